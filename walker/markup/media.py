@@ -1,0 +1,40 @@
+"""What kind of document a body is."""
+
+from __future__ import annotations
+
+import re
+
+HTML = frozenset({"text/html", "application/xhtml+xml"})
+SVG = "image/svg+xml"
+CSS = "text/css"
+
+_UNKNOWN = frozenset({"", "unknown/unknown", "application/unknown", "*/*"})
+_TEXT_ENDINGS = ("xml", "json", "javascript", "ecmascript")
+_STARTS_WITH_TAG = re.compile(rb"(?:\xef\xbb\xbf|\xff\xfe|\xfe\xff)?[\s\0]*<\0?[a-zA-Z!?]")
+_XML_THAT_IS_NOT_HTML = re.compile(rb"\s*(?:<\?xml(?!.{0,500}<html)|<(?:urlset|sitemapindex|rss|feed)\b)", re.DOTALL)
+_BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
+
+
+def declaredType(contentType: str) -> str | None:
+    """The type in a Content-Type header, without its parameters. Of several, the last counts."""
+    essence = contentType.rpartition(",")[2] if contentType.count("/") > 1 else contentType
+    if "/" not in essence:
+        essence = contentType
+    essence = essence.partition(";")[0].partition(",")[0].strip().lower()
+    return None if essence in _UNKNOWN or "/" not in essence else essence
+
+
+def sniffType(body: bytes) -> str | None:
+    """The type of a body that came without one."""
+    start = body[:1024]
+    if not start:
+        return None
+    if _XML_THAT_IS_NOT_HTML.match(start):
+        return "text/xml"
+    if _STARTS_WITH_TAG.match(start):
+        return "text/html"
+    return "application/octet-stream" if _BINARY.search(start) else "text/plain"
+
+
+def isText(mediaType: str | None) -> bool:
+    return mediaType is not None and (mediaType.startswith("text/") or mediaType.endswith(_TEXT_ENDINGS))

@@ -1,0 +1,102 @@
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import overload
+
+#: The kinds of link that a page loads for itself. A reader goes to the others.
+ASSET_KINDS = frozenset({"image", "stylesheet", "script", "media"})
+
+
+@dataclass(slots=True)
+class Link:
+    """A reference from a page. `url` is absolute; a fragment given in it is moved to `fragment`."""
+
+    url: str
+    fragment: str = ""
+    kind: str = "link"
+    raw: str = ""
+    text: str = ""
+    rel: str = ""
+    line: int | None = None
+
+    def __post_init__(self) -> None:
+        if "#" in self.url:
+            self.url, _, self.fragment = self.url.partition("#")
+
+    def __hash__(self) -> int:
+        return hash((self.url, self.fragment, self.kind))
+
+    def depthFrom(self, pageDepth: int) -> int:
+        """A redirect or a sitemap index leads no deeper."""
+        return pageDepth if self.kind in ("redirect", "sitemap") else pageDepth + 1
+
+
+class Links(Sequence[Link]):
+    """
+    A page's links, each made when it is first asked for. Of most, a crawl needs only what is in `urls`.
+
+    `invalid` has the references that are no URL at all, with their raw text as their ``url``.
+    """
+
+    __slots__ = ("_make", "invalid", "urls")
+
+    def __init__(self, urls: list[str], make: Callable[[int], Link], invalid: Sequence[Link] = ()) -> None:
+        self.urls = urls
+        self.invalid = invalid
+        self._make = make
+
+    @classmethod
+    def of(cls, links: Iterable[Link], invalid: Sequence[Link] = ()) -> Links:
+        if isinstance(links, Links):
+            return links
+        made = list(links)
+        return cls([link.url for link in made], made.__getitem__, invalid)
+
+    def __len__(self) -> int:
+        return len(self.urls)
+
+    def __iter__(self) -> Iterator[Link]:
+        return map(self._make, range(len(self.urls)))
+
+    @overload
+    def __getitem__(self, index: int) -> Link: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Link]: ...
+    def __getitem__(self, index: int | slice) -> Link | list[Link]:
+        return list(self)[index] if isinstance(index, slice) else self._make(index)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    __hash__ = None  # type: ignore[assignment]
+
+    def __repr__(self) -> str:
+        return repr(list(self))
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    """A link filter's "no" that says why. It is false, so it can be returned in place of False."""
+
+    rule: str
+    reason: str = "filter"
+
+    def __bool__(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True, slots=True)
+class Skip:
+    """
+    A URL that was not requested.
+
+    `reason` is ``scope``, ``filter``, ``loop``, ``robots``, ``nofollow``, ``limit`` or ``invalid``, and
+    `rule` names the pattern, plugin or line that decided.
+    """
+
+    url: str
+    parent: str | None
+    kind: str
+    reason: str
+    rule: str

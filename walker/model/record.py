@@ -1,0 +1,57 @@
+"""A result as the record that outputs write and stores keep."""
+
+from __future__ import annotations
+
+import time
+from base64 import b64encode
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from walker.markup import media
+from walker.model.page import Page, Result
+
+COLUMNS = (
+    *("url", "depth", "parent", "kind", "status", "error", "detail", "location"),
+    *("content_type", "size", "title", "elapsed", "fetched_at"),
+)
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
+
+
+def timestamp(seconds: float) -> str:
+    return time.strftime(TIME_FORMAT, time.gmtime(seconds))
+
+
+def recordOf(result: Result, fields: Sequence[str] = ()) -> dict[str, Any]:
+    visit, page = result.visit, result.page
+    error = result.error if result.error and result.error.error else None
+    record: dict[str, Any] = {
+        "url": visit.url,
+        "depth": visit.depth,
+        "parent": visit.parent,
+        "kind": visit.kind,
+        "status": page and page.status,
+        "error": error and error.error,
+        "detail": error and error.detail,
+        "location": page and page.location,
+        "content_type": page and page.contentType,
+        "size": page and page.size,
+        "title": page and page.title,
+        "elapsed": round(result.elapsed, 3),
+        "fetched_at": timestamp(result.startedAt),
+    }
+    for field in fields:
+        record.update(_extra(field, page or Page(visit.url)))
+    return record
+
+
+def _extra(field: str, page: Page) -> dict[str, Any]:
+    if field == "links":
+        return {"links": [asdict(link) for link in page.links]}
+    if field == "headers":
+        return {"headers": dict(page.headers)}
+    if field == "text":
+        return {"text": page.text}
+    if page.body and not media.isText(page.contentType):
+        return {"body_base64": b64encode(page.body).decode()}
+    return {"body": page.source}

@@ -1,0 +1,130 @@
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from walker._version import VERSION
+from walker.errors import UsageError
+
+SCOPES = ("host", "domain", "prefix", "any")
+
+_LISTS = ("include", "exclude", "skipExtensions", "protocols", "allowLoops")
+_LEAST_COUNTS = {"maxDepth": 0, "maxPages": 1, "concurrency": 1, "perHost": 1, "burst": 1, "retries": 0, "maxSize": 1}
+_POSITIVE = ("maxTime", "idleTimeout", "rate", "timeout")
+_OPTIONAL = frozenset({"maxDepth", "maxPages", "burst", "maxTime", "idleTimeout", "rate", "delay"})
+_HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+
+
+class SettingError(UsageError):
+    """Keeps the setting's name apart from the complaint, for a caller that knows it by another."""
+
+    def __init__(self, setting: str, complaint: str) -> None:
+        super().__init__(f"{setting} {complaint}")
+        self.setting = setting
+        self.complaint = complaint
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """
+    How to crawl. Each field is the command-line option of the same name; times are seconds, sizes bytes.
+
+    A wrong value raises `UsageError`. Secrets are left out of the ``repr``.
+    """
+
+    scope: str = "host"
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    skipExtensions: Sequence[str] = ()
+    protocols: Sequence[str] = ("http", "https")
+    assets: bool = False
+    sitemaps: bool = False
+    allowLoops: Sequence[str] = ()
+
+    maxDepth: int | None = None
+    maxPages: int | None = None
+    maxTime: float | None = None
+    idleTimeout: float | None = None
+
+    concurrency: int = 32
+    perHost: int = 6
+    rate: float | None = None
+    burst: int | None = None
+    delay: float | None = None
+    ignoreRobots: bool = False
+    robotsAgent: str = "walker"
+
+    timeout: float = 30.0
+    retries: int = 2
+    maxSize: int = 32 * 2**20
+    headFirst: bool = False
+    #: False lets the collector forget the bodies of large files that hold no links.
+    keepBodies: bool = True
+
+    userAgent: str = f"walker/{VERSION}"
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    auth: str | None = field(default=None, repr=False)
+    cookies: str | None = None
+    login: str | None = field(default=None, repr=False)
+    loginFields: Mapping[str, str] = field(default_factory=dict, repr=False)
+    proxy: str | None = field(default=None, repr=False)
+    caFile: str | None = None
+    insecure: bool = False
+    publicOnly: bool = False
+
+    def __post_init__(self) -> None:
+        for name in _LISTS:
+            value = getattr(self, name)
+            object.__setattr__(self, name, (value,) if isinstance(value, str) else tuple(value))
+        self._checkNumbers()
+        self._checkFilters()
+        self._checkRequests()
+
+    @property
+    def signsIn(self) -> bool:
+        return bool(self.auth or self.headers or self.cookies or self.login)
+
+    def _checkNumbers(self) -> None:
+        for name in (*_LEAST_COUNTS, *_POSITIVE, "delay"):
+            value = getattr(self, name)
+            if value is None and name in _OPTIONAL:
+                continue
+            isNumber = isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < math.inf
+            if name in _LEAST_COUNTS:
+                least = _LEAST_COUNTS[name]
+                if not (isNumber and isinstance(value, int) and value >= least):
+                    raise SettingError(name, f"must be a whole number, {least} or more, not {value!r}")
+            elif not isNumber or (value == 0 and name in _POSITIVE):
+                raise SettingError(name, f"must be a number above 0, not {value!r}")
+        if self.burst is not None and self.rate is None:
+            raise SettingError("burst", "means nothing without a rate")
+
+    def _checkFilters(self) -> None:
+        if self.scope not in SCOPES:
+            raise SettingError("scope", f"must be one of {', '.join(SCOPES)}, not {self.scope!r}")
+        for name in ("include", "exclude", "allowLoops"):
+            for pattern in getattr(self, name):
+                try:
+                    re.compile(pattern)
+                except (re.error, TypeError, OverflowError, RecursionError) as error:
+                    raise SettingError(name, f"{pattern!r} is not a regular expression: {error}") from None
+        if not self.protocols or not {each.lower() for each in self.protocols} <= {"http", "https"}:
+            raise SettingError("protocols", f"takes http and https, not {','.join(self.protocols)!r}")
+
+    def _checkRequests(self) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9_-]+", self.robotsAgent):
+            raise SettingError("robotsAgent", f"must be one word, such as walker, not {self.robotsAgent!r}")
+        if _CONTROL.search(self.userAgent):
+            raise SettingError("userAgent", "must be one line of text")
+        for name, value in self.headers.items():
+            if not _HEADER_NAME.fullmatch(name):
+                raise SettingError("headers", "needs a name of one word before the colon")
+            if _CONTROL.search(value):
+                raise SettingError("headers", f"{name} must be one line of text")
+        if self.auth is not None and ":" not in self.auth:
+            raise SettingError("auth", "must be USER:PASSWORD")
+        if self.loginFields and not self.login:
+            raise SettingError("loginFields", "needs the address of a login page")

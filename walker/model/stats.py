@@ -1,0 +1,48 @@
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Stats:
+    """How a crawl is going. robots.txt counts in none of these."""
+
+    #: Answers with a 2xx or 3xx status.
+    downloaded: int = 0
+    #: Every other URL that was tried.
+    failed: int = 0
+    #: URLs that wait for their turn or for another try.
+    queued: int = 0
+    inFlight: int = 0
+    retries: int = 0
+    #: Bytes of bodies, after inflating.
+    size: int = 0
+    elapsed: float = 0.0
+    pluginErrors: int = 0
+    #: Results by status, or by error where there is one.
+    outcomes: Counter[int | str] = field(default_factory=Counter)
+    #: Refused URLs by reason, then by rule.
+    skippedBy: dict[str, Counter[str]] = field(default_factory=dict)
+    #: Why the run ended: ``exhausted``, ``max-pages``, ``max-time``, ``idle``, ``stopped`` or ``aborted``.
+    ending: str | None = None
+
+    @property
+    def pages(self) -> int:
+        """Answers that were a page and not a redirect: 2xx, and 304 for one that is stored."""
+        return sum(count for outcome, count in self.outcomes.items() if outcome == 304 or outcome in range(200, 300))
+
+    @property
+    def skipped(self) -> Counter[str]:
+        """Refused URLs by reason."""
+        return Counter({reason: rules.total() for reason, rules in self.skippedBy.items()})
+
+    @property
+    def traps(self) -> Counter[str]:
+        """The pattern of each trap that was found, and how many of its URLs were refused."""
+        return self.skippedBy.get("loop", Counter())
+
+    @property
+    def finished(self) -> bool:
+        """Whether the crawl went on until nothing was left."""
+        return self.ending == "exhausted"

@@ -1,0 +1,117 @@
+"""
+URLs, as the WHATWG standard parses them.
+
+Inside walker a URL is the standard's serialisation, a plain ``str``. Its shape is then so regular that the
+functions below can take it apart with string methods.
+"""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from typing import Any
+from urllib.parse import unquote
+
+import ada_url
+
+from walker.errors import UsageError
+
+WEB = ("http://", "https://")
+
+_HAS_SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:(?!\d+(?:[/?#]|$))")
+_USERINFO = re.compile(r"^([^/]*//)?[^/?#]*@")
+_HOSTNAME = re.compile(r"[\w:][\w.:-]*")
+_IP_ADDRESS = re.compile(r"[\d.]+|.*:.*")
+
+
+def join(base: str, reference: str) -> str | None:
+    """`reference` made absolute, or None if it is not a valid URL."""
+    try:
+        return ada_url.join_url(base, reference)
+    except ValueError:
+        return None
+
+
+def normalize(url: str) -> str | None:
+    """The standard spelling of an absolute URL, without its fragment, or None if it is not valid."""
+    try:
+        return ada_url.URL(url).href.partition("#")[0]
+    except ValueError:
+        return None
+
+
+def parseTarget(text: str) -> str:
+    """The URL that someone means by `text`: a bare ``example.org`` gets ``https://``."""
+    typed = text.strip()
+    url = normalize(typed if _HAS_SCHEME.match(typed) else "https://" + typed)
+    if url is None or typed.startswith(("/", ".")) or (isWeb(url) and not _HOSTNAME.fullmatch(hostnameOf(url))):
+        raise UsageError(f"{withoutUserinfo(text)!r} is not a valid URL")
+    if not isWeb(url):
+        raise UsageError(f"{withoutUserinfo(text)!r} is not an http or https URL")
+    return url
+
+
+def isWeb(url: str) -> bool:
+    return url.startswith(WEB)
+
+
+def hostOf(url: str) -> str:
+    """The host of a web URL, with its port unless that is the scheme's own."""
+    return url.split("/", 3)[2].rpartition("@")[2]
+
+
+def hostnameOf(url: str) -> str:
+    return addressOf(url)[0]
+
+
+def addressOf(url: str) -> tuple[str, int]:
+    """The name, or the IP address without brackets, and the port to connect to."""
+    host = hostOf(url)
+    name, _, port = host.rpartition(":")
+    if not name or host.endswith("]"):
+        name, port = host, "443" if url.startswith("https") else "80"
+    return name.strip("[]"), int(port)
+
+
+def originOf(url: str) -> str:
+    scheme, _, authority, _ = url.split("/", 3)
+    return f"{scheme}//{authority.rpartition('@')[2]}"
+
+
+def pathAndQueryOf(url: str) -> str:
+    return url[url.index("/", 8) :]
+
+
+def pathOf(url: str) -> str:
+    return pathAndQueryOf(url).partition("?")[0]
+
+
+def credentialsOf(url: str) -> str | None:
+    """The ``user:password`` written in a web URL."""
+    userinfo = url.split("/", 3)[2].rpartition("@")[0]
+    if not userinfo:
+        return None
+    return unquote(userinfo if ":" in userinfo else userinfo + ":")
+
+
+def withoutUserinfo(url: str) -> str:
+    return _USERINFO.sub(r"\1", url)
+
+
+def isAddress(hostname: str) -> bool:
+    return _IP_ADDRESS.fullmatch(hostname) is not None
+
+
+def registrableDomain(hostname: str) -> str | None:
+    """``example.co.uk`` for ``www.example.co.uk``; None for a public suffix or an IP address."""
+    if isAddress(hostname):
+        return None
+    domain: str | None = _publicSuffixes().privatesuffix(hostname)
+    return domain
+
+
+@cache
+def _publicSuffixes() -> Any:
+    from publicsuffixlist import PublicSuffixList
+
+    return PublicSuffixList()
