@@ -1,0 +1,127 @@
+"""Which parts of an HTML tree refer to other resources."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+from lxml import etree
+
+from walker.markup.tree import Element, parseHTML
+from walker.parsing.attributes import refreshURL, srcsetURLs
+from walker.parsing.css import cssReferences
+
+#: A reference as written, its kind, its element, and how many lines below that element's it stands.
+Reference: TypeAlias = tuple[str, str, Element, int]
+
+_BACKGROUND = {"background": "image"}
+_SVG_IMAGE = {"href": "image", "xlink:href": "image"}
+_ATTRIBUTES: dict[str, dict[str, str]] = {
+    "a": {"xlink:href": "link"},
+    "frame": {"src": "frame"},
+    "iframe": {"src": "frame"},
+    "img": {"src": "image", "srcset": "image"},
+    "image": {"src": "image", **_SVG_IMAGE},
+    "use": _SVG_IMAGE,
+    "feimage": _SVG_IMAGE,
+    "script": {"src": "script", "href": "script", "xlink:href": "script"},
+    "video": {"src": "media", "poster": "image"},
+    "audio": {"src": "media"},
+    "source": {"src": "media", "srcset": "image"},
+    "track": {"src": "media"},
+    "object": {"data": "media"},
+    "embed": {"src": "media"},
+    "body": _BACKGROUND,
+    "table": _BACKGROUND,
+}
+_REL_KINDS = {
+    "stylesheet": "stylesheet",
+    "modulepreload": "script",
+    "manifest": "media",
+    "search": "media",
+    **dict.fromkeys(["icon", "mask-icon", "fluid-icon", "image_src", "apple-touch-startup-image"], "image"),
+    **dict.fromkeys(["apple-touch-icon", "apple-touch-icon-precomposed"], "image"),
+}
+_PRELOAD_KINDS = {"style": "stylesheet", "script": "script", "worker": "script", "image": "image", "document": "link"}
+_STYLED = etree.XPath("descendant-or-self::*/@style[contains(., '(')]/.. | descendant::*/@background/..")
+
+
+def htmlReferences(root: Element, *, nested: bool = False) -> list[Reference]:
+    """Every reference in the tree: those of elements in document order, then those of ``style`` attributes."""
+    found: list[Reference] = []
+    inert: set[Element] = set()
+    for element in root.iter(_TAGS):
+        tag = element.tag
+        if inert and element in inert:
+            continue
+        if tag in ("a", "area") and (href := element.get("href")) is not None:
+            found.append((href, "link", element, 0))
+        elif tag == "template":
+            if element.get("shadowrootmode") is None:
+                inert.update(element.iter())
+        else:
+            found += _inAttributes(element, _ATTRIBUTES.get(str(tag), {}))
+            if tag in _READERS:
+                found += _READERS[str(tag)](element)
+            elif tag in ("noframes", "iframe") and not nested:
+                found += _inEmbeddedMarkup(element)
+    for element in _STYLED(root):
+        if element not in inert:
+            found += ((raw, kind, element, 0) for raw, kind, _ in cssReferences(element.get("style", "")))
+            if element.tag in ("tr", "td", "th"):
+                found += _inAttributes(element, _BACKGROUND)
+    return found
+
+
+def _inAttributes(element: Element, kinds: dict[str, str]) -> Iterator[Reference]:
+    for attribute, kind in kinds.items():
+        value = element.get(attribute)
+        # A browser fetches nothing for an empty source, nor for one inside the page itself.
+        if not value or value.isspace() or value.startswith("#"):
+            continue
+        for raw in srcsetURLs(value) if attribute.endswith("srcset") else (value,):
+            yield raw, kind, element, 0
+
+
+def _inLink(element: Element) -> Iterator[Reference]:
+    rels = element.get("rel", "").lower().split()
+    if rels and {"preconnect", "dns-prefetch"}.issuperset(rels):
+        return
+    kind = next((_REL_KINDS[rel] for rel in rels if rel in _REL_KINDS), "link")
+    if kind == "link" and ("preload" in rels or ("prefetch" in rels and "as" in element.attrib)):
+        kind = _PRELOAD_KINDS.get(element.get("as", "").lower(), "media")
+    if "search" in rels and "opensearch" not in element.get("type", ""):
+        kind = "link"
+    yield from _inAttributes(element, {"href": kind, "imagesrcset": "image"})
+
+
+def _inMeta(element: Element) -> Iterator[Reference]:
+    isRefresh = element.get("http-equiv", "").strip().lower() == "refresh"
+    if isRefresh and (url := refreshURL(element.get("content", ""))):
+        yield url, "link", element, 0
+
+
+def _inInput(element: Element) -> Iterator[Reference]:
+    if element.get("type", "").lower() == "image":
+        yield from _inAttributes(element, {"src": "image"})
+
+
+def _inStyle(element: Element) -> Iterator[Reference]:
+    for raw, kind, line in cssReferences(element.text or ""):
+        yield raw, kind, element, line - 1
+
+
+def _inEmbeddedMarkup(element: Element) -> Iterator[Reference]:
+    """The parser leaves the content of ``noframes`` and ``srcdoc`` as text."""
+    if markup := element.text if element.tag == "noframes" else element.get("srcdoc"):
+        for raw, kind, inner, below in htmlReferences(parseHTML(markup.encode()), nested=True):
+            yield raw, kind, element, below + (inner.sourceline or 1) - 1
+
+
+_READERS: dict[str, Callable[[Element], Iterator[Reference]]] = {
+    "link": _inLink,
+    "meta": _inMeta,
+    "input": _inInput,
+    "style": _inStyle,
+}
+_TAGS = (*_ATTRIBUTES, *_READERS, "area", "template", "noframes")
