@@ -1,0 +1,1 @@
+"""What to crawl, and when. No I/O, and no clock but the one passed in."""

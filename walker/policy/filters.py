@@ -1,0 +1,108 @@
+"""The link filters that the settings switch on."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from urllib.parse import unquote
+
+from zope.interface import implementer
+
+from walker.interfaces import ILinkFilter
+from walker.model import urls
+from walker.model.link import ASSET_KINDS, Link, Refusal
+from walker.model.page import Page
+
+
+@implementer(ILinkFilter)
+class Protocols:
+    def __init__(self, protocols: Sequence[str]) -> None:
+        self._prefixes = tuple(f"{protocol.lower()}://" for protocol in protocols)
+
+    def allowLink(self, link: Link, page: Page) -> bool | Refusal:
+        return link.url.startswith(self._prefixes) or Refusal(f"the protocol {link.url.partition(':')[0]}")
+
+
+@implementer(ILinkFilter)
+class NoAssets:
+    _REFUSAL = Refusal("an asset, without --assets")
+
+    def allowLink(self, link: Link, page: Page) -> bool | Refusal:
+        return link.kind not in ASSET_KINDS or self._REFUSAL
+
+
+@implementer(ILinkFilter)
+class Exclude:
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._patterns = [re.compile(pattern) for pattern in patterns]
+
+    def allowLink(self, link: Link, page: Page) -> bool | Refusal:
+        matched = firstMatch(self._patterns, link.url)
+        return matched is None or Refusal(f"--exclude {matched}")
+
+
+@implementer(ILinkFilter)
+class Include:
+    """The ways to the pages that are wanted, which are sitemaps and a target's redirects, need not match."""
+
+    _REFUSAL = Refusal("no --include matches")
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._patterns = [re.compile(pattern) for pattern in patterns]
+
+    def allowLink(self, link: Link, page: Page) -> bool | Refusal:
+        purpose = page.visit.purpose if link.kind == "redirect" else link.kind
+        return purpose in ("target", "sitemap") or firstMatch(self._patterns, link.url) is not None or self._REFUSAL
+
+
+@implementer(ILinkFilter)
+class SkipExtensions:
+    def __init__(self, extensions: Sequence[str]) -> None:
+        self._endings = ["." + extension.lower().lstrip("*.") for extension in extensions]
+
+    def allowLink(self, link: Link, page: Page) -> bool | Refusal:
+        path = urls.pathOf(link.url).lower()
+        ending = next(filter(path.endswith, self._endings), None)
+        return ending is None or Refusal(f"--skip-extensions {ending[1:]}")
+
+
+@implementer(ILinkFilter)
+class MaxDepth:
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._refusal = Refusal(f"--max-depth {limit}", "limit")
+
+    def allowLink(self, link: Link, page: Page) -> bool | Refusal:
+        return link.depthFrom(page.depth) <= self._limit or self._refusal
+
+
+@implementer(ILinkFilter)
+class NoFollow:
+    """A page's ``nofollow`` is about where it leads, not about what it is made of."""
+
+    _REFUSAL = Refusal("the page says nofollow", "nofollow")
+
+    def __init__(self, robot: str) -> None:
+        self._robot = robot
+
+    def allowLink(self, link: Link, page: Page) -> bool | Refusal:
+        followed = link.kind not in ("link", "frame") or link.rel == "sitemap"
+        return followed or not page.forbids("nofollow", self._robot) or self._REFUSAL
+
+
+@implementer(ILinkFilter)
+class StaySignedIn:
+    _SIGN_OUT = re.compile(r"[/=?](?:log|sign)[-_]?(?:out|off)(?:\.(?:php|aspx?|jsp|do|cgi))?/?(?:[?&;]|$)", re.I)
+    _REFUSAL = Refusal("it would sign the crawl out")
+
+    def allowLink(self, link: Link, page: Page) -> bool | Refusal:
+        return not self._SIGN_OUT.search(urls.pathAndQueryOf(link.url)) or self._REFUSAL
+
+
+def firstMatch(patterns: Sequence[re.Pattern[str]], url: str) -> str | None:
+    """People write ``/café`` for ``/caf%C3%A9``, so both spellings are tried."""
+    readable = unquote(url)
+    for pattern in patterns:
+        if pattern.search(url) or (readable != url and pattern.search(readable)):
+            return pattern.pattern
+    return None

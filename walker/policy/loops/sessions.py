@@ -1,0 +1,104 @@
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from zope.interface import implementer
+
+from walker.interfaces import IDownloadEndHook, IFactHook, ILoopPreventer, IVisitFilter
+from walker.model import urls
+from walker.model.link import Link, Refusal
+from walker.model.page import Page
+from walker.model.visit import Visit
+from walker.policy.loops.novelty import passagesOf
+from walker.policy.loops.override import Override
+
+_FACT = "session id "
+_MOST_REMEMBERED = 500_000
+_COPIES_THAT_CONVICT = 20
+_COPIES_FOR_EACH_DIFFERENCE = 4
+
+# A parameter with a session's name, a long opaque value, or such a value as a path segment.
+_TOKEN = re.compile(
+    r"""[;?&/](?:
+        (?P<known>jsessionid|phpsessid|aspsessionid\w*|cftoken|oscsid|zenid)=[^;?&/]+
+      | (?P<name>(?:sid|sess|session|\w*sess(?:ion)?[-_]?id))=[^;?&/]+
+      | (?P<other>[\w.-]+)=(?=[\w-]*\d)[\w-]{8,}(?![^;?&/])
+      | (?:\(S\(\w+\)\)|(?=[A-Za-z]*\d)[0-9A-Za-z]{16,}|[0-9a-f]{8}-[0-9a-f-]{27})(?=/)
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+@implementer(IDownloadEndHook, ILoopPreventer, IVisitFilter, IFactHook)
+class SessionIds:
+    """
+    Fetches a page once however many session ids it is linked under.
+
+    A token is a session id if its name says so, or if pages that differ only in it keep being the same.
+    URLs are never rewritten, since the site may need the id.
+    """
+
+    def __init__(self, override: Override, learn: Callable[[str, Any], object]) -> None:
+        self._override = override
+        self._learn = learn
+        self._convicted: set[str] = set()
+        self._copies: Counter[str] = Counter()
+        self._differences: Counter[str] = Counter()
+        # By the URL without its token: the first URL that was visited, and what that page said.
+        self._visited: dict[int, int] = {}
+        self._contents: dict[int, int] = {}
+
+    def notifyFact(self, key: str, value: Any) -> None:
+        if key.startswith(_FACT):
+            self._convicted.add(key.removeprefix(_FACT))
+
+    def isLoop(self, link: Link, page: Page) -> bool | str:
+        return link.kind != "redirect" and (self._trapOf(link.url) or False)
+
+    def allowVisit(self, visit: Visit) -> bool | Refusal:
+        if visit.kind != "redirect" and (trap := self._trapOf(visit.url)):
+            return Refusal(trap, "loop")
+        if len(self._visited) > _MOST_REMEMBERED:
+            self._visited.clear()
+            self._contents.clear()
+        for _, rest, _ in _tokensIn(visit.url):
+            self._visited.setdefault(rest, hash(visit.url))
+        return True
+
+    def notifyDownloadEnd(self, page: Page) -> None:
+        if page.status != 200 or page.parent is None:
+            return
+        for place, rest, _ in _tokensIn(page.url):
+            if place in self._convicted or all(place != each for each, _, _ in _tokensIn(page.parent)):
+                continue  # a list of items with opaque ids does not feed itself
+            content = hash(tuple(word for words in passagesOf(page) for word in words if word.isalpha()))
+            if rest not in self._contents:
+                self._contents[rest] = content
+            elif self._contents[rest] != content:
+                self._differences[place] += 1
+            else:
+                self._copies[place] += 1
+            needed = _COPIES_THAT_CONVICT + _COPIES_FOR_EACH_DIFFERENCE * self._differences[place]
+            if self._copies[place] >= needed:
+                self._convicted.add(place)
+                self._learn(_FACT + place, True)
+
+    def _trapOf(self, url: str) -> str | None:
+        for place, rest, isKnown in _tokensIn(url):
+            isCopy = self._visited.get(rest, hash(url)) != hash(url)
+            if isCopy and (isKnown or place in self._convicted) and url not in self._override:
+                return f"session id: {place}"
+        return None
+
+
+def _tokensIn(url: str) -> list[tuple[str, int, bool]]:
+    """For each token: a pattern for its place, a hash of the URL without it, and whether its name convicts it."""
+    tokens = []
+    for token in _TOKEN.finditer(url, url.index("/", 8)):
+        name = token["known"] or token["name"] or token["other"]
+        place = f"{urls.originOf(url)}/*{name}=*" if name else f"{url[: token.start()]}/*/"
+        tokens.append((place, hash(url[: token.start() + 1] + url[token.end() :]), bool(token["known"])))
+    return tokens

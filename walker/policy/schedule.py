@@ -1,0 +1,270 @@
+"""
+Which queued URL goes next.
+
+Each host has its own breadth-first queue, and is in one of four places:
+
+* *ready*, a heap of those that may start a request now. The one with the fewest open goes first, so slow
+  hosts cannot take every slot; among equals, the one with the shallowest URL;
+* *snoozed*, a heap of those that wait for a moment to come;
+* *barred*, waiting for a level to end or for room under the page limit;
+* nowhere, because it has nothing queued or no free slot.
+
+Whatever changes a host marks it, and the next lease files it anew. A heap entry counts only while it holds
+the host's current ticket. The schedule forgets a URL when it is finished: its owner refuses duplicates.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from heapq import heapify, heappop, heappush
+from typing import Any
+
+from walker.model.settings import Settings
+from walker.model.urls import hostOf
+from walker.model.visit import Visit
+from walker.model.work import Batch, Pace
+from walker.policy.turns import EARLY, HostTurns, TokenBucket
+
+
+class _Host(HostTurns):
+    __slots__ = ("levels", "returned", "ticket", "waiting")
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.levels: dict[int, deque[str]] = {}
+        self.returned: list[Visit] = []
+        #: How many URLs wait at each depth. A level's deque may also hold some that have moved on.
+        self.waiting: dict[int, int] = {}
+        self.ticket = 0
+
+    def countOut(self, depth: int) -> None:
+        self.waiting[depth] -= 1
+        if not self.waiting[depth]:
+            del self.waiting[depth], self.levels[depth]
+
+
+@dataclass(slots=True)
+class _Lease:
+    depth: int
+    #: The host on which it holds a slot, unless a redirect has passed that on.
+    host: _Host | None
+    #: When it was booked, and the host's last activity before that.
+    turn: tuple[float, float] | None = None
+
+
+class Schedule:
+    def __init__(self, settings: Settings, clock: Callable[[], float]) -> None:
+        self._settings = settings
+        self._clock = clock
+        self._bucket = TokenBucket(settings.rate, settings.burst)
+        self._hosts: dict[str, _Host] = {}
+        # URLs found together share one Visit as their pattern, which keeps a queued URL small.
+        self._waiting: dict[str, Visit] = {}
+        self._pattern = Visit("")
+        self._leases: dict[str, _Lease] = {}
+        self._delayed: list[tuple[float, int, Visit]] = []
+        self._givenBack: set[str] = set()
+        self._unfinishedAt: Counter[int] = Counter()
+        self._ready: list[tuple[int, int, int, _Host]] = []
+        self._snoozed: list[tuple[float, int, _Host]] = []
+        self._barred: dict[_Host, None] = {}
+        self._changed: dict[_Host, None] = {}
+        self._tickets = itertools.count(1)
+        self._deepestAllowed = -1.0
+        #: URLs handed out so far, as counted against the page limit.
+        self.started = 0
+
+    @property
+    def queued(self) -> int:
+        return len(self._waiting) + len(self._givenBack)
+
+    @property
+    def leased(self) -> int:
+        return len(self._leases)
+
+    def waitingOn(self, host: str, deepest: float = math.inf) -> int:
+        return sum(count for depth, count in self._host(host).waiting.items() if depth <= deepest)
+
+    def isStarted(self, url: str) -> bool:
+        return url in self._leases or url in self._givenBack
+
+    def add(self, visit: Visit) -> None:
+        """Queue a URL that has not been started, or move it up if it waits deeper."""
+        earlier = self._waiting.get(visit.url)
+        if earlier is not None and earlier.depth <= visit.depth:
+            return
+        host = self._hostFor(visit.url)
+        self._unqueue(visit.url, host)
+        if _placeOf(visit) != _placeOf(self._pattern):
+            self._pattern = visit
+        self._waiting[visit.url] = self._pattern
+        if visit.depth not in host.levels:
+            host.levels[visit.depth] = deque()
+        host.levels[visit.depth].append(visit.url)
+        host.waiting[visit.depth] = host.waiting.get(visit.depth, 0) + 1
+        self._unfinishedAt[visit.depth] += 1
+        self._changed[host] = None
+
+    def lease(self, count: int) -> Batch:
+        now = self._clock()
+        self._wake(now)
+        visits: list[Visit] = []
+        while self._ready and len(visits) < count and self._bucket.nextStart <= now + EARLY:
+            *_, ticket, host = heappop(self._ready)
+            if ticket == host.ticket:
+                if visit := self._take(host):
+                    self._leases[visit.url] = _Lease(visit.depth, host, (now, host.lastActive))
+                    host.open += 1
+                    host.lastActive = now
+                    self._bucket.take(now)
+                    visits.append(visit)
+                self._file(host, now)
+        ending = None
+        if not self._leases and not self._givenBack and not (self._waiting and self._hasRoom()):
+            ending = "max-pages" if self._waiting else "exhausted"
+        return Batch(visits, None if ending else self._wait(now), self.queued, ending)
+
+    def follow(self, current: Visit, destination: Visit) -> bool:
+        lease, host = self._leases[current.url], self._hostFor(destination.url)
+        if not self._hasRoom() or (host is not lease.host and host.open >= host.limit):
+            return False
+        self._vacate(lease)
+        self._unqueue(destination.url, host)
+        self._leases[destination.url] = _Lease(destination.depth, host)
+        self._unfinishedAt[destination.depth] += 1
+        self.started += 1
+        host.open += 1
+        self._changed[host] = None
+        return True
+
+    def reserve(self, url: str) -> float:
+        now, host = self._clock(), self._hostFor(url)
+        host.lastActive = max(now, host.nextStart, self._bucket.nextStart)
+        self._bucket.take(max(now, self._bucket.nextStart))
+        self._changed[host] = None
+        return host.lastActive - now
+
+    def finish(self, url: str) -> None:
+        lease = self._leases.pop(url)
+        self._vacate(lease)
+        self._leave(lease.depth)
+
+    def giveBack(self, visit: Visit, delay: float) -> None:
+        self._vacate(self._leases.pop(visit.url))
+        self._givenBack.add(visit.url)
+        heappush(self._delayed, (self._clock() + delay, next(self._tickets), visit))
+
+    def drop(self, url: str) -> None:
+        lease = self._leases[url]
+        host, turn = lease.host, lease.turn
+        lastActive = host.lastActive if host else 0.0
+        self.finish(url)
+        self.started -= 1
+        if turn:
+            self._bucket.refund()
+        if host:
+            host.lastActive = turn[1] if turn and turn[0] == lastActive else lastActive
+
+    def setPace(self, name: str, pace: Pace) -> None:
+        host = self._host(name)
+        host.setPace(pace, self._settings, self._clock())
+        self._changed[host] = None
+
+    def _hostFor(self, url: str) -> _Host:
+        return self._host(hostOf(url))
+
+    def _host(self, name: str) -> _Host:
+        if name not in self._hosts:
+            self._hosts[name] = _Host(self._settings)
+        return self._hosts[name]
+
+    def _hasRoom(self) -> bool:
+        return self._settings.maxPages is None or self.started < self._settings.maxPages
+
+    def _unqueue(self, url: str, host: _Host) -> None:
+        """The URL stays in its level's deque, to be passed over when it reaches the front."""
+        if pattern := self._waiting.pop(url, None):
+            host.countOut(pattern.depth)
+            self._leave(pattern.depth)
+
+    def _leave(self, depth: int) -> None:
+        self._unfinishedAt[depth] -= 1
+        if not self._unfinishedAt[depth]:
+            self._unfinishedAt.pop(depth)
+
+    def _vacate(self, lease: _Lease) -> None:
+        if host := lease.host:
+            lease.host = None
+            host.open -= 1
+            host.lastActive = max(host.lastActive, self._clock())
+            self._changed[host] = None
+
+    def _wake(self, now: float) -> None:
+        while self._delayed and self._delayed[0][0] <= now + EARLY:
+            visit = heappop(self._delayed)[2]
+            host = self._hostFor(visit.url)
+            host.returned.append(visit)
+            self._changed[host] = None
+        while self._snoozed and self._snoozed[0][0] <= now + EARLY:
+            _, ticket, host = heappop(self._snoozed)
+            if ticket == host.ticket:
+                self._changed[host] = None
+        before = self._deepestAllowed
+        # Under a depth limit a page must be reached by its shortest path, whichever pages are slow.
+        level = math.inf if self._settings.maxDepth is None else min(self._unfinishedAt, default=0)
+        self._deepestAllowed = level if self._hasRoom() else -1
+        if self._deepestAllowed > before:
+            self._changed.update(self._barred)
+            self._barred.clear()
+        for host in self._changed:
+            self._file(host, now)
+        self._changed.clear()
+        self._dropStale(self._ready)
+        self._dropStale(self._snoozed)
+
+    def _dropStale(self, heap: list[Any]) -> None:
+        if len(heap) > 2 * len(self._hosts) + 16:
+            heap[:] = [entry for entry in heap if entry[-2] == entry[-1].ticket]
+            heapify(heap)
+
+    def _file(self, host: _Host, now: float) -> None:
+        host.ticket = next(self._tickets)
+        if host.open >= host.limit or not (host.returned or host.waiting):
+            return
+        depth = host.returned[0].depth if host.returned else min(host.waiting)
+        if not host.returned and depth > self._deepestAllowed:
+            self._barred[host] = None
+        elif host.nextStart > now + EARLY:
+            heappush(self._snoozed, (host.nextStart, host.ticket, host))
+        else:
+            heappush(self._ready, (host.open, depth, host.ticket, host))
+
+    def _take(self, host: _Host) -> Visit | None:
+        if host.returned:
+            self._givenBack.remove(host.returned[0].url)
+            return host.returned.pop(0)
+        depth = min(host.waiting)
+        if depth > self._deepestAllowed:
+            return None
+        url = host.levels[depth].popleft()
+        while url not in self._waiting or self._waiting[url].depth != depth:
+            url = host.levels[depth].popleft()
+        host.countOut(depth)
+        self.started += 1
+        if not self._hasRoom():
+            self._deepestAllowed = -1
+        return Visit(url, *_placeOf(self._waiting.pop(url)))
+
+    def _wait(self, now: float) -> float | None:
+        moments = [heap[0][0] for heap in (self._delayed, self._snoozed) if heap]
+        if self._ready and self._bucket.nextStart > now + EARLY:
+            moments.append(self._bucket.nextStart)
+        return max(0.0, min(moments) - now) if moments else None
+
+
+def _placeOf(visit: Visit) -> tuple[int, str | None, str, tuple[str, ...], str | None, int]:
+    return visit.depth, visit.parent, visit.kind, visit.redirects, visit.firstKind, visit.failures

@@ -1,0 +1,64 @@
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from zope.interface import implementer
+
+from walker.interfaces import IFactHook, ILinkFilter, ITargetHook
+from walker.model import urls
+from walker.model.link import ASSET_KINDS, Link, Refusal
+from walker.model.page import Page
+
+_FACT = "scope "
+
+
+@implementer(ILinkFilter, ITargetHook, IFactHook)
+class Scope:
+    """Keeps a crawl near its targets, and near wherever they redirect to."""
+
+    def __init__(self, mode: str, learn: Callable[[str, Any], object]) -> None:
+        self._mode = mode
+        self._learn = learn
+        self._folders: dict[str, tuple[str, ...]] = {}
+        self._outside = Refusal(f"--scope {mode}", "scope")
+
+    def notifyTarget(self, url: str) -> None:
+        site, folder = self._siteOf(url), "/"
+        if self._mode == "prefix":
+            folder = urls.pathOf(url).rpartition("/")[0] + "/"
+        if self._mode != "any" and not folder.startswith(self._folders.get(site, ())):
+            self.notifyFact(f"{_FACT}{site} {folder}", True)
+            self._learn(f"{_FACT}{site} {folder}", True)
+
+    def notifyFact(self, key: str, value: Any) -> None:
+        if key.startswith(_FACT):
+            site, _, folder = key.removeprefix(_FACT).partition(" ")
+            if folder not in self._folders.get(site, ()):
+                self._folders[site] = (*self._folders.get(site, ()), folder)
+
+    def allowLink(self, link: Link, page: Page) -> bool | Refusal:
+        purpose = page.visit.purpose if link.kind == "redirect" else link.kind
+        if purpose == "target":
+            self.notifyTarget(link.url)
+        # robots.txt may keep a site's sitemaps on another host, and an index there lists its neighbours.
+        if purpose == "sitemap" and (page.visit.kind == "robots" or urls.hostOf(link.url) == urls.hostOf(page.url)):
+            return True
+        return self.contains(link.url, purpose) or self._outside
+
+    def contains(self, url: str, kind: str = "link") -> bool:
+        if self._mode == "any":
+            return True
+        folders = self._folders.get(self._siteOf(url))
+        if folders is None:
+            return False
+        if self._mode != "prefix" or kind in ASSET_KINDS or kind == "sitemap":
+            return True
+        # /docs belongs to /docs/, to which it usually redirects.
+        return (urls.pathOf(url) + "/").startswith(folders)
+
+    def _siteOf(self, url: str) -> str:
+        if self._mode == "domain":
+            hostname = urls.hostnameOf(url).rstrip(".")
+            return urls.registrableDomain(hostname) or hostname
+        return urls.hostOf(url).removeprefix("www.")
