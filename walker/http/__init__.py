@@ -1,0 +1,1 @@
+"""`HTTPCollector` on treq, and the agent beneath it."""

@@ -1,0 +1,155 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from twisted.internet import error as netError
+from twisted.internet.defer import CancelledError, Deferred
+from twisted.python.failure import Failure
+from twisted.web.http_headers import Headers as TwistedHeaders
+from zope.interface import implementer
+
+from walker.errors import DownloadError
+from walker.http.agent import Agent
+from walker.http.body import BodyReader
+from walker.http.client import ExactURL, NoCookies, clientOn
+from walker.http.connection import Response
+from walker.http.credentials import Credentials, asHeaderValue
+from walker.interfaces import ICollector, ICredentialed, ILifecycle
+from walker.model import urls
+from walker.model.headers import Headers
+from walker.model.page import Page
+from walker.model.settings import Settings
+from walker.model.visit import Visit
+
+if TYPE_CHECKING:
+    from treq.client import HTTPClient
+
+    from walker.engine.sender import WalkerSender
+
+_ACCEPT = "text/html,application/xhtml+xml,*/*;q=0.8"
+_SECRET_HEADERS = frozenset({"Authorization", "Proxy-Authorization", "Cookie"})
+
+
+@implementer(ICollector, ILifecycle, ICredentialed)
+class HTTPCollector:
+    """
+    Downloads through treq, into memory, under one deadline for the whole exchange.
+
+    With no `settings` it takes the sender's. An application may hand in its own treq `client`, whose agent
+    then decides about connections, proxies, TLS and cookies.
+
+    It leaves in ``page.extra``: ``statusLine``, ``method``, ``requestHeaders`` without the secret ones, ``bodyAsSent``
+    where that was compressed, and ``partial`` where `Page.body` is not the whole body.
+    """
+
+    def __init__(self, reactor: Any, settings: Settings | None = None, *, client: HTTPClient | None = None) -> None:
+        self._reactor = reactor
+        self._ownSettings = settings
+        self._settings = settings or Settings()
+        self._credentials = Credentials(self._settings)
+        self._client = client
+        self._agent: Agent | None = None
+        self._noCookies = NoCookies()
+
+    def open(self, sender: WalkerSender) -> None:
+        if self._ownSettings is None:
+            self._ownSettings = self._settings = sender.settings
+            self._credentials.configure(self._settings)
+        self._connected()
+
+    async def close(self) -> None:
+        if self._agent:
+            await self._agent.pool.close()
+
+    def trust(self, target: str) -> None:
+        self._credentials.trust(target)
+
+    def collect(self, visit: Visit) -> Deferred[Page]:
+        request = visit.request
+        secrets = self._credentials.headersFor(visit.url)
+        headers = TwistedHeaders()
+        fields = {"User-Agent": asHeaderValue(self._settings.userAgent), "Accept": _ACCEPT, **secrets}
+        for name, value in (*fields.items(), *request.headers):
+            headers.setRawHeaders(name, [value.encode("latin-1", "replace")])
+        exchange: Deferred[Any] = self._connected().request(
+            request.method,
+            ExactURL(urls.withoutUserinfo(visit.url) if "@" in visit.url else visit.url),
+            headers=headers,
+            data=request.body or None,
+            cookies=self._noCookies,
+            allow_redirects=False,
+            unbuffered=True,
+            reactor=self._reactor,
+        )
+        deadline = self._reactor.callLater(self._settings.timeout, exchange.cancel)
+        return exchange.addCallback(self._read, visit, secrets).addBoth(self._conclude, deadline)
+
+    def _connected(self) -> HTTPClient:
+        if self._client is None:
+            self._agent = Agent(self._reactor, self._settings)
+            self._client = clientOn(self._agent)
+        return self._client
+
+    def _read(self, response: Any, visit: Visit, secrets: dict[str, str]) -> Deferred[Page]:
+        original = response.original
+        if isinstance(original, Response):
+            head = original.head
+            headers = head.headers
+            extra: dict[str, Any] = {
+                "statusLine": f"HTTP/{head.version[0]}.{head.version[1]} {head.status} {head.phrase}",
+                "method": visit.request.method,
+                "requestHeaders": [
+                    field
+                    for field in original.sent.items()
+                    if field[0] not in _SECRET_HEADERS and field[0].title() not in secrets
+                ],
+            }
+        else:
+            raw = original.headers.getAllRawHeaders()
+            headers = Headers((name.decode(), each.decode("latin-1")) for name, values in raw for each in values)
+            extra = {}
+        if (secrets or self._settings.signsIn) and "set-cookie" in headers:
+            headers = _withCookiesHidden(headers)
+        page = Page(visit.url, original.code, headers, b"", visit.depth, visit.parent, extra=extra)
+        page.visit = visit
+        try:
+            reader = BodyReader(page, self._settings, original.length if isinstance(original.length, int) else None)
+        except DownloadError:
+            original.stopProducing()
+            raise
+        original.deliverBody(reader)
+        return reader.finished
+
+    def _conclude(self, outcome: Page | Failure, deadline: Any) -> Page | Failure:
+        if deadline.active():
+            deadline.cancel()
+        elif isinstance(outcome, Failure):
+            raise DownloadError("timeout", f"no whole answer came within {self._settings.timeout:g} s")
+        if isinstance(outcome, Failure) and not outcome.check(DownloadError, CancelledError):
+            raise _translate(outcome)
+        return outcome
+
+
+def _withCookiesHidden(headers: Headers) -> Headers:
+    """A signed-in crawl's cookies are as good as its password, and headers end up in outputs."""
+    return Headers(
+        (name, value.partition("=")[0] + "=hidden" if name.lower() == "set-cookie" else value)
+        for name, value in headers.fields
+    )
+
+
+def _translate(failure: Failure) -> Exception:
+    """The failures of an agent that an application handed in."""
+    for inner in getattr(failure.value, "reasons", ()):
+        return _translate(inner)
+    if failure.check(CancelledError, netError.ConnectingCancelledError):
+        return CancelledError()
+    if failure.check(netError.DNSLookupError):
+        kind = "dns"
+    elif failure.check(netError.TimeoutError):
+        kind = "timeout"
+    elif failure.check(netError.ConnectError):
+        kind = "connect"
+    else:
+        kind = "tls" if type(failure.value).__module__.startswith(("OpenSSL", "service_identity")) else "protocol"
+    return DownloadError(kind, failure.getErrorMessage() or type(failure.value).__name__)

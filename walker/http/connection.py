@@ -1,0 +1,205 @@
+"""One connection to a server, and one response on it at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from twisted.internet.defer import Deferred, succeed
+from twisted.internet.error import ConnectionDone
+from twisted.internet.interfaces import IHandshakeListener, IProtocol
+from twisted.internet.protocol import Protocol, connectionDone
+from twisted.python.failure import Failure
+from twisted.web.client import ResponseDone
+from twisted.web.http_headers import Headers as TwistedHeaders
+from twisted.web.iweb import UNKNOWN_LENGTH, IResponse
+from zope.interface import implementer
+
+from walker.errors import DownloadError
+from walker.http.wire import Head, ResponseReader
+from walker.waiting import Waiters
+
+_DONE = Failure(ResponseDone())
+
+
+class StaleConnection(Exception):
+    """The server had given up on a kept-alive connection before the request reached it."""
+
+
+@implementer(IResponse)
+class Response:
+    """
+    A response whose headers are in `head`.
+
+    `headers` is left empty, so that treq's layers above find no cookie to store and no gzip to inflate
+    without bound. It is also the transport of the protocol that reads its body.
+    """
+
+    request = previousResponse = None
+
+    def __init__(self, head: Head, connection: Connection) -> None:
+        self.head = head
+        self.version = (b"HTTP", *head.version)
+        self.code = head.status
+        self.phrase = head.phrase.encode("latin-1")
+        self.headers = TwistedHeaders()
+        self.length = UNKNOWN_LENGTH if head.length is None else head.length
+        #: The headers of the request.
+        self.sent: dict[str, str] = {}
+        self.connection: Connection | None = connection
+        self._reader: IProtocol | None = None
+        self._early: list[bytes] = []
+        self._ending: Failure | None = None
+
+    def setPreviousResponse(self, response: Any) -> None:
+        self.previousResponse = response
+
+    def deliverBody(self, protocol: Any) -> None:
+        self._reader = protocol
+        protocol.makeConnection(self)
+        self.bodyReceived(self._early)
+        self._early = []
+        if self._ending:
+            self.bodyEnded(self._ending)
+
+    def bodyReceived(self, pieces: list[bytes]) -> None:
+        if self._reader is None:
+            self._early += pieces
+        elif pieces:
+            self._reader.dataReceived(pieces[0] if len(pieces) == 1 else b"".join(pieces))
+
+    def bodyEnded(self, ending: Failure) -> None:
+        self._ending, self.connection = ending, None
+        reader, self._reader = self._reader, None
+        if reader:
+            reader.connectionLost(ending)
+
+    def stopProducing(self) -> None:
+        if self.connection:
+            self.connection.abort()
+
+    loseConnection = stopProducing
+
+
+@implementer(IHandshakeListener)
+class Connection(Protocol):
+    """`onIdle` is called when it could carry another request, and `onClosed` when it never will."""
+
+    transport: Any
+
+    def __init__(self, onIdle: Callable[[Connection], None], onClosed: Callable[[Connection], None]) -> None:
+        self._onIdle = onIdle
+        self._onClosed = onClosed
+        self._reader: ResponseReader | None = None
+        self._answer: Deferred[Response] | None = None
+        self._response: Response | None = None
+        self._handshake: Deferred[None] | None = None
+        self._whenClosed: Waiters[None] = Waiters()
+        self._isAborted = self._isClosed = False
+        #: Where its requests go, once it is ready to carry them.
+        self.origin: str | None = None
+        self.isUsed = False
+        self.onMade: Callable[[Connection], None] | None = None
+
+    def connectionMade(self) -> None:
+        self.transport.setTcpNoDelay(True)
+        onMade, self.onMade = self.onMade, None
+        if onMade:
+            onMade(self)
+
+    def request(self, method: bytes, message: bytes) -> Deferred[Response]:
+        self._reader = ResponseReader(method)
+        answer = self._answer = Deferred(self._cancel)
+        if self._isClosed:
+            self._fail(DownloadError("protocol", "the server closed the connection without answering"))
+        else:
+            self.transport.write(message)
+        return answer
+
+    def startTLS(self, creator: object) -> Deferred[None]:
+        handshake = self._handshake = Deferred(self._cancel)
+        self.transport.startTLS(creator)
+        return handshake
+
+    def handshakeCompleted(self) -> None:
+        handshake, self._handshake = self._handshake, None
+        if handshake:
+            handshake.callback(None)
+
+    def abort(self) -> None:
+        """A polite close would wait for ever on a peer that has stopped reading."""
+        if not (self._isAborted or self._isClosed):
+            self._isAborted = True
+            self._reader = None
+            self.origin = None
+            self.transport.abortConnection()
+
+    def whenClosed(self) -> Deferred[None]:
+        return succeed(None) if self._isClosed else self._whenClosed.wait()
+
+    def dataReceived(self, data: bytes) -> None:
+        reader = self._reader
+        if reader is None:
+            self.abort()  # whatever this is, it answers no request
+            return
+        try:
+            pieces = reader.feed(data)
+        except DownloadError as error:
+            self.abort()
+            self._fail(error)
+        else:
+            self._advance(reader, pieces)
+
+    def connectionLost(self, reason: Failure = connectionDone) -> None:
+        self._isClosed = True
+        self._onClosed(self)
+        handshake, reader, self._handshake = self._handshake, self._reader, None
+        if handshake:
+            handshake.errback(reason)
+        elif reader is not None and self.isUsed and not reader.isStarted:
+            self._fail(StaleConnection())
+        elif reader is not None:
+            try:
+                # Many TLS servers hang up without a goodbye, so only a plain reset is a sign of loss.
+                reader.close(cleanly=self.transport.TLS or isinstance(reason.value, ConnectionDone))
+            except DownloadError as error:
+                self._fail(error)
+            else:
+                self._advance(reader, [])
+        self._whenClosed.fire(None)
+
+    def _advance(self, reader: ResponseReader, pieces: list[bytes]) -> None:
+        if reader.head is None:
+            return
+        if reader.head.status == 408 and self.isUsed and self._answer:
+            self.abort()
+            self._fail(StaleConnection())
+            return
+        answer, self._answer = self._answer, None
+        response = self._response = self._response or Response(reader.head, self)
+        if not reader.isDone:
+            response.bodyReceived(pieces)
+        else:
+            # Free the connection first: whoever hears of the response may want it at once.
+            self._reader = self._response = response.connection = None
+            self.isUsed = True
+            if self.origin and reader.isReusable:
+                self._onIdle(self)
+            elif self.origin:
+                self.abort()
+            response.bodyReceived(pieces)
+            response.bodyEnded(_DONE)
+        if answer:
+            answer.callback(response)
+
+    def _fail(self, error: Exception) -> None:
+        answer, response = self._answer, self._response
+        self._reader = self._answer = self._response = None
+        if answer:
+            answer.errback(error)
+        elif response:
+            response.bodyEnded(Failure(error))
+
+    def _cancel(self, _: object) -> None:
+        self._answer = self._handshake = None
+        self.abort()

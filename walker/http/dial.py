@@ -1,0 +1,83 @@
+from __future__ import annotations
+
+import errno
+import os
+from collections.abc import Callable, Sequence
+from itertools import chain, zip_longest
+from typing import Any
+
+from twisted.internet.defer import Deferred
+from twisted.internet.protocol import ClientFactory
+from twisted.python.failure import Failure
+
+from walker.errors import DownloadError
+from walker.http.connection import Connection
+
+_HEAD_START = 0.25  # RFC 8305
+
+
+class Dial(ClientFactory):
+    """
+    Connects to the first of a host's addresses that answers. Each gets a short head start on the next, and
+    IPv6 and IPv4 take turns, so that a dead route costs a moment and not the page.
+    """
+
+    noisy = False
+
+    def __init__(self, reactor: Any, addresses: Sequence[str], port: int, build: Callable[[], Connection]) -> None:
+        self._reactor = reactor
+        self._port = port
+        self._build = build
+        first = [each for each in addresses if (":" in each) == (":" in addresses[0])]
+        second = [each for each in addresses if each not in first]
+        self._untried = [each for each in chain(*zip_longest(first, second)) if each]
+        self._attempts: list[Any] = []
+        self._timer: Any = None
+        self._winner: Connection | None = None
+        self.connected: Deferred[Connection] = Deferred(lambda _: self._giveUp())
+        self._tryNext()
+
+    def buildProtocol(self, addr: Any) -> Connection | None:
+        if self._winner or self.connected.called:
+            return None
+        self._winner = self._build()
+        self._winner.onMade = self._won
+        return self._winner
+
+    def clientConnectionFailed(self, connector: Any, reason: Failure) -> None:
+        if connector not in self._attempts:
+            return
+        self._attempts.remove(connector)
+        if self._untried:
+            self._tryNext()
+        elif not self._attempts:
+            self._giveUp()
+            self.connected.errback(DownloadError("connect", _inWords(reason.value)))
+
+    def _tryNext(self) -> None:
+        self._stopTimer()
+        self._attempts.append(self._reactor.connectTCP(self._untried.pop(0), self._port, self, timeout=None))
+        if self._untried:
+            self._timer = self._reactor.callLater(_HEAD_START, self._tryNext)
+
+    def _won(self, connection: Connection) -> None:
+        self._attempts.remove(connection.transport.connector)
+        self._giveUp()
+        self.connected.callback(connection)
+
+    def _giveUp(self) -> None:
+        self._stopTimer()
+        attempts, self._attempts, self._untried = self._attempts, [], []
+        for attempt in attempts:
+            attempt.disconnect()
+
+    def _stopTimer(self) -> None:
+        if self._timer and self._timer.active():
+            self._timer.cancel()
+
+
+def _inWords(error: BaseException | None) -> str:
+    number = getattr(error, "osError", None)
+    if number == errno.ECONNREFUSED:
+        return "the connection was refused"
+    return f"could not connect: {os.strerror(number).lower() if isinstance(number, int) else error}"

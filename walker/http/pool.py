@@ -1,0 +1,136 @@
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from twisted.internet.defer import DeferredList
+
+from walker.errors import DownloadError
+from walker.http.connection import Connection
+from walker.http.dial import Dial
+from walker.http.dns import Names, isPublic
+from walker.http.proxies import Proxies, Proxy
+from walker.model import urls
+from walker.model.lazy import lazy
+from walker.model.settings import Settings
+
+IDLE_LIFETIME = 30.0
+_SPARE_SOCKETS = 256
+
+
+class Pool:
+    """Opens connections, and keeps idle ones alive. Past its cap, the one idle longest is closed."""
+
+    def __init__(self, reactor: Any, settings: Settings) -> None:
+        self._reactor = reactor
+        self._settings = settings
+        self._names = Names(reactor)
+        self._mostIdle = min(_SPARE_SOCKETS, max(32, 4 * settings.concurrency), _socketLimit() // 4)
+        self._all: set[Connection] = set()
+        self._idleSince: dict[Connection, tuple[str, float]] = {}
+        self._idle: dict[str, list[Connection]] = {}
+        self._sweep: Any = None
+        self.proxies = Proxies(settings.proxy, os.environ)
+
+    @lazy
+    def tls(self) -> Any:
+        from walker.http.tls import TLS
+
+        return TLS(self._settings.caFile, insecure=self._settings.insecure)
+
+    def takeIdle(self, origin: str) -> Connection | None:
+        while idle := self._idle.get(origin):
+            connection = idle[-1]
+            self._forgetIdle(connection)
+            if connection.origin:
+                return connection
+        return None
+
+    async def connect(self, origin: str, proxy: Proxy | None) -> Connection:
+        hostname, port = urls.addressOf(origin + "/")
+        if proxy is None:
+            connection = await self._dial(await self._allowedAddresses(hostname), port)
+        else:
+            if self._settings.publicOnly:
+                await self._allowedAddresses(hostname)
+            try:
+                connection = await self._dial(await self._names.resolve(proxy.hostname), proxy.port)
+            except DownloadError as error:
+                raise DownloadError("connect", f"the proxy cannot be reached: {error.detail}") from None
+        try:
+            if origin.startswith("https"):
+                if proxy:
+                    await _tunnel(
+                        connection, proxy, f"[{hostname}]:{port}" if ":" in hostname else f"{hostname}:{port}"
+                    )
+                await self.tls.secure(connection, hostname)
+        except BaseException:
+            connection.abort()
+            raise
+        connection.origin, connection.isUsed = origin, False
+        return connection
+
+    async def close(self) -> None:
+        self._names.close()
+        if self._sweep:
+            self._sweep.cancel()
+            self._sweep = None
+        for connection in list(self._all):
+            connection.abort()
+        await DeferredList([connection.whenClosed() for connection in self._all])
+
+    async def _allowedAddresses(self, hostname: str) -> list[str]:
+        """The addresses that are checked are the ones that are dialled, so a name cannot change between."""
+        addresses = await self._names.resolve(hostname)
+        if self._settings.publicOnly and not (addresses := [each for each in addresses if isPublic(each)]):
+            raise DownloadError("connect", f"{hostname} is not a public address (--public-only)", lasting=True)
+        return addresses
+
+    async def _dial(self, addresses: list[str], port: int) -> Connection:
+        connection = await Dial(self._reactor, addresses, port, lambda: Connection(self._keep, self._lose)).connected
+        self._all.add(connection)
+        return connection
+
+    def _keep(self, connection: Connection) -> None:
+        origin = str(connection.origin)
+        self._idle.setdefault(origin, []).append(connection)
+        self._idleSince[connection] = (origin, self._reactor.seconds())
+        if len(self._idleSince) > self._mostIdle:
+            self._retire(next(iter(self._idleSince)))
+        if self._sweep is None:
+            self._sweep = self._reactor.callLater(IDLE_LIFETIME, self._retireOld)
+
+    def _retireOld(self) -> None:
+        now = self._reactor.seconds()
+        for connection, (_, since) in list(self._idleSince.items()):
+            if now - since >= IDLE_LIFETIME:
+                self._retire(connection)
+        self._sweep = self._reactor.callLater(IDLE_LIFETIME, self._retireOld) if self._idleSince else None
+
+    def _retire(self, connection: Connection) -> None:
+        self._forgetIdle(connection)
+        connection.abort()
+
+    def _lose(self, connection: Connection) -> None:
+        self._all.discard(connection)
+        if connection in self._idleSince:
+            self._forgetIdle(connection)
+
+    def _forgetIdle(self, connection: Connection) -> None:
+        origin, _ = self._idleSince.pop(connection)
+        self._idle[origin].remove(connection)
+        if not self._idle[origin]:
+            del self._idle[origin]
+
+
+async def _tunnel(connection: Connection, proxy: Proxy, authority: str) -> None:
+    fields = "".join(f"{name}: {value}\r\n" for name, value in (("Host", authority), *proxy.headers))
+    response = await connection.request(b"CONNECT", f"CONNECT {authority} HTTP/1.1\r\n{fields}\r\n".encode())
+    if response.code >= 300:
+        complaint = f"the proxy refused a tunnel to {authority} with status {response.code}"
+        raise DownloadError("connect", complaint, lasting=response.code < 500)
+
+
+def _socketLimit() -> int:
+    limit = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else -1
+    return limit if limit > 0 else 512
