@@ -1,0 +1,1 @@
+"""The lease loop, one URL's journey, and the dispatch to plugins."""

@@ -1,0 +1,67 @@
+"""From a page's links to the visits that are to be queued."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from walker.engine.parts import Parts
+from walker.model import urls
+from walker.model.link import Link, Links, Refusal
+from walker.model.page import Page
+from walker.model.visit import Visit
+from walker.waiting import settled, sleep
+
+MAX_LINKS = 200_000
+_LINKS_A_TURN = 1000  # of the reactor, which must not stall on a sitemap
+_INVALID = Refusal("not a valid URL", "invalid")
+_TOO_MANY = Refusal(f"over {MAX_LINKS:,} links on one page", "limit")
+
+
+def asLinks(links: Iterable[Link], page: Page) -> Links:
+    """The links that a plugin made, with their URLs spelt as the engine spells them."""
+    if isinstance(links, Links):
+        return links
+    resolved = [(link, urls.join(page.url, link.url)) for link in links]
+    valid = [link if url == link.url else replace(link, url=url) for link, url in resolved if url]
+    return Links.of(valid, [link for link, url in resolved if not url])
+
+
+async def admit(page: Page, parts: Parts) -> list[Visit]:
+    """Ask the frontier which of the page's links are new, and put only those to the filters."""
+    links, dispatch = asLinks(page.links, page), parts.dispatch
+    for link in links.invalid:
+        dispatch.skip(link.url, page.url, link.kind, _INVALID)
+    if "limit" in page.extra:
+        dispatch.skip(page.url, page.url, "sitemap", Refusal(page.extra["limit"], "limit"))
+
+    found: dict[str, Visit] = {}
+    refused: dict[str, tuple[str, Refusal]] = {}
+    for start in range(0, len(links), _LINKS_A_TURN):
+        if start:
+            await sleep(parts.reactor, 0)
+        some = links.urls[start : start + _LINKS_A_TURN]
+        unseen = await settled(parts.frontier.unseen(some, page.depth + (page.location is None)))
+        for index in [index for index, url in enumerate(some, start) if url in unseen] if unseen else ():
+            if links.urls[index] in found:
+                continue
+            link = links[index]
+            refusal = dispatch.refusalOfLink(link, page) if index < MAX_LINKS else _TOO_MANY
+            if refusal is None and not urls.isWeb(link.url):
+                refusal = _INVALID
+            if refusal is None:
+                found[link.url] = _visitTo(link, page)
+            else:
+                refused.setdefault(link.url, (link.kind, refusal))
+    # A URL that is refused as an image may yet be allowed as a link.
+    for url, (kind, refusal) in refused.items():
+        if url not in found:
+            dispatch.skip(url, page.url, kind, refusal)
+    return list(found.values())
+
+
+def _visitTo(link: Link, page: Page) -> Visit:
+    if link.kind != "redirect":
+        return Visit(link.url, link.depthFrom(page.depth), page.url, link.kind)
+    visit = page.visit
+    return Visit(link.url, page.depth, page.url, link.kind, (*visit.redirects, page.url), visit.purpose)

@@ -1,0 +1,131 @@
+"""Calls plugins in order, and keeps the fault of one from harming the crawl."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+from twisted.internet.defer import CancelledError, Deferred
+from twisted.logger import Logger
+from twisted.python.failure import Failure
+
+from walker import interfaces
+from walker.engine.verification import nameOf
+from walker.errors import AbortCrawl
+from walker.model.link import Link, Refusal, Skip
+from walker.model.page import Page, Result
+from walker.model.stats import Stats
+from walker.model.visit import Visit
+from walker.waiting import AWAITABLE
+
+Hooks: TypeAlias = list[tuple[str, Callable[..., Any]]]
+
+_MOST_SKIPS_REMEMBERED = 100_000
+_MOST_RULES = 1000
+
+log = Logger("walker")
+
+
+class Dispatch:
+    def __init__(self, plugins: Sequence[object], stats: Stats) -> None:
+        def hooks(interface: Any) -> Hooks:
+            (method,) = interface.names()
+            return [(nameOf(each), getattr(each, method)) for each in plugins if interface.providedBy(each)]
+
+        self._stats = stats
+        self._skipped: set[int] = set()
+        self._linkFilters = hooks(interfaces.ILinkFilter)
+        self._loopPreventers = hooks(interfaces.ILoopPreventer)
+        self._visitFilters = hooks(interfaces.IVisitFilter)
+        self._onSkip = hooks(interfaces.ILinkSkippedHook)
+        self._onFact = hooks(interfaces.IFactHook)
+        self._outputs = hooks(interfaces.IOutput)
+        self.onTarget = hooks(interfaces.ITargetHook)
+        self.onStart = hooks(interfaces.IDownloadStartHook)
+        self.onEnd = hooks(interfaces.IDownloadEndHook)
+        self.onFailure = hooks(interfaces.IDownloadFailedHook)
+        self.onExhausted = hooks(interfaces.ICrawlExhaustedHook)
+        #: While this is set, a CancelledError is the crawl's doing and not a plugin's fault.
+        self.isStopping = False
+
+    def refusalOfLink(self, link: Link, page: Page) -> Refusal | None:
+        refusal = self._firstRefusal(self._linkFilters, link.url, link, page)
+        if refusal is not None:
+            return refusal
+        for name, isLoop in self._loopPreventers:
+            try:
+                if trap := isLoop(link, page):
+                    return Refusal(trap if isinstance(trap, str) else name, "loop")
+            except Exception:
+                self.blame(name, link.url)
+                return Refusal(f"{name} raised an exception")
+        return None
+
+    def refusalOfVisit(self, visit: Visit) -> Refusal | None:
+        return self._firstRefusal(self._visitFilters, visit.url, visit)
+
+    async def notify(self, hooks: Hooks, url: str, *arguments: object) -> None:
+        for name, hook in hooks:
+            try:
+                if isinstance(outcome := hook(*arguments), AWAITABLE):
+                    await outcome
+            except Exception:
+                self.blame(name, url)
+
+    def skip(self, url: str, parent: str | None, kind: str, refusal: Refusal) -> None:
+        key = hash((url, refusal.reason))
+        if key not in self._skipped:
+            if len(self._skipped) >= _MOST_SKIPS_REMEMBERED:
+                self._skipped.clear()
+            self._skipped.add(key)
+            rules = self._stats.skippedBy.setdefault(refusal.reason, Counter())
+            rules[refusal.rule if refusal.rule in rules or len(rules) < _MOST_RULES else "other rules"] += 1
+        if self._onSkip:
+            self._tell(self._onSkip, url, Skip(url, parent, kind, refusal.reason, refusal.rule))
+
+    def tellFact(self, key: str, value: Any) -> None:
+        self._tell(self._onFact, key, key, value)
+
+    def write(self, result: Result) -> AbortCrawl | None:
+        """Every output gets the result even if one aborts, so that the others stay in step with the frontier."""
+        abort = None
+        for output in self._outputs:
+            try:
+                self._tell([output], result.visit.url, result)
+            except AbortCrawl as error:
+                abort = abort or error
+        return abort
+
+    def blame(self, name: str, url: str) -> None:
+        """Log and count the exception being handled, unless it is one that must end the journey."""
+        failure = Failure()
+        if failure.check(AbortCrawl) or (self.isStopping and failure.check(CancelledError)):
+            failure.raiseException()
+        self.report(name, url, failure)
+
+    def report(self, name: str, url: str, failure: Failure) -> None:
+        self._stats.pluginErrors += 1
+        log.failure("{plugin} failed on {url}", failure, plugin=name, url=url)
+
+    def _tell(self, hooks: Hooks, url: str, *arguments: object) -> None:
+        for name, hook in hooks:
+            try:
+                hook(*arguments)
+            except Exception:
+                self.blame(name, url)
+
+    def _firstRefusal(self, filters: Hooks, url: str, *arguments: object) -> Refusal | None:
+        for name, allow in filters:
+            try:
+                verdict = allow(*arguments)
+                if verdict is True:
+                    continue
+                if isinstance(verdict, Deferred):
+                    raise TypeError("a filter must answer at once, not with a Deferred")
+            except Exception:
+                self.blame(name, url)
+                return Refusal(f"{name} raised an exception")
+            if not verdict:
+                return verdict if isinstance(verdict, Refusal) else Refusal(name)
+        return None

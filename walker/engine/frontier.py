@@ -1,0 +1,81 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from zope.interface import implementer
+
+from walker.interfaces import IFrontier, ILifecycle
+from walker.model.page import Result
+from walker.model.visit import Visit
+from walker.model.work import Batch, Pace
+from walker.policy.schedule import Schedule
+
+if TYPE_CHECKING:
+    from walker.engine.sender import WalkerSender
+
+#: Stands for the depth of a URL that has been handed out, since nothing is shallower.
+STARTED = -1
+UNSEEN = 2**30
+
+
+@implementer(IFrontier, ILifecycle)
+class DictFrontier:
+    """The queue in memory: a dict of every URL seen, without its fragment, and a schedule of those to come."""
+
+    _schedule: Schedule
+
+    def __init__(self) -> None:
+        self._depths: dict[str, int] = {}
+        self._facts: dict[str, Any] = {}
+        self._untold: dict[str, Any] = {}
+
+    def open(self, sender: WalkerSender) -> None:
+        if not hasattr(self, "_schedule"):
+            self._schedule = Schedule(sender.settings, sender.reactor.seconds)
+        self._untold = dict(self._facts)
+
+    def close(self) -> None:
+        """It keeps its queue, so that a crawl that was stopped can be started again."""
+
+    def add(self, visits: Sequence[Visit]) -> None:
+        for visit in visits:
+            if visit.depth < self._depths.get(visit.url, UNSEEN):
+                self._depths[visit.url] = visit.depth
+                self._schedule.add(visit)
+
+    def unseen(self, urls: Sequence[str], depth: int) -> set[str]:
+        depthOf = self._depths.get
+        return {url for url in urls if depthOf(url, UNSEEN) > depth}
+
+    def lease(self, count: int) -> Batch:
+        batch = self._schedule.lease(count)
+        for visit in batch.visits:
+            self._depths[visit.url] = STARTED
+        batch.facts, self._untold = self._untold, {}
+        return batch
+
+    def follow(self, current: Visit, destination: Visit) -> bool:
+        if not self.unseen([destination.url], destination.depth) or not self._schedule.follow(current, destination):
+            return False
+        self._depths[destination.url] = STARTED
+        return True
+
+    def reserve(self, url: str) -> float:
+        return self._schedule.reserve(url)
+
+    def finish(self, result: Result, found: Sequence[Visit]) -> None:
+        self.add(found)
+        self._schedule.finish(result.visit.url)
+
+    def giveBack(self, visit: Visit, delay: float) -> None:
+        self._schedule.giveBack(visit, delay)
+
+    def drop(self, visit: Visit) -> None:
+        self._schedule.drop(visit.url)
+
+    def setPace(self, host: str, pace: Pace) -> None:
+        self._schedule.setPace(host, pace)
+
+    def learn(self, key: str, value: Any) -> None:
+        self._facts[key] = value

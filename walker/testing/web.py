@@ -1,0 +1,99 @@
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from twisted.internet.defer import Deferred
+from twisted.internet.task import Clock
+from twisted.python.failure import Failure
+from zope.interface import implementer
+
+from walker.engine.sender import WalkerSender
+from walker.errors import DownloadError
+from walker.interfaces import ICollector
+from walker.model import urls
+from walker.model.page import Page
+from walker.model.stats import Stats
+from walker.model.visit import Visit
+from walker.waiting import settled, sleep
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a URL answers, `after` so many seconds. With an `error` such as ``timeout``, it fails instead."""
+
+    body: str | bytes = ""
+    status: int = 200
+    headers: Mapping[str, str] = field(default_factory=dict)
+    after: float = 0.0
+    error: str | None = None
+
+    @classmethod
+    def redirect(cls, to: str, status: int = 301) -> Answer:
+        return cls(status=status, headers={"Location": to})
+
+
+Resource: TypeAlias = str | bytes | Answer | Callable[[Visit], "str | bytes | Answer"]
+
+
+@implementer(ICollector)
+class MemoryWeb:
+    """
+    A web in a dict, on a fake clock. It is a collector, and runs whole crawls of itself.
+
+    A resource is HTML, an `Answer`, or a function from a `Visit` to either. The key ``*`` stands for every
+    other URL but robots.txt; without it, those answer 404.
+    """
+
+    def __init__(self, resources: Mapping[str, Resource], clock: Clock | None = None) -> None:
+        self.resources = {urls.normalize(url) or url: resource for url, resource in resources.items()}
+        self.clock = clock or Clock()
+        #: The time and the visit of every request, robots.txt included.
+        self.log: list[tuple[float, Visit]] = []
+        self.open = self.mostOpen = 0
+
+    @property
+    def requested(self) -> list[str]:
+        """The URLs asked for, in order, without robots.txt."""
+        return [visit.url for _, visit in self.log if visit.kind != "robots"]
+
+    def sender(self, targets: Iterable[str], **arguments: Any) -> WalkerSender:
+        """A `WalkerSender` on this web and its clock."""
+        return WalkerSender(self.clock, targets, collector=self, **arguments)
+
+    def crawl(self, targets: Iterable[str], **arguments: Any) -> Stats:
+        """Run a `sender` to its end, moving the clock as it needs."""
+        sender = self.sender(targets, **arguments)
+        resultOf(sender.run(), self.clock)
+        return sender.stats
+
+    async def collect(self, visit: Visit) -> Page:
+        self.log.append((self.clock.seconds(), visit))
+        fallback = None if visit.kind == "robots" else self.resources.get("*")
+        resource = self.resources.get(visit.url, fallback)
+        found = resource(visit) if callable(resource) else Answer(status=404) if resource is None else resource
+        answer = found if isinstance(found, Answer) else Answer(found)
+        self.open += 1
+        self.mostOpen = max(self.mostOpen, self.open)
+        try:
+            await sleep(self.clock, answer.after)
+        finally:
+            self.open -= 1
+        if answer.error:
+            raise DownloadError(answer.error, f"a made-up {answer.error} error")
+        headers = {"Content-Type": "text/html", **{name.title(): value for name, value in answer.headers.items()}}
+        return Page(visit.url, answer.status, headers, "" if visit.request.method == "HEAD" else answer.body)
+
+
+def resultOf(outcome: object, clock: Clock) -> Any:
+    """Move `clock` from one timer to the next until a Deferred or a coroutine is done, and return or raise."""
+    outcomes: list[Any] = []
+    Deferred.fromCoroutine(settled(outcome)).addBoth(outcomes.append)
+    while not outcomes:
+        if not clock.getDelayedCalls():
+            raise AssertionError("it would wait for ever: no timer is left")
+        clock.advance(max(0.0, min(call.getTime() for call in clock.getDelayedCalls()) - clock.seconds()))
+    if isinstance(outcomes[0], Failure):
+        outcomes[0].raiseException()
+    return outcomes[0]
