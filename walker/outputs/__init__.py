@@ -1,0 +1,1 @@
+"""Plugins that write what was crawled: JSON Lines, CSV, WARC and a mirror."""

@@ -1,0 +1,101 @@
+from __future__ import annotations
+
+import os
+from http.client import responses
+from io import BytesIO
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from twisted.internet.defer import Deferred
+from warcio.statusandheaders import StatusAndHeaders
+from warcio.warcwriter import WARCWriter
+
+from walker._version import VERSION
+from walker.model import urls
+from walker.model.page import Page, Result
+from walker.model.record import timestamp
+from walker.outputs.appending import AppendingOutput
+
+_WORTH_A_THREAD = 256 * 1024
+_TRUNCATIONS = {"too-large": "length", "timeout": "time", "truncated": "disconnect"}
+
+
+class _ExactHeaders(StatusAndHeaders):  # type: ignore[misc]
+    """warcio would percent-encode the bytes that are not ASCII."""
+
+    def to_ascii_bytes(self, filter_func: Any = None) -> bytes:
+        text: str = self.to_str(filter_func)
+        return text.encode("latin-1", "replace") + b"\r\n"
+
+
+class WARCOutput(AppendingOutput):
+    """
+    Writes WARC 1.1, each record gzipped if `path` ends in ``.gz``.
+
+    An answer becomes a response and a request record, with its body still compressed as it came but not
+    chunked. A URL that gave no answer becomes a metadata record that says why.
+    """
+
+    needsBodies = True
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        super().__init__(path)
+        self._prepared: WeakKeyDictionary[Page, bytes] = WeakKeyDictionary()
+        self._clock: Any = None
+
+    def open(self, sender: Any) -> None:
+        super().open(sender)
+        self._clock = sender.reactor.seconds
+
+    def notifyDownloadEnd(self, page: Any) -> Deferred[None] | None:
+        if page is None or len(page.body) < _WORTH_A_THREAD or self._threads is None:
+            return super().notifyDownloadEnd(page)
+        encoding = self._threads.run(self._encode, Result(page.visit, page, None, self._clock()))
+        return encoding.addCallback(lambda data: self._prepared.update({page: data}))
+
+    def preamble(self) -> bytes:
+        writer = self._writer()
+        about = {"software": f"walker/{VERSION}", "format": "WARC File Format 1.1"}
+        writer.write_record(writer.create_warcinfo_record(os.path.basename(self.path), about))
+        return bytes(writer.out.getvalue())
+
+    def encode(self, result: Result) -> bytes:
+        return (self._prepared.pop(result.page, None) if result.page else None) or self._encode(result)
+
+    def _writer(self) -> Any:
+        return WARCWriter(BytesIO(), gzip=self.path.endswith(".gz"), warc_version="1.1")
+
+    def _encode(self, result: Result) -> bytes:
+        writer, page, error = self._writer(), result.page, result.error
+        fields = {"WARC-Date": timestamp(result.startedAt)}
+
+        def record(kind: str, payload: bytes, **more: Any) -> Any:
+            return writer.create_warc_record(
+                result.visit.url, kind, BytesIO(payload), len(payload), warc_headers_dict=dict(fields), **more
+            )
+
+        if page is None:
+            note = f"error: {error and error.error}\r\ndetail: {' '.join(str(error).split())}\r\n"
+            writer.write_record(record("metadata", note.encode(), warc_content_type="application/warc-fields"))
+            return bytes(writer.out.getvalue())
+        request = record("request", b"", http_headers=_requestHead(page))
+        if page.extra.get("partial") or (error and error.error in _TRUNCATIONS):
+            fields["WARC-Truncated"] = _TRUNCATIONS.get(str(error and error.error), "unspecified")
+        payload = page.extra.get("bodyAsSent", page.body)
+        writer.write_request_response_pair(request, record("response", payload, http_headers=_responseHead(page)))
+        return bytes(writer.out.getvalue())
+
+
+def _requestHead(page: Page) -> _ExactHeaders:
+    fields = page.extra.get("requestHeaders", [("Host", urls.hostOf(page.url))])
+    line = f"{page.extra.get('method', 'GET')} {urls.pathAndQueryOf(page.url)} HTTP/1.1"
+    return _ExactHeaders(line, list(fields), is_http_request=True)
+
+
+def _responseHead(page: Page) -> _ExactHeaders:
+    """A header that would have a reader undo what has already been undone is renamed."""
+    undone = {"transfer-encoding"} if "bodyAsSent" in page.extra else {"transfer-encoding", "content-encoding"}
+    fields = [(f"X-Walker-{name}" if name.lower() in undone else name, value) for name, value in page.headers.fields]
+    line = page.extra.get("statusLine", f"HTTP/1.1 {page.status} {responses.get(page.status, '')}")
+    protocol, _, status = line.partition(" ")
+    return _ExactHeaders(status, fields, protocol=protocol)

@@ -1,0 +1,118 @@
+"""What changed between a crawl file's latest run and the one before."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from walker.errors import StoreError
+from walker.model.link import ASSET_KINDS
+from walker.model.page import Page
+from walker.store.reader import StoredCrawl
+from walker.store.runs import Run
+
+# What differs on every request: a token, a UUID, a clock with seconds, a timestamp, how long the page took.
+_VOLATILE = re.compile(
+    r"""\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b
+      | \b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{8,}\b
+      | (?<![\w+-])(?=[\w+-]{20})(?:[\w+-]*?(?:[a-z]\d|\d[a-z])){2}[\w+-]*=*
+      | (?:\d{4}-\d\d-\d\d[T\ ])?(?<!\d)\d\d?:\d\d:\d\d(?:\.\d+)?
+      | \b1\d{9}(?:\d{3}|\d{6}|\d{9}|\.\d+)?\b
+      | (?<=in\ )\d+(?:\.\d+)?\ ?(?:ms|s|secs?|seconds)\b""",
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
+)
+_NAMED_TOKEN = re.compile(r"((?:nonce|token|csrf|request[-_ ]?id|sess(?:ion)?[-_]?id|\bsid) ?[=:] ?)[\w+/.%-]+", re.I)
+_SQL = """SELECT url, parent, status, error, location, content, digest
+          FROM results LEFT JOIN contents ON contents.id = content WHERE run = ?"""
+
+
+class _Row(NamedTuple):
+    parent: str | None
+    status: int | None
+    error: str | None
+    location: str | None
+    content: int | None
+    digest: str | None
+
+    @property
+    def works(self) -> bool:
+        return self.error in (None, "too-large") and (self.status or 0) < 400
+
+
+@dataclass
+class Diff:
+    """Each URL is in one list at most, and each list is sorted."""
+
+    before: Run
+    after: Run
+    added: list[str] = field(default_factory=list)
+    #: No longer linked from anywhere. A page that is still linked but gone is in `broken`.
+    removed: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    broken: list[str] = field(default_factory=list)
+    fixed: list[str] = field(default_factory=list)
+
+    def asJSON(self) -> dict[str, list[str]]:
+        return {name: getattr(self, name) for name in ("added", "removed", "changed", "broken", "fixed")}
+
+
+def diff(path: str | os.PathLike[str]) -> Diff:
+    """Compare the latest run with the last finished one before it. Raises `StoreError` if there is only one."""
+    with StoredCrawl(path) as stored:
+        earlier = stored.runs[:-1]
+        if not earlier:
+            raise StoreError(f"{stored.path} has only one run: crawl it again with --refresh, then compare")
+        result = Diff(next((run for run in reversed(earlier) if run.finished), earlier[-1]), stored.run)
+        before, after = (
+            {url: _Row(*row) for url, *row in stored.query(_SQL, [run.id])} for run in (result.before, result.after)
+        )
+        for url, now in sorted(after.items()):
+            was = before.get(url)
+            if not now.works:
+                result.broken += [url] if was is None or was.works else []
+            elif was is None:
+                result.added.append(url)
+            elif not was.works:
+                result.fixed.append(url)
+            elif _hasChanged(stored, url, was, now, result.before):
+                result.changed.append(url)
+        if result.after.finished:
+            refused = {skip.url for skip in stored.skips()}
+            gone = (url for url, was in before.items() if was.works and url not in after)
+            result.removed = sorted(url for url in gone if not _wasOutOfSight(url, before, after, refused))
+        return result
+
+
+def _wasOutOfSight(url: str, before: dict[str, _Row], after: dict[str, _Row], refused: set[str]) -> bool:
+    """Whether the way to `url` was refused or failed this time, so that nothing is known of it."""
+    passed = set()
+    step: str | None = url
+    while step in before and step not in after and step not in refused and step not in passed:
+        passed.add(step)
+        step = before[step].parent
+    if step in after:
+        return not after[step].works and after[step].status not in (404, 410)
+    return step in refused
+
+
+def _hasChanged(stored: StoredCrawl, url: str, was: _Row, now: _Row, earlier: Run) -> bool:
+    if was.location or now.location:
+        return _steady(was.location or "") != _steady(now.location or "")
+    if was.content == now.content or was.digest == now.digest or not (was.digest and now.digest):
+        return False
+    old, new = (result.page if result else None for result in (stored.result(url, earlier), stored.result(url)))
+    if old is None or new is None or not (new.isHTML or new.text):
+        return True
+    return _gistOf(old) != _gistOf(new)
+
+
+def _gistOf(page: Page) -> tuple[str, str, set[str]]:
+    """What a reader could notice. An asset's query is left out, since it is mostly there to defeat caches."""
+    targets = {link.url.partition("?")[0] if link.kind in ASSET_KINDS else link.url for link in page.links}
+    return _steady(page.title or ""), _steady(page.text), set(map(_steady, targets))
+
+
+def _steady(text: str) -> str:
+    return _VOLATILE.sub("*", _NAMED_TOKEN.sub(r"\1*", text))

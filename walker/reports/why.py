@@ -1,0 +1,74 @@
+"""How a URL was reached and what came of it, or why it was not requested."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+
+from walker.model import urls
+from walker.model.page import Result
+from walker.store.reader import StoredCrawl
+
+
+@dataclass(frozen=True)
+class Step:
+    url: str
+    #: What happened, in words.
+    outcome: str
+    #: The kind, line and text of the link that led here from the step before.
+    kind: str | None = None
+    line: int | None = None
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    url: str
+    #: ``crawled``, ``failed``, ``skipped``, ``queued`` or ``unknown``.
+    state: str
+    #: From a target to the URL itself.
+    path: list[Step]
+
+
+def why(path: str | os.PathLike[str], url: str) -> Explanation:
+    """Explain `url` from a crawl file's latest run."""
+    asked = urls.withoutUserinfo(urls.normalize(url) or url)
+    with StoredCrawl(path) as stored:
+        spellings = [asked, *(urls.normalize(f"{scheme}://{url}") or url for scheme in ("https", "http"))]
+        asked = next((each for each in spellings if _lookUp(stored, each)[0] != "unknown"), asked)
+        steps: dict[str, Step] = {}
+        current: str | None = asked
+        while current is not None and current not in steps:
+            state, outcome, kind, parent = _lookUp(stored, current)
+            if state == "unknown" and steps:
+                outcome = "where the site names its sitemaps" if current.endswith("/robots.txt") else "not finished"
+            steps[current] = Step(current, outcome, kind, *_linkTo(stored, current, parent))
+            current = parent
+        return Explanation(asked, _lookUp(stored, asked)[0], list(reversed(steps.values())))
+
+
+def _lookUp(stored: StoredCrawl, url: str) -> tuple[str, str, str | None, str | None]:
+    """The URL's state, its outcome in words, its kind and its parent."""
+    if result := stored.result(url, content=False):
+        return ("failed" if result.error else "crawled", _outcomeOf(result), result.visit.kind, result.visit.parent)
+    if visit := stored.queued(url):
+        ending = f"the run ended first ({stored.run.ending})" if stored.run.ending else "the run has not reached it"
+        return "queued", f"still queued: {ending}", visit.kind, visit.parent
+    if skip := stored.skip(url):
+        return "skipped", f"skipped for {skip.reason}: {skip.rule}", skip.kind, skip.parent
+    return ("unknown", f"never seen: no page crawled{'' if stored.run.finished else ' so far'} links to it", None, None)
+
+
+def _outcomeOf(result: Result) -> str:
+    page, error = result.page, result.error
+    if page is None or (error and error.error):
+        return f"failed, {error and error.error}: {error}"
+    if page.location:
+        return f"{page.status}, redirects to {page.location}"
+    return f"{page.status}{', not changed' if page.status == 304 else ''}{f', {page.title!r}' if page.title else ''}"
+
+
+def _linkTo(stored: StoredCrawl, url: str, parent: str | None) -> tuple[int | None, str]:
+    source = stored.result(parent) if parent else None
+    links = [*source.page.links, *source.page.links.invalid] if source and source.page else []
+    return next(((link.line, link.text) for link in links if link.url == url), (None, ""))

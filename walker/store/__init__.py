@@ -1,0 +1,1 @@
+"""A crawl kept outside the process: the crawl file, and PostgreSQL."""

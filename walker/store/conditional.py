@@ -1,0 +1,54 @@
+from __future__ import annotations
+
+import json
+from collections.abc import Awaitable
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+from zope.interface import implementer
+
+from walker.interfaces import Eventually, ICollector
+from walker.model.headers import Headers
+from walker.model.page import Page
+from walker.model.visit import Visit
+from walker.store.journal import Journal
+from walker.store.writer import Writer
+from walker.waiting import settled
+
+_VALIDATORS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
+_KEPT_FROM_BEFORE = ("title", "contentType", "links", "anchors", "reading", "robotsTags", "digest", "document")
+
+
+@implementer(ICollector)
+class ConditionalCollector:
+    """Asks for a page only if it has changed since an earlier run, and fills a 304 with what was stored."""
+
+    def __init__(self, collector: ICollector) -> None:
+        self._collector = collector
+        self._source: tuple[Journal, Writer] | None = None
+        #: The id of the stored content of each page that has not changed.
+        self.unchanged: WeakKeyDictionary[Page, int] = WeakKeyDictionary()
+
+    def consult(self, journal: Journal, writer: Writer) -> None:
+        self._source = journal, writer
+
+    def collect(self, visit: Visit) -> Eventually[Page]:
+        if self._source is None or visit.kind in ("robots", "login") or visit.request.method != "GET":
+            return self._collector.collect(visit)
+        conditional: Awaitable[Page] = self._collectIfChanged(visit, *self._source)
+        return conditional
+
+    async def _collectIfChanged(self, visit: Visit, journal: Journal, writer: Writer) -> Page:
+        found = await journal.askOfThePast(writer.earlierPage, visit.url)
+        number, stored = found or (0, "[]")
+        headers = Headers((name, value) for name, value in json.loads(stored))
+        conditions = tuple((_VALIDATORS[name], headers[name]) for name in _VALIDATORS if name in headers)
+        request = replace(visit.request, headers=visit.request.headers + conditions)
+        page = await settled(self._collector.collect(replace(visit, request=request)))
+        if page.status == 304 and conditions:
+            earlier, self.unchanged[page] = await journal.askOfThePast(writer.result, number)
+            for name in _KEPT_FROM_BEFORE:
+                setattr(page, name, getattr(earlier.page, name))
+            older = [field for field in headers.fields if field[0] not in page.headers]
+            page.headers = Headers([*page.headers.fields, *older])
+        return page

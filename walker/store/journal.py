@@ -1,0 +1,112 @@
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from twisted.internet.defer import Deferred
+from twisted.python.failure import Failure
+
+from walker.errors import AbortCrawl, StoreError
+from walker.store.writer import Changes, Writer
+from walker.threads import Threads
+from walker.waiting import Timer, Waiters
+
+T = TypeVar("T")
+
+# Together these keep what a crash costs under a second, and under 1,000 pages.
+_COMMIT_AFTER = 0.25
+_COMMIT_AT = 200
+_MOST_UNCOMMITTED = 600
+
+
+class Journal:
+    """
+    Gathers changes on the reactor, and hands them to the writer's thread in batches.
+
+    Each commit holds the outputs' checkpoints, taken at the same instant as its batch was cut. After the
+    first failure nothing more is written, so the file stays as its last commit left it.
+    """
+
+    def __init__(self, reactor: Any, threads: Threads, writer: Writer, outputs: Sequence[Any]) -> None:
+        self._threads = threads
+        self._writer = writer
+        self._outputs = outputs
+        self._timer = Timer(reactor, self.commit)
+        self._changes: Changes | None = None
+        self._isCommitDue = False
+        self._resultsSinceCommit = 0
+        self._uncommitted = 0
+        self._whenCommitted: Waiters[None] = Waiters()
+        self._error: AbortCrawl | None = None
+        #: URLs that the writer has found to be new, and those that it has been or will be offered as such.
+        self.newURLs = self.offeredURLs = 0
+
+    @property
+    def changes(self) -> Changes:
+        """To be added to at once."""
+        if self._changes is None:
+            self._changes = Changes()
+            if not self._isCommitDue:
+                self._isCommitDue = True
+                self._timer.set(_COMMIT_AFTER)
+        return self._changes
+
+    def raiseIfBroken(self) -> None:
+        if self._error:
+            raise self._error
+
+    def resultAdded(self) -> Deferred[None] | None:
+        """Returns something to wait for if the disk has fallen behind."""
+        self._resultsSinceCommit += 1
+        self._uncommitted += 1
+        if self._resultsSinceCommit >= _COMMIT_AT:
+            self.commit()
+        self.raiseIfBroken()
+        return self._whenCommitted.wait() if self._uncommitted > _MOST_UNCOMMITTED else None
+
+    def ask(self, question: Callable[..., T], *arguments: Any) -> Deferred[T]:
+        """Call one of the writer's methods, which will see every change made so far."""
+        self._flush()
+        return self.askOfThePast(question, *arguments)
+
+    def askOfThePast(self, question: Callable[..., T], *arguments: Any) -> Deferred[T]:
+        return self._threads.run(self._unlessBroken, question, arguments)
+
+    def commit(self) -> Deferred[None]:
+        """Never fails: see `raiseIfBroken`."""
+        self._timer.set(None)
+        self._isCommitDue = False
+        count, self._resultsSinceCommit = self._resultsSinceCommit, 0
+        checkpoints = {}
+        try:
+            checkpoints = {output.name: output.checkpoint() for output in self._outputs}
+        except Exception as error:
+            self._break(error)
+        return self.ask(self._writer.commit, checkpoints).addBoth(self._committed, count)
+
+    def _flush(self) -> None:
+        changes, self._changes = self._changes, None
+        if changes:
+            offered, self.offeredURLs = self.offeredURLs, 0
+            self.newURLs += offered
+            self.askOfThePast(self._writer.apply, changes).addBoth(self._applied, offered)
+
+    def _applied(self, outcome: int | Failure, offered: int) -> None:
+        if not isinstance(outcome, Failure):
+            self.newURLs += outcome - offered
+
+    def _committed(self, outcome: object, count: int) -> None:
+        self._uncommitted -= count
+        self._whenCommitted.fire(None)
+
+    def _unlessBroken(self, call: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+        self.raiseIfBroken()
+        try:
+            return call(*arguments)
+        except Exception as error:
+            raise self._break(error) from error
+
+    def _break(self, error: Exception) -> AbortCrawl:
+        if self._error is None:
+            self._error = error if isinstance(error, AbortCrawl) else StoreError(f"cannot commit: {error!r}")
+        return self._error

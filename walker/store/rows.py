@@ -1,0 +1,111 @@
+"""Results and visits as rows, and back again, for any store."""
+
+from __future__ import annotations
+
+import json
+from calendar import timegm
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from walker.errors import DownloadError
+from walker.markup.reading import Mark, Reading
+from walker.model.link import Link, Links
+from walker.model.page import Page, Result
+from walker.model.record import COLUMNS, recordOf
+from walker.model.visit import Visit
+
+RESULT_COLUMNS = (*COLUMNS, "purpose", "headers")
+
+toJSON = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+class Content(NamedTuple):
+    """What is kept of a page's body. All but `digest` and `text` are JSON."""
+
+    digest: str | None
+    robots: str
+    anchors: str
+    invalid_links: str
+    links: str
+    outline: str
+    text: str
+
+
+def resultRow(result: Result) -> tuple[Any, ...]:
+    """The values of `RESULT_COLUMNS`. Cookies that a server sets are not kept."""
+    headers = result.page and toJSON([each for each in result.page.headers.fields if each[0].lower() != "set-cookie"])
+    return (*recordOf(result).values(), result.visit.purpose, headers)
+
+
+def contentOf(page: Page, *, withText: bool = True) -> Content:
+    links = Links.of(page.links)
+    reading = page.reading if withText else Reading("", [])
+    isWhole = "digest" in vars(page) or not page.extra.get("partial")
+    return Content(
+        page.digest if isWhole else None,
+        toJSON(page.robotsTags),
+        toJSON(sorted(page.anchors)),
+        _linksToJSON(links.invalid),
+        _linksToJSON(links),
+        toJSON(reading.outline),
+        reading.text.replace("\0", "\ufffd"),
+    )
+
+
+def restoreContent(page: Page, content: Content) -> None:
+    """Give a page that has no body all that was kept of one."""
+    page.digest = content.digest or ""
+    page.robotsTags = [(robot, directive) for robot, directive in json.loads(content.robots)]
+    page.anchors = frozenset(json.loads(content.anchors))
+    page.links = linksFromJSON(content.links, content.invalid_links)
+    page.reading = Reading(content.text, [Mark(*mark) for mark in json.loads(content.outline)])
+
+
+def linksFromJSON(links: str, invalid: str = "[]") -> Links:
+    rows = json.loads(links)
+    broken = [Link("", *row[1:]) for row in json.loads(invalid)]
+    for link in broken:
+        link.url = link.raw
+    return Links([row[0] for row in rows], lambda index: Link(*rows[index]), broken)
+
+
+def resultFrom(row: Iterable[Any], content: Content | None) -> Result:
+    """The reverse of `resultRow` and `contentOf`. The page has everything but its body."""
+    stored = dict(zip(RESULT_COLUMNS, row, strict=True))
+    firstKind = stored["purpose"] if stored["purpose"] != stored["kind"] else None
+    visit = Visit(stored["url"], stored["depth"], stored["parent"], stored["kind"], firstKind=firstKind)
+    page = error = None
+    if stored["status"] is not None:
+        headers = [(name, value) for name, value in json.loads(stored["headers"])]
+        page = Page(visit.url, stored["status"], headers, b"", visit.depth, visit.parent)
+        page.visit, page.size, page.title = visit, stored["size"], stored["title"]
+        page.location, page.contentType, page.document = stored["location"], stored["content_type"], None
+        if content:
+            restoreContent(page, content)
+    if stored["error"] or (page and page.status >= 400):
+        error = DownloadError(stored["error"], stored["detail"] or f"status {stored['status']}", page)
+    return Result(
+        visit, page, error, timegm(datetime.fromisoformat(stored["fetched_at"]).timetuple()), stored["elapsed"]
+    )
+
+
+def visitRow(visit: Visit) -> tuple[int, str | None, str, str | None, str | None]:
+    """The columns depth, parent, kind, redirects and first_kind."""
+    return (
+        visit.depth,
+        visit.parent,
+        visit.kind,
+        toJSON(visit.redirects) if visit.redirects else None,
+        visit.firstKind,
+    )
+
+
+def visitFrom(
+    url: str, depth: int, parent: str | None, kind: str, redirects: str | None, firstKind: str | None
+) -> Visit:
+    return Visit(url, depth, parent, kind, tuple(json.loads(redirects)) if redirects else (), firstKind)
+
+
+def _linksToJSON(links: Iterable[Link]) -> str:
+    return toJSON([(link.url, link.fragment, link.kind, link.raw, link.text, link.rel, link.line) for link in links])

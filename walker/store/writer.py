@@ -1,0 +1,206 @@
+"""All the SQL that a crawl runs on its crawl file. It blocks, and is called from one thread."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+from walker.model.page import Result
+from walker.model.visit import Visit
+from walker.store.database import explained, openToWrite
+from walker.store.lock import WriterLock
+from walker.store.reader import selectResults
+from walker.store.rows import RESULT_COLUMNS, Content, toJSON, visitFrom
+from walker.store.runs import IS_PAGE, Run, readRuns, runToResume, startRun
+
+QUEUED, IN_MEMORY, DONE = range(3)
+
+_ROWS_A_STATEMENT = 250
+_ENQUEUE = """
+    INSERT INTO frontier (url, host, state, depth, parent, kind, redirects, first_kind) VALUES {}
+    ON CONFLICT (url) DO UPDATE SET (state, depth, parent, kind, redirects, first_kind) =
+        (excluded.state, excluded.depth, excluded.parent, excluded.kind, excluded.redirects, excluded.first_kind)
+    WHERE state < 2 AND depth > excluded.depth"""
+# The first refusal is kept, unless a URL got as far as its turn and was refused then.
+_SKIP = """
+    INSERT INTO skips VALUES {} ON CONFLICT DO UPDATE SET (parent, kind, reason, rule) =
+        (excluded.parent, excluded.kind, excluded.reason, excluded.rule)
+    WHERE excluded.reason IN ('robots', 'loop') AND reason != excluded.reason"""
+_IN_LIST = "IN (SELECT value FROM json_each(?))"
+
+
+@dataclass
+class Changes:
+    """What has happened since the writer was last given any."""
+
+    #: url, host, state, and the values of `visitRow`.
+    queued: list[tuple[Any, ...]] = field(default_factory=list)
+    done: list[str] = field(default_factory=list)
+    #: A `resultRow`, with its content or the id of the stored content that it shares.
+    results: list[tuple[tuple[Any, ...], Content | int | None]] = field(default_factory=list)
+    #: The fields of a `Skip`.
+    skips: list[tuple[Any, ...]] = field(default_factory=list)
+    facts: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Progress:
+    """Where a run stands as it is opened."""
+
+    resumed: Run | None
+    hasEarlierRuns: bool
+    results: int
+    known: int
+    done: int
+    #: The shallowest depth that is queued on each host.
+    backlog: dict[str, int]
+    facts: dict[str, Any]
+    checkpoints: dict[str, Any]
+
+
+class Writer:
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._run = 0
+        with explained(path, "open"):
+            self._lock = WriterLock(path)
+        try:
+            self._database = openToWrite(path)
+        except BaseException:
+            self._lock.release()
+            raise
+
+    def begin(self, now: str, targets: Sequence[str], terms: dict[str, Any], refresh: bool, keep: int) -> Progress:
+        """Resume the last run or start the next, and commit that."""
+        with explained(self._path, "write"):
+            run = self._database.execute
+            resumed = runToResume(self._database, self._path, targets, terms, refresh=refresh)
+            run("BEGIN IMMEDIATE")
+            self._run = resumed.id if resumed else startRun(self._database, now, targets, terms, keep)
+            run("UPDATE frontier SET state = 0 WHERE state = 1 AND state < 2")
+            backlog = dict(run("SELECT host, min(depth) FROM frontier WHERE state = 0 AND state < 2 GROUP BY host"))
+            if backlog:
+                run("UPDATE runs SET ending = NULL, ended_at = NULL WHERE id = ?", [self._run])
+            run("COMMIT")
+            known = self._lastId("frontier")
+            return Progress(
+                resumed,
+                len(readRuns(self._database)) > 1,
+                run("SELECT count(*) FROM results WHERE run = ?", [self._run]).fetchone()[0],
+                known,
+                known - run("SELECT count(*) FROM frontier WHERE state < 2").fetchone()[0],
+                backlog,
+                {key: json.loads(value) for key, value in run("SELECT * FROM facts")},
+                {name: json.loads(value) for name, value in run("SELECT * FROM checkpoints")},
+            )
+
+    def apply(self, changes: Changes) -> int:
+        """Write without committing. Returns how many URLs were new to the frontier."""
+        with explained(self._path, "write"):
+            self._beginTransaction()
+            known = self._lastId("frontier") if changes.queued else 0
+            self._insert(_ENQUEUE, changes.queued)
+            if changes.done:
+                self._database.execute(f"UPDATE frontier SET state = 2 WHERE url {_IN_LIST}", [toJSON(changes.done)])
+            if changes.results:
+                self._insertResults(changes.results)
+            self._insert(_SKIP, [(self._run, *skip) for skip in changes.skips])
+            self._insert("REPLACE INTO facts VALUES {}", list(changes.facts.items()))
+            return self._lastId("frontier") - known if changes.queued else 0
+
+    def commit(self, checkpoints: dict[str, Any]) -> None:
+        with explained(self._path, "write"):
+            self._beginTransaction()
+            self._database.execute("DELETE FROM checkpoints")
+            self._insert("INSERT INTO checkpoints VALUES {}", [(name, toJSON(at)) for name, at in checkpoints.items()])
+            self._database.execute("COMMIT")
+
+    def markRun(self, ending: str | None, endedAt: str | None, targets: Iterable[str]) -> None:
+        with explained(self._path, "write"):
+            self._beginTransaction()
+            sql = "UPDATE runs SET ending = ?, ended_at = ?, targets = ? WHERE id = ?"
+            self._database.execute(sql, [ending, endedAt, toJSON(list(targets)), self._run])
+
+    def close(self) -> None:
+        """What is not committed is rolled back."""
+        try:
+            with explained(self._path, "write"):
+                self._database.close()
+        finally:
+            self._lock.release()
+
+    def load(self, hosts: Iterable[str], count: int) -> dict[str, tuple[list[Visit], int | None]]:
+        """For each host, its next `count` queued visits, and the depth of the one after them."""
+        loaded, taken = {}, []
+        sql = """SELECT id, url, depth, parent, kind, redirects, first_kind FROM frontier
+                 WHERE state = 0 AND state < 2 AND host = ? ORDER BY depth, id LIMIT ?"""
+        with explained(self._path, "write"):
+            for host in hosts:
+                rows = self._fetch(sql, [host, count + 1], "id, url, depth, parent, kind, redirects, first_kind")
+                rows.sort(key=lambda row: (row[2], row[0]))
+                loaded[host] = ([visitFrom(*row[1:]) for row in rows[:count]], rows[count][2] if rows[count:] else None)
+                taken += [row[0] for row in rows[:count]]
+            self._beginTransaction()
+            self._database.execute(f"UPDATE frontier SET state = 1 WHERE id {_IN_LIST}", [toJSON(taken)])
+        return loaded
+
+    def depthsOf(self, urls: Sequence[str]) -> list[list[Any]]:
+        """Each of `urls` that is in the frontier, with its depth, or -1 if it is done."""
+        sql = f"SELECT url, CASE state WHEN 2 THEN -1 ELSE depth END AS depth FROM frontier WHERE url {_IN_LIST}"
+        with explained(self._path):
+            return self._fetch(sql, [toJSON(urls)], "url, depth")
+
+    def earlierPage(self, url: str) -> tuple[int, str] | None:
+        """The ids of the last earlier result in which `url` was a page, and its headers as JSON."""
+        sql = f"""SELECT id, headers FROM results WHERE run IN (SELECT id FROM runs WHERE id < ?) AND url = ?
+                  AND {IS_PAGE} AND content NOT NULL ORDER BY run DESC LIMIT 1"""
+        with explained(self._path):
+            row: tuple[int, str] | None = self._database.execute(sql, [self._run, url]).fetchone()
+            return row
+
+    def result(self, number: int) -> tuple[Result, int]:
+        """A stored result, and the id of its content."""
+        with explained(self._path):
+            content = self._database.execute("SELECT content FROM results WHERE id = ?", [number]).fetchone()[0]
+            return next(selectResults(self._database, "results.id = ?", [number])), content
+
+    def resultsAfter(self, url: str | None, count: int) -> list[Result]:
+        where = """+run = ?1 AND results.id > coalesce((SELECT id FROM results WHERE run = ?1 AND url = ?2), 0)
+                   ORDER BY results.id LIMIT ?3"""
+        with explained(self._path):
+            return list(selectResults(self._database, where, [self._run, url, count]))
+
+    def _insertResults(self, results: list[tuple[tuple[Any, ...], Content | int | None]]) -> None:
+        contents, rows = [], []
+        number = self._lastId("contents")
+        for row, content in results:
+            if isinstance(content, Content):
+                number += 1
+                contents.append((number, *content))
+            rows.append((self._run, *row, number if isinstance(content, Content) else content))
+        self._insert("INSERT INTO contents VALUES {}", contents)
+        self._insert(f"INSERT INTO results (run, {', '.join(RESULT_COLUMNS)}, content) VALUES {{}}", rows)
+
+    # sqlite3 lets go of the GIL at every row, and must then win it back from a busy reactor.
+    # So many rows go in as one statement, and come out as one value.
+
+    def _insert(self, statement: str, rows: Sequence[tuple[Any, ...]]) -> None:
+        for start in range(0, len(rows), _ROWS_A_STATEMENT):
+            some = rows[start : start + _ROWS_A_STATEMENT]
+            places = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
+            self._database.execute(statement.format(places), list(chain.from_iterable(some)))
+
+    def _fetch(self, sql: str, parameters: Sequence[Any], columns: str) -> list[list[Any]]:
+        packed = self._database.execute(f"SELECT json_group_array(json_array({columns})) FROM ({sql})", parameters)
+        rows: list[list[Any]] = json.loads(packed.fetchone()[0])
+        return rows
+
+    def _beginTransaction(self) -> None:
+        if not self._database.in_transaction:
+            self._database.execute("BEGIN IMMEDIATE")
+
+    def _lastId(self, table: str) -> int:
+        return self._database.execute(f"SELECT max(id) FROM {table}").fetchone()[0] or 0
