@@ -1,0 +1,3 @@
+from twisted.application.service import ServiceMaker
+
+walker = ServiceMaker("walker", "walker.tap", "A plugin web spider.", "walker")

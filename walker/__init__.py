@@ -1,0 +1,73 @@
+"""A plugin web spider on Twisted. Start with `WalkerSender`."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from walker._version import VERSION
+
+if TYPE_CHECKING:
+    from walker.engine.frontier import DictFrontier as DictFrontier
+    from walker.engine.sender import WalkerSender as WalkerSender
+    from walker.http.collector import HTTPCollector as HTTPCollector
+    from walker.model.link import Link as Link
+    from walker.model.link import Refusal as Refusal
+    from walker.model.link import Skip as Skip
+    from walker.model.page import Page as Page
+    from walker.model.page import Result as Result
+    from walker.model.settings import Settings as Settings
+    from walker.model.stats import Stats as Stats
+    from walker.model.visit import Request as Request
+    from walker.model.visit import Visit as Visit
+    from walker.model.work import Batch as Batch
+    from walker.model.work import Pace as Pace
+    from walker.outputs.mirror import MirrorOutput as MirrorOutput
+    from walker.outputs.tables import CSVOutput as CSVOutput
+    from walker.outputs.tables import JSONLinesOutput as JSONLinesOutput
+    from walker.outputs.warc import WARCOutput as WARCOutput
+    from walker.parsing.links import LinkParser as LinkParser
+    from walker.reports.diff import diff as diff
+    from walker.reports.why import why as why
+    from walker.store.crawlfile import CrawlFile as CrawlFile
+    from walker.store.reader import StoredCrawl as StoredCrawl
+
+__version__ = VERSION
+
+# Each is imported on first use, so that `walker --help` and every start of twistd stay quick.
+_HOMES = {
+    "Batch": "model.work",
+    "CSVOutput": "outputs.tables",
+    "CrawlFile": "store.crawlfile",
+    "DictFrontier": "engine.frontier",
+    "HTTPCollector": "http.collector",
+    "JSONLinesOutput": "outputs.tables",
+    "Link": "model.link",
+    "LinkParser": "parsing.links",
+    "MirrorOutput": "outputs.mirror",
+    "Pace": "model.work",
+    "Page": "model.page",
+    "Refusal": "model.link",
+    "Request": "model.visit",
+    "Result": "model.page",
+    "Settings": "model.settings",
+    "Skip": "model.link",
+    "Stats": "model.stats",
+    "StoredCrawl": "store.reader",
+    "Visit": "model.visit",
+    "WARCOutput": "outputs.warc",
+    "WalkerSender": "engine.sender",
+    "diff": "reports.diff",
+    "why": "reports.why",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'walker' has no attribute {name!r}")
+    return getattr(import_module(f"walker.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

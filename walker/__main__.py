@@ -1,0 +1,5 @@
+import sys
+
+from walker.cli.main import main
+
+sys.exit(main())

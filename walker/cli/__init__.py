@@ -1,0 +1,1 @@
+"""The `walker` command. Each subcommand is a module with a ``main(arguments) -> int``."""

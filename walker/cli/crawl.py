@@ -1,0 +1,25 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from walker.cli.console import say
+from walker.launch.arguments import readOptions
+
+
+def main(arguments: Sequence[str]) -> int:
+    targets, options = readOptions("walker crawl", "Walk a site, and write a record for each URL.", arguments)
+
+    from twisted.internet import reactor
+
+    from walker.cli.running import progress, runCrawl
+    from walker.launch.outcome import Outcome
+    from walker.launch.plan import Plan
+
+    if options.get("warc") != "-":
+        options.setdefault("output", "-")
+    outcome = Outcome()
+    sender = Plan(targets, options).makeSender(reactor, [outcome, *progress()])
+    status, lines = outcome.conclude(sender, runCrawl(sender))
+    for line in lines:
+        say(line)
+    return status

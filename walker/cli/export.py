@@ -1,0 +1,36 @@
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from walker.errors import UsageError
+from walker.launch import values
+from walker.launch.arguments import Parser
+from walker.launch.status import DONE
+from walker.outputs.appending import ReaderHasGone
+from walker.outputs.sinks import whyUnwritable
+from walker.outputs.tables import CSVOutput, JSONLinesOutput, tableFor
+from walker.store.reader import StoredCrawl
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser("walker export", "Write the records of a crawl file's latest run.")
+    parser.add_argument("store", metavar="STORE")
+    parser.add_argument("--output", metavar="FILE", default="-", help="in place of standard output")
+    parser.add_argument("--format", choices=("jsonl", "json", "csv"), help="by default, by the output's ending")
+    parser.add_argument("--fields", metavar="LIST", type=values.words, default=[], help="add links,headers,text")
+    given = parser.parse(arguments)
+    make = {None: tableFor, "csv": CSVOutput}.get(given.format, JSONLinesOutput)
+    output = make(given.output, given.fields)
+    if output.needsBodies:
+        raise UsageError("a crawl file keeps no bodies: use --fields text, or crawl with --warc or --mirror")
+    if reason := whyUnwritable(given.output):
+        raise UsageError(f"--output cannot write {given.output}: {reason}")
+    if os.path.realpath(given.output) == os.path.realpath(given.store):
+        raise UsageError("--output would overwrite the crawl file")
+    try:
+        with StoredCrawl(given.store) as stored:
+            output.writeAll(stored.results(content=bool({"links", "text"}.intersection(given.fields))))
+    except ReaderHasGone:
+        pass
+    return DONE

@@ -1,0 +1,66 @@
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from walker._version import VERSION
+from walker.cli.console import say
+from walker.errors import UsageError, WalkerError
+from walker.launch.arguments import didYouMean
+from walker.launch.status import COULD_NOT_FINISH, DONE, INTERRUPTED, WRONG_USAGE
+
+COMMANDS = {
+    "crawl": ("URL...", "walk a site, and write a record for each URL"),
+    "diff": ("STORE", "what changed since the run before?"),
+    "why": ("STORE URL", "how was this URL reached, or why not?"),
+    "export": ("STORE", "write a crawl file's records again"),
+    "plugins": ("", "list the installed plugins"),
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    command, *rest = (sys.argv[1:] if arguments is None else arguments) or [""]
+    try:
+        status = _run(command, rest)
+        sys.stdout.flush()
+    except WalkerError as error:
+        say(f"walker: {error}")
+        return WRONG_USAGE if isinstance(error, UsageError) else COULD_NOT_FINISH
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except OSError as error:
+        # Python would fail again as it flushes on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return DONE
+        say(f"walker: {error.filename or 'standard output'}: {error.strerror}")
+        return COULD_NOT_FINISH
+    return status
+
+
+def _run(command: str, arguments: list[str]) -> int:
+    if command in COMMANDS:
+        status: int = import_module(f"walker.cli.{command}").main(arguments)
+        return status
+    if command == "help" and arguments:
+        return _run(arguments[0], ["--help"])
+    if command in ("-h", "--help", "help", ""):
+        print(_help(), file=sys.stdout if command else sys.stderr)
+        return DONE if command else WRONG_USAGE
+    if command == "--version":
+        print(f"walker {VERSION}")
+        return DONE
+    if "." in command or command.startswith("-"):
+        raise UsageError(
+            f"a command comes first, before {command.partition('=')[0].rpartition('@')[2]}: see `walker --help`"
+        )
+    raise UsageError(f"unknown command {command}{didYouMean(command, COMMANDS) or ': see `walker --help`'}")
+
+
+def _help() -> str:
+    lines = [f"  {f'{name} {shape}':<30}{purpose}" for name, (shape, purpose) in COMMANDS.items()]
+    return "\n".join(
+        ["usage: walker COMMAND [OPTION...]", "", *lines, "", "`walker COMMAND --help` lists its options."]
+    )

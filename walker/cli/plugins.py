@@ -1,0 +1,17 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from walker.cli.console import printLines, say
+from walker.launch.arguments import Parser
+from walker.launch.plugins import installedMakers
+from walker.launch.status import DONE
+
+
+def main(arguments: Sequence[str]) -> int:
+    Parser("walker plugins", "List the plugins that --plugin NAME can switch on.").parse(arguments)
+    makers = installedMakers()
+    if not makers:
+        say("No plugin is installed. One in a file needs no installing: --plugin file.py:Class")
+    printLines(f"{name:<20} {maker.description}" for name, maker in sorted(makers.items()))
+    return DONE

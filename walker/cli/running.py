@@ -1,0 +1,62 @@
+"""Runs the reactor for one command, with its signals and its log."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from twisted.internet.defer import Deferred
+from twisted.logger import LogLevel, formatEvent, globalLogBeginner
+from twisted.python.failure import Failure
+
+from walker.cli.console import say
+from walker.cli.progress import Progress
+from walker.engine.sender import WalkerSender
+from walker.launch.outcome import describe
+from walker.launch.status import INTERRUPTED
+
+
+def progress() -> list[Progress]:
+    """The plugin that shows progress, if there is a terminal to show it on."""
+    return [Progress()] if sys.stderr.isatty() and os.environ.get("TERM") != "dumb" else []
+
+
+def runCrawl(sender: WalkerSender) -> Failure | None:
+    """Returns what aborted the crawl, if anything did."""
+    outcome = runReactor(sender.reactor, sender.run, sender.stopService)
+    return outcome if isinstance(outcome, Failure) else None
+
+
+def runReactor(reactor: Any, start: Callable[[], Deferred[Any]], stop: Callable[[], object]) -> Any:
+    """Run until the Deferred from `start` fires, and return its outcome. A signal calls `stop`; a second exits."""
+    outcomes: list[Any] = []
+    signals: list[int] = []
+
+    def interrupted(number: int, frame: object) -> None:
+        # `timeout` and some shells send one signal twice.
+        signals.append(reactor.seconds())
+        if signals[-1] - signals[0] > 0.2:
+            os._exit(INTERRUPTED)
+        reactor.callFromThread(stop)
+
+    def begin() -> None:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, interrupted)
+        start().addBoth(outcomes.append).addCallback(lambda _: reactor.stop())
+
+    globalLogBeginner.beginLoggingTo([_report], redirectStandardIO=False)  # type: ignore[list-item]
+    reactor.callWhenRunning(begin)
+    reactor.run()
+    if not outcomes:
+        raise KeyboardInterrupt
+    return outcomes[0]
+
+
+def _report(event: dict[str, Any]) -> None:
+    if event.get("log_level", LogLevel.info) >= LogLevel.warn:
+        failure = event.get("log_failure")
+        say(f"walker: {formatEvent(event) or 'error'}{f': {describe(failure)}' if failure else ''}")

@@ -1,0 +1,32 @@
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+
+from walker.cli.console import printJSON, printLines
+from walker.launch.arguments import Parser
+from walker.launch.status import DONE
+from walker.reports.why import Explanation, why
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser("walker why", "Show the path from a target to a URL and what came of it, or what refused it.")
+    parser.add_argument("store", metavar="STORE")
+    parser.add_argument("url", metavar="URL")
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+    given = parser.parse(arguments)
+    explanation = why(given.store, given.url)
+    if given.format == "json":
+        printJSON(asdict(explanation))
+    else:
+        printLines(_inWords(explanation))
+    return DONE
+
+
+def _inWords(explanation: Explanation) -> Iterator[str]:
+    for number, step in enumerate(explanation.path):
+        if number:
+            line = f" on line {step.line}" if step.line else ""
+            yield f"  -> {step.kind}{line}{f', {step.text!r}' if step.text else ''}"
+        yield step.url
+        yield f"  {step.outcome}"

@@ -1,0 +1,120 @@
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+from walker.engine.sender import WalkerSender
+from walker.errors import UsageError
+from walker.interfaces import IFrontier
+from walker.launch.options import OPTIONS
+from walker.launch.plugins import loadPlugin
+from walker.launch.urlfile import readURLs
+from walker.model import urls
+from walker.model.settings import SettingError, Settings
+from walker.outputs.sinks import whyUnwritable
+from walker.outputs.tables import tableFor
+
+_SETTINGS = {field.name for field in fields(Settings)}
+_WRITTEN = ("output", "store", "warc")
+
+
+class Plan:
+    """
+    A crawl as its options describe it, checked as far as can be before anything starts or forks.
+
+    `options` are values by long name, as `readOptions` and `readMapping` give them.
+    """
+
+    def __init__(self, targets: Sequence[str], options: Mapping[str, Any]) -> None:
+        self.options = dict(options)
+        listed = [url for path in options.get("urls", ()) for url in readURLs(path)]
+        self.targets = [*map(urls.parseTarget, targets), *listed]
+        self.settings = replace(_settingsFrom(options), keepBodies=self.needsBodies or "plugin" in options)
+        self._checkFiles()
+        self._checkRequests()
+        for option, needed in (("refresh", "store"), ("keep-runs", "store")):
+            if options.get(option) and needed not in options:
+                raise UsageError(f"--{option} needs --{needed}")
+        if not self.targets and not self._isStored():
+            raise UsageError("--urls has no URL in it" if "urls" in options else "give a URL to start from")
+
+    @property
+    def needsBodies(self) -> bool:
+        return "warc" in self.options or "mirror" in self.options or "body" in self.options.get("fields", ())
+
+    def makeSender(self, reactor: Any, plugins: Iterable[object] = (), **parts: Any) -> WalkerSender:
+        """`plugins` come after the user's and before the outputs. `parts` go to `WalkerSender`."""
+        if "frontier" not in parts:
+            parts["frontier"] = self.makeFrontier()
+        users = [loadPlugin(spec, reactor) for spec in self.options.get("plugin", ())]
+        every = [*users, *plugins, *self._outputs()]
+        return WalkerSender(reactor, self.targets, plugins=every, settings=self.settings, **parts)
+
+    def makeFrontier(self) -> IFrontier | None:
+        if "store" not in self.options:
+            return None
+        from walker.store.crawlfile import CrawlFile
+
+        return CrawlFile(
+            self.options["store"],
+            refresh=self.options.get("refresh", False),
+            keepRuns=self.options.get("keep-runs", 5),
+            # A new run replaces its outputs, and a 304 has no body to put in them.
+            conditional=not self.needsBodies,
+        )
+
+    def _outputs(self) -> Iterable[object]:
+        if "output" in self.options:
+            yield tableFor(self.options["output"], self.options.get("fields", ()))
+        if "warc" in self.options:
+            from walker.outputs.warc import WARCOutput
+
+            yield WARCOutput(self.options["warc"])
+        if "mirror" in self.options:
+            from walker.outputs.mirror import MirrorOutput
+
+            yield MirrorOutput(self.options["mirror"])
+
+    def _isStored(self) -> bool:
+        """With no URL, a crawl file's own targets are taken."""
+        if "urls" in self.options or not os.path.exists(self.options.get("store", "")):
+            return False
+        from walker.store.reader import StoredCrawl
+
+        with StoredCrawl(self.options["store"]) as stored:
+            self.targets = stored.run.targets
+        return True
+
+    def _checkFiles(self) -> None:
+        read = [*self.options.get("urls", ()), self.settings.cookies, self.settings.caFile]
+        taken = {os.path.realpath(path): "an input" for path in read if path and path != "-"}
+        for option in _WRITTEN:
+            path = self.options.get(option)
+            if path is None or (option == "store" and "://" in path):
+                continue
+            if reason := whyUnwritable(path) or (option == "store" and path == "-" and "it must be a file"):
+                raise UsageError(f"--{option} cannot write {path}: {reason}")
+            if (other := taken.setdefault(os.path.realpath(path), f"--{option}")) != f"--{option}":
+                raise UsageError(f"--{option} would overwrite {other}: {path}")
+        if os.path.isfile(self.options.get("mirror", "")):
+            raise UsageError(f"--mirror needs a folder, and {self.options['mirror']} is a file")
+
+    def _checkRequests(self) -> None:
+        from walker.http.agent import Agent
+
+        if self.settings.login:
+            urls.parseTarget(self.settings.login)
+        Agent.check(self.settings)
+
+
+def _settingsFrom(options: Mapping[str, Any]) -> Settings:
+    given = {OPTIONS[name].setting: value for name, value in options.items() if name in OPTIONS}
+    for name in ("headers", "loginFields"):
+        given[name] = dict(given.get(name, ()))
+    try:
+        return Settings(**{name: value for name, value in given.items() if name in _SETTINGS})
+    except SettingError as error:
+        option = next(each for each in OPTIONS.values() if each.setting == error.setting)
+        raise UsageError(f"--{option.name} {error.complaint}") from None
