@@ -1,0 +1,41 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.servers import Site
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test runs in a folder of its own, and through no proxy."""
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def serve():
+    """Starts a `Site`, and stops it after the test."""
+    sites = []
+
+    def start(routes, **more):
+        sites.append(Site(routes, **more))
+        return sites[-1]
+
+    yield start
+    for site in sites:
+        site.stop()
+
+
+@pytest.fixture(scope="session")
+def suites():
+    if not os.environ.get("WALKER_SUITES"):
+        pytest.skip("WALKER_SUITES does not name the folder of the public conformance suites")
+    return Path(os.environ["WALKER_SUITES"])

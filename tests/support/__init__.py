@@ -1,0 +1,1 @@
+"""Servers, processes and plugins that the tests share."""
