@@ -136,9 +136,3 @@ class _Handler(socketserver.BaseRequestHandler):
         data = reply(answer) if isinstance(answer, str) else answer
         connection.sendall(data.partition(b"\r\n\r\n")[0] + b"\r\n\r\n" if method == "HEAD" else data)
         return True
-
-
-def freePort():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]

@@ -13,9 +13,16 @@ from walker.launch.status import COULD_NOT_FINISH, DONE, INTERRUPTED, WRONG_USAG
 
 COMMANDS = {
     "crawl": ("URL...", "walk a site, and write a record for each URL"),
+    "check": ("URL|DIR|STORE", "what is broken, and where is it linked from?"),
+    "search": ("STORE WORDS", "which pages are about this?"),
+    "concordance": ("STORE [WORD]", "where does the site say this?"),
+    "sitemap": ("STORE", "what does the site hold?"),
     "diff": ("STORE", "what changed since the run before?"),
     "why": ("STORE URL", "how was this URL reached, or why not?"),
     "export": ("STORE", "write a crawl file's records again"),
+    "snapshot": ("POSTGRESQL-URL FILE", "copy a shared crawl into a crawl file"),
+    "serve": ("STORE", "browse a crawl file in the dashboard"),
+    "status": ("[URL]", "show the progress of a daemon or of a shared crawl"),
     "plugins": ("", "list the installed plugins"),
 }
 

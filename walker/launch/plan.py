@@ -7,7 +7,7 @@ from typing import Any
 
 from walker.engine.sender import WalkerSender
 from walker.errors import UsageError
-from walker.interfaces import IFrontier
+from walker.launch import rendering, stores
 from walker.launch.options import OPTIONS
 from walker.launch.plugins import loadPlugin
 from walker.launch.urlfile import readURLs
@@ -34,11 +34,10 @@ class Plan:
         self.settings = replace(_settingsFrom(options), keepBodies=self.needsBodies or "plugin" in options)
         self._checkFiles()
         self._checkRequests()
-        for option, needed in (("refresh", "store"), ("keep-runs", "store")):
-            if options.get(option) and needed not in options:
-                raise UsageError(f"--{option} needs --{needed}")
-        if not self.targets and not self._isStored():
-            raise UsageError("--urls has no URL in it" if "urls" in options else "give a URL to start from")
+        stores.checkOptions(options)
+        if not self.targets and "urls" in options:
+            raise UsageError("--urls has no URL in it")
+        self.targets = self.targets or stores.targetsWithoutURLs(options)
 
     @property
     def needsBodies(self) -> bool:
@@ -47,23 +46,12 @@ class Plan:
     def makeSender(self, reactor: Any, plugins: Iterable[object] = (), **parts: Any) -> WalkerSender:
         """`plugins` come after the user's and before the outputs. `parts` go to `WalkerSender`."""
         if "frontier" not in parts:
-            parts["frontier"] = self.makeFrontier()
+            # A new run replaces its outputs, and a 304 has no body for them. Nor does it tell of a script's data.
+            isRendered = self.options.get("render") or self.options.get("render-if-needed")
+            parts["frontier"] = stores.frontierFor(self.options, conditional=not (self.needsBodies or isRendered))
         users = [loadPlugin(spec, reactor) for spec in self.options.get("plugin", ())]
-        every = [*users, *plugins, *self._outputs()]
+        every = [*rendering.pluginsFor(self.options, reactor), *users, *plugins, *self._outputs()]
         return WalkerSender(reactor, self.targets, plugins=every, settings=self.settings, **parts)
-
-    def makeFrontier(self) -> IFrontier | None:
-        if "store" not in self.options:
-            return None
-        from walker.store.crawlfile import CrawlFile
-
-        return CrawlFile(
-            self.options["store"],
-            refresh=self.options.get("refresh", False),
-            keepRuns=self.options.get("keep-runs", 5),
-            # A new run replaces its outputs, and a 304 has no body to put in them.
-            conditional=not self.needsBodies,
-        )
 
     def _outputs(self) -> Iterable[object]:
         if "output" in self.options:
@@ -76,16 +64,6 @@ class Plan:
             from walker.outputs.mirror import MirrorOutput
 
             yield MirrorOutput(self.options["mirror"])
-
-    def _isStored(self) -> bool:
-        """With no URL, a crawl file's own targets are taken."""
-        if "urls" in self.options or not os.path.exists(self.options.get("store", "")):
-            return False
-        from walker.store.reader import StoredCrawl
-
-        with StoredCrawl(self.options["store"]) as stored:
-            self.targets = stored.run.targets
-        return True
 
     def _checkFiles(self) -> None:
         read = [*self.options.get("urls", ()), self.settings.cookies, self.settings.caFile]

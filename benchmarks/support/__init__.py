@@ -1,0 +1,1 @@
+"""Sites, servers and measuring, for the benchmarks and for the tests that need a real site."""

@@ -1,0 +1,55 @@
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+WALKER = str(Path(sys.executable).with_name("walker"))
+
+# A child's peak memory starts from its parent's, so a small process of its own starts and times it.
+_STOPWATCH = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
+with open(sys.argv[1], "w") as report:
+    print(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6, os.waitstatus_to_exitcode(status), file=report)
+"""
+
+
+class Measure(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def measure(command, folder=None, statuses=(0,)):
+    """The wall time and the peak resident memory of a whole process, which must exit with one of `statuses`."""
+    environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+    with tempfile.NamedTemporaryFile("r") as report:
+        done = subprocess.run(
+            [sys.executable, "-IS", "-c", _STOPWATCH, report.name, *map(str, command)],
+            cwd=folder,
+            env=environment,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+            check=True,
+        )
+        seconds, megabytes, status = map(float, report.read().split())
+    if status not in statuses:
+        sys.exit(f"{command} exited with {status:.0f}: {done.stderr[-1000:]}")
+    return Measure(seconds, megabytes)
+
+
+def median(measures):
+    return Measure(*map(statistics.median, zip(*measures, strict=True)))
+
+
+def printTable(headings, rows):
+    """As a reStructuredText simple table, ready for the docs."""
+    cells = [list(map(str, row)) for row in (headings, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    rule = "  ".join("=" * width for width in widths)
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    print("\n".join([rule, lines[0], rule, *lines[1:], rule, ""]), flush=True)

@@ -1,0 +1,54 @@
+import getpass
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+NGINX = shutil.which("nginx", path=os.environ.get("PATH", "") + ":/usr/sbin")
+
+_CONFIGURATION = """
+daemon off; master_process off; pid {folder}/pid; error_log {folder}/errors; user {user};
+events {{ worker_connections 1000; }}
+http {{
+    types {{ text/html html; text/css css; text/plain txt; text/xml xml; image/svg+xml svg; image/png png;
+             application/javascript js; }}
+    default_type application/octet-stream;
+    log_format paths '$request_uri'; access_log {log}; sendfile on; keepalive_requests 1000000;
+    client_body_temp_path {folder}; proxy_temp_path {folder}; fastcgi_temp_path {folder};
+    uwsgi_temp_path {folder}; scgi_temp_path {folder};
+    server {{ listen 127.0.0.1:{port}; root {root}; }}
+}}
+"""
+
+
+def freePort():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def waitForPort(port):
+    for _ in range(3000):
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            return
+        time.sleep(0.01)
+    raise TimeoutError(f"nothing listens on port {port}")
+
+
+@contextmanager
+def nginx(root, log=None):
+    """Serve a folder on loopback, and yield its origin. The path of each request is added to the file `log`."""
+    with tempfile.TemporaryDirectory() as folder:
+        port, file = freePort(), Path(folder, "nginx.conf")
+        logging = f"{Path(log).absolute()} paths" if log else "off"
+        file.write_text(_CONFIGURATION.format(folder=folder, user=getpass.getuser(), port=port, root=root, log=logging))
+        with subprocess.Popen([NGINX, "-c", file, "-e", f"{folder}/errors"]) as server:
+            try:
+                waitForPort(port)
+                yield f"http://127.0.0.1:{port}"
+            finally:
+                server.terminate()
