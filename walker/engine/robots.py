@@ -77,6 +77,17 @@ class Robots:
             del self._fetching[origin]
             waiters.fire(None)
 
+    async def allows(self, url: str) -> bool:
+        origin = urls.originOf(url)
+        while (ruling := self.known(origin)) is None:
+            if fetched := self.beingFetched(origin):
+                await fetched
+            else:
+                await self._downloads.turn(url)
+                if self.known(origin) is None and origin not in self._fetching:
+                    await self.fetch(origin)
+        return ruling.refusalOf(url) is None
+
     def sitemapsOf(self, origin: str) -> list[Link]:
         ruling = self._rulings.get(origin)
         named = ruling.rules.sitemaps if ruling and ruling.rules else []

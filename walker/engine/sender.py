@@ -148,6 +148,10 @@ class WalkerSender(Service):
         if self._crawl:
             await self._crawl.downloads.turn(url)
 
+    async def allowedByRobots(self, url: str) -> bool:
+        """Whether robots.txt allows a request of a plugin's own. It is fetched if it is not known yet."""
+        return self.settings.ignoreRobots or (self._crawl is not None and await self._crawl.robots.allows(url))
+
     def startService(self) -> None:
         if self._crawl is None:
             self.running = True
