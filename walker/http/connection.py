@@ -95,7 +95,7 @@ class Connection(Protocol):
         self._response: Response | None = None
         self._handshake: Deferred[None] | None = None
         self._whenClosed: Waiters[None] = Waiters()
-        self._isAborted = self._isClosed = False
+        self._isAborted = self._isClosed = self._hasQueued = False
         #: Where its requests go, once it is ready to carry them.
         self.origin: str | None = None
         self.isUsed = False
@@ -113,7 +113,7 @@ class Connection(Protocol):
         if self._isClosed:
             self._fail(DownloadError("protocol", "the server closed the connection without answering"))
         else:
-            self.transport.write(message)
+            self._send(message)
         return answer
 
     def startTLS(self, creator: object) -> Deferred[None]:
@@ -167,6 +167,13 @@ class Connection(Protocol):
             else:
                 self._advance(reader, [])
         self._whenClosed.fire(None)
+
+    def _send(self, message: bytes) -> None:
+        """Straight to the socket where nothing can be queued ahead, which spares a turn of the reactor."""
+        sent = 0 if self.transport.TLS or self._hasQueued else self.transport.writeSomeData(message)
+        if sent != len(message):
+            self._hasQueued = True
+            self.transport.write(message[sent:] if isinstance(sent, int) else message)
 
     def _advance(self, reader: ResponseReader, pieces: list[bytes]) -> None:
         if reader.head is None:

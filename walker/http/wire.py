@@ -49,7 +49,8 @@ class ResponseReader:
 
     def __init__(self, method: bytes = b"GET") -> None:
         self._method = method
-        self._state: Callable[[bytes, int, list[bytes]], int] = self._readHead
+        # Not bound to the reader, which would then be a cycle for the garbage collector to find.
+        self._state: Callable[[ResponseReader, bytes, int, list[bytes]], int] = ResponseReader._readHead
         self._unread = b""
         self._remaining = 0
         self._interim = 0
@@ -64,7 +65,7 @@ class ResponseReader:
         data, position = self._unread + data, 0
         body: list[bytes] = []
         while position < len(data) and not self.isDone:
-            reached = self._state(data, position, body)
+            reached = self._state(self, data, position, body)
             if reached == position:
                 break
             position = reached
@@ -82,7 +83,8 @@ class ResponseReader:
             if self.isStarted:
                 raise DownloadError("truncated", "the connection closed in the middle of the headers")
             raise DownloadError("protocol", "the server closed the connection without answering")
-        if not (self.isDone or self._state == self._readTrailers or (self._state == self._readUntilClose and cleanly)):
+        mayEndHere = (ResponseReader._readTrailers, *([ResponseReader._readUntilClose] if cleanly else []))
+        if not self.isDone and self._state not in mayEndHere:
             raise DownloadError("truncated", "the connection closed before the end of the body")
         self.isDone = True
 
@@ -117,12 +119,12 @@ class ResponseReader:
         if isTunnel or self._method == b"HEAD" or head.status in (204, 304):
             head.length = 0
         elif "chunked" in head.headers.get("transfer-encoding", "").lower():
-            self._state = self._readChunkSize
+            self._state = ResponseReader._readChunkSize
         elif (length := _contentLength(head.headers)) is not None:
             head.length = self._remaining = length
-            self._state = self._readCounted
+            self._state = ResponseReader._readCounted
         else:
-            self._state, self.isReusable = self._readUntilClose, False
+            self._state, self.isReusable = ResponseReader._readUntilClose, False
         self.head = head
         self.isDone = head.length == 0
 
@@ -138,7 +140,7 @@ class ResponseReader:
     def _readChunk(self, data: bytes, start: int, body: list[bytes]) -> int:
         end = self._takeRemaining(data, start, body)
         if not self._remaining:
-            self._state = self._readChunkSize
+            self._state = ResponseReader._readChunkSize
         return end
 
     def _takeRemaining(self, data: bytes, start: int, body: list[bytes]) -> int:
@@ -152,7 +154,7 @@ class ResponseReader:
             if not (size := _CHUNK_SIZE.fullmatch(line)):
                 raise DownloadError("protocol", "the body's chunked encoding is broken")
             self._remaining = int(size[1], 16)
-            self._state = self._readChunk if self._remaining else self._readTrailers
+            self._state = ResponseReader._readChunk if self._remaining else ResponseReader._readTrailers
         return end
 
     def _readTrailers(self, data: bytes, start: int, body: list[bytes]) -> int:

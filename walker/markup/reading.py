@@ -16,9 +16,11 @@ _BLOCKS = frozenset(
     figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav ol option p pre
     section select summary table td textarea th tr ul""".split()  # noqa: SIM905
 )
-_ROLES = {"nav": "nav", "dt": "dt", **{f"h{level}": f"h{level}" for level in range(1, 7)}}
+_ROLES: dict[object, str] = {"nav": "nav", "dt": "dt", **{f"h{level}": f"h{level}" for level in range(1, 7)}}
 _NAVIGATION = frozenset({"navigation", "banner", "contentinfo", "search", "menu", "menubar"})
-_ANCHORS = etree.XPath("//@id | //a/@name", smart_strings=False)
+_TELLING = frozenset({"id", "name", "role", "hidden"})
+# Two paths, since the time that libxml2 takes over a union grows with the square of its size.
+_ANCHORS = etree.XPath("//@id", smart_strings=False), etree.XPath("//a/@name", smart_strings=False)
 
 
 class Mark(NamedTuple):
@@ -26,7 +28,7 @@ class Mark(NamedTuple):
 
     line: int
     role: str  # h1 to h6, dt, nav, or nothing
-    anchor: str  # the first anchor since the line before, or nothing
+    anchor: str  # its block's id, or else the first anchor since the line before, or nothing
 
 
 class Reading(NamedTuple):
@@ -37,7 +39,8 @@ class Reading(NamedTuple):
 
 
 def collapse(text: str) -> str:
-    return " ".join(text.split())
+    """With single spaces only, and none at the ends. Most text already is, and splitting it is slow."""
+    return text.strip() if "  " not in text and text.isprintable() else " ".join(text.split())
 
 
 def titleOf(root: Element) -> str | None:
@@ -48,7 +51,7 @@ def titleOf(root: Element) -> str | None:
 
 
 def anchorsOf(root: Element) -> frozenset[str]:
-    return frozenset(_ANCHORS(root))
+    return frozenset(anchor for find in _ANCHORS for anchor in find(root))
 
 
 def labelOf(element: Element) -> str:
@@ -61,41 +64,37 @@ def labelOf(element: Element) -> str:
 
 
 def read(root: Element) -> Reading:
+    """This runs for every element of every stored page, so it asks lxml for as little as it can."""
     lines: list[str] = []
     outline: list[Mark] = []
-    pieces: list[str] = []
     roles = [""]
-    anchor = ""
-
-    def endLine() -> None:
-        nonlocal anchor
-        if line := collapse("".join(pieces)):
-            if anchor or roles[-1]:
-                outline.append(Mark(len(lines), roles[-1], anchor))
-            lines.append(line)
-            anchor = ""
-        pieces.clear()
-
+    line = anchor = ""
     walk = etree.iterwalk(root, events=("start", "end", "comment", "pi"))
     for event, element in walk:
         tag = element.tag
-        isBlock = tag in _BLOCKS
-        if isBlock and pieces:
-            endLine()
-        if event != "start":
-            if isBlock:
+        if tag in _BLOCKS or element is root:
+            if line and not line.isspace():
+                if anchor or roles[-1]:
+                    outline.append(tuple.__new__(Mark, (len(lines), roles[-1], anchor)))
+                lines.append(collapse(line))
+                anchor = ""
+            line = ""
+            if event == "start":
+                roles.append("nav" if roles[-1] == "nav" else _ROLES.get(tag, roles[-1]))
+            else:
                 roles.pop()
-            if tail := element.tail:
-                pieces.append(tail)
-            continue
-        if isBlock:
-            within = "nav" if element.get("role") in _NAVIGATION else roles[-1]
-            roles.append(within if within == "nav" else _ROLES.get(str(tag), within))
-        if tag in _UNSEEN or element.get("hidden") in ("", "hidden"):
+        if event != "start":
+            line += element.tail or ""
+        elif tag in _UNSEEN:
             walk.skip_subtree()
-            continue
-        anchor = anchor or element.get("id") or (tag == "a" and element.get("name")) or ""
-        if text := element.text:
-            pieces.append(text)
-    endLine()
+        elif _TELLING.isdisjoint(names := element.keys()):
+            line += element.text or ""
+        elif "hidden" in names and element.get("hidden") != "until-found":
+            walk.skip_subtree()
+        else:
+            if "role" in names and tag in _BLOCKS and element.get("role") in _NAVIGATION:
+                roles[-1] = "nav"
+            own = element.get("id") or (tag == "a" and element.get("name")) or ""
+            anchor = own if own and (tag in _BLOCKS or not anchor) else anchor
+            line += element.text or ""
     return Reading("\n".join(lines), outline)

@@ -37,6 +37,11 @@ def startTags(source: bytes) -> Iterator[tuple[bytes, bytes, int]]:
             position = end.start() if end else len(source)
 
 
+def endOfTag(source: bytes, start: int) -> int:
+    tag = _MARKUP.match(source, start)
+    return tag.end() if tag else start
+
+
 def attributesIn(text: bytes) -> dict[bytes, bytes]:
     """The attributes in a tag's attribute text. Of two with one name, the first counts."""
     return {name.lower(): b"".join(value) for name, *value in reversed(_ATTRIBUTE.findall(text))}

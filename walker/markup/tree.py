@@ -1,23 +1,18 @@
-"""HTML source to an lxml tree that has lost nothing, and the line on which each element starts."""
+"""HTML source to an lxml tree that has lost nothing."""
 
 from __future__ import annotations
 
 import re
 import threading
-from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, TypeAlias
 
 from lxml import etree
 
-from walker.markup.tags import startTags
-
 Element: TypeAlias = etree._Element
 
-_LAST_COUNTED_LINE = 65535  # libxml2 keeps an element's line in 16 bits
 _DEEPEST = 512  # Chromium flattens what is nested deeper, too
-_TAG_ACROSS_LINES = re.compile(rb"""<[a-zA-Z](?:[^<>"'\n]++|"[^"\n]*+"|'[^'\n]*+')*+(?!>)""")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -77,33 +72,3 @@ class _Flattener:
 
     def close(self) -> Element:
         return self._open[0]
-
-
-class Lines:
-    """
-    The line on which an element's start tag begins.
-
-    libxml2 tells where the tag ends, and stops counting at 65,535. Where that could differ, the source is
-    scanned, and the nth element of a name is the nth start tag of that name.
-    """
-
-    def __init__(self, source: bytes, root: Element) -> None:
-        self._root = root
-        self._starts: defaultdict[bytes, list[int]] = defaultdict(list)
-        self._lines: dict[Element, int] = {}
-        if not root.sourceline or source.count(b"\n") >= _LAST_COUNTED_LINE - 1 or _TAG_ACROSS_LINES.search(source):
-            self._scan(source)
-
-    def of(self, element: Element) -> int:
-        if self._starts and (starts := self._starts.pop(str(element.tag).encode(), None)):
-            elements = list(self._root.iter(str(element.tag)))
-            if len(elements) == len(starts):
-                self._lines.update(zip(elements, starts, strict=True))
-        return self._lines.get(element) or element.sourceline or 1
-
-    def _scan(self, source: bytes) -> None:
-        line, counted = 1, 0
-        for name, _, offset in startTags(source):
-            line += source.count(b"\n", counted, offset)
-            counted = offset
-            self._starts[name].append(line)

@@ -2,14 +2,33 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import overload
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 #: The kinds of link that a page loads for itself. A reader goes to the others.
 ASSET_KINDS = frozenset({"image", "stylesheet", "script", "media"})
 
 
+#: The fields of a `Link`, in order.
+LinkRow: TypeAlias = tuple[str, str, str, str, str, str, int | None]
+
+
+class _Unfinished:
+    """Lets a link be made from its URL and kind alone, which is all that most filters look at."""
+
+    __slots__ = ("_describe",)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> object:
+            if name not in ("fragment", "raw", "text", "rel", "line"):
+                raise AttributeError(f"a link has no {name!r}")
+            _, self.fragment, _, self.raw, self.text, self.rel, self.line = self._describe()
+            del self._describe
+            return getattr(self, name)
+
+
 @dataclass(slots=True)
-class Link:
+class Link(_Unfinished):
     """A reference from a page. `url` is absolute; a fragment given in it is moved to `fragment`."""
 
     url: str
@@ -26,6 +45,18 @@ class Link:
 
     def __hash__(self) -> int:
         return hash((self.url, self.fragment, self.kind))
+
+    def __reduce__(self) -> tuple[type[Link], LinkRow]:
+        return Link, self.asRow()
+
+    @classmethod
+    def lazily(cls, url: str, kind: str, describe: Callable[[], LinkRow]) -> Link:
+        link: Any = object.__new__(cls)
+        link.url, link.kind, link._describe = url, kind, describe
+        return link  # type: ignore[no-any-return]
+
+    def asRow(self) -> LinkRow:
+        return self.url, self.fragment, self.kind, self.raw, self.text, self.rel, self.line
 
     def depthFrom(self, pageDepth: int) -> int:
         """A redirect or a sitemap index leads no deeper."""
@@ -52,6 +83,9 @@ class Links(Sequence[Link]):
             return links
         made = list(links)
         return cls([link.url for link in made], made.__getitem__, invalid)
+
+    def rows(self) -> list[LinkRow]:
+        return [link.asRow() for link in self]
 
     def __len__(self) -> int:
         return len(self.urls)

@@ -43,13 +43,15 @@ _REL_KINDS = {
     **dict.fromkeys(["apple-touch-icon", "apple-touch-icon-precomposed"], "image"),
 }
 _PRELOAD_KINDS = {"style": "stylesheet", "script": "script", "worker": "script", "image": "image", "document": "link"}
-_STYLED = etree.XPath("descendant-or-self::*/@style[contains(., '(')]/.. | descendant::*/@background/..")
+_STYLED = etree.XPath("//@style[contains(., '(')]/..")
+_WITH_BACKGROUND = etree.XPath("//@background/..")
 
 
 def htmlReferences(root: Element, *, nested: bool = False) -> list[Reference]:
     """Every reference in the tree: those of elements in document order, then those of ``style`` attributes."""
     found: list[Reference] = []
     inert: set[Element] = set()
+    hasTable = False
     for element in root.iter(_TAGS):
         tag = element.tag
         if inert and element in inert:
@@ -60,6 +62,7 @@ def htmlReferences(root: Element, *, nested: bool = False) -> list[Reference]:
             if element.get("shadowrootmode") is None:
                 inert.update(element.iter())
         else:
+            hasTable = hasTable or tag == "table"
             found += _inAttributes(element, _ATTRIBUTES.get(str(tag), {}))
             if tag in _READERS:
                 found += _READERS[str(tag)](element)
@@ -68,8 +71,9 @@ def htmlReferences(root: Element, *, nested: bool = False) -> list[Reference]:
     for element in _STYLED(root):
         if element not in inert:
             found += ((raw, kind, element, 0) for raw, kind, _ in cssReferences(element.get("style", "")))
-            if element.tag in ("tr", "td", "th"):
-                found += _inAttributes(element, _BACKGROUND)
+    if hasTable:
+        cells = (each for each in _WITH_BACKGROUND(root) if each.tag in ("tr", "td", "th") and each not in inert)
+        found += (reference for cell in cells for reference in _inAttributes(cell, _BACKGROUND))
     return found
 
 

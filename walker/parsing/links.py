@@ -1,16 +1,18 @@
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import compress
 
 from zope.interface import implementer
 
 from walker.interfaces import ILinkParser
 from walker.markup import media
-from walker.markup.reading import labelOf
-from walker.markup.tree import Element, Lines, parseHTML
+from walker.markup.lines import Lines
+from walker.markup.reading import collapse, labelOf
+from walker.markup.tree import Element, parseHTML
 from walker.model import urls
-from walker.model.lazy import lazy
-from walker.model.link import Link, Links
+from walker.model.link import Link, LinkRow, Links
 from walker.model.page import Page, escapeRawBytes
 from walker.parsing.attributes import refreshURL
 from walker.parsing.css import cssReferences
@@ -54,49 +56,65 @@ class LinkParser:
 
     def _inMarkup(self, page: Page, root: Element) -> Links:
         references = htmlReferences(root)
-        raws = [reference[0] for reference in references]
-        found = _Found(page.utf8, root, references, self._resolver.resolveAll(raws, baseOf(page, root), page.encoding))
-        return found.links()
+        resolved = self._resolver.resolveAll([each[0] for each in references], baseOf(page, root), page.encoding)
+        return _DocumentLinks(_Describer(page.utf8, root), references, resolved)
 
 
-class _Found:
-    """The references of one document. Their text and lines are worked out only for those that are wanted."""
+class _Describer:
+    def __init__(self, source: bytes, root: Element) -> None:
+        self._lines = Lines(source, root)
 
-    def __init__(self, source: bytes, root: Element, references: list[Reference], resolved: list[str]) -> None:
-        self._source = source
-        self._root = root
+    def rows(self, references: Sequence[Reference], resolved: Sequence[str]) -> list[LinkRow]:
+        lines = self._lines.ofAll([reference[2] for reference in references])
+        return [
+            (
+                url,
+                fragmentOf(raw) if "#" in raw else "",
+                kind,
+                raw,
+                labelOf(element) if element.tag in _LABELLED else "",
+                _relOf(element) if len(element.keys()) > 1 else "",
+                line + below,
+            )
+            for (raw, kind, element, below), url, line in zip(references, resolved, lines, strict=True)
+        ]
+
+    def link(self, references: Sequence[Reference], resolved: Sequence[str], index: int) -> Link:
+        reference, url = references[index], resolved[index]
+        return Link.lazily(url, reference[1], lambda: self.rows([reference], [url])[0])
+
+
+class _DocumentLinks(Links):
+    """The text and the line of a link are worked out only if they are wanted."""
+
+    __slots__ = ("_describer", "_references")
+
+    def __init__(self, describer: _Describer, references: list[Reference], resolved: list[str]) -> None:
+        invalid = []
+        if resolved and not (min(resolved).startswith("http") and max(resolved).startswith("http")):
+            unresolved = [index for index, url in enumerate(resolved) if not url]
+            invalid = [_asInvalid(describer.link(references, resolved, index)) for index in unresolved]
+            kept = list(map(_isAddress, resolved))
+            references, resolved = list(compress(references, kept)), list(compress(resolved, kept))
+        super().__init__(resolved, partial(describer.link, references, resolved), invalid)
+        self._describer = describer
         self._references = references
-        self._urls = resolved
 
-    def links(self) -> Links:
-        odd = {index for index, url in enumerate(self._urls) if url[:4] != "http"}
-        if not odd:
-            return Links(self._urls, self._link)
-        invalid = [_asInvalid(self._link(index)) for index in sorted(odd) if not self._urls[index]]
-        kept = [index for index, url in enumerate(self._urls) if index not in odd or _isAddress(url)]
-        self._references = [self._references[index] for index in kept]
-        self._urls = [self._urls[index] for index in kept]
-        return Links(self._urls, self._link, invalid)
+    def rows(self) -> list[LinkRow]:
+        return self._describer.rows(self._references, self.urls)
 
-    @lazy
-    def _lines(self) -> Lines:
-        return Lines(self._source, self._root)
 
-    def _link(self, index: int) -> Link:
-        raw, kind, element, below = self._references[index]
-        tag = element.tag
-        rel = "refresh" if tag == "meta" else " ".join(element.get("rel", "").lower().split())
-        text = labelOf(element) if tag in _LABELLED else ""
-        return Link(self._urls[index], fragmentOf(raw), kind, raw, text, rel, self._lines.of(element) + below)
+def _relOf(element: Element) -> str:
+    return "refresh" if element.tag == "meta" else collapse(element.get("rel", "").lower())
 
 
 def baseOf(page: Page, root: Element) -> str:
-    own = page.url.partition("#")[0]
+    own = urls.normalize(page.url) or page.url
     for element in root.iter("base"):
         if (href := element.get("href")) is not None:
             base = resolve(href, own, page.encoding)
             return base if base and not base.startswith(("data:", "javascript:")) else own
-    return own if urls.isWeb(own) and "/" in own[8:] else urls.normalize(own) or own
+    return own
 
 
 def _inStylesheet(page: Page) -> Iterator[Link]:
@@ -116,7 +134,8 @@ def _isAddress(url: str) -> bool:
 
 
 def _asInvalid(link: Link) -> Link:
-    link.url, link.fragment = link.raw, ""
+    link.url = link.raw
+    link.fragment = ""
     return link
 
 

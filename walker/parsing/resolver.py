@@ -3,52 +3,65 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from urllib.parse import quote_from_bytes
 
 from walker.markup import charset
 from walker.model import urls
 
-_MOST_REMEMBERED = 20_000
+_MOST_REMEMBERED = 10_000
 _NO_LEGACY_QUERIES = ("utf-8", "utf-16le", "utf-16be", "replacement")
 _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 _PRINTABLE = bytes(range(0x21, 0x7F)).replace(b"#", b"")
 # A folder, then a file name that no URL parser would change, then perhaps a fragment.
 _ENDS_IN_PLAIN_NAME = re.compile(r"([^#?]{0,300}/|)([\w-][\w.~-]*+)(?:#|\Z)", re.ASCII)
+_HAS_PATH = re.compile(r"[^#?]{0,300}/.{0,300}\Z")
 _C0_AND_SPACE = "".join(map(chr, range(0x21)))
 
 
-class Resolver:
+class _Folder(dict[str, str]):
     """
-    A site has few folders and many files, so a folder is resolved once and a plain name is appended to it.
+    What references resolve to from the pages of one folder. It holds only those that do so alike from all.
+
+    A site has few folders and many files, so a reference's folder is resolved once, and a plain name is
+    appended to that.
     """
 
     def __init__(self) -> None:
-        self._folders: dict[str, dict[str, str]] = {}
+        self._prefixes: dict[str, str] = {}
+
+    def learn(self, reference: str, base: str, encoding: str) -> str:
+        if plain := _ENDS_IN_PLAIN_NAME.match(reference):
+            folder, name = plain.groups()
+            prefix = self._prefixes.get(folder)
+            if prefix is None:
+                prefix = self._prefixes[folder] = _resolveFolder(folder, base)
+            if prefix:
+                url = self[reference] = prefix + name
+                return url
+        if reference.startswith("#") and urls.isWeb(base):
+            return base
+        url = resolve(reference, base, encoding)
+        if _HAS_PATH.match(reference) and reference.isascii():
+            self[reference] = url
+        return url
+
+
+class Resolver:
+    """Remembers, within a bound, what references have resolved to: a site's pages repeat their menus."""
+
+    def __init__(self) -> None:
+        self._folders: defaultdict[str, _Folder] = defaultdict(_Folder)
         self._remembered = 0
 
     def resolveAll(self, references: list[str], base: str, encoding: str = charset.UTF8) -> list[str]:
         """The URL of each reference without its fragment, or nothing for one that is not valid."""
         if self._remembered > _MOST_REMEMBERED:
-            self._folders, self._remembered = {}, 0
-        folders = self._folders.setdefault(base.partition("?")[0].rpartition("/")[0], {}) if urls.isWeb(base) else {}
-        self._remembered += 1
-        itself = None
-        resolved = []
-        for reference in references:
-            if plain := _ENDS_IN_PLAIN_NAME.match(reference):
-                folder, name = plain.groups()
-                prefix = folders.get(folder)
-                if prefix is None:
-                    prefix = folders[folder] = _resolveFolder(folder, base)
-                    self._remembered += 1
-                if prefix:
-                    resolved.append(prefix + name)
-                    continue
-            if reference.startswith("#"):
-                itself = itself or resolve("#", base)
-                resolved.append(itself)
-            else:
-                resolved.append(resolve(reference, base, encoding))
+            self._folders, self._remembered = defaultdict(_Folder), 0
+        folder = self._folders[base.partition("?")[0].rpartition("/")[0]] if urls.isWeb(base) else _Folder()
+        before, recall, learn = len(folder), folder.get, folder.learn
+        resolved = [recall(reference) or learn(reference, base, encoding) for reference in references]
+        self._remembered += len(folder) - before + 1
         return resolved
 
 

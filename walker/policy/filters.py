@@ -86,8 +86,8 @@ class NoFollow:
         self._robot = robot
 
     def allowLink(self, link: Link, page: Page) -> bool | Refusal:
-        followed = link.kind not in ("link", "frame") or link.rel == "sitemap"
-        return followed or not page.forbids("nofollow", self._robot) or self._REFUSAL
+        isRefused = link.kind in ("link", "frame") and page.forbids("nofollow", self._robot) and link.rel != "sitemap"
+        return self._REFUSAL if isRefused else True
 
 
 @implementer(ILinkFilter)

@@ -46,8 +46,8 @@ def contentOf(page: Page, *, withText: bool = True) -> Content:
         page.digest if isWhole else None,
         toJSON(page.robotsTags),
         toJSON(sorted(page.anchors)),
-        _linksToJSON(links.invalid),
-        _linksToJSON(links),
+        toJSON([link.asRow() for link in links.invalid]),
+        toJSON(links.rows()),
         toJSON(reading.outline),
         reading.text.replace("\0", "\ufffd"),
     )
@@ -105,7 +105,3 @@ def visitFrom(
     url: str, depth: int, parent: str | None, kind: str, redirects: str | None, firstKind: str | None
 ) -> Visit:
     return Visit(url, depth, parent, kind, tuple(json.loads(redirects)) if redirects else (), firstKind)
-
-
-def _linksToJSON(links: Iterable[Link]) -> str:
-    return toJSON([(link.url, link.fragment, link.kind, link.raw, link.text, link.rel, link.line) for link in links])

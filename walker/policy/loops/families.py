@@ -50,7 +50,7 @@ class Families:
             return None
         address, _, query = url.partition("?")
         parentAddress, _, parentQuery = parent.partition("?")
-        if (stem := calendarStem(url)) and stem == calendarStem(parent):
+        if (stem := calendarStem(parent)) and stem == calendarStem(url):
             return CALENDAR, stem + "*"
         if query and address == parentAddress and _multiplies(query, parentQuery):
             return FACETS, address + "?*"

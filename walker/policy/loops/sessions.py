@@ -17,6 +17,7 @@ from walker.policy.loops.override import Override
 
 _FACT = "session id "
 _MOST_REMEMBERED = 500_000
+_SHORTEST_IN_A_PATH = 16
 _COPIES_THAT_CONVICT = 20
 _COPIES_FOR_EACH_DIFFERENCE = 4
 
@@ -96,7 +97,9 @@ class SessionIds:
 
 def _tokensIn(url: str) -> list[tuple[str, int, bool]]:
     """For each token: a pattern for its place, a hash of the URL without it, and whether its name convicts it."""
-    tokens = []
+    tokens: list[tuple[str, int, bool]] = []
+    if "=" not in url and max(map(len, url.split("/")[3:-1]), default=0) < _SHORTEST_IN_A_PATH:
+        return tokens
     for token in _TOKEN.finditer(url, url.index("/", 8)):
         name = token["known"] or token["name"] or token["other"]
         place = f"{urls.originOf(url)}/*{name}=*" if name else f"{url[: token.start()]}/*/"
