@@ -1,0 +1,136 @@
+"""What search, concordance and sitemap have in common as commands."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+import time
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import chain, islice
+
+from walker.cli.console import ERASE_LINE, printData, printLines, say
+from walker.errors import UsageError
+from walker.launch import values
+from walker.launch.arguments import Parser, didYouMean
+from walker.outputs.sinks import whyUnwritable
+from walker.outputs.text import csvLine, forTerminal
+from walker.reports.progress import Progress
+from walker.reports.writing import writeFile
+
+PARTIAL = "The latest run is not finished, so this may not be the whole site."
+
+_REDRAW = 0.1
+_QUIET_BETWEEN = 10.0
+
+
+def parseWithWords(parser: Parser, arguments: Sequence[str]) -> tuple[argparse.Namespace, str | None]:
+    """The options and the store, and all else as one text. ``-word`` is a word; a mistyped option is not."""
+    options = parser._option_string_actions
+    others: list[str] = []
+    known: list[str] = []
+    remaining = iter(arguments)
+    for argument in remaining:
+        name, equals, _ = argument.partition("=")
+        if argument == "--":
+            others += remaining
+        elif name in options:
+            known += [argument] if equals or options[name].nargs == 0 else [argument, *islice(remaining, 1)]
+        elif name.startswith("--") and " " not in name and (not others or didYouMean(name, options)):
+            raise UsageError(f"unknown option {name}{didYouMean(name, options)} (to look for it, put -- before it)")
+        else:
+            others.append(argument)
+    given = parser.parse([*known, *(["STORE"] if others else [])])
+    given.store = others[0]
+    return given, " ".join(others[1:]) if others[1:] else None
+
+
+def positive(text: str) -> int:
+    with suppress(ValueError):
+        if count := values.count(text):
+            return count
+    raise argparse.ArgumentTypeError(f"expects a whole number from 1 up, not {text!r}")
+
+
+def formatFor(given: argparse.Namespace, formats: Sequence[str]) -> str:
+    """The one that was asked for, or else that of the output's ending, or else the first."""
+    ending = os.path.splitext(given.output or "")[1][1:].lower()
+    return str(given.format or (ending if ending in formats else formats[0]))
+
+
+def checkOutput(output: str | None, store: str) -> None:
+    if output is None:
+        return
+    if reason := whyUnwritable(output):
+        raise UsageError(f"--output cannot write {output}: {reason}")
+    if os.path.realpath(output) == os.path.realpath(store):
+        raise UsageError("--output would overwrite the crawl file")
+
+
+def emit(pieces: Iterable[str], output: str | None) -> None:
+    if output in (None, "-"):
+        for piece in pieces:
+            printData(piece)
+    else:
+        writeFile(str(output), pieces)
+
+
+def emitLines(lines: Iterable[str], output: str | None) -> None:
+    if output in (None, "-"):
+        printLines(lines)
+    else:
+        emit((forTerminal(line) + "\n" for line in lines), output)
+
+
+def emitCSV(columns: Sequence[str], rows: Iterable[Iterable[object]], output: str | None) -> None:
+    """A file starts with the mark that tells a spreadsheet it is UTF-8."""
+    heading = ("" if output in (None, "-") else "\ufeff") + ",".join(columns) + "\r\n"
+    emit(chain([heading], map(csvLine, rows)), output)
+
+
+def hasColour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def printStyled(pieces: Iterable[tuple[str, str]]) -> None:
+    """One line, from pieces of text that each have the number of a terminal's style or none."""
+    line = "".join(f"\x1b[{style}m{forTerminal(text)}\x1b[m" if style else forTerminal(text) for text, style in pieces)
+    print(line.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+
+
+def widthOf(text: str) -> int:
+    """In a terminal's columns."""
+    if text.isascii():
+        return len(text)
+    seen = (each for each in text if unicodedata.category(each) not in ("Mn", "Me", "Cf"))
+    return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in seen)
+
+
+@contextmanager
+def showingProgress() -> Iterator[Progress]:
+    """A live line on a terminal. Elsewhere, a line as indexing starts and then one now and again."""
+    isLive, isIndexing = sys.stderr.isatty(), False
+    due = time.monotonic() + (_REDRAW if isLive else _QUIET_BETWEEN)
+
+    def show(doing: str, done: int, total: int) -> None:
+        nonlocal due, isIndexing
+        isNews = doing == "indexing" and not isIndexing
+        if isLive and total and done == total:
+            _draw("")
+        elif isNews or time.monotonic() >= due:
+            isIndexing = isIndexing or isNews
+            due = time.monotonic() + (_REDRAW if isLive else _QUIET_BETWEEN)
+            (_draw if isLive else say)(doing.capitalize() + (f": {done:,} of {total:,} pages" if total else ""))
+
+    try:
+        yield show
+    finally:
+        if isLive:
+            _draw("")
+
+
+def _draw(line: str) -> None:
+    with suppress(OSError):
+        print(f"{ERASE_LINE}{line}", end="\r", file=sys.stderr, flush=True)

@@ -1,0 +1,58 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from walker.cli import asking
+from walker.cli.console import printJSON, say
+from walker.errors import UsageError
+from walker.launch.arguments import Parser
+from walker.launch.status import DONE
+from walker.reports.search import COLUMNS, Match, search
+
+_BOLD, _LINK, _HIGHLIGHT = "1", "36", "1;33"
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser(
+        "walker search",
+        'Find the pages of a crawl file that are about some words, a "quoted phrase" or a prefix*, and not -another.',
+        "walker search [OPTION...] STORE WORDS...",
+    )
+    parser.add_argument("store", metavar="STORE")
+    parser.add_argument("--format", choices=("text", "json", "csv"), default="text")
+    parser.add_argument("--limit", metavar="N", type=asking.positive, default=10, help="results; by default 10")
+    given, words = asking.parseWithWords(parser, arguments)
+    if words is None:
+        raise UsageError("give the words to look for: walker search STORE WORDS")
+    with asking.showingProgress() as progress:
+        found = search(given.store, words, given.limit, progress=progress)
+    if given.format == "json":
+        printJSON(found.asJSON())
+    elif given.format == "csv":
+        asking.emitCSV(COLUMNS, (result.values() for result in found.asJSON()["results"]), None)
+    else:
+        for number, match in enumerate(found, 1):
+            _print(number, match)
+    if not found:
+        say("No page matches.")
+    elif found.isLoose:
+        say("No page has all the words as they were typed. These are the nearest.")
+    if not found.isComplete:
+        say(asking.PARTIAL)
+    return DONE
+
+
+def _print(number: int, match: Match) -> None:
+    indent = (" " * len(f"{number}. "), "")
+    if asking.hasColour():
+        title, url = (match.title or "(no title)", _BOLD), (match.url, _LINK)
+        snippet = [(text, _HIGHLIGHT if isMatch else "") for text, isMatch in match.pieces()]
+    else:
+        title, url = (match.title or "(no title)", ""), (match.url, "")
+        snippet = [(f"**{text}**" if isMatch else text, "") for text, isMatch in match.pieces()]
+    if number > 1:
+        print()
+    asking.printStyled([(f"{number}. ", ""), title])
+    asking.printStyled([indent, url])
+    if snippet:
+        asking.printStyled([indent, *snippet])

@@ -1,0 +1,81 @@
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Sequence
+
+from walker.cli import asking
+from walker.cli.console import say
+from walker.errors import UsageError
+from walker.launch.arguments import Parser
+from walker.launch.status import DONE
+from walker.outputs.text import jsonLine
+from walker.reports.sitemap import SiteMap, sitemap
+from walker.reports.sitemap.protocol import folderOf
+
+_FORMATS = ("xml", "tree", "html", "dot", "json", "orphans")
+_ORPHANS_SHOWN = 20
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser("walker sitemap", "Map the site in a crawl file.")
+    parser.add_argument("store", metavar="STORE")
+    parser.add_argument("--format", choices=_FORMATS, help="by default xml, or by the output's ending")
+    parser.add_argument("--output", metavar="PATH", help="a file; or for xml, a folder to hold sitemap.xml")
+    parser.add_argument("--base-url", metavar="URL", help="xml: where the site is published")
+    parser.add_argument("--host", metavar="HOST", help="xml: which host to list; by default the first target's")
+    parser.add_argument("--all-links", action="store_true", help="dot: not just the link that led to each page")
+    given = parser.parse(arguments)
+    given.format = asking.formatFor(given, _FORMATS)
+    _check(given)
+    with asking.showingProgress() as progress:
+        site = sitemap(given.store, progress=progress)
+    if given.format == "xml":
+        _writeXML(site, given)
+    elif given.format == "tree":
+        asking.emitLines(site.asLines(), given.output)
+    elif given.format == "orphans":
+        asking.emitLines(site.orphans, given.output)
+    elif given.format == "html":
+        asking.emit([site.asHTML()], given.output)
+    elif given.format == "dot":
+        asking.emit([site.asDot(allLinks=given.all_links)], given.output)
+    else:
+        asking.emit([jsonLine(site.asJSON())], given.output)
+    if given.format == "orphans" and not site.hasSitemap:
+        say("The crawl read no sitemap of the site's, so no orphan can be known: crawl with --sitemaps.")
+    if not site.isComplete:
+        say(asking.PARTIAL)
+    return DONE
+
+
+def _check(given: argparse.Namespace) -> None:
+    for option, format in (("base_url", "xml"), ("host", "xml"), ("all_links", "dot")):
+        if getattr(given, option) and given.format != format:
+            raise UsageError(f"--{option.replace('_', '-')} goes only with --format {format}")
+    if given.base_url is not None:
+        folderOf(given.base_url)
+    if given.format == "xml" and given.output and (given.output.endswith(os.sep) or os.path.isdir(given.output)):
+        os.makedirs(given.output, exist_ok=True)
+        given.output = os.path.join(given.output, "sitemap.xml")
+    asking.checkOutput(given.output, given.store)
+
+
+def _writeXML(site: SiteMap, given: argparse.Namespace) -> None:
+    xml = site.asXML(given.base_url, host=given.host)
+    if given.output in (None, "-"):
+        asking.emit([xml.text()], None)
+    elif parts := xml.write(given.output)[1:]:
+        say(f"{given.output} is an index of {len(parts)} sitemaps beside it, to be served from {xml.base}")
+    if not xml.parts[0]:
+        say("No page can be indexed, so the sitemap is empty.")
+    if xml.elsewhere:
+        say(f"Left out {xml.elsewhere:,} on other hosts, since a sitemap may list only one: choose with --host.")
+    if xml.tooLong:
+        say(f"Left out {xml.tooLong:,} for being 2,048 characters or longer.")
+    if site.orphans:
+        say(f"Orphans: in the site's sitemap, but linked from nowhere ({len(site.orphans):,})")
+        for url in site.orphans[:_ORPHANS_SHOWN]:
+            say(f"  {url}")
+        if site.orphans[_ORPHANS_SHOWN:]:
+            say("  and more, which --format orphans lists")

@@ -1,0 +1,1 @@
+"""The index of a crawl's text, on which search and the concordance stand."""

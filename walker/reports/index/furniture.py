@@ -1,0 +1,92 @@
+"""
+What a site puts around every page: menus, headers, footers, and its name in each title.
+
+Few sites mark all of it up, so it is known mostly by being repeated.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from walker.model.page import Page
+
+#: A line on fewer pages than this is never furniture.
+_FEWEST = 3
+#: The header or footer of one part of a site is on at least so many pages.
+_FEWEST_IN_A_PART = 8
+_TITLE_SEPARATOR = re.compile(r"(\s+(?:[-–—·•»«>/]|::)\s+|\s*[|｜]\s*|:\s+)")
+
+
+class Furniture:
+    """Learnt from a `sample` of the site's pages."""
+
+    def __init__(self, sample: Iterable[Page]) -> None:
+        lines, titles = _distinct(sample)
+        self._counts = Counter(line for page in lines for line in page)
+        self._most = max(_FEWEST, len(lines) / 2)
+        self._many = min(self._most, max(_FEWEST_IN_A_PART, len(lines) / 50))
+        parts = Counter(part for title in titles for part in {*_partsOf(title)[:1], *_partsOf(title)[-1:]})
+        self._siteNames = {part for part, count in parts.items() if count >= max(_FEWEST, len(titles) / 2)}
+
+    def ownTitle(self, title: str) -> str:
+        """Without the site's name, unless that is all there is."""
+        parts = _partsOf(title)
+        if len(parts) > 1 and parts[-1] in self._siteNames:
+            del parts[-2:]
+        if len(parts) > 1 and parts[0] in self._siteNames:
+            del parts[:2]
+        return "".join(parts)
+
+    def ownLines(self, page: Page, labels: set[str], neighbours: set[str]) -> list[str]:
+        """
+        The page's lines, with those that are furniture left empty.
+
+        `labels` are the texts of its links to other pages, and `neighbours` the titles of those pages.
+        """
+        lines = page.text.split("\n")
+        if not page.isHTML:
+            return lines
+        counts = [self._counts.get(hash(line), 0) for line in lines]
+        roles = {mark.line: mark.role for mark in page.reading.outline if mark.role}
+        marked = {number for number, role in roles.items() if role == "nav"}
+        # A nav that was never closed holds the whole page.
+        found = marked if len(marked) < len(lines) else set()
+        for number, count in enumerate(counts):
+            if count >= self._most or (count >= self._many and lines[number] in labels):
+                found.add(number)
+        for edge in (range(len(lines)), range(len(lines) - 1, -1, -1)):
+            found.update(self._repeatedFrom(edge, counts, found, roles))
+        # The names of the pages before and after stand next to "Prev" and "Next", or last under arrows.
+        beside = {other for number in found for other in (number - 1, number + 1) if 0 <= other < len(lines)}
+        if any(link.rel in ("prev", "next") for link in page.links):
+            beside.update(range(max(0, len(lines) - 3), len(lines)))
+        found.update(number for number in beside if number not in roles and lines[number] in neighbours)
+        return ["" if number in found else line for number, line in enumerate(lines)]
+
+    def _repeatedFrom(self, edge: range, counts: list[int], found: set[int], roles: Mapping[int, str]) -> list[int]:
+        """The lines from one end of the page up to its first own one."""
+        for reached, number in enumerate(edge):
+            if number not in found and (counts[number] < self._many or number in roles):
+                return list(edge[:reached])
+        return []
+
+
+def _distinct(sample: Iterable[Page]) -> tuple[list[frozenset[int]], set[str]]:
+    """The hashed lines of each page, and the titles. Versions of a page count once, or they would be all furniture."""
+    byText, titles = {}, set()
+    for page in sample:
+        if page.isHTML:
+            lines = page.text.split("\n")
+            headings = tuple(lines[mark.line] for mark in page.reading.outline if mark.role.startswith("h"))
+            hashes = frozenset(map(hash, lines))
+            byText[hashes] = hash((page.title, headings) if page.title else hashes)
+            titles.add(page.title or "")
+    byName = {name: hashes for hashes, name in byText.items()}
+    return list(byName.values() if len(byName) > 1 else byText), titles
+
+
+def _partsOf(title: str) -> list[str]:
+    """With the separators between them."""
+    return _TITLE_SEPARATOR.split(title)

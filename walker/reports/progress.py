@@ -1,0 +1,16 @@
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias, TypeVar
+
+T = TypeVar("T")
+
+#: Is told what is being done, and to how many pages out of how many.
+Progress: TypeAlias = Callable[[str, int, int], None]
+
+
+def counted(items: Sequence[T], doing: str, progress: Progress | None) -> Iterator[T]:
+    for done, item in enumerate(items, 1):
+        yield item
+        if progress:
+            progress(doing, done, len(items))

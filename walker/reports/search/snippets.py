@@ -1,0 +1,91 @@
+"""The passage that is shown with a result."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from typing import NamedTuple
+
+from walker.reports.index import excerpts
+from walker.reports.index.documents import Document
+from walker.reports.index.query import Query
+from walker.reports.index.words import tokensOf
+from walker.reports.search.ranking import Scorer
+
+_LENGTH = 200
+_LEAD = 50
+_SENTENCE = 60
+#: Of a line that is longer than this, only so much around a likely place is looked at.
+_LONGEST_LINE = 20_000
+
+
+class Snippet(NamedTuple):
+    url: str
+    text: str
+    highlights: list[tuple[int, int]]
+
+
+def snippetOf(document: Document, text: str, scorer: Scorer) -> Snippet:
+    lines = text.split("\n")
+    number = _bestLine(document, scorer)
+    passage = ""
+    for line, terms in zip(lines[number or 0 :], document.lines[number or 0 :], strict=False):
+        if terms != " ":
+            passage = f"{passage} {excerpts.tidy(line)}" if passage else excerpts.tidy(_likelyPart(line, terms, scorer))
+            if len(passage) >= _LENGTH:
+                break
+    spans = _spansIn(passage, scorer.query)
+    focus = _thickest(spans) if spans else 0
+    head = excerpts.before(passage, focus, focus if focus < _LENGTH / 2 else _LEAD)
+    shown = head + excerpts.after(passage, focus, _LENGTH - len(head))
+    start, end = focus - len(head), focus - len(head) + len(shown)
+    opening = "…" if start else ""
+    shift = len(opening) - start
+    highlights = [(max(a, start) + shift, min(b, end) + shift) for a, b in spans if a < end and b > start]
+    url = document.url if number is None else document.linkTo(number)
+    return Snippet(url, opening + shown + ("…" if end < len(passage) else ""), highlights)
+
+
+def _bestLine(document: Document, scorer: Scorer) -> int | None:
+    """A heading that is much like the query, or else the first full sentence that holds the most of it."""
+    headings = {section.line: section.weight for section in document.sections}
+
+    def merit(item: tuple[int, float]) -> tuple[float, int]:
+        number, coverage = item
+        terms = document.lines[number]
+        if weight := headings.get(number):
+            return coverage + 0.15 + weight * scorer.likeness(_headingIn(document, terms)), -number
+        return coverage + 0.1 * (len(terms) >= _SENTENCE), -number
+
+    found = scorer.coverages(document)
+    return max(found.items(), key=merit)[0] if found else None
+
+
+def _headingIn(document: Document, terms: str) -> str:
+    """A function's name without its parameters."""
+    names = (name.terms for name in document.names if name.kind == "heading" and terms.startswith(name.terms))
+    return max(names, key=len, default=terms)
+
+
+def _likelyPart(line: str, terms: str, scorer: Scorer) -> str:
+    if len(line) <= _LONGEST_LINE:
+        return line
+    places = [terms.find(needle) for phrase in scorer.query.required for needle in phrase.needles]
+    middle = max(0, *places) * len(line) // len(terms)
+    return line[max(0, middle - _LONGEST_LINE // 2) : middle + _LONGEST_LINE // 2]
+
+
+def _spansIn(passage: str, query: Query) -> list[tuple[int, int]]:
+    tokens = list(tokensOf(passage))
+    phrases = [*query.required, *([query.whole] if query.whole else [])]
+    return excerpts.merged(span for phrase in phrases for span in phrase.spansIn(tokens))
+
+
+def _thickest(spans: list[tuple[int, int]]) -> int:
+    """Where to start so as to show the most that is highlighted: the first place, unless another is far better."""
+
+    def shown(index: int) -> int:
+        last = bisect_left(spans, (spans[index][0] + _LENGTH - _LEAD,))
+        return sum(end - start for start, end in spans[index:last])
+
+    best = max(range(len(spans)), key=shown)
+    return spans[best if shown(best) > 1.5 * shown(0) else 0][0]
