@@ -1,0 +1,80 @@
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+from walker.errors import DownloadError
+from walker.markup import media
+from walker.model.link import LinkRow
+from walker.model.page import Page
+from walker.model.record import timestamp
+from walker.policy.health import retryAfter
+from walker.store.rows import toJSON
+
+_CHALLENGE_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated", "sg-captcha")
+_CHALLENGE_TITLE = re.compile(
+    r"""just\ a\ moment(?:\.\.\.|…) | attention\ required!.* | checking\ your\ browser.* | ddos-guard
+      | client\ challenge | vercel\ security\ checkpoint | pardon\ our\ interruption | human\ verification
+      | making\ sure\ you.re\ not\ a\ bot! | are\ you\ a\ (?:robot|human)\? | one\ moment,\ please\.\.\.""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+@dataclass(slots=True)
+class Answer:
+    """As much of what a URL answered as a verdict needs."""
+
+    url: str
+    at: str
+    status: int | None = None
+    error: str | None = None
+    detail: str | None = None
+    location: str | None = None
+    isHTML: bool = False
+    title: str | None = None
+    digest: str | None = None
+    isChallenge: bool = False
+    #: The time before which the host has asked to be left alone.
+    quietUntil: float = 0.0
+    #: Whether the body was read. If the crawl read it, the next four are left in the crawl file.
+    isRead: bool = False
+    anchors: Sequence[str] = ()
+    text: str | None = None
+    links: Sequence[LinkRow] = ()
+    invalidLinks: Sequence[LinkRow] = ()
+    isLastTry: bool = False
+
+    @classmethod
+    def of(cls, url: str, page: Page | None, error: DownloadError | None, now: float) -> Answer:
+        """Without anything from the body but its title."""
+        answer = cls(url, timestamp(now))
+        if page:
+            answer.status, answer.location, answer.title = page.status, page.location, page.title
+            answer.isHTML = page.contentType in media.HTML
+            answer.isChallenge = any(name in page.headers for name in _CHALLENGE_HEADERS) or bool(
+                _CHALLENGE_TITLE.fullmatch(page.title or "")
+            )
+        if error:
+            answer.error, answer.detail = error.error, error.detail
+            answer.quietUntil = now + wait if (wait := retryAfter(error, now)) else 0.0
+        return answer
+
+    @classmethod
+    def fromJSON(cls, text: str) -> Answer:
+        return cls(**json.loads(text))
+
+    def toJSON(self) -> str:
+        return toJSON(
+            {each.name: value for each in fields(self) if (value := getattr(self, each.name)) != each.default}
+        )
+
+    @property
+    def hasFailed(self) -> bool:
+        return self.error not in (None, "too-large") or (self.status or 0) >= 400
+
+    @property
+    def isPage(self) -> bool:
+        """Whether it is HTML that arrived, or would if it were asked for."""
+        return self.isHTML and self.error is None and self.status in (*range(200, 300), 304) and not self.isChallenge

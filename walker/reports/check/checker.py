@@ -1,0 +1,180 @@
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from zope.interface import implementer
+
+from walker import interfaces
+from walker.engine.defaults import builtInPlugins
+from walker.engine.dispatch import Dispatch
+from walker.engine.sender import WalkerSender
+from walker.errors import StoreError, UsageError
+from walker.interfaces import ICollector, ILinkFilter
+from walker.model.link import ASSET_KINDS, Link, Refusal
+from walker.model.page import Page
+from walker.model.visit import Visit
+from walker.policy.filters import firstMatch
+from walker.reports.check import ledger
+from walker.reports.check.agenda import Agenda
+from walker.reports.check.answers import Answer
+from walker.reports.check.collector import DocumentsOnly
+from walker.reports.check.findings import Finding, Report
+from walker.reports.check.followup import FollowUp
+from walker.reports.check.judging import Judge
+from walker.reports.check.reporting import IGNORE_FACT, reportOf
+from walker.reports.check.survey import Survey
+from walker.store.crawlfile import CrawlFile
+from walker.store.reader import StoredCrawl
+from walker.threads import Threads
+
+_KEPT_AT_ONCE = 200
+_EXTERNAL = Refusal("external links, with --no-external", "scope")
+_CRAWLED = Refusal("the crawl is stored")
+
+
+@implementer(
+    interfaces.ILifecycle, interfaces.ICollectorWrapper, interfaces.IVisitFilter, interfaces.ICrawlExhaustedHook
+)
+class Checker:
+    """
+    The plugin that makes a check of a crawl: when that is exhausted, it requests what the crawl did not.
+
+    If the sender's frontier is the `CrawlFile` at `path`, the crawl is live. Otherwise the sender crawls
+    nothing, and lends its collector to a check of the file as it stands.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        *,
+        external: bool = True,
+        ignore: Sequence[str] = (),
+        keepsText: bool = True,
+        keepsBodies: bool = False,
+    ) -> None:
+        self._path = path
+        self._external = external
+        self._ignore = [_compiled(pattern) for pattern in ignore]
+        self._keeps = {"keepsText": keepsText, "keepsBodies": keepsBodies}
+        self._survey: Survey | None = None
+        self._findings: list[Finding] | None = None
+        self._unkept: list[Answer] = []
+
+    def report(self) -> Report:
+        """For when the sender has ended, in whatever way. It blocks."""
+        with StoredCrawl(self._path) as stored:
+            survey = self._survey or Survey(stored)
+            findings = Judge(survey, stored).findings() if self._findings is None else self._findings
+            report = reportOf(survey, stored, findings, [pattern.pattern for pattern in self._ignore])
+        report.complete &= self._findings is not None and (self._isLive or survey.run.finished)
+        return report
+
+    def wrapCollector(self, collector: ICollector) -> ICollector:
+        self._collector = DocumentsOnly(collector, **self._keeps)
+        return self._collector
+
+    def open(self, sender: WalkerSender) -> None:
+        self._sender = sender
+        self._isLive = isinstance(sender.frontier, CrawlFile)
+        self._threads = Threads(sender.reactor, "walker-check")
+        everywhere = replace(sender.settings, scope="any", assets=True, maxDepth=None)
+        plugins = (*builtInPlugins(everywhere, sender.learn), *sender.plugins)
+        self._filters = Dispatch(list(filter(ILinkFilter.providedBy, plugins)), sender.stats)
+        sender.learn(IGNORE_FACT, [pattern.pattern for pattern in self._ignore])
+
+    async def close(self) -> None:
+        try:
+            await self._flush()
+        finally:
+            self._threads.stop()
+
+    def allowVisit(self, visit: Visit) -> bool | Refusal:
+        return self._isLive or _CRAWLED
+
+    async def notifyCrawlExhausted(self, sender: WalkerSender) -> None:
+        if isinstance(sender.frontier, CrawlFile):
+            await sender.frontier._journal.commit()
+        await self._flush()
+        self._findings = None
+        survey = self._survey = await self._threads.run(self._takeSurvey)
+        if await self._followUp(survey):
+            await self._flush()
+            self._findings = await self._threads.run(self._conclude, survey)
+
+    def _takeSurvey(self) -> Survey:
+        with StoredCrawl(self._path) as stored:
+            survey = Survey(stored, afresh=not self._isLive)
+        survey.refused.clear()  # the options may not be those of the last time
+        return survey
+
+    async def _followUp(self, survey: Survey) -> bool:
+        """Returns whether it came to its end."""
+        agenda = Agenda(survey, self._path, isLive=self._isLive)
+        if survey.followedUp:
+            self._allowed([visit for visit in agenda.destinations() if visit.url in survey.followedUp])
+        while planned := await self._threads.run(agenda.nextRound, self._sender.reactor.seconds()):
+            planned.visits = self._allowed(planned.visits)
+            limit = self._sender.settings.maxPages
+            room = limit and limit - len(survey.followedUp) - (len(survey.crawled) if self._isLive else 0)
+            if planned.visits and room is not None and room <= 0:
+                return False
+            followUp = FollowUp(self._sender, survey, planned, self._refusalOf, self._keep)
+            if planned.visits and not (await followUp.makeSender(self._collector, room).run()).finished:
+                return False
+        return True
+
+    def _allowed(self, visits: list[Visit]) -> list[Visit]:
+        assert self._survey is not None
+        for visit in visits:
+            if visit.url not in self._survey.crawled and (refusal := self._refusalOf(visit)) is not None:
+                self._survey.refused[visit.url] = refusal
+        return [visit for visit in visits if visit.url not in self._survey.refused]
+
+    def _refusalOf(self, visit: Visit) -> Refusal | None:
+        assert self._survey is not None
+        isOwn, limit = self._survey.isOwn(visit.url, visit.kind), self._sender.settings.maxDepth
+        if not (isOwn or self._external):
+            return _EXTERNAL
+        isPage = isOwn and visit.kind not in ASSET_KINDS
+        if isPage and limit is not None and visit.depth > limit:
+            return Refusal(f"--max-depth {limit}", "limit")
+        # One of the site's pages is crawled even so, for the sake of what it leads to.
+        if not isPage and (pattern := firstMatch(self._ignore, visit.url)) is not None:
+            return Refusal(f"--ignore {pattern}")
+        link = Link(visit.url, kind=visit.kind, raw=visit.url)
+        return self._filters.refusalOfLink(link, Page(visit.parent or visit.url, depth=max(0, visit.depth - 1)))
+
+    async def _keep(self, answer: Answer) -> None:
+        assert self._survey is not None
+        self._survey.add(answer)
+        self._unkept.append(answer)
+        if len(self._unkept) >= _KEPT_AT_ONCE:
+            await self._flush()
+
+    async def _flush(self) -> None:
+        answers, self._unkept = self._unkept, []
+        if answers and self._survey:
+            await self._threads.run(self._write, ledger.writeAnswers, self._survey.run.id, answers, self._isLive)
+
+    def _conclude(self, survey: Survey) -> list[Finding]:
+        with StoredCrawl(self._path) as stored:
+            findings = list(Judge(survey, stored).findings())
+        faults = {(each.url, each.fragment or ""): each.since for each in findings if each.since}
+        self._write(ledger.writeConclusion, survey.run.id, survey.refused, faults)
+        return findings
+
+    def _write(self, write: Callable[..., None], *arguments: Any) -> None:
+        # A crawl file that can only be read can still be checked.
+        with suppress(*() if self._isLive else (StoreError,)):
+            write(self._path, *arguments)
+
+
+def _compiled(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise UsageError(f"--ignore {pattern!r} is not a regular expression: {error}") from None

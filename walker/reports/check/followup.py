@@ -1,0 +1,150 @@
+"""One round of a follow-up is a small crawl of its own, so robots.txt, pace, retries and redirects all hold."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from twisted.python.failure import Failure
+from zope.interface import implementer
+
+from walker import interfaces
+from walker.engine.sender import WalkerSender
+from walker.engine.threaded import ThreadedParser
+from walker.errors import DownloadError
+from walker.interfaces import ICollector
+from walker.model import urls
+from walker.model.link import ASSET_KINDS, Link, Links, Refusal, Skip
+from walker.model.page import Page
+from walker.model.visit import Visit
+from walker.parsing.links import LinkParser
+from walker.reports.check.agenda import Round
+from walker.reports.check.answers import Answer
+from walker.reports.check.collector import HeadThenGet
+from walker.reports.check.survey import Survey
+from walker.threads import Threads
+
+_ANSWERED = Refusal("answered already")
+_WORTH_A_THREAD = 32 * 1024
+
+
+@implementer(
+    interfaces.ILifecycle,
+    interfaces.ILinkFilter,
+    interfaces.ILinkSkippedHook,
+    interfaces.IDownloadEndHook,
+    interfaces.IDownloadFailedHook,
+)
+class FollowUp:
+    """`refusalOf` says which URLs may not be requested, and `keep` is given each answer."""
+
+    def __init__(
+        self,
+        crawler: WalkerSender,
+        survey: Survey,
+        planned: Round,
+        refusalOf: Callable[[Visit], Refusal | None],
+        keep: Callable[[Answer], Awaitable[None]],
+    ) -> None:
+        self._crawler = crawler
+        self._survey = survey
+        self._round = planned
+        self._refusalOf = refusalOf
+        self._keep = keep
+        self._threads = Threads(crawler.reactor, "walker-check")
+
+    def makeSender(self, collector: ICollector, maxPages: int | None) -> WalkerSender:
+        crawler, isLastTry = self._crawler, self._round.isLastTry
+        settings = replace(
+            crawler.settings,
+            scope="any", assets=True, sitemaps=False, headFirst=False, login=None, loginFields={},
+            maxPages=maxPages, maxDepth=None, maxTime=None, include=(),
+            retries=0 if isLastTry else crawler.settings.retries,
+        )
+        return WalkerSender(
+            crawler.reactor,
+            plugins=[self],
+            settings=settings,
+            collector=HeadThenGet(collector, crawler, self._needsBody, trustsHead=not isLastTry),
+            parser=ThreadedParser(crawler.reactor, _SomeLinks(self._isSource)),
+        )
+
+    def open(self, sender: WalkerSender) -> None:
+        self._sender = sender
+        sender.frontier.add(self._round.visits)
+        self._crawler.stats.queued = len(self._round.visits)
+
+    def close(self) -> None:
+        self._threads.stop()
+        self._crawler.stats.queued = self._crawler.stats.inFlight = 0
+
+    def allowLink(self, link: Link, page: Page) -> bool | Refusal:
+        kind = page.visit.purpose if link.kind == "redirect" else link.kind
+        if self._survey.answer(link.url) or self._survey.refusal(link.url) is not None:
+            return _ANSWERED
+        # What a page leads to on other sites waits for the next round, which knows if its anchors are needed.
+        if link.kind != "redirect" and not self._survey.isOwn(link.url, kind):
+            return _ANSWERED
+        refusal = self._refusalOf(Visit(link.url, link.depthFrom(page.depth), page.url, kind))
+        return True if refusal is None else refusal
+
+    def notifyLinkSkipped(self, skip: Skip) -> None:
+        isSettled = self._survey.answer(skip.url) or self._survey.refusal(skip.url) is not None
+        if not isSettled and skip.rule != _ANSWERED.rule and skip.reason != "invalid":
+            self._survey.refused[skip.url] = Refusal(skip.rule, skip.reason)
+
+    async def notifyDownloadEnd(self, page: Page) -> None:
+        await self._note(page.visit, page, None)
+
+    async def notifyDownloadFailed(self, visit: Visit, failure: Failure) -> None:
+        error = failure.value
+        assert isinstance(error, DownloadError)
+        await self._note(visit, error.page, error)
+
+    async def _note(self, visit: Visit, page: Page | None, error: DownloadError | None) -> None:
+        isLarge = page is not None and len(page.body) > _WORTH_A_THREAD
+        answer = await self._threads.run(self._read, visit, page, error) if isLarge else self._read(visit, page, error)
+        shown, own = self._crawler.stats, self._sender.stats
+        shown.queued, shown.inFlight = own.queued, own.inFlight
+        earlier = self._survey.answer(visit.url)
+        # A URL that was fine, and is asked again only for its body, stays fine.
+        if earlier is None or earlier.hasFailed or not answer.hasFailed:
+            if earlier and not earlier.hasFailed and not answer.links:
+                answer.links, answer.invalidLinks = earlier.links, earlier.invalidLinks
+            await self._keep(answer)
+
+    def _read(self, visit: Visit, page: Page | None, error: DownloadError | None) -> Answer:
+        answer = Answer.of(visit.url, page, error, self._crawler.reactor.seconds())
+        answer.isLastTry = self._round.isLastTry
+        if page and not error and page.status < 300 and not page.extra.get("partial"):
+            answer.isRead, answer.digest, answer.anchors = True, page.digest, sorted(page.anchors)
+            answer.text = page.text if _isAmong(visit, self._round.forText) else None
+            if self._isSource(visit):
+                answer.links, answer.invalidLinks = page.links.rows(), [each.asRow() for each in page.links.invalid]
+        return answer
+
+    def _isSource(self, visit: Visit) -> bool:
+        """Whether its links are the site's own, and have not been read by the crawl."""
+        crawled = self._survey.crawled.get(visit.url)
+        isNew = (crawled is None or crawled.hasFailed) and not _isAmong(visit, self._round.forText)
+        mayRefer = visit.purpose not in ASSET_KINDS - {"stylesheet"} or urls.pathOf(visit.url).endswith(
+            (".css", ".svg")
+        )
+        return isNew and mayRefer and self._survey.isOwn(visit.url, visit.purpose)
+
+    def _needsBody(self, visit: Visit) -> bool:
+        planned = self._round
+        return self._isSource(visit) or _isAmong(visit, planned.forAnchors) or _isAmong(visit, planned.forText)
+
+
+class _SomeLinks(LinkParser):
+    def __init__(self, isSource: Callable[[Visit], bool]) -> None:
+        super().__init__()
+        self._isSource = isSource
+
+    def parse(self, page: Page) -> Links:
+        return super().parse(page) if self._isSource(page.visit) else Links.of(())
+
+
+def _isAmong(visit: Visit, addresses: set[str]) -> bool:
+    return visit.url in addresses or not addresses.isdisjoint(visit.redirects)

@@ -1,0 +1,123 @@
+"""From a survey to its report: the findings, with every link that leads to each."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from walker.model import urls
+from walker.policy.filters import firstMatch
+from walker.reports.check.findings import VERDICTS, Finding, Referrer, Report
+from walker.reports.check.judging import Judge
+from walker.reports.check.ledger import Target
+from walker.reports.check.suggestions import Neighbours
+from walker.reports.check.survey import Survey
+from walker.reports.check.suspicion import Suspicion, suspicionOf
+from walker.reports.check.verdicts import verdictOn
+from walker.store.reader import StoredCrawl
+
+#: The fact that holds the patterns that the crawl's own check ignored.
+IGNORE_FACT = "check ignore"
+
+_RANKS = {verdict: rank for rank, verdict in enumerate(VERDICTS)}
+_MOST_SUGGESTIONS = 500
+
+
+def readFindings(path: str | os.PathLike[str]) -> Report:
+    """
+    What a crawl file shows, with no request made. It blocks, and the file may still be being written.
+
+    Of a plain crawl, the assets and external links are unchecked, and the report is then not complete.
+    """
+    with StoredCrawl(path) as stored:
+        survey = Survey(stored)
+        return reportOf(survey, stored, Judge(survey, stored).findings(), survey.facts.get(IGNORE_FACT, ()))
+
+
+def reportOf(survey: Survey, stored: StoredCrawl, judged: Iterable[Finding], ignore: Sequence[str]) -> Report:
+    findings = {(finding.url, finding.fragment or ""): finding for finding in judged}
+    _addSuspicions(findings, survey)
+    _addReferrers(findings, survey, stored)
+    patterns = [re.compile(pattern) for pattern in ignore]
+    shown = [
+        finding
+        for finding in findings.values()
+        if (finding.referrers or (finding.url in survey.run.targets and finding.verdict != "moved"))
+        and not any(firstMatch(patterns, each) for each in (finding.url, finding.target, finding.final or finding.url))
+    ]
+    shown.sort(key=lambda finding: (_RANKS[finding.verdict], finding.url, finding.fragment or ""))
+    _addSuggestions(shown, survey)
+    report = Report(shown, stored.run.finished, survey.run.targets)
+    _count(report, survey)
+    return report
+
+
+def _addSuspicions(findings: dict[Target, Finding], survey: Survey) -> None:
+    for raw in survey.invalid:
+        findings[raw, ""] = Finding("broken", raw, detail="it is not a valid URL")
+    invalid = (each._replace(url=raw) for raw in survey.invalid if (each := suspicionOf(raw, "", "link", "")))
+    firsts: dict[str, Suspicion] = {}
+    for suspicion in [*invalid, *(survey.suspicions[key] for key in sorted(survey.suspicions))]:
+        firsts.setdefault(suspicion.url, suspicion)
+    for url, (complaint, suggestion, _) in firsts.items():
+        finding = findings.get((url, ""))
+        if finding and _RANKS[finding.verdict] < _RANKS["suspicious"]:
+            finding.detail += f"; {complaint}"
+            # A link that climbs too far leads where it would if it did not, so that is no cure.
+            finding.suggestion = suggestion if urls.join(url, suggestion or "") != url else None
+        else:
+            answer = survey.trail(url).answer
+            detail = f"{complaint}; {finding.detail}" if finding else complaint
+            findings[url, ""] = Finding("suspicious", url, None, answer and answer.status, detail, suggestion)
+
+
+def _addReferrers(findings: dict[Target, Finding], survey: Survey, stored: StoredCrawl) -> None:
+    faulty = {url for url, _ in findings}
+    phantoms = {
+        survey.trail(url).url for (url, _), each in findings.items() if each.verdict == "soft-404" and not each.final
+    }
+    for page, links, invalid in survey.links(stored) if findings else ():
+        if page in phantoms:
+            continue
+        for _, _, _, raw, text, _, line in invalid:
+            if whole := findings.get((raw, "")):
+                whole.referrers.append(Referrer(page, line, raw, text))
+        for url, fragment, _, raw, text, _, line in links:
+            if url in faulty:
+                whole = findings.get((url, ""))
+                if whole and (whole.verdict != "suspicious" or (page, raw) in survey.suspicions):
+                    whole.referrers.append(Referrer(page, line, raw, text))
+                if fragment and (part := findings.get((url, fragment))):
+                    part.referrers.append(Referrer(page, line, raw, text))
+    for finding in findings.values():
+        finding.referrers.sort(key=lambda referrer: (referrer.page, referrer.line or 0, referrer.raw, referrer.text))
+
+
+def _addSuggestions(findings: list[Finding], survey: Survey) -> None:
+    missing = [each for each in findings if each.verdict in ("broken", "soft-404") and each.status in (200, 404, 410)]
+    if missing:
+        faulty = {finding.url for finding in missing}
+        answers = filter(None, map(survey.answer, survey.wanted.keys() - faulty))
+        neighbours = Neighbours(answer.url for answer in answers if not (answer.location or verdictOn(answer)))
+        for finding in missing[:_MOST_SUGGESTIONS]:
+            finding.suggestion = finding.suggestion or neighbours.of(finding.url)
+
+
+def _count(report: Report, survey: Survey) -> None:
+    unchecked: Counter[str] = Counter()
+    for trail in map(survey.trail, survey.wanted):
+        refusal = survey.refusal(trail.url)
+        if trail.answer:
+            report.checked += 1
+            if trail.answer.error == "too-large" and trail.answer.isHTML:
+                unchecked["the links and anchors in pages over --max-size"] += 1
+        elif not urls.isWeb(trail.url):
+            continue
+        elif refusal is None or refusal.reason == "limit":
+            unchecked[refusal.rule if refusal else "not requested yet"] += 1
+            report.complete = False
+        else:
+            unchecked["robots.txt" if refusal.reason == "robots" else refusal.rule] += 1
+    report.unchecked = dict(sorted(unchecked.items()))

@@ -1,0 +1,142 @@
+"""What a crawl file's pages refer to, and what is known of each target."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from walker.errors import StoreError
+from walker.model import urls
+from walker.model.link import ASSET_KINDS, LinkRow, Refusal
+from walker.policy.scope import Scope
+from walker.reports.check import ledger
+from walker.reports.check.answers import Answer
+from walker.reports.check.suspicion import Suspicion, suspicionOf
+from walker.store.reader import StoredCrawl
+from walker.store.rows import linksFromJSON
+from walker.store.runs import IS_PAGE
+
+#: The fact that holds the address at which a folder was checked.
+FOLDER_FACT = "check folder"
+NOT_REACHED = Refusal("the check ended before their turn", "limit")
+
+_CONTENTS = "FROM results JOIN contents ON contents.id = content WHERE run = ?"
+
+
+@dataclass(slots=True)
+class Wanted:
+    """How a URL is referred to."""
+
+    #: One of the pages that do so, and the least depth that any of them gives it.
+    parent: str | None
+    depth: int
+    kinds: tuple[str, ...] = ()
+    fragments: set[str] = field(default_factory=set)
+
+
+class Trail(NamedTuple):
+    """Where a link leads: the redirects on the way, the last URL, and its answer if it has one."""
+
+    hops: list[Answer]
+    url: str
+    answer: Answer | None
+    #: One that a redirect has put in place of the link's own.
+    fragment: str | None = None
+
+
+class Survey:
+    """
+    It holds a little for each URL and nothing for each link, which `links` reads again when it is needed.
+
+    With `afresh`, what earlier checks of the file have added to the crawl is forgotten.
+    """
+
+    def __init__(self, stored: StoredCrawl, *, afresh: bool = False) -> None:
+        self.run = stored.run
+        self.facts = stored.facts()
+        self._scope = Scope(self.run.settings.get("scope", "host"), lambda key, value: None)
+        for key, value in self.facts.items():
+            self._scope.notifyFact(key, value)
+        self.crawled: dict[str, Answer] = {}
+        self.followedUp: dict[str, Answer] = {}
+        #: What the crawl refused for good, and what the follow-up did.
+        self.skipped = dict(self._skipsIn(stored))
+        self.refused = ledger.readRefusals(stored)
+        self.wanted = {url: Wanted(None, 0, ("target",)) for url in self.run.targets}
+        self.suspicions: dict[tuple[str, str], Suspicion] = {}
+        self.invalid: set[str] = set()
+        self._depths: dict[str, int] = {}
+        self._readAnswers(stored)
+        for page, links, invalid in self.links(stored):
+            self._noteLinks(page, links, invalid)
+        for answer in ledger.readAnswers(stored, onlyWithCrawl=afresh):
+            self.add(answer)
+
+    def isOwn(self, url: str, kind: str = "link") -> bool:
+        """Whether it is part of the site. Above a folder's address nothing is, not even an asset."""
+        return urls.isWeb(url) and self._scope.contains(url, "link" if FOLDER_FACT in self.facts else kind)
+
+    def answer(self, url: str) -> Answer | None:
+        return self.crawled.get(url) if url in self.refused else self.followedUp.get(url) or self.crawled.get(url)
+
+    def refusal(self, url: str) -> Refusal | None:
+        return self.skipped.get(url) or self.refused.get(url)
+
+    def add(self, answer: Answer) -> None:
+        self.followedUp[answer.url] = answer
+        self._noteLinks(answer.url, answer.links, answer.invalidLinks)
+
+    def trail(self, url: str) -> Trail:
+        hops: dict[str, Answer] = {}
+        fragment = None
+        while (answer := self.answer(url)) and answer.location and not answer.error:
+            if url in hops:
+                answer = replace(answer, error="redirect-loop")
+                break
+            hops[url] = answer
+            url, hashMark, named = answer.location.partition("#")
+            fragment = named if hashMark else fragment
+        return Trail(list(hops.values()), url, answer, fragment)
+
+    def links(self, stored: StoredCrawl) -> Iterator[tuple[str, Sequence[LinkRow], Sequence[LinkRow]]]:
+        """Each of the site's documents, with its valid and its invalid links."""
+        for url, *kept in stored.query(f"SELECT url, links, invalid_links {_CONTENTS} AND {IS_PAGE}", [self.run.id]):
+            try:
+                links = linksFromJSON(*kept)
+            except (ValueError, TypeError) as error:
+                raise StoreError(f"{stored.path} is damaged: {error}") from None
+            yield url, links.rows(), [link.asRow() for link in links.invalid]
+        yield from ((url, answer.links, answer.invalidLinks) for url, answer in self.followedUp.items())
+
+    def _noteLinks(self, page: str, links: Sequence[LinkRow], invalid: Sequence[LinkRow]) -> None:
+        depth = 1 + (self._depths[page] if page in self._depths else self.wanted.get(page, Wanted(None, 0)).depth)
+        for url, fragment, kind, raw, _, _, _ in links:
+            wanted = self.wanted.get(url) or self.wanted.setdefault(url, Wanted(page, depth))
+            if kind not in wanted.kinds:
+                wanted.kinds += (kind,)
+            if depth < wanted.depth:
+                wanted.depth = depth
+            # A script or a stylesheet has no use for an anchor, and an image's is not in HTML.
+            if fragment and kind not in ASSET_KINDS:
+                wanted.fragments.add(sys.intern(fragment))
+            if suspicion := suspicionOf(raw, url, kind, page):
+                self.suspicions[page, raw] = suspicion._replace(url=url)
+        self.invalid.update(row[3] for row in invalid)
+
+    def _readAnswers(self, stored: StoredCrawl) -> None:
+        digests = dict(stored.query(f"SELECT url, digest {_CONTENTS}", [self.run.id]))
+        for result in stored.results(content=False):
+            visit = result.visit
+            answer = self.crawled[visit.url] = Answer.of(visit.url, result.page, result.error, result.startedAt)
+            answer.digest = digests.get(visit.url)
+            answer.isRead = answer.digest is not None
+            self._depths[visit.url] = visit.depth
+
+    def _skipsIn(self, stored: StoredCrawl) -> Iterator[tuple[str, Refusal]]:
+        wasWithAssets = self.run.settings.get("assets")
+        for skip in stored.skips():
+            if skip.reason != "scope" and (wasWithAssets or skip.kind not in ASSET_KINDS):
+                yield skip.url, Refusal(skip.rule, skip.reason)
+        yield from ((url, NOT_REACHED) for (url,) in stored.query("SELECT url FROM frontier WHERE state < 2"))

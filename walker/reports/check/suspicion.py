@@ -1,0 +1,84 @@
+"""Links that are probably not what their author meant, whether or not they work."""
+
+from __future__ import annotations
+
+import re
+from difflib import get_close_matches
+from functools import lru_cache
+from typing import NamedTuple
+
+from walker.model import urls
+from walker.model.link import ASSET_KINDS
+
+# This runs on every link of a site, and nearly all are passed by the first test.
+_WORTH_A_LOOK = re.compile(r"[:@\\]|//|\.\.|www\.", re.IGNORECASE)
+_EMAIL = re.compile(r"[\w.+-]+@(?:[\w-]+\.)+(?P<ending>[a-zA-Z]{2,})(?:\?.*)?")
+_FILE_ENDINGS = re.compile(r"[sx]?html?|php|aspx?|png|jpe?g|gif|svg|webp|avif|pdf|txt|md|js|css|json|xml|zip|t?gz")
+_BARE_HOST = re.compile(r"www\.[\w-]+(?:\.[\w-]+)*\.(?P<ending>[a-z]{2,})(?:[/?#].*)?", re.IGNORECASE)
+_BAD_SEPARATOR = re.compile(
+    r"(?:https?://(?=https?:?//))?(?P<scheme>https?)(?:[;.]?//|::+/*|:/{3,}|:/?(?!/)|(?<=//http)://|(?<=//https)://)"
+    r"(?P<rest>[^/].*)",
+    re.IGNORECASE,
+)
+_LOOPBACK = re.compile(r"(?:.*\.)?localhost\.?|127\.[\d.]+|0\.0\.0\.0|::1?")
+_OFTEN_MISTYPED = ("http", "https", "mailto")
+_REAL_BUT_SIMILAR = ("ftp", "ftps", "sftp", "tftp", "shttp", "smtp", "smtps", "rtsp", "rtsps", "git+http", "git+https")
+
+
+class Suspicion(NamedTuple):
+    complaint: str
+    suggestion: str | None = None
+    url: str = ""
+
+
+def suspicionOf(raw: str, url: str, kind: str, page: str) -> Suspicion | None:
+    """`raw` is the reference as written on `page`, and `url` is what it resolves to."""
+    if not _WORTH_A_LOOK.search(raw):
+        return None
+    if kind != "link" and url.startswith("http:") and page.startswith("https:") and kind in {*ASSET_KINDS, "frame"}:
+        return Suspicion("an https page loads this over http", url.replace("http:", "https:", 1))
+    return _inSpelling(raw.strip(), kind) or _inDestination(raw.strip(), url, page)
+
+
+@lru_cache(4096)
+def _inSpelling(raw: str, kind: str) -> Suspicion | None:
+    if kind == "link" and _isNoFile(_EMAIL.fullmatch(raw)):
+        return Suspicion("an e-mail address needs mailto:", f"mailto:{raw}")
+    if _isNoFile(_BARE_HOST.fullmatch(raw)):
+        return Suspicion("without a scheme, a host is taken for a path", f"https://{raw}")
+    if mistyped := _BAD_SEPARATOR.fullmatch(raw):
+        return Suspicion("the scheme is mistyped", f"{mistyped['scheme'].lower()}://{mistyped['rest']}")
+    if re.match(r"file:|[a-z]:[\\/]", raw, re.IGNORECASE):
+        return Suspicion("it names a file on its author's machine")
+    scheme, _, rest = raw.partition(":")
+    if re.fullmatch(r"[a-z+]+", scheme := scheme.lower()) and rest:
+        isReal = scheme in _OFTEN_MISTYPED or scheme in _REAL_BUT_SIMILAR
+        if not isReal and (meant := get_close_matches(scheme, _OFTEN_MISTYPED, 1, 0.7)):
+            return Suspicion("the scheme is mistyped", f"{meant[0]}:{rest}")
+        if scheme not in ("http", "https"):
+            return None
+    path = re.split("[?#]", raw)[0]
+    if "\\" in path:
+        return Suspicion("a backslash stands for a slash", path.replace("\\", "/") + raw[len(path) :])
+    return None
+
+
+def _inDestination(raw: str, url: str, page: str) -> Suspicion | None:
+    if not urls.isWeb(url):
+        return None
+    if raw.startswith(("../", "./../", "/../")):
+        climbed = raw.partition("?")[0].partition("#")[0].split("/")
+        levels = 0 if raw[0] == "/" else urls.pathOf(page).count("/") - 1
+        ups = next((index for index, name in enumerate(climbed) if name not in ("..", ".", "")), len(climbed))
+        # Under a base element the page's own address says nothing.
+        if climbed[:ups].count("..") > levels and urls.join(page, raw.partition("#")[0]) == url:
+            return Suspicion("../ climbs above the root", urls.pathAndQueryOf(url))
+    elif _LOOPBACK.fullmatch(host := urls.hostnameOf(url)) and host != (home := urls.hostnameOf(page)):
+        # A site that is itself served locally may have neighbours there.
+        if "localhost" in host or not _LOOPBACK.fullmatch(home):
+            return Suspicion("it leads to the reader's own machine")
+    return None
+
+
+def _isNoFile(found: re.Match[str] | None) -> bool:
+    return found is not None and not _FILE_ENDINGS.fullmatch(found["ending"].lower())
