@@ -9,7 +9,8 @@ A check is a plain crawl into a crawl file, then a follow-up, then a query:
 * `judging` turns a survey into findings. It sees sets and never an order, so neither does its result.
 """
 
+from walker.reports.check.baseline import Baseline
 from walker.reports.check.findings import Finding, Referrer, Report
 from walker.reports.check.reporting import readFindings
 
-__all__ = ["Finding", "Referrer", "Report", "readFindings"]
+__all__ = ["Baseline", "Finding", "Referrer", "Report", "readFindings"]

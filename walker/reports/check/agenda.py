@@ -91,9 +91,10 @@ class Agenda:
         quiet = {urls.hostOf(answer.url) for answer in answers if answer.quietUntil > now}
         for visit in self.destinations():
             answer = survey.answer(visit.url)
-            if answer and answer.hasFailed and not answer.isLastTry and answer.error != "redirect-loop":
-                if (self._isLive or visit.url not in survey.crawled) and urls.hostOf(visit.url) not in quiet:
-                    failed.append(visit)
+            if answer is None or not answer.hasFailed or answer.isLastTry or answer.error == "redirect-loop":
+                continue
+            if (self._isLive or visit.url not in survey.crawled) and urls.hostOf(visit.url) not in quiet:
+                failed.append(visit)
         return Round(self._once("last try", failed), self._forAnchors(), isLastTry=True)
 
     def _forAnchors(self) -> set[str]:

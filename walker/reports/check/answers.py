@@ -51,7 +51,9 @@ class Answer:
         """Without anything from the body but its title."""
         answer = cls(url, timestamp(now))
         if page:
-            answer.status, answer.location, answer.title = page.status, page.location, page.title
+            # A page that has not changed since the run before is reported just as it was then.
+            answer.status = 200 if page.status == 304 else page.status
+            answer.location, answer.title = page.location, page.title
             answer.isHTML = page.contentType in media.HTML
             answer.isChallenge = any(name in page.headers for name in _CHALLENGE_HEADERS) or bool(
                 _CHALLENGE_TITLE.fullmatch(page.title or "")
@@ -77,4 +79,4 @@ class Answer:
     @property
     def isPage(self) -> bool:
         """Whether it is HTML that arrived, or would if it were asked for."""
-        return self.isHTML and self.error is None and self.status in (*range(200, 300), 304) and not self.isChallenge
+        return self.isHTML and self.error is None and self.status in range(200, 300) and not self.isChallenge

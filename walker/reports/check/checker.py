@@ -23,10 +23,11 @@ from walker.reports.check.agenda import Agenda
 from walker.reports.check.answers import Answer
 from walker.reports.check.collector import DocumentsOnly
 from walker.reports.check.findings import Finding, Report
+from walker.reports.check.folder import Folder
 from walker.reports.check.followup import FollowUp
 from walker.reports.check.judging import Judge
 from walker.reports.check.reporting import IGNORE_FACT, reportOf
-from walker.reports.check.survey import Survey
+from walker.reports.check.survey import FOLDER_FACT, Survey
 from walker.store.crawlfile import CrawlFile
 from walker.store.reader import StoredCrawl
 from walker.threads import Threads
@@ -53,11 +54,13 @@ class Checker:
         *,
         external: bool = True,
         ignore: Sequence[str] = (),
+        folder: Folder | None = None,
         keepsText: bool = True,
         keepsBodies: bool = False,
     ) -> None:
         self._path = path
         self._external = external
+        self._folder = folder
         self._ignore = [_compiled(pattern) for pattern in ignore]
         self._keeps = {"keepsText": keepsText, "keepsBodies": keepsBodies}
         self._survey: Survey | None = None
@@ -71,6 +74,7 @@ class Checker:
             findings = Judge(survey, stored).findings() if self._findings is None else self._findings
             report = reportOf(survey, stored, findings, [pattern.pattern for pattern in self._ignore])
         report.complete &= self._findings is not None and (self._isLive or survey.run.finished)
+        report.folder = self._folder
         return report
 
     def wrapCollector(self, collector: ICollector) -> ICollector:
@@ -85,6 +89,8 @@ class Checker:
         plugins = (*builtInPlugins(everywhere, sender.learn), *sender.plugins)
         self._filters = Dispatch(list(filter(ILinkFilter.providedBy, plugins)), sender.stats)
         sender.learn(IGNORE_FACT, [pattern.pattern for pattern in self._ignore])
+        if self._folder:
+            sender.learn(FOLDER_FACT, self._folder.base)
 
     async def close(self) -> None:
         try:
@@ -97,7 +103,7 @@ class Checker:
 
     async def notifyCrawlExhausted(self, sender: WalkerSender) -> None:
         if isinstance(sender.frontier, CrawlFile):
-            await sender.frontier._journal.commit()
+            await sender.frontier.commit()
         await self._flush()
         self._findings = None
         survey = self._survey = await self._threads.run(self._takeSurvey)

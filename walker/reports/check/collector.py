@@ -37,20 +37,22 @@ class DocumentsOnly:
     """
 
     def __init__(self, collector: ICollector, *, keepsText: bool, keepsBodies: bool) -> None:
-        self.collector = collector
+        self._collector = collector
         self._keepsText = keepsText
         self._keepsBodies = keepsBodies
         self._robots: dict[str, Page] = {}
 
     async def collect(self, visit: Visit) -> Page:
         if visit.kind == "robots" and visit.request.method == "GET":
-            page = self._robots.get(visit.url) or await settled(self.collector.collect(visit))
+            if visit.url in self._robots:
+                return self._robots[visit.url]
+            page: Page = await settled(self._collector.collect(visit))
             if page.status < 500 and page.status not in (408, 429):
                 self._robots[visit.url] = page
             return page
         if visit.kind not in ("robots", "login") and not self._keepsBodies and not self._mayBeText(visit.url):
             visit = replace(visit, request=replace(visit.request, documentsOnly=True))
-        return await settled(self.collector.collect(visit))
+        return await settled(self._collector.collect(visit))
 
     def _mayBeText(self, url: str) -> bool:
         return self._keepsText and (mimetypes.guess_type(urls.pathOf(url))[0] or "text/").startswith("text/")
@@ -69,19 +71,25 @@ class HeadThenGet:
         collector: ICollector,
         sender: WalkerSender,
         needsBody: Callable[[Visit], bool],
+        isOwn: Callable[[str], bool],
         *,
         trustsHead: bool = True,
     ) -> None:
         self._collector = collector
         self._sender = sender
         self._needsBody = needsBody
+        self._isOwn = isOwn
         self._trustsHead = trustsHead
         self._hostsThatHang: set[str] = set()
 
     async def collect(self, visit: Visit) -> Page:
         if visit.kind == "robots":
             return await self._ask(visit, visit.request)
-        if self._needsBody(visit):
+        needsBody = self._needsBody(visit)
+        if not self._isOwn(visit.url):
+            # As a file, which no collector renders: another site's scripts would crawl it for us.
+            visit = replace(visit, firstKind="media")
+        if needsBody:
             return await self._ask(visit, _DOCUMENT)
         isFirstTry = self._trustsHead and not visit.failures and urls.hostOf(visit.url) not in self._hostsThatHang
         page = (await self._head(visit) if isFirstTry else None) or await self._ask(visit, _FIRST_BYTES)

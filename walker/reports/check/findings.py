@@ -2,7 +2,10 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from walker.reports.check.folder import Folder
 
 #: Every verdict with its meaning, gravest first. A target gets the first that fits.
 VERDICTS = {
@@ -68,6 +71,8 @@ class Report:
     failOn: Collection[str] = FAILING
     #: How many findings a baseline has taken out.
     known: int = 0
+    #: Where the pages came from, if not from a server.
+    folder: Folder | None = field(default=None, repr=False, compare=False)
 
     @property
     def failures(self) -> list[Finding]:
@@ -75,6 +80,12 @@ class Report:
 
     def fails(self, finding: Finding) -> bool:
         return finding.verdict in self.failOn
+
+    def render(self, format: str = "text") -> str:
+        """As ``text``, ``json``, ``csv``, ``junit``, ``sarif``, ``markdown`` or ``html``."""
+        from walker.reports.check.formats import render
+
+        return render(self, format)
 
     def asJSON(self) -> dict[str, Any]:
         return {

@@ -116,7 +116,7 @@ class FolderCollector:
         if os.path.isdir(file):
             path, mark, query = visit.url.partition("?")
             return Page(visit.url, 301, {"Location": f"{path}/{mark}{query}"})
-        kind, coding = mimetypes.guess_type(file)
+        kind, coding = ("text/html", None) if file.lower().endswith(_PAGES) else mimetypes.guess_type(file)
         headers = {"Content-Type": kind if kind and not coding else "application/octet-stream"}
         page = Page(visit.url, 200, headers)
         if visit.request.method == "HEAD" or (visit.request.documentsOnly and page.contentType not in _READ):

@@ -57,15 +57,23 @@ class FollowUp:
         crawler, isLastTry = self._crawler, self._round.isLastTry
         settings = replace(
             crawler.settings,
-            scope="any", assets=True, sitemaps=False, headFirst=False, login=None, loginFields={},
-            maxPages=maxPages, maxDepth=None, maxTime=None, include=(),
+            scope="any",
+            assets=True,
+            sitemaps=False,
+            headFirst=False,
+            login=None,
+            loginFields={},
+            maxPages=maxPages,
+            maxDepth=None,
+            maxTime=None,
+            include=(),
             retries=0 if isLastTry else crawler.settings.retries,
         )
         return WalkerSender(
             crawler.reactor,
             plugins=[self],
             settings=settings,
-            collector=HeadThenGet(collector, crawler, self._needsBody, trustsHead=not isLastTry),
+            collector=HeadThenGet(collector, crawler, self._needsBody, self._survey.isOwn, trustsHead=not isLastTry),
             parser=ThreadedParser(crawler.reactor, _SomeLinks(self._isSource)),
         )
 

@@ -56,7 +56,7 @@ class Judge:
         else:
             return None
         detail += f", after a redirect to {trail.url}" if trail.hops else ""
-        return Finding(verdict, url, None, answer and _statusOf(answer), detail)
+        return Finding(verdict, url, None, answer.status if answer else None, detail)
 
     def _ofMove(self, url: str, trail: Trail) -> Iterator[Finding]:
         # A temporary redirect further on is the site's own business, and no address to link to.
@@ -76,7 +76,7 @@ class Judge:
             near = nearest(dead, anchors, 0.6)
             detail = f"{trail.url if trail.hops else 'the page'} has no anchor #{dead}"
             for fragment in [dead] if imposed is None else fragments:
-                yield Finding("dead-anchor", url, fragment, _statusOf(answer), detail, near and f"#{near}")
+                yield Finding("dead-anchor", url, fragment, answer.status, detail, near and f"#{near}")
 
     def _since(self, finding: Finding, trail: Trail) -> str:
         """The runs that the file keeps are looked at first, and the last check remembers those before them."""
@@ -106,8 +106,3 @@ class Judge:
 
 def storedText(stored: StoredCrawl, run: Run, url: str) -> str:
     return "".join(text for (text,) in stored.query(_CONTENT.format("text"), [run.id, url]))
-
-
-def _statusOf(answer: Answer) -> int | None:
-    """A page that has not changed is reported just as it was before."""
-    return 200 if answer.status == 304 else answer.status

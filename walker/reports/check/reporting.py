@@ -13,7 +13,7 @@ from walker.reports.check.findings import VERDICTS, Finding, Referrer, Report
 from walker.reports.check.judging import Judge
 from walker.reports.check.ledger import Target
 from walker.reports.check.suggestions import Neighbours
-from walker.reports.check.survey import Survey
+from walker.reports.check.survey import FOLDER_FACT, Survey
 from walker.reports.check.suspicion import Suspicion, suspicionOf
 from walker.reports.check.verdicts import verdictOn
 from walker.store.reader import StoredCrawl
@@ -40,16 +40,19 @@ def reportOf(survey: Survey, stored: StoredCrawl, judged: Iterable[Finding], ign
     findings = {(finding.url, finding.fragment or ""): finding for finding in judged}
     _addSuspicions(findings, survey)
     _addReferrers(findings, survey, stored)
+    targets = set(survey.run.targets)
     patterns = [re.compile(pattern) for pattern in ignore]
     shown = [
         finding
         for finding in findings.values()
-        if (finding.referrers or (finding.url in survey.run.targets and finding.verdict != "moved"))
+        if (finding.referrers or (finding.url in targets and finding.verdict != "moved"))
         and not any(firstMatch(patterns, each) for each in (finding.url, finding.target, finding.final or finding.url))
     ]
     shown.sort(key=lambda finding: (_RANKS[finding.verdict], finding.url, finding.fragment or ""))
     _addSuggestions(shown, survey)
-    report = Report(shown, stored.run.finished, survey.run.targets)
+    hasPage = any(not (answer.hasFailed or answer.location) for answer in map(survey.answer, survey.crawled) if answer)
+    starts = [survey.facts[FOLDER_FACT]] if FOLDER_FACT in survey.facts else survey.run.targets
+    report = Report(shown, stored.run.finished and hasPage, starts)
     _count(report, survey)
     return report
 
@@ -70,7 +73,7 @@ def _addSuspicions(findings: dict[Target, Finding], survey: Survey) -> None:
         else:
             answer = survey.trail(url).answer
             detail = f"{complaint}; {finding.detail}" if finding else complaint
-            findings[url, ""] = Finding("suspicious", url, None, answer and answer.status, detail, suggestion)
+            findings[url, ""] = Finding("suspicious", url, None, answer.status if answer else None, detail, suggestion)
 
 
 def _addReferrers(findings: dict[Target, Finding], survey: Survey, stored: StoredCrawl) -> None:

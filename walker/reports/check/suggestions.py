@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from difflib import SequenceMatcher
 from heapq import nsmallest
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 from urllib.parse import unquote
 
 _MOST_COMPARED = 30
@@ -29,7 +30,11 @@ def nearest(name: str, names: Collection[str], cutoff: float) -> str | None:
 
 
 def _sharedEnds(first: str, second: str) -> int:
-    return len(commonprefix([first, second])) + len(commonprefix([first[::-1], second[::-1]]))
+    return _sharedStart(first, second) + _sharedStart(first[::-1], second[::-1])
+
+
+def _sharedStart(first: str, second: str) -> int:
+    return sum(takewhile(bool, map(eq, first, second)))
 
 
 class Neighbours:

@@ -59,6 +59,8 @@ class Survey:
         self._scope = Scope(self.run.settings.get("scope", "host"), lambda key, value: None)
         for key, value in self.facts.items():
             self._scope.notifyFact(key, value)
+        if FOLDER_FACT in self.facts:
+            self._scope.notifyTarget(self.facts[FOLDER_FACT])
         self.crawled: dict[str, Answer] = {}
         self.followedUp: dict[str, Answer] = {}
         #: What the crawl refused for good, and what the follow-up did.
@@ -91,12 +93,12 @@ class Survey:
     def trail(self, url: str) -> Trail:
         hops: dict[str, Answer] = {}
         fragment = None
-        while (answer := self.answer(url)) and answer.location and not answer.error:
+        while (answer := self.answer(url)) and (location := answer.location) and not answer.error:
             if url in hops:
                 answer = replace(answer, error="redirect-loop")
                 break
             hops[url] = answer
-            url, hashMark, named = answer.location.partition("#")
+            url, hashMark, named = location.partition("#")
             fragment = named if hashMark else fragment
         return Trail(list(hops.values()), url, answer, fragment)
 

@@ -21,6 +21,7 @@ _BAD_SEPARATOR = re.compile(
     re.IGNORECASE,
 )
 _LOOPBACK = re.compile(r"(?:.*\.)?localhost\.?|127\.[\d.]+|0\.0\.0\.0|::1?")
+_LOADED = ASSET_KINDS | {"frame"}
 _OFTEN_MISTYPED = ("http", "https", "mailto")
 _REAL_BUT_SIMILAR = ("ftp", "ftps", "sftp", "tftp", "shttp", "smtp", "smtps", "rtsp", "rtsps", "git+http", "git+https")
 
@@ -35,7 +36,7 @@ def suspicionOf(raw: str, url: str, kind: str, page: str) -> Suspicion | None:
     """`raw` is the reference as written on `page`, and `url` is what it resolves to."""
     if not _WORTH_A_LOOK.search(raw):
         return None
-    if kind != "link" and url.startswith("http:") and page.startswith("https:") and kind in {*ASSET_KINDS, "frame"}:
+    if kind in _LOADED and url.startswith("http:") and page.startswith("https:"):
         return Suspicion("an https page loads this over http", url.replace("http:", "https:", 1))
     return _inSpelling(raw.strip(), kind) or _inDestination(raw.strip(), url, page)
 
@@ -73,10 +74,11 @@ def _inDestination(raw: str, url: str, page: str) -> Suspicion | None:
         # Under a base element the page's own address says nothing.
         if climbed[:ups].count("..") > levels and urls.join(page, raw.partition("#")[0]) == url:
             return Suspicion("../ climbs above the root", urls.pathAndQueryOf(url))
-    elif _LOOPBACK.fullmatch(host := urls.hostnameOf(url)) and host != (home := urls.hostnameOf(page)):
-        # A site that is itself served locally may have neighbours there.
-        if "localhost" in host or not _LOOPBACK.fullmatch(home):
-            return Suspicion("it leads to the reader's own machine")
+        return None
+    host, home = urls.hostnameOf(url), urls.hostnameOf(page)
+    # A site that is itself served locally may have neighbours there.
+    if host != home and _LOOPBACK.fullmatch(host) and ("localhost" in host or not _LOOPBACK.fullmatch(home)):
+        return Suspicion("it leads to the reader's own machine")
     return None
 
 

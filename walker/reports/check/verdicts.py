@@ -35,7 +35,7 @@ def verdictOn(answer: Answer) -> tuple[str, str] | None:
         return next(telling, _BY_ERROR.get(error, "unreachable")), detail
     if status in REDIRECTS and not answer.location:
         return "broken", f"{inWords(status)}, with no valid address to go to"
-    if status >= 300 and status != 304 and not answer.location:
+    if status >= 300 and not answer.location:
         return "blocked", inWords(status)
     return None
 
