@@ -42,7 +42,7 @@ def parseWithWords(parser: Parser, arguments: Sequence[str]) -> tuple[argparse.N
             raise UsageError(f"unknown option {name}{didYouMean(name, options)} (to look for it, put -- before it)")
         else:
             others.append(argument)
-    given = parser.parse([*known, *(["STORE"] if others else [])])
+    given = parser.parse(["STORE", *known] if others else known)
     given.store = others[0]
     return given, " ".join(others[1:]) if others[1:] else None
 

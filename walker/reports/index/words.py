@@ -44,7 +44,7 @@ _WORD = re.compile(
 )
 _WRAPS = re.compile(_WRAP)
 _CHARACTER = re.compile(f"[{_UNSPACED}][{_ATTACHED}]*")
-_NOT_KEPT = re.compile(rf"[{_IGNORED}]|[^\w+#{_ATTACHED}]")
+_NOT_KEPT = re.compile(rf"[{_IGNORED}]|[^\w+#{_ATTACHED}{_UNSPACED}]")
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ħ": "h", "ı": "i", "æ": "ae", "œ": "oe"})
 _IRREGULAR = {
     form: word

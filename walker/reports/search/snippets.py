@@ -8,14 +8,13 @@ from typing import NamedTuple
 from walker.reports.index import excerpts
 from walker.reports.index.documents import Document
 from walker.reports.index.query import Query
-from walker.reports.index.words import tokensOf
+from walker.reports.index.words import Analyser, tokensOf
 from walker.reports.search.ranking import Scorer
 
 _LENGTH = 200
 _LEAD = 50
 _SENTENCE = 60
-#: Of a line that is longer than this, only so much around a likely place is looked at.
-_LONGEST_LINE = 20_000
+_STRETCH = 1000
 
 
 class Snippet(NamedTuple):
@@ -30,7 +29,11 @@ def snippetOf(document: Document, text: str, scorer: Scorer) -> Snippet:
     passage = ""
     for line, terms in zip(lines[number or 0 :], document.lines[number or 0 :], strict=False):
         if terms != " ":
-            passage = f"{passage} {excerpts.tidy(line)}" if passage else excerpts.tidy(_likelyPart(line, terms, scorer))
+            passage = (
+                f"{passage} {excerpts.tidy(line[: 2 * _LENGTH])}"
+                if passage
+                else excerpts.tidy(_likelyPart(line, terms, scorer.query))
+            )
             if len(passage) >= _LENGTH:
                 break
     spans = _spansIn(passage, scorer.query)
@@ -48,30 +51,34 @@ def snippetOf(document: Document, text: str, scorer: Scorer) -> Snippet:
 def _bestLine(document: Document, scorer: Scorer) -> int | None:
     """A heading that is much like the query, or else the first full sentence that holds the most of it."""
     headings = {section.line: section.weight for section in document.sections}
+    names = {name.terms for name in document.names if name.kind == "heading"}
 
     def merit(item: tuple[int, float]) -> tuple[float, int]:
         number, coverage = item
         terms = document.lines[number]
         if weight := headings.get(number):
-            return coverage + 0.15 + weight * scorer.likeness(_headingIn(document, terms)), -number
+            return coverage + 0.15 + weight * scorer.likeness(_nameIn(terms, names)), -number
         return coverage + 0.1 * (len(terms) >= _SENTENCE), -number
 
     found = scorer.coverages(document)
     return max(found.items(), key=merit)[0] if found else None
 
 
-def _headingIn(document: Document, terms: str) -> str:
+def _nameIn(heading: str, names: set[str]) -> str:
     """A function's name without its parameters."""
-    names = (name.terms for name in document.names if name.kind == "heading" and terms.startswith(name.terms))
-    return max(names, key=len, default=terms)
+    beginnings = (heading[: end + 1] for end in range(min(len(heading) - 1, _LENGTH), 0, -1) if heading[end] == " ")
+    return next(filter(names.__contains__, beginnings), heading)
 
 
-def _likelyPart(line: str, terms: str, scorer: Scorer) -> str:
-    if len(line) <= _LONGEST_LINE:
-        return line
-    places = [terms.find(needle) for phrase in scorer.query.required for needle in phrase.needles]
-    middle = max(0, *places) * len(line) // len(terms)
-    return line[max(0, middle - _LONGEST_LINE // 2) : middle + _LONGEST_LINE // 2]
+def _likelyPart(line: str, terms: str, query: Query) -> str:
+    """Finding where each word stands is slow, so of a very long line only the first stretch with a match is kept."""
+    if len(line) > 3 * _STRETCH:
+        analyser, present = Analyser(), [phrase for phrase in query.required if phrase.isIn(terms)]
+        for start in range(0, len(line), _STRETCH):
+            stretch = analyser.termsOf(line[start : start + _STRETCH + _LENGTH])
+            if not present or any(phrase.isIn(stretch) for phrase in present):
+                return excerpts.before(line, start, _STRETCH) + line[start : start + 2 * _STRETCH]
+    return line
 
 
 def _spansIn(passage: str, query: Query) -> list[tuple[int, int]]:
