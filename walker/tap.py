@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 from twisted.python import usage
 
 from walker.cli.console import say
 from walker.errors import UsageError, WalkerError
+from walker.launch import daemoning
 from walker.launch.arguments import readOptions
 from walker.launch.status import COULD_NOT_FINISH, WRONG_USAGE
 
@@ -20,38 +22,71 @@ if TYPE_CHECKING:
 __all__ = ["Options", "makeService"]
 
 _DEFAULT_OUTPUT = "walker.jsonl"
+_ASK_FOR_MANY = frozenset({"listen", "every", "crawls", "state-dir"})
 
 
 class Options(usage.Options):
     """
-    The options of `walker crawl`. A mistake is told in one line with status 2, before twistd forks.
+    The options of `walker crawl`, and the daemon's. A mistake is told in one line with status 2, before twistd forks.
 
     Twisted's own parser would take options after a URL for more URLs, and print the whole help on an error.
     """
 
-    service: IService
+    service: Any
 
     def parseOptions(self, options: Sequence[str] | None = None) -> None:
-        try:
+        with _exitOnError():
             self.service = _serviceFor(sys.argv[1:] if options is None else options)
-        except WalkerError as error:
-            say(f"walker: {error}")
-            sys.exit(WRONG_USAGE if isinstance(error, UsageError) else COULD_NOT_FINISH)
 
 
 def makeService(options: Options) -> IService:
-    """The service stops the reactor when its crawl ends. To embed a crawl, use `WalkerSender` itself."""
-    return options.service
+    """The service owns the process and its signals. To embed crawls, use `WalkerSender` or `WalkerDaemon`."""
+    from twisted.internet import reactor
+
+    from walker.daemon.process import Process
+
+    with _exitOnError():
+        if hasattr(options.service, "open") and (greeting := options.service.open()):
+            say(greeting)
+        process = Process(reactor, _logPath(options.parent or {}))
+    options.service.setServiceParent(process)
+    return process
 
 
 def _serviceFor(arguments: Sequence[str]) -> IService:
-    targets, options = readOptions("twistd [TWISTD-OPTION...] walker", "Walk a site as a daemon.", arguments)
+    program = "twistd [TWISTD-OPTION...] walker"
+    targets, options = readOptions(program, "Walk a site as a daemon.", arguments, daemoning.GROUPS)
 
     from twisted.internet import reactor
+
+    if _ASK_FOR_MANY.intersection(options):
+        from walker.daemon.standing import Standing
+
+        return Standing(reactor, targets, options)
 
     from walker.daemon.single import SingleCrawl
     from walker.launch.plan import Plan
 
+    for option in (*daemoning.OF_THE_DAEMON, *daemoning.OF_A_CRAWL):
+        if options.get(option.name) and option.name != "notify":
+            raise UsageError(f"--{option.name} needs --listen, --every or --state-dir")
     if not {"output", "store", "warc", "mirror"}.intersection(options) or "fields" in options:
         options.setdefault("output", os.path.abspath(_DEFAULT_OUTPUT))
     return SingleCrawl(reactor, Plan(targets, options))
+
+
+def _logPath(twistd: Any) -> str | None:
+    """The file that twistd would log to."""
+    if "logfile" not in twistd or twistd["logfile"] == "-" or twistd.get("syslog") or twistd.get("logger"):
+        return None
+    path: str | None = twistd["logfile"] or (None if twistd["nodaemon"] else "twistd.log")
+    return path
+
+
+@contextmanager
+def _exitOnError() -> Iterator[None]:
+    try:
+        yield
+    except WalkerError as error:
+        say(f"walker: {error}")
+        sys.exit(WRONG_USAGE if isinstance(error, UsageError) else COULD_NOT_FINISH)

@@ -1,47 +1,80 @@
 from __future__ import annotations
 
-import atexit
-import os
 from contextlib import suppress
 from typing import Any
 
 from twisted.application.service import Service
-from twisted.internet.defer import Deferred
-from twisted.internet.error import ReactorNotRunning
+from twisted.internet.defer import CancelledError, Deferred, succeed
 from twisted.logger import Logger
 from twisted.python.failure import Failure
+from zope.interface import implementer
 
+from walker.daemon.process import exitWith
+from walker.interfaces import IDownloadFailedHook
 from walker.launch.outcome import Outcome
 from walker.launch.plan import Plan
 from walker.launch.status import DONE, INTERRUPTED
+from walker.model.record import timestamp
+from walker.model.visit import Visit
 from walker.outputs.text import forTerminal
+from walker.threads import Threads
+
+_TRIES_TO_NOTIFY = 6  # half a minute
 
 log = Logger("walker")
 
 
+@implementer(IDownloadFailedHook)
 class SingleCrawl(Service):
     """One crawl as a whole process, which ends with it."""
 
     def __init__(self, reactor: Any, plan: Plan) -> None:
         self._reactor = reactor
+        self._options = plan.options
         self._outcome = Outcome()
-        self._sender = plan.makeSender(reactor, [self._outcome])
+        self._sender = plan.makeSender(reactor, [self._outcome, *([self] if "notify" in plan.options else [])])
+        self._failed: list[str] = []
+        self._ending: Deferred[None] = succeed(None)
 
     def startService(self) -> None:
         self.running = True
+        self._startedAt = self._reactor.seconds()
         log.info("Crawling {first} (targets: {count})", first=self._sender.targets[0], count=len(self._sender.targets))
         self._sender.run().addBoth(self._ended)
 
     def stopService(self) -> Deferred[Any]:
         self.running = False
+        self._ending.cancel()
         return self._sender.stopService()
+
+    def notifyDownloadFailed(self, visit: Visit, failure: Failure) -> None:
+        self._failed.append(visit.url)
 
     def _ended(self, result: object) -> None:
         status, lines = self._outcome.conclude(self._sender, result if isinstance(result, Failure) else None)
         for line in lines:
             log.info("{line}", line=forTerminal(line))
-        if status not in (DONE, INTERRUPTED):
-            # twistd has no way to be told a status, and must first remove its pid file.
-            atexit.register(os._exit, status)
-        with suppress(ReactorNotRunning):
-            self._reactor.stop()
+        if "notify" in self._options and status != INTERRUPTED:
+            self._ending = Deferred.fromCoroutine(self._notify(None if status == DONE else lines[-1]))
+            self._ending.addErrback(lambda failure: log.failure("Could not notify", failure))
+        self._ending.addCallback(lambda _: exitWith(self._reactor, status))
+
+    async def _notify(self, error: str | None) -> None:
+        from walker.daemon import notify
+        from walker.daemon.questions import statsAsJSON
+
+        crawl = {
+            "state": "failed" if error else "finished",
+            "ending": self._sender.stats.ending,
+            "error": error,
+            "urls": self._sender.targets,
+            "stats": statsAsJSON(self._sender.stats),
+            "started_at": timestamp(self._startedAt),
+            "ended_at": timestamp(self._reactor.seconds()),
+        }
+        with suppress(CancelledError):
+            store = self._options.get("store")
+            changes = await Threads(self._reactor, "walker-summary").run(notify.changesIn, store) if store else {}
+            summary = notify.summaryOf(crawl, changes or {"broken": sorted(self._failed)})
+            route = notify.routeOf(self._options)
+            await notify.post(self._reactor, self._options["notify"], summary, route, _TRIES_TO_NOTIFY)

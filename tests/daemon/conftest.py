@@ -1,0 +1,25 @@
+import pytest
+
+from tests.daemon.support import Daemon
+
+
+@pytest.fixture
+def daemon(tmp_path):
+    """Starts a `Daemon` in the test's folder, and ends it after the test."""
+    daemons = []
+
+    def start(*arguments, **more):
+        daemons.append(Daemon(tmp_path, *arguments, **more))
+        return daemons[-1]
+
+    yield start
+    for each in daemons:
+        each.end()
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    """One for a whole module, whose tests leave one another's crawls alone."""
+    started = Daemon(tmp_path_factory.mktemp("daemon"), env={"SECRET": "of the owner", "no_proxy": "*"})
+    yield started
+    started.end()

@@ -1,0 +1,49 @@
+from __future__ import annotations
+
+import secrets
+from collections.abc import Sequence
+
+from walker.cli.console import say
+from walker.errors import UsageError
+from walker.launch import daemoning
+from walker.launch.arguments import Parser
+from walker.launch.status import DONE
+from walker.store.reader import StoredCrawl
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser("walker serve", "Browse a crawl file in the dashboard, which changes nothing in it.")
+    parser.add_argument("store", metavar="STORE")
+    parser.add_argument("--listen", metavar="ENDPOINT", default="0", help="a loopback port, or a Twisted endpoint")
+    parser.add_argument("--allow-host", metavar="NAME", action="append", default=[], help="a name it is reached by")
+    given = parser.parse(arguments)
+    try:
+        endpoint = daemoning.endpoint(given.listen)
+    except ValueError as error:
+        raise UsageError(f"--listen {error}") from None
+    StoredCrawl(given.store).close()
+    ownToken = daemoning.tokenFromEnvironment()
+    token = ownToken or secrets.token_urlsafe(32)
+
+    from twisted.internet import reactor
+    from twisted.internet.defer import Deferred
+
+    from walker.cli.running import runReactor
+    from walker.daemon.shelf import Shelf
+    from walker.daemon.web.listening import Listener
+    from walker.daemon.web.resource import DaemonResource
+    from walker.waiting import Waiters
+
+    listener = Listener(reactor, endpoint)
+    listener.bind()
+    listener.serve(DaemonResource(Shelf(reactor, given.store), token, hosts=[*given.allow_host, *listener.names]))
+    stopped: Waiters[None] = Waiters()
+
+    def start() -> Deferred[None]:
+        # A browser keeps the fragment to itself, so the token reaches no log.
+        way = f"{listener.address} with the token in WALKER_TOKEN" if ownToken else f"{listener.address}#token={token}"
+        say(f"Serving {given.store} until Ctrl-C. Open {way}")
+        return stopped.wait()
+
+    runReactor(reactor, start, lambda: stopped.fire(None))
+    return DONE

@@ -1,0 +1,90 @@
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from walker.cli.console import printJSON, printLines, say
+from walker.errors import UsageError, WalkerError
+from walker.launch import daemoning
+from walker.launch.arguments import Parser
+from walker.launch.status import DONE
+from walker.textfiles import readText
+
+_HEADINGS = ("ID", "STATE", "DOWNLOADED", "FAILED", "QUEUED", "NEXT RUN", "TARGET")
+_FIGURES = ("downloaded", "failed", "queued")
+
+
+def main(arguments: Sequence[str]) -> int:
+    if any(each.removeprefix("--store=").startswith(("postgresql://", "postgres://")) for each in arguments):
+        from walker.cli import sharedstatus
+
+        return sharedstatus.main(arguments)
+
+    parser = Parser("walker status", "Show a daemon's crawls. Give postgresql://... for a shared crawl instead.")
+    parser.add_argument("address", metavar="URL", nargs="?", help="its URL, port or unix:PATH; else from its folder")
+    parser.add_argument("--state-dir", metavar="DIR", default=daemoning.STATE_DIR, help="its folder (%(default)s)")
+    parser.add_argument("--token-file", metavar="FILE", help="in place of WALKER_TOKEN and the token in its folder")
+    parser.add_argument("--ca-file", metavar="FILE", help="also trust these PEM certificates")
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+    given = parser.parse(arguments)
+    address = _addressOf(given.address, given.state_dir)
+    token = _tokenOf(given.token_file, given.state_dir)
+
+    from twisted.internet import reactor
+    from twisted.internet.defer import CancelledError, Deferred
+    from twisted.python.failure import Failure
+
+    from walker.cli.running import runReactor
+    from walker.daemon.client import crawlsAt
+    from walker.model.settings import Settings
+
+    # The token is for the daemon, and not for whatever proxy the environment names.
+    asking = Deferred.fromCoroutine(crawlsAt(reactor, address, token, Settings(proxy="", caFile=given.ca_file)))
+    outcome = runReactor(reactor, lambda: asking, asking.cancel)
+    if isinstance(outcome, Failure):
+        raise KeyboardInterrupt if outcome.check(CancelledError) else outcome.value  # type: ignore[misc]
+    if given.format == "json":
+        printJSON({"crawls": outcome})
+    elif outcome:
+        printLines(_table(outcome))
+    else:
+        say(f"The daemon at {address} has no crawl.")
+    return DONE
+
+
+def _addressOf(typed: str | None, folder: str) -> str:
+    from walker.model import urls
+
+    if typed is None:
+        if not os.path.exists(file := os.path.join(folder, "address")):
+            raise WalkerError(f"no daemon is listening from {folder}: give its URL or its --state-dir")
+        typed = readText(file).strip()
+    if typed.startswith("unix:"):
+        return typed
+    typed = f"127.0.0.1:{typed}" if re.fullmatch("[0-9]+", typed) else typed
+    return urls.withoutUserinfo(urls.parseTarget(typed if "://" in typed else f"http://{typed}"))
+
+
+def _tokenOf(file: str | None, folder: str) -> str:
+    if file is None:
+        if token := daemoning.tokenFromEnvironment():
+            return token
+        if not os.path.exists(file := os.path.join(folder, "token")):
+            raise UsageError(f"there is no {file}: set WALKER_TOKEN, or give --state-dir or --token-file")
+    return daemoning.checkedToken(readText(file).strip(), file)
+
+
+def _table(crawls: Sequence[dict[str, Any]]) -> Iterator[str]:
+    rows = [_HEADINGS, *map(_row, crawls)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    sides = [">" if name.lower() in _FIGURES else "<" for name in _HEADINGS]
+    for row in rows:
+        yield "  ".join(map("{:{}{}}".format, row, sides, widths)).rstrip()
+    yield from (f"{crawl['id']}: {crawl['error']}" for crawl in crawls if crawl.get("error"))
+
+
+def _row(crawl: dict[str, Any]) -> tuple[str, ...]:
+    figures = (f"{crawl['stats'][name]:,}" for name in _FIGURES)
+    return crawl["id"], crawl["state"], *figures, crawl.get("next_run_at") or "-", crawl["urls"][0]

@@ -1,0 +1,72 @@
+"""Which options a client of the API may give, which it inherits from the daemon's owner, and which it may see."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from walker.errors import UsageError
+from walker.launch.config import readMapping
+from walker.launch.daemoning import OF_A_CRAWL, OF_THE_DAEMON
+from walker.launch.options import OPTIONS
+from walker.model import urls
+
+#: These say who the crawler is to a site, so they never pass from the owner to a client's crawl.
+CREDENTIALS = frozenset({"header", "auth", "cookies", "login", "login-field"})
+SECRETS = CREDENTIALS | {"proxy", "notify"}
+#: These say how the daemon behaves, whatever it crawls.
+MANNERS = frozenset(
+    {"concurrency", "per-host", "delay", "rate", "burst", "robots-agent", "timeout", "retries", "max-size"}
+    | {"user-agent", "proxy", "ca-file", "public-only", "no-external", "plugin", "notify", "keep-runs"}
+)
+#: A new option is refused until it is named here. A proxy or a browser would get round ``public-only``.
+ALLOWED = frozenset(
+    {"scope", "include", "exclude", "skip-extensions", "protocols", "assets", "sitemaps", "allow-loop", "head-first"}
+    | {"max-depth", "max-pages", "max-time", "idle-timeout", "timeout", "retries", "max-size", "keep-runs"}
+    | {"concurrency", "per-host", "delay", "rate", "burst", "ignore-robots", "robots-agent"}
+    | {"user-agent", "header", "auth", "login", "login-field", "insecure", "public-only"}
+    | {"name", "every", "notify", "check", "no-external", "ignore"}
+)
+MOST_TARGETS = 10_000
+
+_KNOWN = {**OPTIONS, **{option.name: option for option in (*OF_THE_DAEMON, *OF_A_CRAWL)}}
+_CEILINGS = {"concurrency": 256, "max-size": 2**28}
+_NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
+
+
+def readTargets(given: object) -> list[str]:
+    if not (isinstance(given, list) and given and all(isinstance(each, str) for each in given)):
+        raise UsageError("urls expects a list of one or more URLs")
+    if len(given) > MOST_TARGETS:
+        raise UsageError(f"urls takes up to {MOST_TARGETS:,} URLs")
+    if any(map(_NOT_TEXT.search, given)):
+        raise UsageError("urls holds a character that is not text")
+    return list(dict.fromkeys(map(urls.parseTarget, given)))
+
+
+def readOptions(given: object) -> dict[str, Any]:
+    if not isinstance(given, dict):
+        raise UsageError('options expects an object, such as {"max-depth": 2}')
+    for name, value in given.items():
+        if name in _KNOWN and name not in ALLOWED:
+            raise UsageError(f"{name} cannot be set through the API, only by the daemon's owner")
+        if name in _KNOWN and _KNOWN[name].expands and re.search(r"\$\{\w+\}", repr(value)):
+            raise UsageError(f"{name} cannot read the environment through the API")
+    options = readMapping(given, {name: _KNOWN[name] for name in ALLOWED}, expand=False)
+    for name, value in options.items():
+        if name in _CEILINGS and value > _CEILINGS[name]:
+            raise UsageError(f"{name} can be at most {_CEILINGS[name]:,} through the API")
+        if _holdsNonText(value):
+            raise UsageError(f"{name} holds a character that is not text")
+    return options
+
+
+def shown(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value if name in ALLOWED - SECRETS else "hidden" for name, value in options.items()}
+
+
+def _holdsNonText(value: object) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_holdsNonText, value))
+    return isinstance(value, str) and bool(_NOT_TEXT.search(value))

@@ -1,0 +1,57 @@
+"""What it takes to be the whole of a twistd process: its log, its signals and its exit status."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import signal
+from contextlib import suppress
+from typing import Any
+
+from twisted.application.service import MultiService
+from twisted.internet.error import ReactorNotRunning
+from twisted.logger import ILogObserver, Logger, textFileLogObserver
+from twisted.python.logfile import LogFile
+
+from walker.errors import WalkerError
+from walker.launch.status import DONE, INTERRUPTED
+
+log = Logger("walker")
+
+
+class Process(MultiService):
+    """SIGHUP reopens the log at `logPath`, if there is one. twistd by itself would die of it."""
+
+    def __init__(self, reactor: Any, logPath: str | None) -> None:
+        MultiService.__init__(self)
+        self._reactor = reactor
+        try:
+            self._logFile = LogFile.fromFullPath(logPath) if logPath else None
+        except OSError as error:
+            raise WalkerError(f"cannot write the log {logPath}: {error.strerror}") from None
+
+    def setServiceParent(self, parent: Any) -> None:
+        MultiService.setServiceParent(self, parent)
+        # twistd keeps a log file that it opens to itself, but logs to the application's observer if it has one.
+        if self._logFile:
+            parent.setComponent(ILogObserver, textFileLogObserver(self._logFile))
+
+    def startService(self) -> None:
+        signal.signal(signal.SIGHUP, lambda *_: self._reactor.callFromThread(self._reopenLog))
+        if logFile := self._logFile:
+            signal.signal(signal.SIGUSR1, lambda *_: self._reactor.callFromThread(logFile.rotate))
+        MultiService.startService(self)
+
+    def _reopenLog(self) -> None:
+        # A file that could not be made again must not cost the one that is open.
+        if self._logFile and os.access(self._logFile.directory, os.W_OK):
+            self._logFile.reopen()
+            log.info("Reopened the log")
+
+
+def exitWith(reactor: Any, status: int) -> None:
+    if status not in (DONE, INTERRUPTED):
+        # twistd has no way to be told a status, and must first remove its pid file.
+        atexit.register(os._exit, status)
+    with suppress(ReactorNotRunning):
+        reactor.stop()

@@ -1,0 +1,121 @@
+"""What the API and the dashboard ask of a crawl file, answered as JSON values. Every function here blocks."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from contextlib import suppress
+from dataclasses import asdict
+from functools import lru_cache
+from typing import Any
+
+from walker.model.stats import Stats
+from walker.reports.check import readFindings
+from walker.reports.diff import diff
+from walker.reports.search import search
+from walker.reports.sitemap import sitemap
+from walker.reports.why import why
+from walker.store.reader import StoredCrawl
+
+_EXAMPLES = 5
+_TIMELINE = """
+    SELECT CAST(strftime('%s', fetched_at) + elapsed AS INTEGER),
+           CASE WHEN error NOT NULL THEN 'failed' WHEN status = 304 THEN '2xx' ELSE (status / 100) || 'xx' END,
+           count(*)
+    FROM results WHERE id > ? AND +run = ? GROUP BY 1, 2"""
+_TRAPS = """
+    SELECT rule, total, url FROM (
+        SELECT rule, url, count(*) OVER trap AS total, row_number() OVER trap AS number
+        FROM skipped WHERE reason = 'loop' WINDOW trap AS (PARTITION BY rule)
+    ) WHERE number <= ? ORDER BY total DESC, rule"""
+
+
+def findings(store: str) -> dict[str, Any]:
+    return _findingsAt(store, _stampOf(store), _stampOf(store + "-wal"))
+
+
+@lru_cache(4)
+def _findingsAt(store: str, *stamps: object) -> dict[str, Any]:
+    """They take a pass over every link, so they are kept until the file changes."""
+    return readFindings(store).asJSON()
+
+
+def _stampOf(path: str) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = os.stat(path)
+        return (status.st_mtime_ns, status.st_size) if status.st_size else None
+    return None
+
+
+def failingIn(store: str) -> set[str]:
+    return {finding.target for finding in readFindings(store).failures}
+
+
+def changes(store: str) -> dict[str, Any]:
+    return diff(store).asJSON()
+
+
+def matches(store: str, words: str, limit: int, offset: int, withHighlights: bool) -> dict[str, Any]:
+    found = search(store, words, limit=limit, offset=offset)
+    answer = found.asJSON()
+    if withHighlights:
+        for result, match in zip(answer["results"], found.results, strict=True):
+            result["pieces"] = list(match.pieces())
+    return answer
+
+
+def tree(store: str) -> dict[str, Any]:
+    return sitemap(store).asJSON()
+
+
+def explanation(store: str, url: str) -> dict[str, Any]:
+    return asdict(why(store, url))
+
+
+def traps(store: str) -> dict[str, Any]:
+    found: dict[str, dict[str, Any]] = {}
+    with StoredCrawl(store) as stored:
+        for rule, count, url in stored.query(_TRAPS, [_EXAMPLES]):
+            found.setdefault(rule, {"pattern": rule, "count": count, "examples": []})["examples"].append(url)
+    return {"traps": list(found.values())}
+
+
+def timeline(store: str, run: int, after: int, now: float) -> dict[str, Any]:
+    """The answers in each second, by class of status. Give back ``run`` and ``after`` to get only newer ones."""
+    with StoredCrawl(store) as stored:
+        counts = list(stored.query(_TIMELINE, [after if run == stored.run.id else 0, stored.run.id]))
+        (last,) = next(stored.query("SELECT coalesce(max(id), 0) FROM results"))
+        return {"run": stored.run.id, "after": last, "now": int(now), "counts": counts}
+
+
+def storedStats(store: str) -> Stats:
+    stats = Stats()
+    with StoredCrawl(store) as stored:
+        for status, error, count, size in stored.query(
+            "SELECT status, error, count(*), total(size) FROM records GROUP BY 1, 2"
+        ):
+            stats.outcomes[error or status] += count
+            stats.size += int(size)
+            if error or status >= 400:
+                stats.failed += count
+            else:
+                stats.downloaded += count
+        for reason, count in stored.query("SELECT reason, count(*) FROM skipped GROUP BY 1"):
+            stats.skippedBy[reason] = Counter({"any rule": count})
+        (stats.queued,) = next(stored.query("SELECT count(*) FROM frontier WHERE state < 2"))
+    return stats
+
+
+def statsAsJSON(stats: Stats, earlier: Stats | None = None) -> dict[str, Any]:
+    earlier = earlier or Stats()
+    return {
+        "downloaded": earlier.downloaded + stats.downloaded,
+        "failed": earlier.failed + stats.failed,
+        "queued": stats.queued,
+        "in_flight": stats.inFlight,
+        "retries": stats.retries,
+        "size": earlier.size + stats.size,
+        "plugin_errors": stats.pluginErrors,
+        "outcomes": {str(outcome): count for outcome, count in (earlier.outcomes + stats.outcomes).items()},
+        "skipped": dict(earlier.skipped + stats.skipped),
+    }

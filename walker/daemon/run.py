@@ -1,0 +1,62 @@
+"""One run of one of a daemon's crawls, and its figures."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from twisted.python.failure import Failure
+from zope.interface import implementer
+
+from walker.daemon.politeness import Politeness
+from walker.daemon.questions import statsAsJSON, storedStats
+from walker.daemon.shared import Shared
+from walker.engine.sender import WalkerSender
+from walker.interfaces import ILifecycle
+from walker.launch.checking import makeCheckingSender
+from walker.launch.outcome import Outcome
+from walker.launch.plan import Plan
+from walker.launch.status import DONE, INTERRUPTED
+from walker.model.stats import Stats
+
+
+@implementer(ILifecycle)
+class Run:
+    """Making one checks its options, and raises `UsageError`. It is a plugin too, to hear that the store is open."""
+
+    def __init__(self, shared: Shared, id: str, targets: Sequence[str], options: Mapping[str, Any]) -> None:
+        self._shared = shared
+        self._store = options["store"]
+        self._outcome = Outcome()
+        self._earlier: Stats | None = None
+        plan = Plan(targets, options)
+        politeness = Politeness(shared.gates)
+        plugins = [*shared.makePlugins(id), self._outcome, politeness, self]
+        if options.get("check", "every" in options):
+            self.sender: WalkerSender = makeCheckingSender(plan, shared.reactor, plugins)
+        else:
+            self.sender = plan.makeSender(shared.reactor, plugins)
+        politeness.sender = self.sender
+
+    @property
+    def stats(self) -> dict[str, Any] | None:
+        """With what was done before the run was stopped and resumed. None until that is known."""
+        return statsAsJSON(self.sender.stats, self._earlier) if self._earlier else None
+
+    async def open(self, sender: WalkerSender) -> None:
+        isResumed = getattr(sender.frontier, "resumed", None)
+        self._earlier = await self._shared.readers.run(storedStats, self._store) if isResumed else Stats()
+
+    def close(self) -> None:
+        """The figures stay."""
+
+    async def toEnd(self) -> tuple[list[str], str | None]:
+        """The lines that tell how it went, and the reason if it failed."""
+        failure = None
+        try:
+            await self.sender.run()
+        except Exception:
+            failure = Failure()
+        self._shared.gates.part(self.sender)
+        status, lines = self._outcome.conclude(self.sender, failure)
+        return lines, None if status in (DONE, INTERRUPTED) else lines[-1].removeprefix("walker: ")

@@ -1,0 +1,160 @@
+from __future__ import annotations
+
+import json
+import os
+import secrets
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from twisted.application.service import Service
+from twisted.internet.defer import Deferred
+
+from walker.daemon import allowed
+from walker.daemon.declared import Declared
+from walker.daemon.job import Job
+from walker.daemon.politeness import Gates
+from walker.daemon.shared import Conflict, Shared, TooMany
+from walker.daemon.state import Record, StateFolder
+from walker.errors import UsageError
+from walker.launch.daemoning import MOST_KEPT, MOST_RUNNING
+from walker.model import urls
+from walker.threads import Threads
+
+#: A crawl that its owner no longer names stays to be looked at and finished, but not to be repeated.
+_NOT_KEPT = frozenset({"every", "refresh"})
+_KEPT = (allowed.ALLOWED - allowed.SECRETS - _NOT_KEPT) | {"store"}
+
+
+class WalkerDaemon(Service):
+    """
+    Many crawls, kept in `stateDir` so that they outlast the process. Serve it with `DaemonResource`.
+
+    `publicOnly` keeps crawls from the API off private addresses. `makePlugins` is called with a crawl's ID for
+    each of its runs. `defaults` are options by long name, for crawls from the API.
+    """
+
+    isReadOnly = False
+
+    def __init__(
+        self,
+        reactor: Any,
+        stateDir: str | os.PathLike[str],
+        *,
+        publicOnly: bool = True,
+        maxCrawls: int = MOST_RUNNING,
+        keepCrawls: int = MOST_KEPT,
+        makePlugins: Callable[[str], Iterable[object]] = lambda id: (),
+        defaults: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.reactor = reactor
+        self.folder = StateFolder(stateDir)
+        #: By ID, oldest first.
+        self.crawls: dict[str, Job] = {}
+        threads = Threads(reactor, "walker-state"), Threads(reactor, "walker-summary", 2)
+        self._shared = Shared(reactor, self.folder, Gates(reactor), *threads, defaults or {}, publicOnly, makePlugins)
+        self._maxCrawls = maxCrawls
+        self._keepCrawls = keepCrawls
+        self._declared: dict[str, Declared] = {}
+        self._beingDeleted: set[str] = set()
+
+    def declare(self, crawl: Declared) -> None:
+        """Before the start, add one of the owner's crawls. Raises `UsageError` if it could not run."""
+        self.folder.open()
+        Job(self._shared, _recordOf(crawl, None, 0.0), crawl).prepare()
+        self._declared[crawl.id] = crawl
+
+    def startService(self) -> None:
+        self.folder.open()
+        self.running = True
+        records = {record.id: record for record in sorted(self.folder.records(), key=lambda each: each.createdAt)}
+        for crawl in self._declared.values():
+            records[crawl.id] = _recordOf(crawl, records.get(crawl.id), self.reactor.seconds())
+        self.crawls = {id: Job(self._shared, record, self._declared.get(id)) for id, record in records.items()}
+        for job in self.crawls.values():
+            job.wake()
+
+    def stopService(self) -> Deferred[None]:
+        self.running = False
+        return Deferred.fromCoroutine(self._close())
+
+    async def whenIdle(self) -> None:
+        for job in list(self.crawls.values()):
+            await job.whenIdle()
+
+    async def create(self, targets: object, options: object) -> Job:
+        """Start a crawl from a client's JSON values."""
+        given = allowed.readOptions(options)
+        record = Record(given.get("name") or secrets.token_hex(6), allowed.readTargets(targets), given)
+        if given.get("public-only") is False and (self._shared.publicOnly or self._shared.defaults.get("public-only")):
+            raise UsageError("public-only cannot be switched off: the daemon's owner has not allowed it")
+        if record.id in self.crawls or record.id in self._beingDeleted:
+            raise Conflict(f"there is already a crawl called {record.id}")
+        if len(self.crawls) >= self._keepCrawls:
+            raise TooMany(f"the daemon keeps no more than {self._keepCrawls:,} crawls: delete some")
+        self._checkRoom()
+        record.createdAt = self.reactor.seconds()
+        job = Job(self._shared, record)
+        job.begin(refresh=True)
+        self.crawls[job.id] = job
+        try:
+            await job.save()
+        except Exception:
+            await self.delete(job)
+            raise
+        return job
+
+    async def command(self, job: Job, name: str, targets: object = None) -> None:
+        """``pause``, ``resume``, ``stop``, ``refresh``, or add ``targets``."""
+        if name in ("resume", "refresh", "targets") and not job.isUnderWay:
+            self._checkRoom()
+        if name == "stop":
+            await job.stop()
+        elif name == "targets":
+            job.addTargets(allowed.readTargets(targets))
+        elif name == "refresh":
+            job.begin(refresh=True)
+        else:
+            {"pause": job.pause, "resume": job.resume}[name]()
+        if self.crawls.get(job.id) is job:
+            await job.save()
+
+    async def delete(self, job: Job) -> None:
+        """Its crawl file goes too, unless the owner chose one outside the state folder."""
+        del self.crawls[job.id]
+        self._beingDeleted.add(job.id)
+        try:
+            await job.close()
+            await self._shared.disk.run(self.folder.delete, job.id)
+        finally:
+            self._beingDeleted.discard(job.id)
+
+    def _checkRoom(self) -> None:
+        if not self.running:
+            raise Conflict("the daemon is not running")
+        if sum(job.isUnderWay for job in self.crawls.values()) >= self._maxCrawls:
+            raise TooMany(f"the daemon has no more than {self._maxCrawls:,} crawls under way: stop one, or wait")
+
+    async def _close(self) -> None:
+        for closing in [job.close() for job in self.crawls.values()]:
+            await closing
+        await self._shared.disk.run(self.folder.close)
+        self._shared.disk.stop()
+        self._shared.readers.stop()
+
+
+def _recordOf(crawl: Declared, earlier: Record | None, now: float) -> Record:
+    """The record for one of the owner's crawls, going on from the one that an earlier start left."""
+    kept = json.loads(json.dumps({name: value for name, value in crawl.options.items() if name in _KEPT}))
+    targets = list(map(urls.withoutUserinfo, crawl.urls))
+    record = earlier or Record(crawl.id, targets, kept, createdAt=now, refresh="store" not in kept)
+    hasOtherTargets = record.urls != targets
+    changed = {name for name in kept | record.options if kept.get(name) != record.options.get(name)}
+    if hasOtherTargets or changed - allowed.MANNERS or crawl.options.get("refresh"):
+        record.state = "running" if record.state in ("finished", "failed") else record.state
+        record.refresh, record.startedAt, record.stats = True, None, {}
+    elif record.state == "failed" and "every" not in crawl.options:
+        record.state = "running"
+    record.source, record.urls, record.options = "owner", targets, kept
+    record.needsOwner = targets != crawl.urls or bool(crawl.options.keys() - _KEPT - _NOT_KEPT - {"notify"})
+    record.added = [] if hasOtherTargets else record.added
+    return record

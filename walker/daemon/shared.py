@@ -1,0 +1,35 @@
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from walker.daemon.politeness import Gates
+from walker.daemon.state import StateFolder
+from walker.errors import WalkerError
+from walker.threads import Threads
+
+
+class Conflict(WalkerError):
+    """What was asked does not fit the state that a crawl is in."""
+
+
+class TooMany(WalkerError):
+    """One of the daemon's caps is reached."""
+
+
+@dataclass
+class Shared:
+    """What a daemon's jobs have in common."""
+
+    reactor: Any
+    folder: StateFolder
+    gates: Gates
+    #: One thread, so that records are written in order.
+    disk: Threads
+    readers: Threads
+    #: What the options of a crawl from the API start from.
+    defaults: Mapping[str, Any]
+    #: Whether the API is kept from private addresses.
+    publicOnly: bool
+    makePlugins: Callable[[str], Iterable[object]]

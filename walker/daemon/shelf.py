@@ -1,0 +1,49 @@
+"""What `walker serve` has in place of a daemon: one crawl file, to be looked at."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from twisted.internet.defer import Deferred
+
+from walker.daemon.questions import statsAsJSON, storedStats
+from walker.store.reader import StoredCrawl
+from walker.threads import Threads
+
+_STATES = {None: "stopped", "stopped": "stopped", "aborted": "failed"}
+_TARGETS_SHOWN = 100
+
+
+class Shelf:
+    isReadOnly = True
+
+    def __init__(self, reactor: Any, store: str) -> None:
+        self.reactor = reactor
+        self.store = os.path.abspath(store)
+        self.id = re.sub(r"[^A-Za-z0-9_]+", "-", Path(store).stem).strip("-") or "crawl"
+        self.crawls = {self.id: self}
+        self._threads = Threads(reactor, "walker-shelf")
+
+    def describe(self) -> Deferred[dict[str, Any]]:
+        return self._threads.run(self._describe)
+
+    def _describe(self) -> dict[str, Any]:
+        with StoredCrawl(self.store) as stored:
+            run, first = stored.run, stored.runs[0]
+        isBeingWritten = os.path.exists(os.path.realpath(self.store) + "-lock")
+        return {
+            "id": self.id,
+            "state": "running" if isBeingWritten and not run.finished else _STATES.get(run.ending, "finished"),
+            "urls": run.targets[:_TARGETS_SHOWN],
+            "options": {},
+            "stats": statsAsJSON(storedStats(self.store)),
+            "ending": run.ending,
+            "error": None,
+            "created_at": first.startedAt,
+            "started_at": run.startedAt,
+            "ended_at": run.endedAt,
+            "next_run_at": None,
+        }

@@ -1,0 +1,76 @@
+"""`twistd walker` when it stays up: the daemon and its port, from the owner's options."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from twisted.application.service import MultiService
+from twisted.internet.defer import Deferred
+from twisted.logger import Logger
+
+from walker.daemon.declared import declaredIn
+from walker.daemon.process import exitWith
+from walker.daemon.service import WalkerDaemon
+from walker.daemon.state import writePrivately
+from walker.daemon.web.listening import Listener
+from walker.daemon.web.resource import DaemonResource
+from walker.launch import daemoning
+from walker.launch.plan import Plan
+from walker.launch.status import COULD_NOT_FINISH, DONE
+
+log = Logger("walker")
+
+
+class Standing(MultiService):
+    def __init__(self, reactor: Any, targets: Sequence[str], options: Mapping[str, Any]) -> None:
+        MultiService.__init__(self)
+        self._reactor = reactor
+        self._options = options
+        self._declared, self._defaults = declaredIn(targets, options)
+        self._token = daemoning.tokenFromEnvironment()
+        self._listener = Listener(reactor, options["listen"]) if "listen" in options else None
+        self._greeting: str | None = None
+
+    def open(self) -> str | None:
+        """Do all that may fail before twistd forks, while there is a terminal to tell. Returns what to say there."""
+        options, listener = self._options, self._listener
+        if listener:
+            listener.bind()
+        isExposed = bool(listener and not listener.isLocal) or "allow-host" in options
+        daemon = self._daemon = WalkerDaemon(
+            self._reactor,
+            options.get("state-dir", daemoning.STATE_DIR),
+            publicOnly=isExposed and not options.get("allow-private"),
+            maxCrawls=options.get("max-crawls", daemoning.MOST_RUNNING),
+            keepCrawls=options.get("keep-crawls", daemoning.MOST_KEPT),
+            defaults=self._defaults,
+        )
+        daemon.folder.open()
+        self.addService(daemon)
+        # No crawl may be there yet to show that these are wrong.
+        store = str(daemon.folder.fileOf("any", "db"))
+        Plan(["http://any.invalid/"], {**self._defaults, "store": store}).makeSender(self._reactor)
+        for crawl in self._declared:
+            daemon.declare(crawl)
+        if listener:
+            hosts = [*options.get("allow-host", ()), *listener.names]
+            listener.serve(DaemonResource(daemon, self._token or daemon.folder.token(), hosts=hosts))
+            self.addService(listener)
+            writePrivately(daemon.folder.addressFile, listener.address + "\n")
+            source = "WALKER_TOKEN" if self._token else daemon.folder.tokenFile
+            self._greeting = f"The dashboard is at {listener.address} and its token is in {source}"
+        return self._greeting
+
+    def startService(self) -> None:
+        MultiService.startService(self)
+        if self._greeting:
+            log.info("{greeting}", greeting=self._greeting)
+        elif not any("every" in job.options for job in self._daemon.crawls.values()):
+            self._reactor.callWhenRunning(lambda: Deferred.fromCoroutine(self._exitWhenIdle()))
+
+    async def _exitWhenIdle(self) -> None:
+        await self._daemon.whenIdle()
+        hasFailed = any(self._daemon.crawls[crawl.id].record.state == "failed" for crawl in self._declared)
+        if self.running:
+            exitWith(self._reactor, COULD_NOT_FINISH if hasFailed else DONE)

@@ -1,0 +1,120 @@
+"""The state folder: all that a daemon needs to go on after it was killed. Its calls block."""
+
+from __future__ import annotations
+
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from twisted.logger import Logger
+
+from walker.errors import StoreError
+from walker.launch.daemoning import checkedToken
+from walker.store.database import explained
+from walker.store.lock import WriterLock
+
+STATES = ("running", "paused", "finished", "stopped", "failed")
+
+log = Logger("walker")
+
+
+@dataclass
+class Record:
+    """What is kept of one crawl beside its crawl file. Times are seconds since the epoch."""
+
+    id: str
+    urls: list[str]
+    #: Values by long name, as `readMapping` gives them.
+    options: dict[str, Any]
+    #: ``api``, or ``owner`` for the command line and the config file.
+    source: str = "api"
+    #: Whether it takes secrets or plugins from its owner that are not kept here.
+    needsOwner: bool = False
+    #: Targets that were added later.
+    added: list[str] = field(default_factory=list)
+    state: str = "running"
+    #: Whether a new run is wanted, and not the rest of the last one.
+    refresh: bool = False
+    createdAt: float = 0.0
+    startedAt: float | None = None
+    endedAt: float | None = None
+    ending: str | None = None
+    error: str | None = None
+    stats: dict[str, Any] = field(default_factory=dict)
+    #: What the last check failed, so that a summary can tell what is new.
+    failing: list[str] = field(default_factory=list)
+    #: Summaries that the webhook has not taken yet, oldest first.
+    unsent: list[dict[str, Any]] = field(default_factory=list)
+
+
+class StateFolder:
+    """Only its owner can read what is written here, since a crawl from the API may have been given a password."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).absolute()
+        self.tokenFile = self.path / "token"
+        self.addressFile = self.path / "address"
+        self._crawls = self.path / "crawls"
+        self._lock: WriterLock | None = None
+
+    def open(self) -> None:
+        if self._lock is None:
+            with explained(str(self.path), "keep the daemon's state in"):
+                self.path.mkdir(0o700, parents=True, exist_ok=True)
+                self._crawls.mkdir(0o700, exist_ok=True)
+                try:
+                    self._lock = WriterLock(str(self.path / "daemon"))
+                except StoreError:
+                    raise StoreError(f"another daemon is using {self.path}: give this one a --state-dir") from None
+
+    def close(self) -> None:
+        if self._lock:
+            self.addressFile.unlink(missing_ok=True)
+            self._lock.release()
+            self._lock = None
+
+    def token(self) -> str:
+        """The one from the last start, so that its clients go on working, unless others could have read it."""
+        with explained(str(self.tokenFile)):
+            isPrivate = self.tokenFile.exists() and not self.tokenFile.stat().st_mode & 0o077
+            token = self.tokenFile.read_text(errors="replace").strip() if isPrivate else ""
+        if not token:
+            token = secrets.token_urlsafe(32)
+            writePrivately(self.tokenFile, token + "\n")
+        return checkedToken(token, str(self.tokenFile))
+
+    def fileOf(self, id: str, ending: str) -> Path:
+        return self._crawls / f"{id}.{ending}"
+
+    def records(self) -> Iterator[Record]:
+        """One that is damaged is left where it is, and does not keep the others from running."""
+        for file in self._crawls.glob("*.json"):
+            try:
+                record = Record(**json.loads(file.read_text()))
+                if record.id != file.stem or record.state not in STATES or not record.urls:
+                    raise ValueError("it is not the record of this crawl")
+                yield record
+            except (OSError, ValueError, TypeError) as error:
+                log.error("Cannot read {file}, so its crawl is left out: {error}", file=file, error=error)
+
+    def delete(self, id: str) -> None:
+        with explained(str(self.fileOf(id, "*")), "delete"):
+            self.fileOf(id, "json").unlink(missing_ok=True)
+            for file in self._crawls.glob(f"{id}.*"):
+                file.unlink(missing_ok=True)
+
+
+def writePrivately(file: Path, text: str) -> None:
+    """Whatever cuts this short, the file holds the old text or the new."""
+    draft = file.with_name(file.name + "-draft")
+    with explained(str(file), "write"):
+        draft.unlink(missing_ok=True)
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as stream:
+            stream.write(text)
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(file)

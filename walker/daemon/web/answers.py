@@ -1,0 +1,79 @@
+"""Reading a request and shaping its answer."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from twisted.web.server import Request
+from werkzeug.exceptions import NotFound
+
+from walker.errors import UsageError
+from walker.launch import values
+from walker.outputs.text import jsonLine
+
+_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+
+
+def bodyOf(request: Request) -> bytes:
+    if request.content is None:
+        return b""
+    request.content.seek(0)
+    return bytes(request.content.read())
+
+
+def fieldsOf(request: Request, known: Collection[str]) -> dict[str, Any]:
+    try:
+        fields = json.loads(bodyOf(request))
+    except (ValueError, RecursionError):
+        fields = None
+    if not isinstance(fields, dict):
+        raise UsageError('the body must be a JSON object, such as {"urls": ["https://example.org/"]}')
+    if unknown := sorted(fields.keys() - known):
+        raise UsageError(f"unknown field {unknown[0]!r}: the body takes {' and '.join(known)}")
+    return fields
+
+
+def textParameter(request: Request, name: str, default: str | None = None) -> str:
+    given = (request.args or {}).get(name.encode())
+    if given is None and default is None:
+        raise UsageError(f"give ?{name}=")
+    return given[-1].decode(errors="replace") if given else str(default)
+
+
+def countParameter(request: Request, name: str, default: int = 0) -> int:
+    text = textParameter(request, name, str(default))
+    try:
+        return values.count(text)
+    except ValueError as error:
+        raise UsageError(f"{name} {error}") from None
+
+
+def asJSON(request: Request, value: object, status: int = 200) -> bytes:
+    request.setResponseCode(status)
+    return withType(request, "application/json", jsonLine(value).encode())
+
+
+def asError(request: Request, status: int, message: str) -> bytes:
+    return asJSON(request, {"error": message}, status)
+
+
+def withType(request: Request, contentType: str, body: bytes) -> bytes:
+    request.setHeader("Content-Type", contentType)
+    request.setHeader("Content-Length", str(len(body)))
+    return body
+
+
+def staticFile(request: Request, name: str) -> bytes:
+    if name not in _staticFiles():
+        raise NotFound
+    return withType(request, f"{_TYPES[name.rpartition('.')[2]]}; charset=utf-8", _staticFiles()[name])
+
+
+@cache
+def _staticFiles() -> dict[str, bytes]:
+    folder = files("walker.daemon.web").joinpath("static")
+    return {file.name: file.read_bytes() for file in folder.iterdir() if file.name.rpartition(".")[2] in _TYPES}

@@ -1,0 +1,164 @@
+"""The API's routes, for a request that has been let in. docs/api.rst describes them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+from klein import Klein
+from twisted.internet.defer import Deferred
+from twisted.logger import Logger
+from twisted.python.failure import Failure
+from werkzeug.exceptions import HTTPException, MethodNotAllowed
+
+from walker._version import VERSION
+from walker.daemon import questions
+from walker.daemon.shared import Conflict, TooMany
+from walker.daemon.web import metrics
+from walker.daemon.web.answers import asError, asJSON, countParameter, fieldsOf, staticFile, textParameter, withType
+from walker.errors import StoreError, UsageError, WalkerError
+from walker.threads import Threads
+from walker.waiting import settled
+
+T = TypeVar("T")
+
+_REPORTS = {"findings": questions.findings, "diff": questions.changes, "tree": questions.tree, "traps": questions.traps}
+_MOST_WAITING = 64
+_MOST_MATCHES = 1000
+
+log = Logger("walker")
+
+
+class NoSuchCrawl(WalkerError):
+    """The ID is not known."""
+
+
+class ReadOnly(WalkerError):
+    """A change was asked of `walker serve`."""
+
+
+_STATUSES = {UsageError: 400, ReadOnly: 403, NoSuchCrawl: 404, Conflict: 409, TooMany: 429, WalkerError: 500}
+
+
+class Routes:
+    """`daemon` is a `WalkerDaemon`, or the `Shelf` that stands in for one."""
+
+    app = Klein()
+
+    def __init__(self, daemon: Any) -> None:
+        self._daemon = daemon
+        # A long report must not hold up the live chart.
+        self._slow = Threads(daemon.reactor, "walker-reports", 2)
+        self._quick = Threads(daemon.reactor, "walker-lookups", 2)
+
+    @app.route("/", methods=["GET"])
+    def dashboard(self, request: Any) -> bytes:
+        return staticFile(request, "index.html")
+
+    @app.route("/static/<name>", methods=["GET"])
+    def static(self, request: Any, name: str) -> bytes:
+        return staticFile(request, name)
+
+    @app.route("/metrics", methods=["GET"])
+    async def metrics(self, request: Any) -> bytes:
+        return withType(request, metrics.CONTENT_TYPE, await self._quick.run(metrics.exposition, await self._all()))
+
+    @app.route("/api", methods=["GET"])
+    def about(self, request: Any) -> bytes:
+        return asJSON(request, {"version": VERSION, "read_only": self._daemon.isReadOnly})
+
+    @app.route("/api/crawls", methods=["GET"])
+    async def crawls(self, request: Any) -> bytes:
+        return asJSON(request, {"crawls": await self._all()})
+
+    @app.route("/api/crawls", methods=["POST"])
+    async def create(self, request: Any) -> bytes:
+        daemon, fields = self._writable(), fieldsOf(request, ("urls", "options"))
+        options = {} if fields.get("options") is None else fields["options"]
+        job = await _toItsEnd(daemon.create(fields.get("urls"), options))
+        request.setHeader("Location", f"crawls/{job.id}")
+        return asJSON(request, job.describe(), 201)
+
+    @app.route("/api/crawls/<id>", methods=["GET"])
+    async def crawl(self, request: Any, id: str) -> bytes:
+        return asJSON(request, await settled(self._find(id).describe()))
+
+    @app.route("/api/crawls/<id>", methods=["DELETE"])
+    async def delete(self, request: Any, id: str) -> bytes:
+        await _toItsEnd(self._writable().delete(self._find(id)))
+        return asJSON(request, {"deleted": id})
+
+    @app.route("/api/crawls/<id>/<any(pause, resume, stop, refresh, targets):name>", methods=["POST"])
+    async def command(self, request: Any, id: str, name: str) -> bytes:
+        daemon, job = self._writable(), self._find(id)
+        targets = fieldsOf(request, ("urls",)).get("urls") if name == "targets" else None
+        await _toItsEnd(daemon.command(job, name, targets))
+        return asJSON(request, job.describe())
+
+    @app.route("/api/crawls/<id>/<any(findings, diff, tree, traps):name>", methods=["GET"])
+    async def report(self, request: Any, id: str, name: str) -> bytes:
+        return await self._ask(request, id, self._slow, _REPORTS[name])
+
+    @app.route("/api/crawls/<id>/search", methods=["GET"])
+    async def search(self, request: Any, id: str) -> bytes:
+        limit, offset = min(countParameter(request, "limit", 10), _MOST_MATCHES), countParameter(request, "offset")
+        words, withHighlights = textParameter(request, "q"), bool(countParameter(request, "highlight"))
+        return await self._ask(request, id, self._slow, questions.matches, words, limit, offset, withHighlights)
+
+    @app.route("/api/crawls/<id>/why", methods=["GET"])
+    async def why(self, request: Any, id: str) -> bytes:
+        return await self._ask(request, id, self._quick, questions.explanation, textParameter(request, "url"))
+
+    @app.route("/api/crawls/<id>/timeline", methods=["GET"])
+    async def timeline(self, request: Any, id: str) -> bytes:
+        run, after = countParameter(request, "run"), countParameter(request, "after")
+        return await self._ask(request, id, self._quick, questions.timeline, run, after, self._daemon.reactor.seconds())
+
+    @app.handle_errors(Exception)
+    def failed(self, request: Any, failure: Failure) -> bytes:
+        error = failure.value
+        if isinstance(error, MethodNotAllowed):
+            request.setHeader("Allow", ", ".join(sorted(error.valid_methods or ())))
+            return asError(request, 405, f"{request.method.decode(errors='replace')} is not allowed here")
+        if isinstance(error, HTTPException):
+            return asError(request, 404, "there is no such route")
+        if status := next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 0):
+            return asError(request, status, str(error))
+        log.failure("A request to the API failed", failure)
+        return asError(request, 500, "something went wrong: see the daemon's log")
+
+    async def _all(self) -> list[dict[str, Any]]:
+        return [await settled(crawl.describe()) for crawl in list(self._daemon.crawls.values())]
+
+    def _find(self, id: str) -> Any:
+        if id not in self._daemon.crawls:
+            raise NoSuchCrawl("there is no such crawl")
+        return self._daemon.crawls[id]
+
+    def _writable(self) -> Any:
+        if self._daemon.isReadOnly:
+            raise ReadOnly("this server only shows a crawl file")
+        return self._daemon
+
+    async def _ask(self, request: Any, id: str, threads: Threads, question: Callable[..., Any], *more: Any) -> bytes:
+        store = self._find(id).store
+        if threads.pending >= _MOST_WAITING:
+            raise TooMany("too many reports are being made: ask again soon")
+        try:
+            return asJSON(request, await threads.run(question, store, *more))
+        except StoreError as error:
+            raise Conflict(_inAClientsWords(str(error), store, id)) from None
+
+
+def _inAClientsWords(message: str, store: str, id: str) -> str:
+    """The reports speak of files and commands, and a client has neither."""
+    if message.startswith(("there is no crawl file", f"{store} is empty")):
+        return f"{id} holds no crawl yet"
+    return message.replace(store, id).replace("crawl it again with --refresh", "crawl it again")
+
+
+def _toItsEnd(work: Coroutine[Any, Any, T]) -> Deferred[T]:
+    """Klein cancels a route whose client hangs up, and a change must not be left half made."""
+    outcome: Deferred[T] = Deferred()
+    Deferred.fromCoroutine(work).chainDeferred(outcome)
+    return outcome
