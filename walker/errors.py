@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from walker.model.page import Page
 
-__all__ = ["AbortCrawl", "DownloadError", "PluginError", "StoreError", "UsageError", "WalkerError"]
+__all__ = ["AbortCrawl", "DownloadError", "LeaseLost", "PluginError", "StoreError", "UsageError", "WalkerError"]
 
 
 class WalkerError(Exception):
@@ -24,6 +24,10 @@ class PluginError(UsageError, TypeError):
 
 class AbortCrawl(WalkerError):
     """Raise this from any hook to stop the crawl. ``WalkerSender.run`` then fails with it."""
+
+
+class LeaseLost(AbortCrawl):
+    """A frontier's lease on a URL ran out. That one visit is abandoned, unreported, and the crawl goes on."""
 
 
 class StoreError(AbortCrawl):

@@ -38,6 +38,7 @@ __all__ = [
     "ILinkSkippedHook",
     "ILoopPreventer",
     "IOutput",
+    "IPaceHook",
     "IPluginMaker",
     "ITargetHook",
     "IVisitFilter",
@@ -103,6 +104,11 @@ class ICrawlExhaustedHook(Interface):
 class IFactHook(Interface):
     def notifyFact(key: str, value: Any) -> None:
         """*Plain.* An earlier run or another worker passed this to ``WalkerSender.learn``."""
+
+
+class IPaceHook(Interface):
+    def notifyPace(host: str, pace: Pace) -> None:
+        """*Plain.* The crawl has learnt how gently to treat a host, from its robots.txt or from its answers."""
 
 
 class IOutput(Interface):

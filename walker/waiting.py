@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from types import CoroutineType
 from typing import Any, Generic, TypeVar
 
@@ -13,6 +14,9 @@ from twisted.python.failure import Failure
 T = TypeVar("T")
 
 AWAITABLE = (Deferred, CoroutineType)
+
+#: Asked at the last moment before a request is sent. Whoever calls a collector may set it.
+isStillWanted: ContextVar[Callable[[], bool]] = ContextVar("isStillWanted", default=lambda: True)
 
 
 async def settled(outcome: T | Awaitable[T]) -> T:

@@ -16,6 +16,7 @@ from walker.engine.lifecycle import Lifecycles
 from walker.engine.parts import Parts
 from walker.engine.redirects import RedirectLoops
 from walker.engine.robots import Robots
+from walker.errors import LeaseLost
 from walker.model.page import Result
 from walker.model.stats import Stats
 from walker.model.visit import Visit
@@ -190,7 +191,7 @@ class Crawl:
     def _arrived(self, outcome: Any, journey: Journey) -> None:
         del self._journeys[journey]
         self.parts.stats.inFlight -= 1
-        if isinstance(outcome, Failure):
+        if isinstance(outcome, Failure) and not outcome.check(LeaseLost):
             self.abort(outcome)
         self.wake()
         if not self._journeys:

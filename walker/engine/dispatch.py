@@ -17,6 +17,7 @@ from walker.model.link import Link, Refusal, Skip
 from walker.model.page import Page, Result
 from walker.model.stats import Stats
 from walker.model.visit import Visit
+from walker.model.work import Pace
 from walker.waiting import AWAITABLE
 
 Hooks: TypeAlias = list[tuple[str, Callable[..., Any]]]
@@ -40,6 +41,7 @@ class Dispatch:
         self._visitFilters = hooks(interfaces.IVisitFilter)
         self._onSkip = hooks(interfaces.ILinkSkippedHook)
         self._onFact = hooks(interfaces.IFactHook)
+        self._onPace = hooks(interfaces.IPaceHook)
         self._outputs = hooks(interfaces.IOutput)
         self.onTarget = hooks(interfaces.ITargetHook)
         self.onStart = hooks(interfaces.IDownloadStartHook)
@@ -86,6 +88,9 @@ class Dispatch:
 
     def tellFact(self, key: str, value: Any) -> None:
         self._tell(self._onFact, key, key, value)
+
+    def tellPace(self, host: str, pace: Pace) -> None:
+        self._tell(self._onPace, host, host, pace)
 
     def write(self, result: Result) -> AbortCrawl | None:
         """Every output gets the result even if one aborts, so that the others stay in step with the frontier."""

@@ -48,7 +48,9 @@ class Downloads:
 
     async def pause(self, url: str, seconds: float) -> None:
         host = urls.hostOf(url)
-        await settled(self._parts.frontier.setPace(host, self._health[host].pace(seconds)))
+        pace = self._health[host].pace(seconds)
+        self._parts.dispatch.tellPace(host, pace)
+        await settled(self._parts.frontier.setPace(host, pace))
 
     async def attempt(self, visit: Visit) -> Result | Retry:
         clock, host = self._parts.reactor.seconds, urls.hostOf(visit.url)

@@ -79,6 +79,11 @@ class WalkerSender(Service):
         """Every target given so far, as a URL without a password."""
         return list(self._targets)
 
+    @property
+    def cookies(self) -> Any:
+        """The collector's cookie jar once the crawl has started, or None if it keeps none."""
+        return getattr(self._base, "cookies", None)
+
     def addTargets(self, targets: Iterable[str]) -> None:
         """Queue more URLs at depth 0, and widen the scope to them. If one is wrong, none is added."""
         for target in [urls.parseTarget(text) for text in ([targets] if isinstance(targets, str) else targets)]:

@@ -72,7 +72,8 @@ class Agent:
         except StaleConnection:
             response = None
         if response is None:
-            response = await (await self.pool.connect(origin, proxy)).request(method, message)
+            connection = await self.pool.connect(origin, proxy)
+            response = await connection.request(method, message)
         for setCookie in response.head.headers.getAll("set-cookie"):
             self.cookies.receive(url, setCookie)
         response.sent = fields

@@ -37,6 +37,7 @@ class BodyReader(Protocol):
         self._firstBytes = page.visit.request.firstBytes
         self._pieces: list[bytes] = []
         self._digestInstead: Any = None
+        self._isWanted = settings.keepBodies or page.visit.request.keepBody
         self._isOver = False
         coding = page.headers.get("content-encoding")
         self._inflater = Inflater(coding) if coding else None
@@ -86,7 +87,7 @@ class BodyReader(Protocol):
                     return self._stopEarly(None)
             elif page.size > self._settings.maxSize:
                 raise self._tooLarge()
-            elif page.size > LARGE and not (self._digestInstead or self._settings.keepBodies or self._mayHoldLinks()):
+            elif page.size > LARGE and not (self._digestInstead or self._isWanted or self._mayHoldLinks()):
                 self._digestInstead = hashlib.sha256(b"".join(self._pieces))
                 self._pieces.clear()
         return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from walker.errors import DownloadError
 
@@ -12,7 +13,7 @@ ACCEPT_ENCODING = "gzip, deflate, br, zstd"
 
 _PIECE = 256 * 1024
 _MOST_CODINGS = 4
-_BYTES_TO_TELL = 4
+_BYTES_TO_TELL = 16
 
 
 class _Decoder:
@@ -31,20 +32,22 @@ class _Decoder:
                 self._start += data
                 if len(self._start) < _BYTES_TO_TELL:
                     continue
-                data, self._start = self._start, b""
-                self._isCoded = self._begin(data)
-            if not self._isCoded:
-                yield data
-                continue
-            try:
-                yield from self._inflate(data)
-            except Exception as error:
-                raise DownloadError("protocol", f"the {self.name} body is damaged") from error
+            yield from self._decode(data)
 
-    def finish(self) -> bytes:
+    def finish(self) -> Iterator[bytes]:
+        if self._start:
+            yield from self._decode(b"")
         if self._isCoded and not self._isComplete:
             raise DownloadError("truncated", f"the {self.name} body stops short of its end")
-        return self._start
+
+    def _decode(self, data: bytes) -> Iterator[bytes]:
+        if self._isCoded is None:
+            data, self._start = self._start, b""
+            self._isCoded = self._begin(data)
+        try:
+            yield from self._inflate(data) if self._isCoded else (data,)
+        except Exception as error:
+            raise DownloadError("protocol", f"the {self.name} body is damaged") from error
 
     def _begin(self, start: bytes) -> bool:
         """Whether the body that starts so is in this coding."""
@@ -74,7 +77,7 @@ class _Zlib(_Decoder):
     def _inflate(self, data: bytes) -> Iterator[bytes]:
         while True:
             if self._stream.eof:
-                if not data.startswith(b"\x1f\x8b"):
+                if not data or not b"\x1f\x8b".startswith(data[:2]):
                     return  # browsers ignore what trails the stream
                 self._stream = zlib.decompressobj(self._bits)
             piece = self._stream.decompress(data, _PIECE)
@@ -147,9 +150,9 @@ class Inflater:
             pieces = decoder.feed(pieces)
         return pieces
 
-    def finish(self) -> list[bytes]:
+    def finish(self) -> Iterable[bytes]:
         """What was held back. Raises if a stream was cut short."""
-        pieces: list[bytes] = []
+        pieces: Iterable[bytes] = ()
         for decoder in self._decoders:
-            pieces = [*decoder.feed(pieces), decoder.finish()]
+            pieces = chain(decoder.feed(pieces), decoder.finish())
         return pieces

@@ -13,6 +13,7 @@ from walker.http.agent import Agent
 from walker.http.body import BodyReader
 from walker.http.client import ExactURL, NoCookies, clientOn
 from walker.http.connection import Response
+from walker.http.cookies import CookieJar
 from walker.http.credentials import Credentials, asHeaderValue
 from walker.interfaces import ICollector, ICredentialed, ILifecycle
 from walker.model import urls
@@ -50,6 +51,10 @@ class HTTPCollector:
         self._client = client
         self._agent: Agent | None = None
         self._noCookies = NoCookies()
+
+    @property
+    def cookies(self) -> CookieJar | None:
+        return self._agent.cookies if self._agent else None
 
     def open(self, sender: WalkerSender) -> None:
         if self._ownSettings is None:

@@ -9,6 +9,7 @@ from twisted.internet.defer import Deferred, succeed
 from twisted.internet.error import ConnectionDone
 from twisted.internet.interfaces import IHandshakeListener, IProtocol
 from twisted.internet.protocol import Protocol, connectionDone
+from twisted.protocols.tls import TLSMemoryBIOFactory, TLSMemoryBIOProtocol
 from twisted.python.failure import Failure
 from twisted.web.client import ResponseDone
 from twisted.web.http_headers import Headers as TwistedHeaders
@@ -17,7 +18,7 @@ from zope.interface import implementer
 
 from walker.errors import DownloadError
 from walker.http.wire import Head, ResponseReader
-from walker.waiting import Waiters
+from walker.waiting import Waiters, isStillWanted
 
 _DONE = Failure(ResponseDone())
 
@@ -99,6 +100,7 @@ class Connection(Protocol):
         #: Where its requests go, once it is ready to carry them.
         self.origin: str | None = None
         self.isUsed = False
+        self.tls: Any = None
         self.onMade: Callable[[Connection], None] | None = None
 
     def connectionMade(self) -> None:
@@ -112,13 +114,18 @@ class Connection(Protocol):
         answer = self._answer = Deferred(self._cancel)
         if self._isClosed:
             self._fail(DownloadError("protocol", "the server closed the connection without answering"))
+        elif not isStillWanted.get()():
+            self.abort()
+            self._fail(DownloadError("protocol", "the request was withdrawn"))
         else:
             self._send(message)
         return answer
 
-    def startTLS(self, creator: object) -> Deferred[None]:
+    def startTLS(self, factory: TLSMemoryBIOFactory) -> Deferred[None]:
+        """The transport's own ``startTLS`` would buffer each write on the global reactor."""
         handshake = self._handshake = Deferred(self._cancel)
-        self.transport.startTLS(creator)
+        self.tls = self.transport.protocol = TLSMemoryBIOProtocol(factory, self, False)
+        self.tls.makeConnection(self.transport)
         return handshake
 
     def handshakeCompleted(self) -> None:
@@ -161,7 +168,7 @@ class Connection(Protocol):
         elif reader is not None:
             try:
                 # Many TLS servers hang up without a goodbye, so only a plain reset is a sign of loss.
-                reader.close(cleanly=self.transport.TLS or isinstance(reason.value, ConnectionDone))
+                reader.close(cleanly=self.tls is not None or isinstance(reason.value, ConnectionDone))
             except DownloadError as error:
                 self._fail(error)
             else:
@@ -170,7 +177,10 @@ class Connection(Protocol):
 
     def _send(self, message: bytes) -> None:
         """Straight to the socket where nothing can be queued ahead, which spares a turn of the reactor."""
-        sent = 0 if self.transport.TLS or self._hasQueued else self.transport.writeSomeData(message)
+        if self.tls is not None:
+            self.tls.write(message)
+            return
+        sent = 0 if self._hasQueued else self.transport.writeSomeData(message)
         if sent != len(message):
             self._hasQueued = True
             self.transport.write(message[sent:] if isinstance(sent, int) else message)

@@ -22,25 +22,31 @@ _SECONDS = re.compile(r"-?[0-9]{1,18}")
 
 
 @dataclass(slots=True)
-class _Cookie:
+class Cookie:
     name: str
     value: str = field(repr=False)
     domain: str
     path: str
     isHostOnly: bool = True
     isSecure: bool = False
+    isHttpOnly: bool = False
     expires: float = math.inf
 
 
 class CookieJar:
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
-        self._domains: dict[str, dict[tuple[str, str], _Cookie]] = {}
+        self._domains: dict[str, dict[tuple[str, str], Cookie]] = {}
 
     def headerFor(self, url: str) -> str:
         """The Cookie header, or nothing."""
         if not self._domains:
             return ""
+        pairs = (f"{cookie.name}={cookie.value}" if cookie.name else cookie.value for cookie in self.cookiesFor(url))
+        header = "; ".join(pairs)
+        return header if len(header) <= _MAX_HEADER_SIZE else header[: header.rindex(";", 0, _MAX_HEADER_SIZE)]
+
+    def cookiesFor(self, url: str) -> list[Cookie]:
         hostname, path, now = urls.hostnameOf(url), urls.pathOf(url), self._clock()
         cookies = [
             cookie
@@ -51,9 +57,7 @@ class CookieJar:
             and cookie.expires > now
             and (path == cookie.path or path.startswith(cookie.path.removesuffix("/") + "/"))
         ]
-        cookies.sort(key=lambda cookie: -len(cookie.path))
-        header = "; ".join(f"{cookie.name}={cookie.value}" if cookie.name else cookie.value for cookie in cookies)
-        return header if len(header) <= _MAX_HEADER_SIZE else header[: header.rindex(";", 0, _MAX_HEADER_SIZE)]
+        return sorted(cookies, key=lambda cookie: -len(cookie.path))
 
     def receive(self, url: str, setCookie: str) -> None:
         pair, *attributes = setCookie.split(";")
@@ -65,7 +69,8 @@ class CookieJar:
         path = given.get("path", "")
         if not path.startswith("/"):
             path = urls.pathOf(url).rpartition("/")[0] or "/"
-        cookie = _Cookie(name.strip(" \t"), value.strip(" \t"), hostname, path, isSecure="secure" in given)
+        cookie = Cookie(name.strip(" \t"), value.strip(" \t"), hostname, path, isSecure="secure" in given)
+        cookie.isHttpOnly = "httponly" in given
         if domain := given.get("domain", "").lower().removeprefix("."):
             isShareable = domain in _domainsOf(hostname) and urls.registrableDomain(domain) is not None
             if not isShareable and domain != hostname:
@@ -80,6 +85,7 @@ class CookieJar:
     def load(self, text: str, source: str) -> None:
         """Take the cookies in a Netscape cookies.txt."""
         for number, line in enumerate(text.splitlines(), 1):
+            isHttpOnly = line.lstrip().startswith("#HttpOnly_")
             line = line.lstrip().removeprefix("#HttpOnly_")
             if not line or line.startswith("#"):
                 continue
@@ -88,14 +94,14 @@ class CookieJar:
             if len(fields) < 6 or not re.fullmatch(r"(-?[0-9]{1,18}(\.[0-9]*)?)?", fields[4]) or _CONTROL.search(line):
                 raise UsageError(f"{source}, line {number}: not in the Netscape cookies.txt format")
             domain, forSubdomains, path, secure, expires, name, value = [*fields, ""][:7]
-            cookie = _Cookie(asHeaderValue(name), asHeaderValue(value), domain.lower().removeprefix("."), path)
+            cookie = Cookie(asHeaderValue(name), asHeaderValue(value), domain.lower().removeprefix("."), path)
             cookie.isHostOnly = forSubdomains.upper() != "TRUE" and not domain.startswith(".")
-            cookie.isSecure = secure.upper() == "TRUE"
+            cookie.isSecure, cookie.isHttpOnly = secure.upper() == "TRUE", isHttpOnly
             if float(expires or 0) > 0:
                 cookie.expires = float(expires)
             self._store(cookie)
 
-    def _store(self, cookie: _Cookie) -> None:
+    def _store(self, cookie: Cookie) -> None:
         # Taken out and put back, so that the domain that has been quiet longest is the first to go.
         cookies = self._domains[cookie.domain] = self._domains.pop(cookie.domain, {})
         cookies[cookie.name, cookie.path] = cookie

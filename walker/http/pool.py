@@ -36,7 +36,7 @@ class Pool:
     def tls(self) -> Any:
         from walker.http.tls import TLS
 
-        return TLS(self._settings.caFile, insecure=self._settings.insecure)
+        return TLS(self._reactor, self._settings.caFile, insecure=self._settings.insecure)
 
     def takeIdle(self, origin: str) -> Connection | None:
         while idle := self._idle.get(origin):

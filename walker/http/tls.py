@@ -9,6 +9,8 @@ from OpenSSL import SSL
 from service_identity.cryptography import verify_certificate_hostname, verify_certificate_ip_address
 from twisted.internet.defer import CancelledError
 from twisted.internet.interfaces import IOpenSSLClientConnectionCreator
+from twisted.internet.protocol import Factory
+from twisted.protocols.tls import TLSMemoryBIOFactory
 from zope.interface import implementer
 
 from walker.errors import DownloadError, UsageError
@@ -32,7 +34,8 @@ _COMPLAINTS = {
 class TLS:
     """One context serves all connections: each costs 11 ms and 1 MB to make."""
 
-    def __init__(self, caFile: str | None, *, insecure: bool) -> None:
+    def __init__(self, reactor: Any, caFile: str | None, *, insecure: bool) -> None:
+        self._reactor = reactor
         self._insecure = insecure
         self._context = SSL.Context(SSL.TLS_CLIENT_METHOD)
         self._context.set_min_proto_version(SSL.TLS1_2_VERSION)
@@ -50,13 +53,13 @@ class TLS:
         """Nothing may be sent on `connection` unless this succeeds."""
         handshake = _Handshake(self._context, hostname.rstrip("."))
         try:
-            await connection.startTLS(handshake)
+            await connection.startTLS(TLSMemoryBIOFactory(handshake, True, Factory(), self._reactor))
         except CancelledError:
             raise
         except Exception as error:
             raise handshake.explain(error) from None
         if not self._insecure:
-            handshake.verifyName(connection.transport.getHandle())
+            handshake.verifyName(connection.tls.getHandle())
 
 
 @implementer(IOpenSSLClientConnectionCreator)
@@ -68,7 +71,7 @@ class _Handshake:
 
     def clientConnectionForTLS(self, tlsProtocol: Any) -> SSL.Connection:
         session = SSL.Connection(self._context, None)
-        session.set_app_data(self._codes)
+        tlsProtocol.complaints = self._codes  # Twisted makes the protocol the session's app data
         if not urls.isAddress(self._hostname):
             session.set_tlsext_host_name(self._hostname.encode())
         return session
@@ -95,5 +98,5 @@ class _Handshake:
 
 def _noteComplaint(session: SSL.Connection, certificate: object, code: int, depth: int, isValid: int) -> bool:
     if not isValid:
-        session.get_app_data().append(code)
+        session.get_app_data().complaints.append(code)
     return bool(isValid)

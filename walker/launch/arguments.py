@@ -25,6 +25,7 @@ class Parser(argparse.ArgumentParser):
         if unknown:
             # Only the name is repeated: a value may be a password.
             name = next((each for each in unknown if each.startswith("-")), unknown[0]).partition("=")[0]
+            name = name.rpartition("@")[2]
             noun = "option" if name.startswith("-") else "argument"
             raise UsageError(f"unknown {noun} {name}{didYouMean(name, self._option_string_actions)}")
         return parsed
@@ -57,7 +58,8 @@ def readOptions(
     for title, group in groups.items():
         section = parser.add_argument_group(title)
         for option in group:
-            _add(section, option)
+            if not option.isNested:
+                _add(section, option)
     parsed = vars(parser.parse(arguments))
     targets: list[str] = parsed.pop("targets")
     given: dict[str, Any] = {

@@ -25,25 +25,33 @@ def readConfig(
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}") from None
     table = {key: value for key, value in table.items() if key not in overridden}
+    try:
+        return _readTable(table, options, folder)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def _readTable(table: dict[str, Any], options: Mapping[str, Option], folder: str) -> tuple[list[str], dict[str, Any]]:
     # `urls` is the targets themselves if it is a list, and else the file that has them.
     targets = table.pop("urls") if isinstance(table.get("urls"), list) else []
     if not all(isinstance(target, str) for target in targets):
-        raise UsageError(f"{path}: urls expects a list of URLs")
-    try:
-        return targets, readMapping(table, options, folder)
-    except UsageError as error:
-        raise UsageError(f"{path}: {error}") from None
+        raise UsageError("urls expects a list of URLs")
+    return targets, readMapping(table, options, folder)
 
 
 def readMapping(
     table: Mapping[str, Any], options: Mapping[str, Option], folder: str = "", *, expand: bool = True
 ) -> dict[str, Any]:
-    read = {}
+    read: dict[str, Any] = {}
     for key, value in table.items():
         if key not in options or key == "config":
             raise UsageError(f"unknown option {key!r}{didYouMean(key, options.keys() - {key})}")
         option = options[key]
-        if option.placeholder is None:
+        if option.isNested:
+            if not (isinstance(value, list) and all(isinstance(each, dict) for each in value)):
+                raise UsageError(f"{key} expects tables, each headed [[{key}]]")
+            read[key] = [_readTable(each, options, folder) for each in value]
+        elif option.placeholder is None:
             if not isinstance(value, bool):
                 raise UsageError(f"{key} expects true or false")
             read[key] = value

@@ -22,6 +22,8 @@ class Option:
     expands: bool = False
     #: Its field in `Settings`, where that is not its own name in camel case.
     field: str | None = None
+    #: Whether it is a list of tables in the config file, each with targets and options of its own.
+    isNested: bool = False
 
     @property
     def setting(self) -> str:
@@ -41,6 +43,10 @@ class Option:
         if self.parse is values.words:
             return [word for each in parsed for word in each]
         return parsed if self.repeats else parsed[-1]
+
+
+def _program(text: str) -> str:
+    return values.path(text) if "/" in text else text
 
 
 def _store(text: str) -> str:
@@ -111,7 +117,7 @@ GROUPS: dict[str, list[Option]] = {
         Option("render", None, "run each HTML page's scripts in a browser"),
         Option("render-if-needed", None, "render only pages that look like an empty shell"),
         Option("wait-for", "SELECTOR", "a rendered page is ready when this CSS selector matches"),
-        Option("browser", "PROGRAM", "the Chromium to use, if it is not on PATH"),
+        Option("browser", "PROGRAM", "the Chromium to use, if it is not on PATH", _program),
         Option("tabs", "N", "pages rendered at once (4)", values.count),
     ],
     "keeping the crawl": [
@@ -119,6 +125,7 @@ GROUPS: dict[str, list[Option]] = {
         Option("fields", "LIST", "add any of links,headers,text,body to the records", values.words, repeats=True),
         Option("store", "FILE", "keep everything in a crawl file or at postgresql://..., and resume it", _store),
         Option("crawl", "NAME", "which of a PostgreSQL database's crawls to work on"),
+        Option("lease-time", "T", "how long a silent worker keeps its share of such a crawl (20s)", values.duration),
         Option("refresh", None, "crawl a finished store again"),
         Option("keep-runs", "N", "how many runs a crawl file keeps (5)", values.count),
         Option("warc", "FILE", "archive requests and responses; gzipped if it ends in .gz", values.path),

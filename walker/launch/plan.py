@@ -31,13 +31,17 @@ class Plan:
         self.options = dict(options)
         listed = [url for path in options.get("urls", ()) for url in readURLs(path)]
         self.targets = [*map(urls.parseTarget, targets), *listed]
-        self.settings = replace(_settingsFrom(options), keepBodies=self.needsBodies or "plugin" in options)
-        self._checkFiles()
-        self._checkRequests()
         stores.checkOptions(options)
+        rendering.checkOptions(options)
         if not self.targets and "urls" in options:
             raise UsageError("--urls has no URL in it")
-        self.targets = self.targets or stores.targetsWithoutURLs(options)
+        self.settings = _settingsFrom(options, {})
+        self._checkFiles()
+        self._checkRequests()
+        if not self.targets:
+            self.targets, stored = stores.storedCrawl(options)
+            self.settings = _settingsFrom(options, stored)
+        self.settings = replace(self.settings, keepBodies=self.needsBodies or "plugin" in options)
 
     @property
     def needsBodies(self) -> bool:
@@ -47,7 +51,7 @@ class Plan:
         """`plugins` come after the user's and before the outputs. `parts` go to `WalkerSender`."""
         if "frontier" not in parts:
             # A new run replaces its outputs, and a 304 has no body for them. Nor does it tell of a script's data.
-            isRendered = self.options.get("render") or self.options.get("render-if-needed")
+            isRendered = rendering.isWanted(self.options)
             parts["frontier"] = stores.frontierFor(self.options, conditional=not (self.needsBodies or isRendered))
         users = [loadPlugin(spec, reactor) for spec in self.options.get("plugin", ())]
         every = [*rendering.pluginsFor(self.options, reactor), *users, *plugins, *self._outputs()]
@@ -87,8 +91,8 @@ class Plan:
         Agent.check(self.settings)
 
 
-def _settingsFrom(options: Mapping[str, Any]) -> Settings:
-    given = {OPTIONS[name].setting: value for name, value in options.items() if name in OPTIONS}
+def _settingsFrom(options: Mapping[str, Any], stored: dict[str, Any]) -> Settings:
+    given = stored | {OPTIONS[name].setting: value for name, value in options.items() if name in OPTIONS}
     for name in ("headers", "loginFields"):
         given[name] = dict(given.get(name, ()))
     try:

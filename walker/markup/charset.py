@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -18,7 +19,7 @@ _BOMS = {UTF8: codecs.BOM_UTF8, "utf-16le": codecs.BOM_UTF16_LE, "utf-16be": cod
 _SELF_DECLARED = {"utf-16le": UTF8, "utf-16be": UTF8, "x-user-defined": _FALLBACK}
 # The web's encodings are supersets of the Python codecs that bear their names.
 _WIDER_CODECS = {"gbk": "gb18030", "euc-jp": "euc_jis_2004", "iso-2022-jp": "iso2022_jp_ext"}
-_PROMPT = 1024
+_PRESCANNED = 1024
 
 _CHARSET = re.compile(rb"""charset\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s;"'][^\s;]*))""", re.IGNORECASE)
 _XML_DECLARATION = re.compile(rb"""<\?xml[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
@@ -94,10 +95,14 @@ def _fromFirstLine(body: bytes) -> str | None:
 
 
 def _fromMeta(body: bytes) -> str | None:
-    """Browsers honour the tag wherever the parser meets it, not only in the first kilobyte."""
-    if b"charset" not in body[:_PROMPT] and b"charset" not in body.lower():
-        return None
-    for name, text, _ in startTags(body):
+    """Browsers scan the first kilobyte, scripts and all, and then honour the tag wherever the parser meets it."""
+    return _declaredIn(startTags(body[:_PRESCANNED], inRawText=True)) or (
+        _declaredIn(startTags(body)) if b"charset" in body.lower() else None
+    )
+
+
+def _declaredIn(tags: Iterable[tuple[bytes, bytes, int]]) -> str | None:
+    for name, text, _ in tags:
         if name != b"meta":
             continue
         attributes = attributesIn(text)

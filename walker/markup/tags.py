@@ -22,8 +22,8 @@ _RAW_TEXT_ENDS = {
 }
 
 
-def startTags(source: bytes) -> Iterator[tuple[bytes, bytes, int]]:
-    """Yield the name, attribute text and offset of each start tag outside comments and raw text."""
+def startTags(source: bytes, *, inRawText: bool = False) -> Iterator[tuple[bytes, bytes, int]]:
+    """Yield the name, attribute text and offset of each start tag outside comments, scripts and the like."""
     position = 0
     while found := _MARKUP.search(source, position):
         position = found.end()
@@ -32,7 +32,7 @@ def startTags(source: bytes) -> Iterator[tuple[bytes, bytes, int]]:
             continue
         name = name.lower()
         yield name, attributes, found.start()
-        if name in _RAW_TEXT_ENDS and not attributes.endswith(b"/"):
+        if name in _RAW_TEXT_ENDS and not inRawText and not attributes.endswith(b"/"):
             end = _RAW_TEXT_ENDS[name].search(source, position)
             position = end.start() if end else len(source)
 

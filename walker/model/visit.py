@@ -14,6 +14,8 @@ class Request:
     firstBytes: int | None = None
     #: Read the body only if it is a document that may hold links.
     documentsOnly: bool = False
+    #: Keep the body however large it is, whatever ``Settings.keepBodies`` says.
+    keepBody: bool = False
 
 
 GET = Request()

@@ -94,8 +94,9 @@ def _requestHead(page: Page) -> _ExactHeaders:
 
 def _responseHead(page: Page) -> _ExactHeaders:
     """A header that would have a reader undo what has already been undone is renamed."""
+    headers = page.extra.get("headersAsSent", page.headers)
     undone = {"transfer-encoding"} if "bodyAsSent" in page.extra else {"transfer-encoding", "content-encoding"}
-    fields = [(f"X-Walker-{name}" if name.lower() in undone else name, value) for name, value in page.headers.fields]
+    fields = [(f"X-Walker-{name}" if name.lower() in undone else name, value) for name, value in headers.fields]
     line = page.extra.get("statusLine", f"HTTP/1.1 {page.status} {responses.get(page.status, '')}")
     protocol, _, status = line.partition(" ")
     return _ExactHeaders(status, fields, protocol=protocol)

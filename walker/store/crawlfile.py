@@ -108,13 +108,17 @@ class CrawlFile:
             if wasReady:
                 if self._hasChanged:
                     self._markRun(self._sender.stats.ending, timestamp(self._sender.reactor.seconds()))
-                await self._journal.commit()
-                self._journal.raiseIfBroken()
+                await self.commit()
         finally:
             self._contents.close()
             closing = self._threads.run(self._closeWriter)
             self._threads.stop()
             await closing
+
+    async def commit(self) -> None:
+        """Make all that has been finished so far visible to those who read the file."""
+        await self._journal.commit()
+        self._journal.raiseIfBroken()
 
     def notifyTarget(self, url: str) -> None:
         if url not in self._targets:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 
-from walker.errors import StoreError
+from walker.errors import StoreError, UsageError
 
 APPLICATION_ID = 0x776C6B72  # "wlkr"
 FORMAT_VERSION = 1
@@ -35,6 +35,8 @@ def explained(path: str, doing: str = "read") -> Iterator[None]:
 
 
 def openToRead(path: str) -> sqlite3.Connection:
+    if path.startswith(("postgresql://", "postgres://")):
+        raise UsageError("this reads a crawl file: make one with `walker snapshot POSTGRESQL-URL FILE`")
     if os.path.isdir(path):
         raise StoreError(f"{path} is a folder, not a crawl file")
     if not os.path.exists(path):
