@@ -13,6 +13,7 @@ from urllib.parse import quote, unquote
 from walker.model import urls
 from walker.model.lazy import lazy
 from walker.reports.index.excerpts import tidy
+from walker.reports.index.furniture import partsOfTitle
 from walker.reports.index.survey import Content, Plan
 from walker.reports.index.words import Analyser
 
@@ -20,6 +21,7 @@ MOST_NAMES = 2**12
 
 _WEIGHTS = {"h1": 1.0, "h2": 0.85, "h3": 0.8, "h4": 0.7, "h5": 0.65, "h6": 0.6, "dt": 0.7}
 _LONGEST_NAME = 200
+_LINES_IN_SIGHT = 50
 _PARAMETERS = re.compile(r"(?<=\w)\(.*")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _EXTENSION = re.compile(r"(?:/index)?\.\w+$")
@@ -92,8 +94,8 @@ def documentOf(plan: Plan, content: Content, analyser: Analyser) -> Document:
     labels = {text for text, _ in content.links}
     sections = _sectionsOf(content, labels)
     called = [("title", 1.0, content.title), ("path", 1.0, _fileNameOf(plan.url))]
-    for text, uses, isFurniture in plan.labels:
-        called.append(("menu" if isFurniture else "link", min(1.0, 0.5 + 0.1 * uses.bit_length()), text))
+    called += [("title", 0.85, part) for part in partsOfTitle(content.title)[::2]]
+    called += [("menu" if isFurniture else "link", weight, text) for text, weight, isFurniture in plan.labels]
     called += [("heading", weight, content.lines[line]) for line, weight, _ in sections if weight]
     weights: dict[tuple[str, str, str], float] = {}
     for kind, weight, text in called:
@@ -110,9 +112,14 @@ def documentOf(plan: Plan, content: Content, analyser: Analyser) -> Document:
 
 
 def _sectionsOf(content: Content, labels: set[str]) -> list[Section]:
-    """A heading without an anchor borrows that of the heading above it, and failing that the next anchor will do."""
+    """
+    A heading without an anchor borrows that of the heading above it.
+
+    Any other anchor counts only where no heading has one, or where the heading is far away.
+    """
     sections: list[Section] = []
     above: list[tuple[str, str]] = []
+    start = 0
     for line, role, anchor in content.page.reading.outline:
         if not content.lines[line]:
             continue
@@ -120,10 +127,11 @@ def _sectionsOf(content: Content, labels: set[str]) -> list[Section]:
             rank = "h7" if role == "dt" else role
             above = [each for each in above if each[0] < rank]
             above.append((rank, anchor))
+            start = line
             # A heading that is a link, as in a list of articles, is the name of another page.
             weight = 0.0 if content.lines[line] in labels and role != "h1" else _WEIGHTS[role]
             sections.append(Section(line, weight, next((name for _, name in reversed(above) if name), "")))
-        elif anchor and not any(name for _, name in above):
+        elif anchor and (line - start > _LINES_IN_SIGHT or not any(name for _, name in above)):
             sections.append(Section(line, 0.0, anchor))
     return sections
 

@@ -27,12 +27,12 @@ class Furniture:
         self._counts = Counter(line for page in lines for line in page)
         self._most = max(_FEWEST, len(lines) / 2)
         self._many = min(self._most, max(_FEWEST_IN_A_PART, len(lines) / 50))
-        parts = Counter(part for title in titles for part in {*_partsOf(title)[:1], *_partsOf(title)[-1:]})
+        parts = Counter(part for title in titles for part in {*partsOfTitle(title)[:1], *partsOfTitle(title)[-1:]})
         self._siteNames = {part for part, count in parts.items() if count >= max(_FEWEST, len(titles) / 2)}
 
     def ownTitle(self, title: str) -> str:
         """Without the site's name, unless that is all there is."""
-        parts = _partsOf(title)
+        parts = partsOfTitle(title)
         if len(parts) > 1 and parts[-1] in self._siteNames:
             del parts[-2:]
         if len(parts) > 1 and parts[0] in self._siteNames:
@@ -87,6 +87,6 @@ def _distinct(sample: Iterable[Page]) -> tuple[list[frozenset[int]], set[str]]:
     return list(byName.values() if len(byName) > 1 else byText), titles
 
 
-def _partsOf(title: str) -> list[str]:
+def partsOfTitle(title: str) -> list[str]:
     """With the separators between them."""
     return _TITLE_SEPARATOR.split(title)

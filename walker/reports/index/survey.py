@@ -21,17 +21,19 @@ from walker.reports.site import Site, isCanonical
 _SAMPLE = 1000
 _LONGEST_LABEL = 120
 _MOST_LABELS = 200
-#: A label that leads to more pages than this, as "next" and "read more" do, names none of them.
+#: A label that leads to more pages than this, as "next" and "read more" do, names none that is not its usual one.
 _MOST_MEANINGS = 8
 #: Pages with this much text in common are copies even under different titles.
 _TELLING_LENGTH = 200
 
 
 class Label(NamedTuple):
-    """The text of links to a page, how many pages use it, and whether they do so only in their furniture."""
+    """The text of links to a page."""
 
     text: str
-    uses: int
+    #: Up to 1, the more pages use it and the fewer use it for another. It is rounded so that it seldom changes.
+    weight: float
+    #: Whether it stands only in menus and the like.
     isFurniture: bool
 
 
@@ -106,6 +108,7 @@ class _Incoming:
         self._uses: dict[str, dict[str, int]] = defaultdict(dict)
         self._inContent: set[int] = set()
         self._meanings: Counter[str] = Counter()
+        self._usesAnywhere: Counter[str] = Counter()
 
     def add(self, content: Content) -> None:
         everyLine = content.page.text.split("\n")
@@ -117,6 +120,7 @@ class _Incoming:
             if not 0 < len(text) <= _LONGEST_LABEL or (text not in uses and len(uses) >= _MOST_LABELS):
                 continue
             self._meanings[text] += text not in uses
+            self._usesAnywhere[text] += 1
             uses[text] = uses.get(text, 0) + 1
             if text in ownLines or text not in furniture:
                 self._inContent.add(hash((text, to)))
@@ -128,11 +132,13 @@ class _Incoming:
         uses: Counter[str] = Counter()
         for url in group:
             uses.update(self._uses.get(url, {}))
-        return [
-            Label(text, count, not any(hash((text, url)) in self._inContent for url in group))
-            for text, count in sorted(uses.items())
-            if self._meanings[text] <= max(_MOST_MEANINGS, len(group))
-        ]
+        labels = []
+        for text, count in sorted(uses.items()):
+            share = count / self._usesAnywhere[text]
+            if self._meanings[text] <= _MOST_MEANINGS or share >= 0.3:
+                weight = round(min(1.0, 0.5 + 0.1 * count.bit_length()) * (0.5 + 0.5 * share**0.5), 1)
+                labels.append(Label(text, weight, not any(hash((text, url)) in self._inContent for url in group)))
+        return labels
 
 
 def digestOf(value: object) -> bytes:

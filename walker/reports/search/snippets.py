@@ -49,15 +49,16 @@ def snippetOf(document: Document, text: str, scorer: Scorer) -> Snippet:
 
 
 def _bestLine(document: Document, scorer: Scorer) -> int | None:
-    """A heading that is much like the query, or else the first full sentence that holds the most of it."""
+    """A heading that is as like the query as the title is, or else the first full sentence that holds the most of it."""
     headings = {section.line: section.weight for section in document.sections}
     names = {name.terms for name in document.names if name.kind == "heading"}
+    title = scorer.likeness(document.names[0].terms) if document.names and document.title else 0
 
     def merit(item: tuple[int, float]) -> tuple[float, int]:
         number, coverage = item
         terms = document.lines[number]
-        if weight := headings.get(number):
-            return coverage + 0.15 + weight * scorer.likeness(_nameIn(terms, names)), -number
+        if (weight := headings.get(number)) and (likeness := scorer.likeness(_nameIn(terms, names))) >= title:
+            return coverage + 0.15 + weight * likeness, -number
         return coverage + 0.1 * (len(terms) >= _SENTENCE), -number
 
     found = scorer.coverages(document)
