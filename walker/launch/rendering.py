@@ -6,9 +6,30 @@ from collections.abc import Mapping
 from typing import Any
 
 from walker.errors import UsageError
+from walker.render.installation import findBrowser
+
+#: The options that are also arguments of `Renderer`.
+_ARGUMENTS = {"render-if-needed": "ifNeeded", "wait-for": "waitFor", "browser": "browser", "tabs": "tabs"}
+
+
+def isWanted(options: Mapping[str, Any]) -> bool:
+    return bool(options.get("render") or options.get("render-if-needed"))
+
+
+def checkOptions(options: Mapping[str, Any]) -> None:
+    if not isWanted(options):
+        # --browser and --tabs describe the machine, so a file of options may always hold them.
+        if "wait-for" in options:
+            raise UsageError("--wait-for needs --render or --render-if-needed")
+        return
+    if options.get("tabs") == 0:
+        raise UsageError("--tabs must be 1 or more")
+    findBrowser(options.get("browser"))
 
 
 def pluginsFor(options: Mapping[str, Any], reactor: Any) -> list[object]:
-    if options.get("render") or options.get("render-if-needed"):
-        raise UsageError("rendering is not available yet")
-    return []
+    if not isWanted(options):
+        return []
+    from walker.render.renderer import Renderer
+
+    return [Renderer(**{argument: options[name] for name, argument in _ARGUMENTS.items() if name in options})]

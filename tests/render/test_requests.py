@@ -1,0 +1,89 @@
+"""The crawl's settings hold for the browser's requests."""
+
+import ssl
+import time
+from itertools import pairwise
+
+import trustme
+from zope.interface import implementer
+
+from tests.render.support import data, javascript, render, requireBrowser, running
+from tests.support.crawling import crawl
+from tests.support.servers import redirect, reply, silence
+from walker import Page
+from walker.interfaces import ICollector, ICollectorWrapper
+from walker.render.renderer import Renderer
+
+
+def fetching(count):
+    requests = f"Array.from({{length: {count}}}, (_, n) => fetch(`/data?${{location.pathname}}${{n}}`))"
+    return running(f"Promise.all({requests}).then((answers) => show(answers.length))")
+
+
+def testPerHostLimitHoldsOverPagesAndTheirRequests(serve):
+    def slowly(answer):
+        return lambda hit: time.sleep(0.02) or answer
+
+    site = serve({"*": slowly(data(1)), **{f"/{number}": slowly(fetching(6)) for number in range(4)}})
+    seen = render(*(f"{site.url}{number}" for number in range(4)), perHost=2)
+    assert [result.page.text for result in seen.written] == ["6"] * 4
+    assert max(hit.open for hit in site.hits) == 2
+
+
+def testDelayHoldsAndDoesNotCountAgainstTheTimeout(serve):
+    site = serve({"/": fetching(12), "*": data(1)})
+    seen = render(site.url, delay=0.3, timeout=3, perHost=1)
+    assert seen.results["/"].page.text == "12"
+    assert sum(later.at - earlier.at for earlier, later in pairwise(site.hits)) > 12 * 0.3
+
+
+def testSignInAndPrivateCertificateHold(serve):
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path("ca.pem")
+    form = "<form method=post><input type=password name=word></form>"
+    routes = {
+        "/login": lambda hit: redirect("/done", 303, Set_Cookie="user=me") if hit.body == b"word=w" else form,
+        "/": running("fetch('/who').then((answer) => answer.json()).then((who) => show(`${who} ${document.cookie}`))"),
+        "/who": lambda hit: data(hit.headers.get("cookie"), Set_Cookie="seen=1"),
+    }
+    site = serve(routes, tls=tls)
+    seen = render(site.url, caFile="ca.pem", login=site.url + "login", loginFields={"word": "w"})
+    assert seen.results["/"].page.text == "user=me user=me; seen=1"
+
+
+def testProxyCarriesTheBrowsersRequests(serve):
+    origin = serve({})
+    proxy = serve(
+        {origin.url: "<body><script src=/a.js></script>", origin.url + "a.js": javascript("document.write(1)")}
+    )
+    assert render(origin.url, proxy=proxy.origin).results["/"].page.text == "1"
+    assert origin.connections == 0
+
+
+def testPublicOnlyHolds(serve):
+    @implementer(ICollectorWrapper, ICollector)
+    class PublicPage:
+        def wrapCollector(self, collector):
+            self.inner = collector
+            return self
+
+        def collect(self, visit):
+            if visit.kind == "target":
+                return Page(visit.url, body=running(f"fetch('{private.url}data').catch(() => show('failed'))"))
+            return self.inner.collect(visit)
+
+    private = serve({})
+    page = render(private.url, plugins=[PublicPage()], publicOnly=True, ignoreRobots=True).results["/"].page
+    assert (page.text, private.connections) == ("failed", 0)
+    assert "--public-only" in page.extra["failedRequests"][private.url + "data"]
+
+
+def testWaitForASelector(serve):
+    requireBrowser()
+    late = "setTimeout(() => { link('/late'); document.body.id = 'ready' }, 3100)"
+    site = serve({"/": running(late + "; fetch('/endless')"), "/endless": silence, "/late": reply(type="text/plain")})
+    site.routes["/never"] = running("")
+    seen = crawl(site.url, site.url + "never", plugins=[Renderer(waitFor="#ready")], timeout=6)
+    assert seen.records["/late"]["parent"] == site.url
+    assert seen.records["/never"]["detail"] == "not rendered: nothing matched #ready within 6 s"

@@ -1,0 +1,136 @@
+"""One page's time in a tab: load it, wait until it is ready, and take what it has become."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from twisted.internet.defer import TimeoutError, ensureDeferred
+
+from walker.errors import DownloadError
+from walker.model.page import Page
+from walker.render.chromium import BrowserError, Tab, script
+from walker.render.cookies import CookieMirror
+from walker.render.network import Network
+from walker.render.pages import Rendering
+from walker.render.traffic import Traffic
+from walker.waiting import sleep
+
+if TYPE_CHECKING:
+    from walker.engine.sender import WalkerSender
+
+#: A page with a clock or a carousel never settles. It is taken once it has had this long with no request open.
+PATIENCE = 4.0
+_QUIET_GLANCES = 2
+_MOST_RELOADS = 2
+_MOST_FRAMES = 100
+#: How many times ``timeout`` a page may wait for its requests' turns before that counts against it.
+_MOST_HELD_BACK = 10
+#: A page is given this long to answer, even when its time is up.
+_GRACE = 3.0
+
+
+class Loading:
+    def __init__(self, tab: Tab, page: Page, sender: WalkerSender, network: Network, waitFor: str | None) -> None:
+        self._tab = tab
+        self._page = page
+        self._network = network
+        self._waitFor = waitFor
+        self._reactor = sender.reactor
+        self._settings = sender.settings
+        self._cookies = CookieMirror(sender.cookies, tab)
+        self._deadline = self._reactor.seconds() + self._settings.timeout
+        self._lastDeadline = self._deadline + _MOST_HELD_BACK * self._settings.timeout
+
+    async def run(self) -> Rendering:
+        self._cookies.addDocument(self._page.url)
+        await self._inTime(self._cookies.sync())
+        for _ in range(_MOST_RELOADS + 1):
+            rendering = await self._load()
+            # A reload with new cookies is for the crawl to make. Without any, the same bytes will do.
+            if rendering.destination != self._page.url or rendering.cookiesSet:
+                break
+        return rendering
+
+    async def _load(self) -> Rendering:
+        tab, traffic = self._tab, Traffic(self._tab, self._page, self._network, self._cookies)
+        tab.listener = traffic.notify
+        try:
+            loaded = await self._inTime(tab.send("Page.navigate", url=self._page.url))
+            if "errorText" in loaded:
+                raise BrowserError(loaded["errorText"])
+            isSettled = await self._ready(traffic)
+            url, html = self._page.url, ""
+            if not traffic.destination:
+                url, html = await self._inTime(self._snapshot(traffic))
+            await self._inTime(self._cookies.sync())
+            return Rendering(url, html, traffic.destination, self._cookies.changed, isSettled, traffic.failures)
+        finally:
+            tab.listener = None
+            traffic.stop()
+
+    async def _ready(self, traffic: Traffic) -> bool:
+        """False if the page is to be taken though it is still at work."""
+        clock, quietGlances, patience = self._reactor.seconds, 0, PATIENCE
+        while True:
+            before = clock()
+            seen = await self._inTime(self._glance())
+            if traffic.isHeldBack:
+                self._deadline = min(self._deadline + clock() - before, self._lastDeadline)
+            elif seen.get("isLoaded") and not traffic.open:
+                patience -= clock() - before
+            quietGlances = quietGlances + 1 if traffic.hasBeenQuiet() and seen.get("isQuiet") else 0
+            if traffic.destination or seen.get("matches"):
+                return True
+            isLate = clock() >= self._deadline
+            if not self._waitFor and seen.get("isLoaded"):
+                if quietGlances >= _QUIET_GLANCES or patience <= 0 or isLate:
+                    return quietGlances >= _QUIET_GLANCES
+            elif isLate:
+                waiting = f", and was waiting for {traffic.open[0]}" if traffic.open else ""
+                what = f"nothing matched {self._waitFor}" if self._waitFor else "the page did not load"
+                raise self._timeout(f"{what} within {self._settings.timeout:g} s{waiting}")
+
+    async def _glance(self) -> dict[str, Any]:
+        try:
+            seen = await self._tab.evaluate(f"window[Symbol.for('walker')].glance({json.dumps(self._waitFor)})")
+        except BrowserError:
+            if self._tab.loss:
+                raise
+            seen = await sleep(self._reactor, 0.05)  # the document was being replaced
+        return seen if isinstance(seen, dict) else {}
+
+    async def _snapshot(self, traffic: Traffic) -> tuple[str, str]:
+        """The page's address by now, and its HTML with that of its frames."""
+        frames, trees = "", [(await self._tab.send("Page.getFrameTree"))["frameTree"]]
+        for tree in trees:
+            trees += tree.get("childFrames", ())
+        for tree in trees[1 : _MOST_FRAMES + 1]:
+            with suppress(BrowserError):  # it has been removed
+                url, html = await self._serialize(tree["frame"]["id"], None, "", len(frames))
+                if html and not url.startswith("chrome-error:") and url.partition("#")[0] not in traffic.failures:
+                    frames += f"\n<div data-walker-frame>{html}</div>"
+        return await self._serialize(self._tab.mainFrame, self._page.url, frames, 0)
+
+    async def _serialize(self, frame: str, url: str | None, frames: str, used: int) -> tuple[str, str]:
+        world = await self._tab.send("Page.createIsolatedWorld", frameId=frame, worldName="walker")
+        arguments = json.dumps([url, frames, self._settings.maxSize - used])
+        taken = await self._tab.evaluate(
+            f"({script('snapshot.js')})(...{arguments})", contextId=world["executionContextId"]
+        )
+        if taken["html"] is None:
+            complaint = f"the rendered page is over the limit of {self._settings.maxSize:,} bytes"
+            raise DownloadError("too-large", complaint, self._page)
+        return taken["url"], taken["html"]
+
+    async def _inTime(self, step: Any) -> Any:
+        seconds = max(self._deadline - self._reactor.seconds(), _GRACE)
+        try:
+            return await ensureDeferred(step).addTimeout(seconds, self._reactor)
+        except TimeoutError:
+            raise self._timeout(f"a script kept the page busy for over {self._settings.timeout:g} s") from None
+
+    def _timeout(self, detail: str) -> DownloadError:
+        # It is lasting, since the server did nothing wrong: it is not to be asked again, or slowed down for.
+        return DownloadError("timeout", f"not rendered: {detail}", self._page, lasting=True)

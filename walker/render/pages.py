@@ -1,0 +1,76 @@
+"""From what a tab showed to the page that the crawl is given. No I/O."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from walker.markup import charset
+from walker.model import urls
+from walker.model.page import Page
+from walker.model.visit import Visit
+
+_FOLDER_ENDING = re.compile(r"(?:/index)?(?:\.html?)?/*$")
+
+
+@dataclass(frozen=True, slots=True)
+class Rendering:
+    #: What the address bar came to show.
+    url: str
+    html: str
+    #: Where a script tried to take the tab.
+    destination: str | None = None
+    cookiesSet: Collection[str] = ()
+    isSettled: bool = True
+    failures: dict[str, str] = field(default_factory=dict)
+
+
+def pageFrom(rendering: Rendering, sent: Page, visit: Visit) -> Page:
+    """`sent` is what the server answered to `visit`."""
+    destination = rendering.destination or _newRoute(rendering.url, visit)
+    if destination:
+        # The engine lets a chain come back to where it began only if it sees that cookies have changed.
+        cookies = [("Set-Cookie", f"{name}=hidden") for name in sorted(rendering.cookiesSet)]
+        fields = [each for each in sent.headers.fields if each[0].lower() != "location"]
+        page = Page(sent.url, 302, [*fields, ("Location", destination), *cookies], sent.body)
+    elif urls.isWeb(rendering.url):
+        page = Page(sent.url, sent.status, sent.headers, _encoded(rendering.html, sent.encoding))
+        page.encoding = charset.UTF8 if page.body.startswith(codecs.BOM_UTF8) else sent.encoding
+    else:
+        return sent  # it left for about:blank or the like
+    page.contentType, page.size = sent.contentType, sent.size
+    page.extra = {
+        "bodyAsSent": sent.body,
+        **sent.extra,
+        "headersAsSent": sent.headers,
+        "rendered": True,
+        "settled": rendering.isSettled,
+        "failedRequests": rendering.failures,
+    }
+    return page
+
+
+def _newRoute(url: str, visit: Visit) -> str | None:
+    """
+    `url`, if a router has moved to it by the History API.
+
+    A router that only tidies its address has not moved. Followed, a new query could lead on for ever, and the
+    server may well put back a slash that was taken off.
+    """
+    isNew = urls.isWeb(url) and _routeOf(url) != _routeOf(visit.url)
+    return url if isNew and url.partition("#")[0] not in visit.redirects else None
+
+
+def _routeOf(url: str) -> str:
+    return _FOLDER_ENDING.sub("", urls.pathOf(url.partition("#")[0]))
+
+
+def _encoded(html: str, encoding: str) -> bytes:
+    """In the encoding that the page declares, or else with a byte order mark, which overrules that."""
+    if not encoding.startswith("utf-16"):
+        with suppress(UnicodeError):
+            return charset.encode(html, encoding)
+    return codecs.BOM_UTF8 + html.encode()

@@ -1,0 +1,113 @@
+from __future__ import annotations
+
+import json
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from zope.interface import implementer
+
+from walker.errors import AbortCrawl, DownloadError, UsageError
+from walker.interfaces import ICollector, ICollectorWrapper, ILifecycle
+from walker.model.link import ASSET_KINDS
+from walker.model.page import Page
+from walker.model.visit import Visit
+from walker.render.chromium import BrowserError, Chromium, Tab
+from walker.render.installation import findBrowser
+from walker.render.loading import Loading
+from walker.render.network import Network
+from walker.render.pages import pageFrom
+from walker.render.pool import TabPool
+from walker.render.shells import looksLikeShell
+from walker.render.traffic import log
+from walker.threads import Threads
+from walker.waiting import settled
+
+if TYPE_CHECKING:
+    from walker.engine.sender import WalkerSender
+
+_NEVER_RENDERED = ASSET_KINDS | {"robots", "sitemap"}
+_CONDITIONS = ("if-none-match", "if-modified-since")
+_MOST_WARNINGS = 10
+
+
+@implementer(ICollectorWrapper, ICollector, ILifecycle)
+class Renderer:
+    """
+    A plugin that runs each HTML page's scripts in Chromium, and gives the crawl the page that they make.
+
+    With `ifNeeded` it renders only what looks like an empty shell. `waitFor` is a CSS selector that says when a
+    page is ready, `browser` the program to run, and `tabs` how many pages are rendered at once.
+    """
+
+    def __init__(
+        self, *, ifNeeded: bool = False, waitFor: str | None = None, browser: str | None = None, tabs: int = 4
+    ) -> None:
+        if not isinstance(tabs, int) or tabs < 1:
+            raise UsageError(f"tabs must be a whole number, 1 or more, not {tabs!r}")
+        self._ifNeeded = ifNeeded
+        self._waitFor = waitFor
+        self._browser = browser
+        self._tabs = tabs
+        self._collector: ICollector | None = None
+        self._warnedOf: set[str] = set()
+
+    def wrapCollector(self, collector: ICollector) -> ICollector:
+        self._collector = collector
+        return self
+
+    async def open(self, sender: WalkerSender) -> None:
+        if self._collector is None:
+            raise UsageError("a Renderer wraps the collector in use: pass it in plugins=")
+        reactor, program = sender.reactor, findBrowser(self._browser)
+        self._sender = sender
+        self._network = Network(self._collector, sender)
+        self._threads = Threads(reactor, "walker-render")
+        self._pool = TabPool(reactor, lambda: Chromium(reactor, program, sender.settings.userAgent), self._tabs)
+        try:
+            await self._pool.use(self._checkSelector)
+        except (UsageError, BrowserError) as error:
+            await self.close()
+            raise error if isinstance(error, UsageError) else AbortCrawl(f"{error} ({program})") from None
+
+    async def close(self) -> None:
+        self._threads.stop()
+        await self._pool.close()
+
+    async def collect(self, visit: Visit) -> Page:
+        if visit.kind == "login" and self._collector:
+            return await settled(self._collector.collect(visit))  # it comes before `open`
+        sent = await self._network.forCrawl(_unconditional(visit))
+        if not _mayBeRendered(sent, visit) or (self._ifNeeded and not await self._threads.run(looksLikeShell, sent)):
+            return sent
+        try:
+            rendering = await self._pool.use(
+                lambda tab: Loading(tab, sent, self._sender, self._network, self._waitFor).run()
+            )
+        except BrowserError as error:
+            raise DownloadError("protocol", f"not rendered: {error}", sent, lasting=True) from None
+        self._warn(visit.url, rendering.failures)
+        return await self._threads.run(pageFrom, rendering, sent, visit)
+
+    async def _checkSelector(self, tab: Tab) -> None:
+        if self._waitFor is not None:
+            trial = f"try {{ document.querySelector({json.dumps(self._waitFor)}); true }} catch {{ false }}"
+            if not await tab.evaluate(trial):
+                raise UsageError(f"--wait-for expects a CSS selector, not {self._waitFor!r}")
+
+    def _warn(self, page: str, failures: dict[str, str]) -> None:
+        """A page whose script is missing looks like any other empty page, so say why."""
+        for url, reason in failures.items():
+            if url not in self._warnedOf and len(self._warnedOf) < _MOST_WARNINGS:
+                self._warnedOf.add(url)
+                log.warn("{page} was rendered without {url}: {reason}", page=page, url=url, reason=reason)
+
+
+def _unconditional(visit: Visit) -> Visit:
+    """That a shell has not changed says nothing of its data."""
+    headers = tuple(each for each in visit.request.headers if each[0].lower() not in _CONDITIONS)
+    return replace(visit, request=replace(visit.request, headers=headers))
+
+
+def _mayBeRendered(page: Page, visit: Visit) -> bool:
+    isWhole = visit.request.method == "GET" and page.body and not page.extra.get("partial")
+    return bool(isWhole) and 200 <= page.status < 300 and page.isHTML and visit.purpose not in _NEVER_RENDERED

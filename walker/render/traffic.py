@@ -1,0 +1,136 @@
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from twisted.internet.defer import CancelledError, Deferred
+from twisted.logger import Logger
+from twisted.python.failure import Failure
+
+from walker.errors import DownloadError
+from walker.model.page import Page
+from walker.model.visit import Visit
+from walker.render.chromium import BrowserError, Tab
+from walker.render.cookies import CookieMirror
+from walker.render.messages import BLANK_IMAGE, answerFrom, visitFor
+from walker.render.network import Network
+
+#: Of one page. An application that is served unbundled has hundreds of modules.
+MAX_REQUESTS = 2000
+
+log = Logger("walker")
+
+
+@dataclass(eq=False, slots=True)
+class _Exchange:
+    visit: Visit
+    hasStarted: bool = False
+
+    def start(self) -> None:
+        self.hasStarted = True
+
+
+class Traffic:
+    """Answers the requests of one load of a page, and keeps the tab on that page."""
+
+    def __init__(self, tab: Tab, page: Page, network: Network, cookies: CookieMirror) -> None:
+        self._tab = tab
+        self._page = page
+        self._network = network
+        self._cookies = cookies
+        self._exchanges: dict[_Exchange, Deferred[None]] = {}
+        self._requests = 0
+        self._hasServedPage = False
+        self._refreshes: set[str] = set()
+        self._navigations: list[str] = []
+        # What the page has asked for and not yet heard of. On a busy machine it lags well behind `_exchanges`.
+        self._awaited: set[str] = set()
+        self._hasStirred = False
+        #: Why each request that failed did so, by URL.
+        self.failures: dict[str, str] = {}
+
+    @property
+    def open(self) -> list[str]:
+        return [exchange.visit.url for exchange in self._exchanges]
+
+    @property
+    def isHeldBack(self) -> bool:
+        """Whether all that the page waits for is its turn."""
+        return bool(self._exchanges) and not any(exchange.hasStarted for exchange in self._exchanges)
+
+    @property
+    def destination(self) -> str | None:
+        """Where a script has tried to go. A meta refresh stays the link that it is without a browser."""
+        return next((url for url in reversed(self._navigations) if url not in self._refreshes), None)
+
+    def hasBeenQuiet(self) -> bool:
+        """Since this was last asked."""
+        hasStirred, self._hasStirred = self._hasStirred, False
+        return not (hasStirred or self._exchanges or self._awaited)
+
+    def notify(self, event: str, details: dict[str, Any]) -> None:
+        self._hasStirred = True
+        if event == "Fetch.requestPaused":
+            self._route(details)
+        elif event == "Page.frameRequestedNavigation":
+            if details["reason"] == "metaTagRefresh":
+                self._refreshes.add(details["url"])
+        elif event != "Network.requestWillBeSent":
+            self._awaited.discard(details["requestId"])
+        elif details.get("type") in ("Script", "XHR", "Fetch"):
+            self._awaited.add(details["requestId"])
+
+    def stop(self) -> None:
+        for answering in list(self._exchanges.values()):
+            answering.cancel()
+
+    def _route(self, paused: dict[str, Any]) -> None:
+        identity, request = paused["requestId"], paused["request"]
+        isMain = paused["resourceType"] == "Document" and paused["frameId"] == self._tab.mainFrame
+        if isMain and not self._hasServedPage:
+            self._hasServedPage = True
+            self._tab.tell("Fetch.fulfillRequest", requestId=identity, **answerFrom(self._page, isDocument=True))
+        elif isMain:
+            self._navigations.append(request["url"] + request.get("urlFragment", ""))
+            self._refuse(identity)
+        elif paused["resourceType"] == "Image":
+            self._tab.tell("Fetch.fulfillRequest", requestId=identity, **answerFrom(BLANK_IMAGE, isDocument=False))
+        elif (visit := visitFor(paused, self._page.url)) is None:
+            self._refuse(identity)
+        elif self._requests >= MAX_REQUESTS:
+            self.failures.setdefault(self._page.url, f"it made over {MAX_REQUESTS:,} requests")
+            self._refuse(identity)
+        else:
+            self._requests += 1
+            exchange = _Exchange(visit)
+            answering = self._exchanges[exchange] = Deferred.fromCoroutine(self._answer(identity, exchange))
+            answering.addErrback(self._failed, identity, visit).addBoth(self._answered, exchange)
+
+    async def _answer(self, identity: str, exchange: _Exchange) -> None:
+        visit = exchange.visit
+        await self._cookies.sync()
+        page = await self._network.forBrowser(visit, exchange.start)
+        exchange.start()
+        if page.status >= 400:
+            self.failures[visit.url] = f"status {page.status}"
+        if visit.kind == "frame":
+            self._cookies.addDocument(visit.url)
+        if visit.kind == "frame" or "set-cookie" in page.headers:
+            await self._cookies.sync()
+        await self._tab.send(
+            "Fetch.fulfillRequest", requestId=identity, **answerFrom(page, isDocument=visit.kind == "frame")
+        )
+
+    def _answered(self, _: object, exchange: _Exchange) -> None:
+        del self._exchanges[exchange]
+
+    def _failed(self, failure: Failure, identity: str, visit: Visit) -> None:
+        if failure.check(DownloadError):
+            self.failures[visit.url] = failure.getErrorMessage()
+        elif not failure.check(CancelledError, BrowserError):
+            log.failure("The collector failed on {url}", failure, url=visit.url)
+        self._refuse(identity, "Aborted" if visit.kind == "frame" else "Failed")
+
+    def _refuse(self, identity: str, reason: str = "Aborted") -> None:
+        """A navigation that is aborted leaves its frame as it was. Any other failure brings an error page."""
+        self._tab.tell("Fetch.failRequest", requestId=identity, errorReason=reason)
