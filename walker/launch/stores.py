@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from contextlib import closing
 from typing import Any
 
 from walker.errors import UsageError
@@ -11,25 +12,47 @@ from walker.interfaces import IFrontier
 
 
 def checkOptions(options: Mapping[str, Any]) -> None:
-    for option in ("refresh", "keep-runs", "crawl"):
+    for option in ("refresh", "keep-runs"):
         if options.get(option) and "store" not in options:
             raise UsageError(f"--{option} needs --store")
+    for option in ("crawl", "lease-time"):
+        if option in options and not _isShared(options):
+            raise UsageError(f"--{option} needs --store postgresql://...")
+    if "keep-runs" in options and _isShared(options):
+        raise UsageError("a shared crawl has one run: give --keep-runs to `walker snapshot`")
 
 
-def targetsWithoutURLs(options: Mapping[str, Any]) -> list[str]:
-    """With no URL given, a stored crawl's own targets are taken."""
+def storedCrawl(options: Mapping[str, Any]) -> tuple[list[str], dict[str, Any]]:
+    """With no URL given, a stored crawl's own targets are taken, and its settings by the names of their fields."""
+    if _isShared(options):
+        from walker.store.postgres.crawls import DEFAULT_NAME, standingOf
+        from walker.store.postgres.database import Database
+
+        with closing(Database(options["store"])) as database:
+            standing = standingOf(database, options.get("crawl", DEFAULT_NAME))
+        return standing.run.targets, {**standing.run.settings, **standing.limits}
     if not os.path.exists(options.get("store", "")):
         raise UsageError("give a URL to start from")
     from walker.store.reader import StoredCrawl
 
     with StoredCrawl(options["store"]) as stored:
-        return stored.run.targets
+        return stored.run.targets, stored.run.settings
 
 
 def frontierFor(options: Mapping[str, Any], *, conditional: bool) -> IFrontier | None:
     if "store" not in options:
         return None
+    refresh = options.get("refresh", False)
+    if _isShared(options):
+        from walker.store.postgres.crawls import DEFAULT_NAME
+        from walker.store.postgres.frontier import LEASE_TIME, SharedCrawl
+
+        name, leaseTime = options.get("crawl", DEFAULT_NAME), options.get("lease-time", LEASE_TIME)
+        return SharedCrawl(options["store"], name, refresh=refresh, leaseTime=leaseTime)
     from walker.store.crawlfile import CrawlFile
 
-    refresh, keepRuns = options.get("refresh", False), options.get("keep-runs", 5)
-    return CrawlFile(options["store"], refresh=refresh, keepRuns=keepRuns, conditional=conditional)
+    return CrawlFile(options["store"], refresh=refresh, keepRuns=options.get("keep-runs", 5), conditional=conditional)
+
+
+def _isShared(options: Mapping[str, Any]) -> bool:
+    return "://" in options.get("store", "")

@@ -1,0 +1,36 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import closing
+
+from walker.cli.console import say
+from walker.errors import UsageError
+from walker.launch import values
+from walker.launch.arguments import Parser
+from walker.launch.status import DONE
+from walker.outputs.sinks import whyUnwritable
+from walker.store.postgres.crawls import DEFAULT_NAME
+from walker.store.postgres.snapshot import snapshot
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser("walker snapshot", "Copy a shared crawl, as it stands, into a crawl file as its latest run.")
+    parser.add_argument("url", metavar="POSTGRESQL-URL")
+    parser.add_argument("file", metavar="FILE")
+    parser.add_argument("--crawl", metavar="NAME", default=DEFAULT_NAME, help="which of the database's crawls")
+    parser.add_argument("--keep-runs", metavar="N", type=values.count, default=5, help="how many the file keeps (5)")
+    given = parser.parse(arguments)
+    if "://" in given.file:
+        raise UsageError("the database's address comes first, and then the name of a file")
+    if reason := "it must be a file" if given.file.strip() in ("-", "") else whyUnwritable(given.file):
+        raise UsageError(f"cannot write {given.file}: {reason}")
+    if given.keep_runs < 2:
+        raise UsageError("at least 2 runs must be kept, or there is nothing to compare")
+
+    from walker.store.postgres.database import Database
+
+    with closing(Database(given.url)) as database:
+        crawl = snapshot(database, given.crawl, given.file, given.keep_runs)
+    left = "" if crawl.run.finished else f" The crawl is not finished: {crawl.queued + crawl.leased:,} still queued."
+    say(f"Copied {crawl.downloaded + crawl.failed:,} records to {given.file}.{left}")
+    return DONE

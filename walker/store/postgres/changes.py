@@ -1,0 +1,105 @@
+"""What a worker has to tell the database, in the shape that ``recording.sql`` reads, and back again."""
+
+from __future__ import annotations
+
+import json
+import re
+import zlib
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from hashlib import blake2b
+from typing import Any
+
+from walker.model.link import Skip
+from walker.model.page import Result
+from walker.model.urls import hostOf
+from walker.model.visit import Visit
+from walker.model.work import Pace
+from walker.store.rows import RESULT_COLUMNS, Content, resultRow, toJSON, visitFrom, visitRow
+
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+# An escaped backslash is matched too, so that what follows it is not taken for an escape.
+_NUL = re.compile(r"(\\\\)|\\u0000")
+
+
+class Changes:
+    """One transaction's worth. Each field of `document` is left out until it has something in it."""
+
+    def __init__(self, crawl: int) -> None:
+        self._crawl = crawl
+        self.document: dict[str, Any] = {}
+
+    def add(self, visits: Sequence[Visit], source: str | None = None) -> None:
+        """With the key of a `source`, they count only if the lease on that does."""
+        for visit in visits:
+            offer = offerOf(self._crawl, visit, source)
+            self._append("offers", offer)
+            self._append("hosts", offer["host"])
+
+    def finish(self, result: Result, found: Sequence[Visit], contentNumber: int | None) -> None:
+        key = self._end(result.visit, "finished")
+        record = dict(zip(RESULT_COLUMNS, resultRow(result), strict=True))
+        self._append("results", {"key": key, "number": contentNumber, **record})
+        self.add(found, key)
+
+    def giveBack(self, visit: Visit, delay: float) -> None:
+        # A URL that redirected back to itself needs the cookies that this worker was given on the way.
+        self._end(visit, "returned", delay=delay, visit=packVisit(visit), kept=visit.url in visit.redirects)
+
+    def drop(self, visit: Visit) -> None:
+        self._end(visit, "dropped")
+
+    def setPace(self, host: str, pace: Pace) -> None:
+        key = keyOf(self._crawl, host)
+        self._append("paces", {"host": key, "gap": pace.gap, "slots": pace.limit, "pause": pace.pause})
+        self._append("hosts", key)
+
+    def skip(self, skip: Skip) -> None:
+        self._append("skips", {"key": keyOf(self._crawl, skip.url), **asdict(skip)})
+
+    def learn(self, key: str, value: Any) -> None:
+        self.document.setdefault("facts", {})[keyOf(self._crawl, key)] = toJSON([key, value])
+
+    def _end(self, leased: Visit, how: str, **more: Any) -> str:
+        key = keyOf(self._crawl, leased.url)
+        self._append("ended", {"key": key, "how": how, **more})
+        return key
+
+    def _append(self, field: str, value: Any) -> None:
+        self.document.setdefault(field, []).append(value)
+
+
+def keyOf(crawl: int, text: str) -> str:
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=16, salt=b"%d" % crawl).hexdigest()
+
+
+def offerOf(crawl: int, visit: Visit, source: str | None) -> dict[str, Any]:
+    key, host = keyOf(crawl, visit.url), keyOf(crawl, hostOf(visit.url))
+    return {"key": key, "host": host, "depth": visit.depth, "visit": packVisit(visit), "source": source}
+
+
+def packVisit(visit: Visit) -> str:
+    return toJSON([visit.url, *visitRow(visit), visit.failures])
+
+
+def unpackVisit(text: str) -> Visit:
+    *row, failures = json.loads(text)
+    return replace(visitFrom(*row), failures=failures) if failures else visitFrom(*row)
+
+
+def packContent(content: Content) -> bytes:
+    """Compressed here, since there are many workers and one database. Only the last field may hold a newline."""
+    return zlib.compress("\n".join([content.digest or "", *content[1:]]).encode(errors="replace"), 3)
+
+
+def unpackContent(data: bytes) -> Content:
+    digest, *rest = zlib.decompress(data).decode().split("\n", len(Content._fields) - 1)
+    return Content(digest or None, *rest)
+
+
+def asJSONB(value: object) -> str:
+    """PostgreSQL's text holds neither a NUL nor half of a surrogate pair."""
+    text = _encode(value)
+    if "\\u0000" in text:
+        text = _NUL.sub(lambda found: found[1] or "\ufffd", text)
+    return text if text.isascii() else text.encode(errors="replace").decode()

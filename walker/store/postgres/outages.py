@@ -1,0 +1,48 @@
+"""Waiting out a database that has gone away."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from twisted.logger import Logger
+
+from walker.errors import StoreError
+from walker.threads import Threads
+from walker.waiting import sleep
+
+T = TypeVar("T")
+
+LONGEST_PAUSE = 1.0
+
+log = Logger("walker")
+
+
+class Outage(StoreError):
+    """The database may well answer if it is asked again."""
+
+
+class Answer(NamedTuple, Generic[T]):
+    value: T
+    #: When the try that was answered began.
+    askedAt: float
+    wasDelayed: bool
+
+
+async def persist(reactor: Any, threads: Threads, call: Callable[..., T], *arguments: Any) -> Answer[T]:
+    """Make a blocking call until the database answers it, however long that takes."""
+    pause, reasons = LONGEST_PAUSE / 16, set()
+    while True:
+        askedAt = reactor.seconds()
+        try:
+            value = await threads.run(call, *arguments)
+        except Outage as error:
+            if str(error) not in reasons:
+                reasons.add(str(error))
+                log.warn("{reason}; waiting for it", reason=str(error))
+            await sleep(reactor, pause)
+            pause = min(2 * pause, LONGEST_PAUSE)
+        else:
+            if reasons:
+                log.warn("the database is back")
+            return Answer(value, askedAt, bool(reasons))

@@ -1,0 +1,153 @@
+-- The end of leases, with all that came of them, as one transaction. changes.py writes what is read here.
+
+-- The depth at which a URL waits: -1 once it has been started, and null if it has not been seen.
+CREATE FUNCTION walker.depth_of(wanted uuid) RETURNS integer LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT coalesce((SELECT CASE WHEN worker IS NULL AND due IS NULL THEN depth END
+                             FROM walker.queue WHERE key = wanted), -1)
+            FROM walker.seen WHERE key = wanted);
+END $$;
+
+-- Returns how many were new. One that is still fresh, and deeper, moves up.
+CREATE FUNCTION walker.enqueue(me walker.workers, offers jsonb, sources uuid[]) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    added bigint;
+BEGIN
+    WITH offered AS (
+        SELECT DISTINCT ON (key) *
+        FROM ROWS FROM (jsonb_to_recordset(offers) AS (key uuid, host uuid, depth integer, visit text, source uuid))
+             WITH ORDINALITY
+        WHERE source IS NULL OR source = ANY (sources)
+        ORDER BY key, depth, ordinality
+    ), unseen AS (
+        INSERT INTO walker.seen SELECT key, me.crawl FROM offered ON CONFLICT DO NOTHING RETURNING key
+    ), queued AS (
+        INSERT INTO walker.queue (key, host, crawl, depth, visit)
+        SELECT key, host, me.crawl, depth, visit FROM offered
+        WHERE key IN (SELECT key FROM unseen) OR walker.depth_of(key) > depth ORDER BY ordinality
+        ON CONFLICT (key) DO UPDATE SET (depth, visit, place) = (excluded.depth, excluded.visit, excluded.place)
+    )
+    SELECT count(*) INTO added FROM unseen;
+    RETURN added;
+END $$;
+
+-- The first refusal is kept, unless a URL got as far as its turn and was refused then.
+CREATE FUNCTION walker.skip(me walker.workers, skips jsonb) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO walker.skips AS s
+    SELECT DISTINCT ON (key) key, me.crawl, url, parent, kind, reason, rule
+    FROM jsonb_populate_recordset(NULL::walker.skips, skips) WITH ORDINALITY
+    ORDER BY key, reason IN ('robots', 'loop') DESC, ordinality
+    ON CONFLICT (key) DO UPDATE
+    SET (parent, kind, reason, rule) = (excluded.parent, excluded.kind, excluded.reason, excluded.rule)
+    WHERE excluded.reason IN ('robots', 'loop') AND s.reason != excluded.reason;
+END $$;
+
+CREATE FUNCTION walker.learn(me walker.workers, facts jsonb) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    latest bigint;
+BEGIN
+    UPDATE walker.crawls AS c SET facts = c.facts + 1 WHERE id = me.crawl RETURNING c.facts INTO latest;
+    INSERT INTO walker.facts AS f SELECT key::uuid, me.crawl, latest, me.id, value FROM jsonb_each_text(facts)
+    ON CONFLICT (key) DO UPDATE SET (number, worker, fact) = (latest, me.id, excluded.fact)
+    WHERE f.fact != excluded.fact;
+END $$;
+
+CREATE FUNCTION walker.record(me walker.workers, changes jsonb, contents bytea[]) RETURNS jsonb LANGUAGE plpgsql AS $$
+DECLARE
+    c walker.crawls;
+    now float8;
+    mine uuid[];
+    touched uuid[];
+    stored record;
+    ended record;
+    added bigint := 0;
+BEGIN
+    -- Only a lease that is still this worker's can end. They cannot be taken away while its row is locked.
+    mine := ARRAY(SELECT key FROM jsonb_to_recordset(changes->'ended') AS _(key uuid));
+    SELECT array_agg(key) FILTER (WHERE worker = me.id), array_agg(host) INTO mine, touched
+    FROM walker.queue WHERE key = ANY (mine);
+
+    WITH inserted AS (
+        INSERT INTO walker.results (crawl, url, depth, parent, kind, status, error, detail, location, content_type,
+                                    size, title, elapsed, fetched_at, purpose, headers, content)
+        SELECT me.crawl, url, depth, parent, kind, status, error, detail, location, content_type,
+               size, title, elapsed, fetched_at, purpose, headers, contents[(result->>'number')::integer]
+        FROM jsonb_array_elements(changes->'results') AS result, jsonb_populate_record(NULL::walker.results, result)
+        WHERE (result->>'key')::uuid = ANY (mine)
+        RETURNING CASE WHEN error IS NULL THEN status END AS status
+    )
+    SELECT count(*) AS results, count(*) FILTER (WHERE status < 400) AS downloaded,
+           count(*) FILTER (WHERE status < 300) AS pages
+    INTO stored FROM inserted;
+    IF changes ? 'skips' THEN
+        PERFORM walker.skip(me, changes->'skips');
+    END IF;
+    IF changes ? 'checkpoints' THEN
+        INSERT INTO walker.checkpoints SELECT key::uuid, me.crawl, value FROM jsonb_each_text(changes->'checkpoints')
+        ON CONFLICT (key) DO UPDATE SET value = excluded.value;
+    END IF;
+
+    touched := ARRAY(SELECT unnest(touched) UNION SELECT jsonb_array_elements_text(changes->'hosts')::uuid);
+    PERFORM walker.lock_hosts(me.crawl, touched);
+    now := walker.now();
+    WITH endings AS (
+        SELECT key, how, delay, kept, e.visit, host, has_slot, turn_at, turn_before
+        FROM jsonb_to_recordset(changes->'ended') AS e(key uuid, how text, delay float8, kept boolean, visit text)
+        JOIN walker.queue AS q USING (key) WHERE q.key = ANY (mine)
+    ), gone AS (
+        DELETE FROM walker.queue WHERE key = ANY (ARRAY(SELECT key FROM endings WHERE how != 'returned'))
+    ), returned AS (
+        UPDATE walker.queue AS q
+        SET worker = NULL, has_slot = false, due = now + delay, visit = coalesce(endings.visit, q.visit),
+            kept_for = CASE WHEN kept THEN me.id END
+        FROM endings WHERE q.key = ANY (mine) AND q.key = endings.key AND how = 'returned'
+    ), vacated AS (
+        -- A gap counts from the latest start or answer. A drop made no request, and gives its turn back.
+        UPDATE walker.hosts AS h SET open = open - freed, last_active = CASE
+            WHEN was_active THEN greatest(last_active, now) WHEN last_active = latest THEN earlier ELSE last_active END
+        FROM (SELECT host, count(*) AS freed, bool_or(how != 'dropped') AS was_active,
+                     max(turn_at) AS latest, max(turn_before) AS earlier
+              FROM endings WHERE has_slot GROUP BY host) AS _
+        WHERE h.key = ANY (touched) AND h.key = host
+    )
+    SELECT count(*) AS leases, count(*) FILTER (WHERE how = 'returned') AS returned,
+           count(*) FILTER (WHERE how = 'dropped') AS dropped, count(turn_at) FILTER (WHERE how = 'dropped') AS refunds
+    INTO ended FROM endings;
+    IF changes ? 'offers' THEN
+        added := walker.enqueue(me, changes->'offers', mine);
+    END IF;
+    IF changes ? 'paces' THEN
+        PERFORM walker.set_paces(me, changes->'paces');
+    END IF;
+    SELECT * INTO c FROM walker.crawls WHERE id = me.crawl;
+    PERFORM walker.refile(c, touched);
+
+    UPDATE walker.workers SET finished = finished + stored.results WHERE id = me.id AND stored.results > 0;
+    UPDATE walker.crawls SET
+        queued = queued + added + ended.returned,
+        leased = leased - ended.leases,
+        started = started - ended.dropped,
+        downloaded = downloaded + stored.downloaded,
+        failed = failed + stored.results - stored.downloaded,
+        pages = pages + stored.pages,
+        full_at = full_at - coalesce(ended.refunds / rate, 0),
+        changed_at = now
+    WHERE id = me.crawl AND added + ended.leases > 0;
+    IF changes ? 'facts' THEN
+        PERFORM walker.learn(me, changes->'facts');
+    END IF;
+    RETURN 'null';
+END $$;
+
+-- Give back all that a worker holds. The caller has locked its row.
+CREATE FUNCTION walker.release(holder walker.workers) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    leases jsonb;
+BEGIN
+    SELECT jsonb_agg(jsonb_build_object('key', key, 'how', 'returned', 'delay', 0)) INTO leases
+    FROM walker.queue WHERE worker = holder.id;
+    IF leases IS NOT NULL THEN
+        PERFORM walker.record(holder, jsonb_build_object('ended', leases), '{}');
+    END IF;
+END $$;

@@ -1,0 +1,128 @@
+"""
+What a worker may believe about its own leases.
+
+The database alone decides when they have run out. But a worker that has been cut off or suspended cannot ask,
+and others may have its places on the hosts by then. So it stops requesting a little before a lease time has
+passed since it *sent* the last call that was answered. That needs no agreement between the two clocks.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from twisted.internet.defer import CancelledError, Deferred
+from twisted.python.failure import Failure
+from zope.interface import implementer
+
+from walker.errors import DownloadError, LeaseLost
+from walker.interfaces import ICollector
+from walker.model.page import Page
+from walker.model.visit import Visit
+from walker.waiting import Timer, Waiters, isStillWanted, settled
+
+_TRUSTED_SHARE = 0.9
+
+
+class Tenure:
+    def __init__(self, reactor: Any, leaseTime: float) -> None:
+        self._reactor = reactor
+        self.leaseTime = leaseTime
+        self._trustedUntil = 0.0
+        self._lapse = Timer(reactor, self._hangUp)
+        self._whenRenewed: Waiters[None] = Waiters()
+        self._closure: Failure | None = None
+        #: The URLs that the engine is working on, and whether each is still on lease.
+        self._held: dict[str, bool] = {}
+        self._requests: set[Deferred[Page]] = set()
+        #: How often the database has taken its leases away.
+        self.term = 0
+
+    def renew(self, term: int, sentAt: float) -> None:
+        if term != self.term:
+            self.term = term
+            self._held = dict.fromkeys(self._held, False)
+            self._hangUp()
+        self._trustedUntil = sentAt + self.leaseTime * _TRUSTED_SHARE
+        self._lapse.set(max(0.0, self._trustedUntil - self._reactor.seconds()))
+        self._whenRenewed.fire(None)
+
+    def hold(self, visits: Iterable[Visit]) -> list[Visit]:
+        """Returns those to hand out. The engine may still have one from before its lease was lost."""
+        fresh = []
+        for visit in visits:
+            if visit.url not in self._held:
+                fresh.append(visit)
+            self._held[visit.url] = True
+        return fresh
+
+    def holds(self, url: str) -> bool:
+        return self._held.get(url, False)
+
+    def isBusyWith(self, url: str) -> bool:
+        return url in self._held
+
+    def end(self, url: str) -> bool:
+        """Whether there was a lease to end."""
+        return self._held.pop(url, False)
+
+    def close(self, reason: Failure) -> None:
+        """It will never be renewed again."""
+        self._closure = reason
+        self._lapse.set(None)
+        self._whenRenewed.fire(reason)
+
+    async def request(self, collector: ICollector, visit: Visit) -> Page:
+        if self._closure:
+            self._closure.raiseException()
+        if visit.url not in self._held or visit.kind == "robots":
+            while self._hasLapsed():
+                await self._whenRenewed.wait()
+            return await settled(collector.collect(visit))
+        self._check(visit)
+        # The process may yet be suspended before the request is sent.
+        token = isStillWanted.set(lambda: self._isSureOf(visit))
+        try:
+            request = Deferred.fromCoroutine(settled(collector.collect(visit)))
+        finally:
+            isStillWanted.reset(token)
+        self._requests.add(request)
+        try:
+            page: Page = await request
+        except (CancelledError, DownloadError):
+            self._check(visit, wasHungUp=request not in self._requests)
+            raise
+        finally:
+            self._requests.discard(request)
+        self._check(visit)
+        return page
+
+    def _hasLapsed(self) -> bool:
+        return bool(self._reactor.seconds() >= self._trustedUntil)
+
+    def _isSureOf(self, visit: Visit) -> bool:
+        return self.holds(visit.url) and not self._hasLapsed()
+
+    def _check(self, visit: Visit, wasHungUp: bool = False) -> None:
+        if wasHungUp or not self._isSureOf(visit):
+            raise LeaseLost(f"the lease on {visit.url} has run out")
+
+    def _hangUp(self) -> None:
+        requests, self._requests = self._requests, set()
+        for request in requests:
+            request.cancel()
+
+
+@implementer(ICollector)
+class LeasedCollector:
+    """Makes a request only while the worker can be sure of its leases."""
+
+    tenure: Tenure | None = None
+
+    def __init__(self, collector: ICollector) -> None:
+        self._collector = collector
+
+    async def collect(self, visit: Visit) -> Page:
+        return await (
+            self.tenure.request(self._collector, visit) if self.tenure else settled(self._collector.collect(visit))
+        )
