@@ -7,11 +7,11 @@ from dataclasses import dataclass, fields
 
 from walker.errors import DownloadError
 from walker.markup import media
-from walker.model.link import LinkRow
+from walker.model.link import Links
 from walker.model.page import Page
 from walker.model.record import timestamp
 from walker.policy.health import retryAfter
-from walker.store.rows import toJSON
+from walker.store.rows import linksFromJSON, toJSON
 
 _CHALLENGE_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated", "sg-captcha")
 _CHALLENGE_TITLE = re.compile(
@@ -38,12 +38,12 @@ class Answer:
     isChallenge: bool = False
     #: The time before which the host has asked to be left alone.
     quietUntil: float = 0.0
-    #: Whether the body was read. If the crawl read it, the next four are left in the crawl file.
+    #: Whether the body was read. If the crawl read it, the next three are left in the crawl file.
     isRead: bool = False
     anchors: Sequence[str] = ()
     text: str | None = None
-    links: Sequence[LinkRow] = ()
-    invalidLinks: Sequence[LinkRow] = ()
+    #: The links and the invalid links, as a store keeps them.
+    storedLinks: Sequence[str] = ()
     isLastTry: bool = False
 
     @classmethod
@@ -71,6 +71,10 @@ class Answer:
         return toJSON(
             {each.name: value for each in fields(self) if (value := getattr(self, each.name)) != each.default}
         )
+
+    @property
+    def links(self) -> Links:
+        return linksFromJSON(*self.storedLinks) if self.storedLinks else Links.of(())
 
     @property
     def hasFailed(self) -> bool:

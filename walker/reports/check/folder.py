@@ -90,15 +90,18 @@ class FolderCollector:
 
     async def open(self, sender: WalkerSender) -> None:
         self._maxSize = sender.settings.maxSize
-        await settled(self._others.open(sender))
+        if ILifecycle.providedBy(self._others):
+            await settled(self._others.open(sender))
 
     async def close(self) -> None:
         self._threads.stop()
-        await settled(self._others.close())
+        if ILifecycle.providedBy(self._others):
+            await settled(self._others.close())
 
     def trust(self, target: str) -> None:
         self._targets.add(target)
-        self._others.trust(target)
+        if ICredentialed.providedBy(self._others):
+            self._others.trust(target)
 
     def collect(self, visit: Visit) -> Eventually[Page]:
         # The site's robots.txt is meant for strangers, and would have the folder's links judged by the old site.

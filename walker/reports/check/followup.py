@@ -17,11 +17,13 @@ from walker.model import urls
 from walker.model.link import ASSET_KINDS, Link, Links, Refusal, Skip
 from walker.model.page import Page
 from walker.model.visit import Visit
+from walker.model.work import Pace
 from walker.parsing.links import LinkParser
 from walker.reports.check.agenda import Round
 from walker.reports.check.answers import Answer
 from walker.reports.check.collector import HeadThenGet
 from walker.reports.check.survey import Survey
+from walker.store.rows import contentOf
 from walker.threads import Threads
 
 _ANSWERED = Refusal("answered already")
@@ -32,6 +34,7 @@ _WORTH_A_THREAD = 32 * 1024
     interfaces.ILifecycle,
     interfaces.ILinkFilter,
     interfaces.ILinkSkippedHook,
+    interfaces.IPaceHook,
     interfaces.IDownloadEndHook,
     interfaces.IDownloadFailedHook,
 )
@@ -101,6 +104,12 @@ class FollowUp:
         if not isSettled and skip.rule != _ANSWERED.rule and skip.reason != "invalid":
             self._survey.refused[skip.url] = Refusal(skip.rule, skip.reason)
 
+    def notifyPace(self, host: str, pace: Pace) -> None:
+        """Passed on, so that other crawls that share the host keep to it too."""
+        for plugin in self._crawler.plugins:
+            if interfaces.IPaceHook.providedBy(plugin):
+                interfaces.IPaceHook(plugin).notifyPace(host, pace)
+
     async def notifyDownloadEnd(self, page: Page) -> None:
         await self._note(page.visit, page, None)
 
@@ -117,8 +126,7 @@ class FollowUp:
         earlier = self._survey.answer(visit.url)
         # A URL that was fine, and is asked again only for its body, stays fine.
         if earlier is None or earlier.hasFailed or not answer.hasFailed:
-            if earlier and not earlier.hasFailed and not answer.links:
-                answer.links, answer.invalidLinks = earlier.links, earlier.invalidLinks
+            answer.storedLinks = answer.storedLinks or (earlier.storedLinks if earlier else ())
             await self._keep(answer)
 
     def _read(self, visit: Visit, page: Page | None, error: DownloadError | None) -> Answer:
@@ -128,7 +136,8 @@ class FollowUp:
             answer.isRead, answer.digest, answer.anchors = True, page.digest, sorted(page.anchors)
             answer.text = page.text if _isAmong(visit, self._round.forText) else None
             if self._isSource(visit):
-                answer.links, answer.invalidLinks = page.links.rows(), [each.asRow() for each in page.links.invalid]
+                content = contentOf(page, withText=False)
+                answer.storedLinks = content.links, content.invalid_links
         return answer
 
     def _isSource(self, visit: Visit) -> bool:

@@ -11,7 +11,7 @@ from walker.reports.check.anchors import deadAmong
 from walker.reports.check.answers import Answer
 from walker.reports.check.findings import Finding
 from walker.reports.check.soft404 import Lookalikes
-from walker.reports.check.suggestions import nearest
+from walker.reports.check.suggestions import MOST_SUGGESTIONS, nearest
 from walker.reports.check.survey import Survey, Trail
 from walker.reports.check.verdicts import inWords, verdictOn
 from walker.store.reader import StoredCrawl
@@ -27,15 +27,16 @@ class Judge:
         self._stored = stored
         self._lookalikes = Lookalikes(survey)
         self._earlierFaults = ledger.readFaults(stored)
+        self._deadAnchors = 0
 
     def findings(self) -> Iterator[Finding]:
-        for url, wanted in self._survey.wanted.items():
+        for url, wanted in sorted(self._survey.wanted.items()):
             trail = self._survey.trail(url)
             fault = self._ofTarget(url, trail)
             # A fragment on a page that is missing is one fault, not two.
             found = [fault] if fault else [*self._ofMove(url, trail), *self._ofFragments(url, wanted.fragments, trail)]
             for finding in found:
-                finding.final = trail.url if trail.hops else None
+                finding.final = trail.url if trail.hops and not trail.isLoop else None
                 if finding.verdict != "moved":
                     finding.since = self._since(finding, trail)
                 yield finding
@@ -49,7 +50,7 @@ class Judge:
             verdict, detail = "blocked", refusal.rule if named else f"robots.txt forbids it ({refusal.rule})"
         elif judged := verdictOn(answer):
             verdict, detail = judged
-            if answer.error == "redirect-loop":
+            if trail.isLoop:
                 return Finding(verdict, url, None, (trail.hops or [answer])[0].status, detail)
         elif self._lookalikes.isSoft404(url, self._textOf):
             verdict, detail = "soft-404", "a URL that cannot exist gets the same answer"
@@ -72,8 +73,9 @@ class Judge:
         isCrawled = answer is self._survey.crawled.get(answer.url)
         anchors = self._anchorsIn(self._survey.run, answer.url) if isCrawled else frozenset(answer.anchors)
         imposed = trail.fragment
-        for dead in deadAmong(fragments if imposed is None else [imposed], anchors, answer.url):
-            near = nearest(dead, anchors, 0.6)
+        for dead in sorted(deadAmong(fragments if imposed is None else [imposed], anchors, answer.url)):
+            self._deadAnchors += 1
+            near = nearest(dead, anchors, 0.6) if self._deadAnchors <= MOST_SUGGESTIONS else None
             detail = f"{trail.url if trail.hops else 'the page'} has no anchor #{dead}"
             for fragment in [dead] if imposed is None else fragments:
                 yield Finding("dead-anchor", url, fragment, answer.status, detail, near and f"#{near}")

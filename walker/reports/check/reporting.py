@@ -8,13 +8,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from walker.model import urls
+from walker.model.link import ASSET_KINDS
 from walker.policy.filters import firstMatch
 from walker.reports.check.findings import VERDICTS, Finding, Referrer, Report
 from walker.reports.check.judging import Judge
 from walker.reports.check.ledger import Target
-from walker.reports.check.suggestions import Neighbours
+from walker.reports.check.suggestions import MOST_SUGGESTIONS, Neighbours
 from walker.reports.check.survey import FOLDER_FACT, Survey
-from walker.reports.check.suspicion import Suspicion, suspicionOf
+from walker.reports.check.suspicion import Suspicion, suspicionInSpelling
 from walker.reports.check.verdicts import verdictOn
 from walker.store.reader import StoredCrawl
 
@@ -22,7 +23,6 @@ from walker.store.reader import StoredCrawl
 IGNORE_FACT = "check ignore"
 
 _RANKS = {verdict: rank for rank, verdict in enumerate(VERDICTS)}
-_MOST_SUGGESTIONS = 500
 
 
 def readFindings(path: str | os.PathLike[str]) -> Report:
@@ -60,7 +60,7 @@ def reportOf(survey: Survey, stored: StoredCrawl, judged: Iterable[Finding], ign
 def _addSuspicions(findings: dict[Target, Finding], survey: Survey) -> None:
     for raw in survey.invalid:
         findings[raw, ""] = Finding("broken", raw, detail="it is not a valid URL")
-    invalid = (each._replace(url=raw) for raw in survey.invalid if (each := suspicionOf(raw, "", "link", "")))
+    invalid = (each._replace(url=raw) for raw in survey.invalid if (each := suspicionInSpelling(raw, "link")))
     firsts: dict[str, Suspicion] = {}
     for suspicion in [*invalid, *(survey.suspicions[key] for key in sorted(survey.suspicions))]:
         firsts.setdefault(suspicion.url, suspicion)
@@ -68,8 +68,9 @@ def _addSuspicions(findings: dict[Target, Finding], survey: Survey) -> None:
         finding = findings.get((url, ""))
         if finding and _RANKS[finding.verdict] < _RANKS["suspicious"]:
             finding.detail += f"; {complaint}"
-            # A link that climbs too far leads where it would if it did not, so that is no cure.
-            finding.suggestion = suggestion if urls.join(url, suggestion or "") != url else None
+            # A spelling that leads to the same missing place is no cure.
+            isCure = suggestion and (url in survey.invalid or urls.join(url, suggestion.partition("#")[0]) != url)
+            finding.suggestion = suggestion if isCure else None
         else:
             answer = survey.trail(url).answer
             detail = f"{complaint}; {finding.detail}" if finding else complaint
@@ -78,22 +79,17 @@ def _addSuspicions(findings: dict[Target, Finding], survey: Survey) -> None:
 
 def _addReferrers(findings: dict[Target, Finding], survey: Survey, stored: StoredCrawl) -> None:
     faulty = {url for url, _ in findings}
-    phantoms = {
-        survey.trail(url).url for (url, _), each in findings.items() if each.verdict == "soft-404" and not each.final
-    }
-    for page, links, invalid in survey.links(stored) if findings else ():
+    # The links on an error page are none of the site's, least of all the relative ones.
+    phantoms = {url for (url, _), each in findings.items() if each.verdict == "soft-404" and not each.final}
+    for page, links in survey.links(stored) if findings else ():
         if page in phantoms:
             continue
-        for _, _, _, raw, text, _, line in invalid:
-            if whole := findings.get((raw, "")):
-                whole.referrers.append(Referrer(page, line, raw, text))
-        for url, fragment, _, raw, text, _, line in links:
-            if url in faulty:
-                whole = findings.get((url, ""))
-                if whole and (whole.verdict != "suspicious" or (page, raw) in survey.suspicions):
-                    whole.referrers.append(Referrer(page, line, raw, text))
-                if fragment and (part := findings.get((url, fragment))):
-                    part.referrers.append(Referrer(page, line, raw, text))
+        for link in [*links.invalid, *(links[index] for index, url in enumerate(links.urls) if url in faulty)]:
+            referrer, whole = Referrer(page, link.line, link.raw, link.text), findings.get((link.url, ""))
+            if whole and (whole.verdict != "suspicious" or (page, link.raw) in survey.suspicions):
+                whole.referrers.append(referrer)
+            if link.fragment and link.kind not in ASSET_KINDS and (part := findings.get((link.url, link.fragment))):
+                part.referrers.append(referrer)
     for finding in findings.values():
         finding.referrers.sort(key=lambda referrer: (referrer.page, referrer.line or 0, referrer.raw, referrer.text))
 
@@ -104,7 +100,7 @@ def _addSuggestions(findings: list[Finding], survey: Survey) -> None:
         faulty = {finding.url for finding in missing}
         answers = filter(None, map(survey.answer, survey.wanted.keys() - faulty))
         neighbours = Neighbours(answer.url for answer in answers if not (answer.location or verdictOn(answer)))
-        for finding in missing[:_MOST_SUGGESTIONS]:
+        for finding in missing[:MOST_SUGGESTIONS]:
             finding.suggestion = finding.suggestion or neighbours.of(finding.url)
 
 
@@ -119,7 +115,7 @@ def _count(report: Report, survey: Survey) -> None:
         elif not urls.isWeb(trail.url):
             continue
         elif refusal is None or refusal.reason == "limit":
-            unchecked[refusal.rule if refusal else "not requested yet"] += 1
+            unchecked["not requested yet" if refusal is None else refusal.rule] += 1
             report.complete = False
         else:
             unchecked["robots.txt" if refusal.reason == "robots" else refusal.rule] += 1

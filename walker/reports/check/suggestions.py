@@ -10,6 +10,9 @@ from itertools import takewhile
 from operator import eq
 from urllib.parse import unquote
 
+#: Of each kind. A site with more faults than this has a cause to find, not spellings.
+MOST_SUGGESTIONS = 500
+
 _MOST_COMPARED = 30
 _MOST_SCANNED = 5000
 _LONGEST_COMPARED = 200

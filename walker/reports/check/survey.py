@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from walker.errors import StoreError
 from walker.model import urls
-from walker.model.link import ASSET_KINDS, LinkRow, Refusal
+from walker.model.link import ASSET_KINDS, Link, Links, Refusal
 from walker.policy.scope import Scope
 from walker.reports.check import ledger
 from walker.reports.check.answers import Answer
@@ -45,6 +45,10 @@ class Trail(NamedTuple):
     #: One that a redirect has put in place of the link's own.
     fragment: str | None = None
 
+    @property
+    def isLoop(self) -> bool:
+        return self.answer is not None and self.answer.error == "redirect-loop"
+
 
 class Survey:
     """
@@ -70,9 +74,10 @@ class Survey:
         self.suspicions: dict[tuple[str, str], Suspicion] = {}
         self.invalid: set[str] = set()
         self._depths: dict[str, int] = {}
+        self._sitemaps: list[tuple[str, Links]] = []
         self._readAnswers(stored)
-        for page, links, invalid in self.links(stored):
-            self._noteLinks(page, links, invalid)
+        for page, links in self.links(stored):
+            self._noteLinks(page, links)
         for answer in ledger.readAnswers(stored, onlyWithCrawl=afresh):
             self.add(answer)
 
@@ -84,11 +89,11 @@ class Survey:
         return self.crawled.get(url) if url in self.refused else self.followedUp.get(url) or self.crawled.get(url)
 
     def refusal(self, url: str) -> Refusal | None:
-        return self.skipped.get(url) or self.refused.get(url)
+        return self.skipped.get(url, self.refused.get(url))
 
     def add(self, answer: Answer) -> None:
         self.followedUp[answer.url] = answer
-        self._noteLinks(answer.url, answer.links, answer.invalidLinks)
+        self._noteLinks(answer.url, answer.links)
 
     def trail(self, url: str) -> Trail:
         hops: dict[str, Answer] = {}
@@ -102,19 +107,20 @@ class Survey:
             fragment = named if hashMark else fragment
         return Trail(list(hops.values()), url, answer, fragment)
 
-    def links(self, stored: StoredCrawl) -> Iterator[tuple[str, Sequence[LinkRow], Sequence[LinkRow]]]:
-        """Each of the site's documents, with its valid and its invalid links."""
+    def links(self, stored: StoredCrawl) -> Iterator[tuple[str, Links]]:
+        """Each of the site's documents, with its links."""
         for url, *kept in stored.query(f"SELECT url, links, invalid_links {_CONTENTS} AND {IS_PAGE}", [self.run.id]):
             try:
                 links = linksFromJSON(*kept)
             except (ValueError, TypeError) as error:
                 raise StoreError(f"{stored.path} is damaged: {error}") from None
-            yield url, links.rows(), [link.asRow() for link in links.invalid]
-        yield from ((url, answer.links, answer.invalidLinks) for url, answer in self.followedUp.items())
+            yield url, links
+        yield from self._sitemaps
+        yield from ((url, answer.links) for url, answer in self.followedUp.items())
 
-    def _noteLinks(self, page: str, links: Sequence[LinkRow], invalid: Sequence[LinkRow]) -> None:
+    def _noteLinks(self, page: str, links: Links) -> None:
         depth = 1 + (self._depths[page] if page in self._depths else self.wanted.get(page, Wanted(None, 0)).depth)
-        for url, fragment, kind, raw, _, _, _ in links:
+        for url, fragment, kind, raw, _, _, _ in links.rows():
             wanted = self.wanted.get(url) or self.wanted.setdefault(url, Wanted(page, depth))
             if kind not in wanted.kinds:
                 wanted.kinds += (kind,)
@@ -125,7 +131,7 @@ class Survey:
                 wanted.fragments.add(sys.intern(fragment))
             if suspicion := suspicionOf(raw, url, kind, page):
                 self.suspicions[page, raw] = suspicion._replace(url=url)
-        self.invalid.update(row[3] for row in invalid)
+        self.invalid.update(link.raw for link in links.invalid)
 
     def _readAnswers(self, stored: StoredCrawl) -> None:
         digests = dict(stored.query(f"SELECT url, digest {_CONTENTS}", [self.run.id]))
@@ -135,6 +141,10 @@ class Survey:
             answer.digest = digests.get(visit.url)
             answer.isRead = answer.digest is not None
             self._depths[visit.url] = visit.depth
+            # robots.txt has no record to hold its links. /sitemap.xml may be a mere guess, and so no link.
+            isNamed = visit.kind == "sitemap" and urls.pathOf(visit.url) != "/sitemap.xml"
+            if isNamed and visit.parent and visit.parent.endswith("/robots.txt"):
+                self._sitemaps.append((visit.parent, Links.of([Link(visit.url, kind="sitemap", raw=visit.url)])))
 
     def _skipsIn(self, stored: StoredCrawl) -> Iterator[tuple[str, Refusal]]:
         wasWithAssets = self.run.settings.get("assets")

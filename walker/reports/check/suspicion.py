@@ -10,8 +10,9 @@ from typing import NamedTuple
 from walker.model import urls
 from walker.model.link import ASSET_KINDS
 
-# This runs on every link of a site, and nearly all are passed by the first test.
-_WORTH_A_LOOK = re.compile(r"[:@\\]|//|\.\.|www\.", re.IGNORECASE)
+# Every link of a site is looked at, and most are this.
+_PLAIN_PATH = re.compile(r"(?![wW]{3}\.)[\w./#%-]*+")
+_CLIMB = re.compile(r"(?:\.?/)?(?:\.\.(?:/|$))+")
 _EMAIL = re.compile(r"[\w.+-]+@(?:[\w-]+\.)+(?P<ending>[a-zA-Z]{2,})(?:\?.*)?")
 _FILE_ENDINGS = re.compile(r"[sx]?html?|php|aspx?|png|jpe?g|gif|svg|webp|avif|pdf|txt|md|js|css|json|xml|zip|t?gz")
 _BARE_HOST = re.compile(r"www\.[\w-]+(?:\.[\w-]+)*\.(?P<ending>[a-z]{2,})(?:[/?#].*)?", re.IGNORECASE)
@@ -34,15 +35,16 @@ class Suspicion(NamedTuple):
 
 def suspicionOf(raw: str, url: str, kind: str, page: str) -> Suspicion | None:
     """`raw` is the reference as written on `page`, and `url` is what it resolves to."""
-    if not _WORTH_A_LOOK.search(raw):
-        return None
     if kind in _LOADED and url.startswith("http:") and page.startswith("https:"):
         return Suspicion("an https page loads this over http", url.replace("http:", "https:", 1))
-    return _inSpelling(raw.strip(), kind) or _inDestination(raw.strip(), url, page)
+    if _PLAIN_PATH.fullmatch(raw) and "//" not in raw:
+        return _inClimb(raw, url, page) if ".." in raw else None
+    raw = raw.strip()
+    return suspicionInSpelling(raw, kind) or _inClimb(raw, url, page) or _inHost(url, page)
 
 
 @lru_cache(4096)
-def _inSpelling(raw: str, kind: str) -> Suspicion | None:
+def suspicionInSpelling(raw: str, kind: str) -> Suspicion | None:
     if kind == "link" and _isNoFile(_EMAIL.fullmatch(raw)):
         return Suspicion("an e-mail address needs mailto:", f"mailto:{raw}")
     if _isNoFile(_BARE_HOST.fullmatch(raw)):
@@ -64,22 +66,22 @@ def _inSpelling(raw: str, kind: str) -> Suspicion | None:
     return None
 
 
-def _inDestination(raw: str, url: str, page: str) -> Suspicion | None:
-    if not urls.isWeb(url):
+def _inClimb(raw: str, url: str, page: str) -> Suspicion | None:
+    climb = _CLIMB.match(raw)
+    if climb is None or climb[0].count("..") <= (0 if raw[0] == "/" else page.partition("?")[0].count("/") - 3):
         return None
-    if raw.startswith(("../", "./../", "/../")):
-        climbed = raw.partition("?")[0].partition("#")[0].split("/")
-        levels = 0 if raw[0] == "/" else urls.pathOf(page).count("/") - 1
-        ups = next((index for index, name in enumerate(climbed) if name not in ("..", ".", "")), len(climbed))
-        # Under a base element the page's own address says nothing.
-        if climbed[:ups].count("..") > levels and urls.join(page, raw.partition("#")[0]) == url:
-            return Suspicion("../ climbs above the root", urls.pathAndQueryOf(url))
+    # Under a base element the page's own address says nothing.
+    isFromPage = urls.join(page, raw.partition("#")[0]) == url
+    return Suspicion("../ climbs above the root", urls.pathAndQueryOf(url)) if isFromPage else None
+
+
+def _inHost(url: str, page: str) -> Suspicion | None:
+    if not (urls.isWeb(url) and _LOOPBACK.fullmatch(host := urls.hostnameOf(url))):
         return None
-    host, home = urls.hostnameOf(url), urls.hostnameOf(page)
+    home = urls.hostnameOf(page)
     # A site that is itself served locally may have neighbours there.
-    if host != home and _LOOPBACK.fullmatch(host) and ("localhost" in host or not _LOOPBACK.fullmatch(home)):
-        return Suspicion("it leads to the reader's own machine")
-    return None
+    isLocal = host == home or ("localhost" not in host and _LOOPBACK.fullmatch(home))
+    return None if isLocal else Suspicion("it leads to the reader's own machine")
 
 
 def _isNoFile(found: re.Match[str] | None) -> bool:
