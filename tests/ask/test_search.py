@@ -74,6 +74,11 @@ class TestFurniture:
         stored({f"/{n}": page(names[n], prose(n) + footer.format((n + 1) % 4, names[(n + 1) % 4])) for n in range(4)})
         assert found("plums") == ["/2"]
 
+    def test_aFooterMayGiveEachPagesDate(self):
+        footer = "<div>Last edited on {0} March 2024 at 10:0{0}, made in 0.0{0} s</div>"
+        stored({f"/{n}": page(f"Page {n}", prose(n) + footer.format(n)) for n in range(5)})
+        assert (found("edited"), len(found("paragraph"))) == ([], 5)
+
     def test_aSentenceOnAFewPagesIsNotFurniture(self):
         some = {f"/some{n}": page(f"Some {n}", prose(f"s{n}") + "<p>Needs a licence.</p>") for n in range(3)}
         stored(self.site(count=10, **some))

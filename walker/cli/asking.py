@@ -122,7 +122,7 @@ def showingProgress() -> Iterator[Progress]:
         elif isNews or time.monotonic() >= due:
             isIndexing = isIndexing or isNews
             due = time.monotonic() + (_REDRAW if isLive else _QUIET_BETWEEN)
-            (_draw if isLive else say)(doing.capitalize() + (f": {done:,} of {total:,} pages" if total else ""))
+            (_draw if isLive else say)(doing.capitalize() + (f" page {done:,} of {total:,}" if total else ""))
 
     try:
         yield show

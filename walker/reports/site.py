@@ -10,7 +10,7 @@ from walker.errors import StoreError
 from walker.markup import media
 from walker.model import urls
 from walker.model.lazy import lazy
-from walker.model.link import ASSET_KINDS, Link
+from walker.model.link import ASSET_KINDS, Link, Links
 from walker.model.page import Page
 from walker.store.reader import StoredCrawl
 from walker.store.runs import Run
@@ -74,6 +74,8 @@ class Site:
     def read(self, url: str) -> Page:
         result = self.stored.result(url, self._runs[self.entries[url].run])
         assert result and result.page
+        # Stored links are otherwise made anew at each pass over them.
+        result.page.links = Links.of(list(result.page.links))
         return result.page
 
     def textOf(self, url: str) -> str:

@@ -16,6 +16,12 @@ from walker.model.page import Page
 _FEWEST = 3
 #: The header or footer of one part of a site is on at least so many pages.
 _FEWEST_IN_A_PART = 8
+_FOOTER_LINES = 5
+_MOMENT = re.compile(
+    r"""\b(?: \d{1,4}[-/.]\d\d?[-/.]\d{1,4} | \d\d?:\d\d(?::\d\d)? | \d{1,4}\.\d{1,9}\ ?(?:m?s|seconds)\b
+            | \d\d?\ [A-Z][a-z]{2,8},?\ \d{4} | [A-Z][a-z]{2,8}\.?\ \d\d?,\ \d{4} | \d{4}年\d\d?月\d\d?日)""",
+    re.VERBOSE,
+)
 _TITLE_SEPARATOR = re.compile(r"(\s+(?:[-–—·•»«>/]|::)\s+|\s*[|｜]\s*|:\s+)")
 
 
@@ -48,7 +54,7 @@ class Furniture:
         lines = page.text.split("\n")
         if not page.isHTML:
             return lines
-        counts = [self._counts.get(hash(line), 0) for line in lines]
+        counts = [self._counts.get(key, 0) for key in _keysOf(lines)]
         roles = {mark.line: mark.role for mark in page.reading.outline if mark.role}
         marked = {number for number, role in roles.items() if role == "nav"}
         # A nav that was never closed holds the whole page.
@@ -80,11 +86,16 @@ def _distinct(sample: Iterable[Page]) -> tuple[list[frozenset[int]], set[str]]:
         if page.isHTML:
             lines = page.text.split("\n")
             headings = tuple(lines[mark.line] for mark in page.reading.outline if mark.role.startswith("h"))
-            hashes = frozenset(map(hash, lines))
+            hashes = frozenset(_keysOf(lines))
             byText[hashes] = hash((page.title, headings) if page.title else hashes)
             titles.add(page.title or "")
     byName = {name: hashes for hashes, name in byText.items()}
     return list(byName.values() if len(byName) > 1 else byText), titles
+
+
+def _keysOf(lines: list[str]) -> list[int]:
+    """A footer is the same footer whatever date or time it gives."""
+    return [*map(hash, lines[:-_FOOTER_LINES]), *(hash(_MOMENT.sub("", line)) for line in lines[-_FOOTER_LINES:])]
 
 
 def partsOfTitle(title: str) -> list[str]:

@@ -49,7 +49,7 @@ def snippetOf(document: Document, text: str, scorer: Scorer) -> Snippet:
 
 
 def _bestLine(document: Document, scorer: Scorer) -> int | None:
-    """A heading that is as like the query as the title is, or else the first full sentence that holds the most of it."""
+    """A heading as like the query as the title is, or else the first full sentence with the most of it."""
     headings = {section.line: section.weight for section in document.sections}
     names = {name.terms for name in document.names if name.kind == "heading"}
     title = scorer.likeness(document.names[0].terms) if document.names and document.title else 0
