@@ -45,10 +45,11 @@ def makeService(options: Options) -> IService:
 
     from walker.daemon.process import Process
 
+    process = Process(reactor)
     with _exitOnError():
+        process.open(_logPath(options.parent or {}))
         if hasattr(options.service, "open") and (greeting := options.service.open()):
             say(greeting)
-        process = Process(reactor, _logPath(options.parent or {}))
     options.service.setServiceParent(process)
     return process
 

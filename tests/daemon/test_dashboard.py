@@ -59,7 +59,7 @@ def page(browser):
 def trickySite(serve, **more):
     escaped = MARKUP.replace("<", "&lt;")
     links = anchors("/docs/a", "/docs/b", "/loop/", "javascript:alert(1)", "/" + "long" * 60, *more)
-    home = f'<title>{escaped}</title><p>lantern {escaped}</p>{links}\n<a href="/gone?{escaped}">{escaped}</a>'
+    home = f'<title>{escaped}</title><p>lantern {escaped}</p>\n<a href="/gone?{escaped}">{escaped}</a>{links}'
     loop = {"*": lambda hit: anchors("loop/") if "loop" in hit.path else reply(status=404)}
     return serve({"/": home, "/docs/a": "<title>First</title>one", "/docs/b": "two", **loop, **more})
 
@@ -93,7 +93,7 @@ def sees(page, panel, text, name):
 
 
 def browse(page, site):
-    sees(page, visit(page, "Findings"), f"line 6: {MARKUP}", "findings")
+    sees(page, visit(page, "Findings"), f"line 2: {MARKUP}", "findings")
     sees(page, visit(page, "Changes"), f"Changed (1){site.url}docs/b", "changes")
     tree = visit(page, "Site tree")
     tree.locator("summary", has_text="docs").press("Enter")

@@ -126,6 +126,7 @@ def test_a_restart_resumes_what_was_running_and_only_that(daemon, serve, ending)
     assert running.paths == ["/", "/p0", "/p1", "/p2", "/p3", "/p3", "/p4", "/p5"]
     assert "authorization" in running.hit("/p5").headers
     assert [crawl["state"] for crawl in second.get("/api/crawls")["crawls"]] == ["finished", "paused", "stopped"]
+    assert [second.crawl(id)["stats"]["downloaded"] for id in ids[1:]] == [4, 4]
     assert "/p4" not in paused.paths + stopped.paths
     second.tell(ids[1], "resume")
     assert second.ended(ids[1])["stats"]["downloaded"] == 7
@@ -212,3 +213,16 @@ def test_a_crawl_can_log_in(shared, serve):
     site = serve({"/login": form, "/in": reply("welcome", Set_Cookie="session=1"), "/": home})
     id = shared.start(site.url, login=site.url + "login", login_field={"user": "me", "password": "secret"})
     assert shared.ended(id)["stats"]["outcomes"] == {"200": 1}
+
+
+def test_a_unix_socket_can_be_listened_on_again_after_any_end():
+    for ending in (signal.SIGKILL, signal.SIGTERM, signal.SIGTERM):
+        assert run(TWISTD, "--pidfile", "pid", "walker", "--listen", "unix:socket").returncode == 0
+        pid = int(Path("pid").read_text())
+        try:
+            assert json.loads(walker("status", "--format", "json").stdout) == {"crawls": []}
+        finally:
+            os.kill(pid, ending)
+            waitFor(lambda: "no daemon" in walker("status").stderr)
+            Path("pid").unlink() if ending == signal.SIGKILL else waitFor(lambda: not Path("pid").exists())
+    assert "Traceback" not in Path("twistd.log").read_text()

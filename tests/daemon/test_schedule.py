@@ -30,7 +30,7 @@ class Bench:
 
     def restart(self, targets=(), options=None):
         self.stop()
-        self.daemon = WalkerDaemon(self.clock, "state", makePlugins=lambda id: [self])
+        self.daemon = WalkerDaemon(self.clock, "state", maxCrawls=1, makePlugins=lambda id: [self])
         for crawl in declaredIn(targets, options or {})[0]:
             self.daemon.declare(crawl)
         self.daemon.startService()
@@ -77,6 +77,15 @@ def test_a_run_that_outlasts_its_interval_is_not_overlapped(bench):
     bench.create(every=100)
     bench.until(650)
     assert (bench.starts, bench.web.mostOpen) == ([0, 300, 600], 1)
+
+
+def test_a_scheduled_run_waits_for_room_under_the_cap(bench):
+    bench.web.resources[HOME + "slow"] = Answer("slow", after=72)
+    bench.create(every=100)
+    bench.until(50)
+    resultOf(bench.daemon.create([HOME + "slow"], {}), bench.clock)
+    bench.until(200)
+    assert bench.starts == [0, 125]
 
 
 def test_a_failed_run_is_followed_by_the_next(bench):

@@ -31,6 +31,7 @@ from walker.outputs.text import forTerminal
 from walker.waiting import Timer, Waiters
 
 _TARGETS_SHOWN = 100
+_WAIT_FOR_ROOM = 5.0
 _MOST_UNSENT = 20
 _TRIES_TO_NOTIFY = 20  # a quarter of an hour
 
@@ -74,7 +75,12 @@ class Job:
 
     def describe(self) -> dict[str, Any]:
         record = self.record
-        times = {"created": record.createdAt, "started": record.startedAt, "ended": record.endedAt}
+        times = {
+            "created": record.createdAt,
+            "started": record.startedAt,
+            "ended": record.endedAt,
+            "next_run": self.nextRunAt,
+        }
         return {
             "id": self.id,
             "state": record.state,
@@ -84,7 +90,6 @@ class Job:
             "ending": record.ending,
             "error": record.error,
             **{f"{name}_at": None if at is None else timestamp(at) for name, at in times.items()},
-            "next_run_at": self.nextRunAt and timestamp(self.nextRunAt),
         }
 
     def prepare(self, *, refresh: bool = False) -> Run:
@@ -159,6 +164,8 @@ class Job:
             await self._whenOver.wait()
 
     def save(self) -> Deferred[None]:
+        if stats := self._run and self._run.stats:
+            self.record.stats = {**stats, "in_flight": 0}
         file = self._shared.folder.fileOf(self.id, "json")
         return self._shared.disk.run(writePrivately, file, json.dumps(vars(self.record)))
 
@@ -194,7 +201,10 @@ class Job:
             self._alarm.set(max(0.0, at - self._shared.reactor.seconds()))
 
     def _ring(self) -> None:
-        self._beginOrFail(refresh=True)
+        if self.record.source == "owner" or self._shared.hasRoom():
+            self._beginOrFail(refresh=True)
+        else:
+            self._alarm.set(_WAIT_FOR_ROOM)
 
     def _beginOrFail(self, refresh: bool) -> None:
         record = self.record

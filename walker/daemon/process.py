@@ -20,11 +20,15 @@ log = Logger("walker")
 
 
 class Process(MultiService):
-    """SIGHUP reopens the log at `logPath`, if there is one. twistd by itself would die of it."""
+    """SIGHUP reopens the log, if that is a file. twistd by itself would die of it."""
 
-    def __init__(self, reactor: Any, logPath: str | None) -> None:
+    def __init__(self, reactor: Any) -> None:
         MultiService.__init__(self)
         self._reactor = reactor
+        self._logFile: LogFile | None = None
+
+    def open(self, logPath: str | None) -> None:
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is a reactor to handle it
         try:
             self._logFile = LogFile.fromFullPath(logPath) if logPath else None
         except OSError as error:

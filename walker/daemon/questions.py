@@ -31,20 +31,23 @@ _TRAPS = """
 
 
 def findings(store: str) -> dict[str, Any]:
-    return _findingsAt(store, _stampOf(store), _stampOf(store + "-wal"))
+    return _findingsAt(store, stampOf(store))
 
 
 @lru_cache(4)
-def _findingsAt(store: str, *stamps: object) -> dict[str, Any]:
+def _findingsAt(store: str, stamp: object) -> dict[str, Any]:
     """They take a pass over every link, so they are kept until the file changes."""
     return readFindings(store).asJSON()
 
 
-def _stampOf(path: str) -> tuple[int, int] | None:
-    with suppress(OSError):
-        status = os.stat(path)
-        return (status.st_mtime_ns, status.st_size) if status.st_size else None
-    return None
+def stampOf(store: str) -> tuple[int, ...]:
+    """It changes when the crawl file does. A reader alone leaves the write-ahead log empty."""
+    stamp: tuple[int, ...] = ()
+    for path in (store, store + "-wal"):
+        with suppress(OSError):
+            if (status := os.stat(path)).st_size:
+                stamp += (status.st_mtime_ns, status.st_size)
+    return stamp
 
 
 def failingIn(store: str) -> set[str]:

@@ -50,8 +50,10 @@ class WalkerDaemon(Service):
         self.folder = StateFolder(stateDir)
         #: By ID, oldest first.
         self.crawls: dict[str, Job] = {}
-        threads = Threads(reactor, "walker-state"), Threads(reactor, "walker-summary", 2)
-        self._shared = Shared(reactor, self.folder, Gates(reactor), *threads, defaults or {}, publicOnly, makePlugins)
+        disk, readers = Threads(reactor, "walker-state"), Threads(reactor, "walker-summary", 2)
+        self._shared = Shared(
+            reactor, self.folder, Gates(reactor), disk, readers, defaults or {}, publicOnly, makePlugins, self._hasRoom
+        )
         self._maxCrawls = maxCrawls
         self._keepCrawls = keepCrawls
         self._declared: dict[str, Declared] = {}
@@ -128,10 +130,13 @@ class WalkerDaemon(Service):
         finally:
             self._beingDeleted.discard(job.id)
 
+    def _hasRoom(self) -> bool:
+        return sum(job.isUnderWay for job in self.crawls.values()) < self._maxCrawls
+
     def _checkRoom(self) -> None:
         if not self.running:
             raise Conflict("the daemon is not running")
-        if sum(job.isUnderWay for job in self.crawls.values()) >= self._maxCrawls:
+        if not self._hasRoom():
             raise TooMany(f"the daemon has no more than {self._maxCrawls:,} crawls under way: stop one, or wait")
 
     async def _close(self) -> None:
@@ -146,7 +151,9 @@ def _recordOf(crawl: Declared, earlier: Record | None, now: float) -> Record:
     """The record for one of the owner's crawls, going on from the one that an earlier start left."""
     kept = json.loads(json.dumps({name: value for name, value in crawl.options.items() if name in _KEPT}))
     targets = list(map(urls.withoutUserinfo, crawl.urls))
-    record = earlier or Record(crawl.id, targets, kept, createdAt=now, refresh="store" not in kept)
+    # A crawl file that the owner names may hold a finished crawl, which is kept unless a schedule asks for more.
+    wantsNewRun = "store" not in kept or "every" in crawl.options
+    record = earlier or Record(crawl.id, targets, kept, createdAt=now, refresh=wantsNewRun)
     hasOtherTargets = record.urls != targets
     changed = {name for name in kept | record.options if kept.get(name) != record.options.get(name)}
     if hasOtherTargets or changed - allowed.MANNERS or crawl.options.get("refresh"):

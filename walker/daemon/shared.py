@@ -33,3 +33,5 @@ class Shared:
     #: Whether the API is kept from private addresses.
     publicOnly: bool
     makePlugins: Callable[[str], Iterable[object]]
+    #: Whether the cap on crawls under way allows one more.
+    hasRoom: Callable[[], bool]

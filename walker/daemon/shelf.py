@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from twisted.internet.defer import Deferred
 
-from walker.daemon.questions import statsAsJSON, storedStats
+from walker.daemon.questions import stampOf, statsAsJSON, storedStats
 from walker.store.reader import StoredCrawl
 from walker.threads import Threads
 
@@ -22,18 +23,18 @@ class Shelf:
 
     def __init__(self, reactor: Any, store: str) -> None:
         self.reactor = reactor
-        self.store = os.path.abspath(store)
+        self.store = os.path.realpath(store)
         self.id = re.sub(r"[^A-Za-z0-9_]+", "-", Path(store).stem).strip("-") or "crawl"
         self.crawls = {self.id: self}
         self._threads = Threads(reactor, "walker-shelf")
+        self._describeAt = lru_cache(1)(self._describe)
 
     def describe(self) -> Deferred[dict[str, Any]]:
-        return self._threads.run(self._describe)
+        return self._threads.run(lambda: self._describeAt(stampOf(self.store), os.path.exists(self.store + "-lock")))
 
-    def _describe(self) -> dict[str, Any]:
+    def _describe(self, stamp: object, isBeingWritten: bool) -> dict[str, Any]:
         with StoredCrawl(self.store) as stored:
             run, first = stored.run, stored.runs[0]
-        isBeingWritten = os.path.exists(os.path.realpath(self.store) + "-lock")
         return {
             "id": self.id,
             "state": "running" if isBeingWritten and not run.finished else _STATES.get(run.ending, "finished"),

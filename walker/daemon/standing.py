@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,6 +19,8 @@ from walker.daemon.web.resource import DaemonResource
 from walker.launch import daemoning
 from walker.launch.plan import Plan
 from walker.launch.status import COULD_NOT_FINISH, DONE
+
+_SWITCH_INTERVAL = 0.001
 
 log = Logger("walker")
 
@@ -47,22 +50,24 @@ class Standing(MultiService):
             defaults=self._defaults,
         )
         daemon.folder.open()
-        self.addService(daemon)
-        # No crawl may be there yet to show that these are wrong.
-        store = str(daemon.folder.fileOf("any", "db"))
-        Plan(["http://any.invalid/"], {**self._defaults, "store": store}).makeSender(self._reactor)
+        MultiService.addService(self, daemon)
         for crawl in self._declared:
             daemon.declare(crawl)
         if listener:
+            # Never started: a mistake in what the API's crawls inherit is the owner's to hear of, and now.
+            store = str(daemon.folder.fileOf("any", "db"))
+            Plan(["http://any.invalid/"], {**self._defaults, "store": store}).makeSender(self._reactor)
             hosts = [*options.get("allow-host", ()), *listener.names]
             listener.serve(DaemonResource(daemon, self._token or daemon.folder.token(), hosts=hosts))
-            self.addService(listener)
+            MultiService.addService(self, listener)
             writePrivately(daemon.folder.addressFile, listener.address + "\n")
             source = "WALKER_TOKEN" if self._token else daemon.folder.tokenFile
             self._greeting = f"The dashboard is at {listener.address} and its token is in {source}"
         return self._greeting
 
     def startService(self) -> None:
+        # While a report is made in a thread, the reactor waits this long to get back in after each system call.
+        sys.setswitchinterval(_SWITCH_INTERVAL)
         MultiService.startService(self)
         if self._greeting:
             log.info("{greeting}", greeting=self._greeting)

@@ -45,7 +45,10 @@ class _CappedRequest(Request):
 
     def process(self) -> None:
         # Only now: a client that is cut off while it sends never reads the answer.
-        (Request.loseConnection if self._isRefused else Request.process)(self)
+        if self._isRefused:
+            Request.loseConnection(self)
+        else:
+            Request.process(self)
 
     def _refuse(self) -> None:
         if not self._isRefused:
