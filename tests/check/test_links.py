@@ -228,6 +228,12 @@ def test_limitMakesItPartial(limit):
     assert len(report.web.requested) <= limit.get("maxPages", 9)
 
 
+def test_siteThatSendsTheCheckAwayLeavesItPartial():
+    pages = {"/": anchors("a", "b"), "*": Answer(status=429, headers={"Retry-After": "3600"})}
+    report = checked(pages, settings={"perHost": 1})
+    assert (report.complete, verdicts(report)) == (False, {"/a": "blocked", "/b": "blocked"})
+
+
 def test_siteWithNoPageIsNotComplete():
     report = checked({})
     assert (report.complete, verdicts(report)) == (False, {"/": "broken"})

@@ -32,7 +32,7 @@ class Agenda:
     Each round's answers may call for another: a stylesheet imports, or a page that failed comes back.
 
     It ends, since no URL is asked for twice for one reason. Unless the crawl `isLive`, its own failures
-    stand, and it is taken at its word that the pages it has are there.
+    stand, and no URL is probed without a reason.
     """
 
     def __init__(self, survey: Survey, path: str, *, isLive: bool) -> None:
@@ -43,10 +43,8 @@ class Agenda:
 
     def nextRound(self, now: float) -> Round | None:
         """It blocks."""
-        for plan in (self._unanswered, self._probes, self._lookalikes):
-            if (planned := plan()).visits:
-                return planned
-        return planned if (planned := self._lastTries(now)).visits else None
+        plans = (self._unanswered, self._probes, self._lookalikes, lambda: self._lastTries(now))
+        return next((planned for plan in plans if (planned := plan()).visits), None)
 
     def destinations(self) -> Iterator[Visit]:
         """One visit to each URL at which links end, as far as their redirects are known."""
