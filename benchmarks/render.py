@@ -24,15 +24,13 @@ def main(arguments):
     with tempfile.TemporaryDirectory() as folder:
         _writeApplication(Path(folder, "site"), total)
         with nginx(Path(folder, "site")) as origin:
-            rows = []
-            for options in (["--tabs", "4"], ["--tabs", "4", "--wait-for", "main"]):
-                output = Path(folder, "records.jsonl")
-                seconds, own, whole = _watch(["crawl", origin + pathOf(0), "--render", "--output", output, *options])
-                titles = {json.loads(line)["title"] for line in output.read_text().splitlines()}
-                if titles != {f"Page {number}" for number in range(total)}:
-                    sys.exit(f"{options} did not render each of the {total} pages")
-                rows.append((" ".join(options), total, f"{total / seconds:.1f}", f"{own:.0f}", f"{whole:.0f}"))
-    printTable(("Options", "Pages", "Pages a second", "walker, MB", "With the browser, MB"), rows)
+            output = Path(folder, "records.jsonl")
+            seconds, own, whole = _watch(["crawl", origin + pathOf(0), "--render", "--output", output])
+        titles = {json.loads(line)["title"] for line in output.read_text().splitlines()}
+    if titles != {f"Page {number}" for number in range(total)}:
+        sys.exit(f"not all of the {total} pages were rendered")
+    row = (total, f"{total / seconds:.1f}", f"{own:.0f}", f"{whole:.0f}")
+    printTable(("Pages", "Pages a second", "Peak MB, walker", "Peak MB, with Playwright and Chromium"), [row])
 
 
 def _writeApplication(root, total):

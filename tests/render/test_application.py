@@ -3,7 +3,8 @@
 import pytest
 
 from tests.render.support import browserProcesses, data, javascript, render, running
-from tests.support.servers import anchors, reply
+from tests.support.servers import anchors, reply, silence
+from walker.render.renderer import Renderer
 
 SHELL = '<!doctype html><title>Loading</title><div id="root"></div><script src="/app.js"></script>'
 APPLICATION = """
@@ -12,6 +13,7 @@ const routes = {
   "/": () => history.replaceState(null, "", "/home"),
   "/old": () => location.replace("/new#top"),
   "/later": () => setTimeout(() => (location.href = "/moved"), 500),
+  "/polling": () => fetch("/endless"),
   "/spin": () => { for (;;); },
   "/list": () => history.replaceState(null, "", "?session=" + Math.random()),
   "/folder/": () => { history.replaceState(null, "", "/folder"); root.innerHTML = '<a href="beside">b</a>'; },
@@ -30,7 +32,7 @@ fetch("/menu.json").then((answer) => answer.json()).then((menu) => {
   document.body.insertAdjacentHTML("beforeend", `<nav id="menu">${links}</nav><p>Made for ${location.pathname}</p>`);
 });
 """
-MENU = ["/home", "/about", "/old", "/later", "/spin", "/list", "/folder/", "/shadow", "/framed"]
+MENU = ["/home", "/about", "/old", "/later", "/spin", "/polling", "/list", "/folder/", "/shadow", "/framed"]
 FOUND = ["/", "/new", "/moved", "/beside", "/slotted", "/deep", "/frames/one", "/frames/missing", "/frames/two"]
 
 
@@ -41,6 +43,7 @@ def site(serveModule):
             "*": SHELL,
             "/app.js": javascript(APPLICATION + "//" + "x" * 2**20),
             "/menu.json": data(MENU),
+            "/endless": silence,
             "/frames/one": running("link('two'); show('in a frame')", '<title>Frame</title><i id="framed"></i>'),
             "/frames/missing": reply(anchors("/from-an-error-page"), 404),
         }
@@ -49,7 +52,7 @@ def site(serveModule):
 
 @pytest.fixture(scope="module")
 def seen(site):
-    return render(site.url, timeout=8, keepBodies=False)
+    return render(site.url, renderer=Renderer(tabs=3), timeout=8, keepBodies=False)
 
 
 def testEachRouteIsFoundOnce(seen):
@@ -59,7 +62,7 @@ def testEachRouteIsFoundOnce(seen):
 
 def testEachDocumentAndTheBundleAreDownloadedOnce(site, seen):
     assert {path for path, count in site.counts.items() if count > 1} <= {"/menu.json", "/frames/missing"}
-    assert set(site.paths) == {*MENU, *FOUND, "/app.js", "/menu.json"}
+    assert set(site.paths) == {*MENU, *FOUND, "/app.js", "/menu.json", "/endless"}
 
 
 def testHooksSeeWhatScriptsMade(seen):
@@ -98,6 +101,12 @@ def testSpinningPageHasARecordThatSaysSo(seen):
     record = seen.records["/spin"]
     assert (record["status"], record["error"]) == (200, "timeout")
     assert record["detail"] == "not rendered: a script kept the page busy for over 8 s"
+
+
+def testLongPollDoesNotLoseThePage(site, seen):
+    page = seen.results["/polling"].page
+    assert (page.title, page.extra["settled"]) == ("Route /polling", False)
+    assert list(page.extra["failedRequests"]) == [site.origin + "/endless"]
 
 
 def testNoBrowserOutlivesTheCrawl(seen):

@@ -1,4 +1,5 @@
 import gzip
+import json
 import os
 from pathlib import Path
 
@@ -32,6 +33,15 @@ def testWARCHasWhatWasSentAndTheRestWhatWasRendered(serve):
             if each.rec_type == "response"
         ]
     assert archived == [("200", None, body) for body in (home, moving, static)]
+
+
+def testCheckSeesTheAnchorsThatScriptsMake(serve):
+    requireBrowser()
+    site = serve({"/": running("link('/a#made'); link('/a#absent')"), "/a": running("document.body.id = 'made'")})
+    done = walker("check", site.url, "--render", "--no-external", "--format", "json")
+    assert [(each["verdict"], each["fragment"]) for each in json.loads(done.stdout)["findings"]] == [
+        ("dead-anchor", "absent")
+    ]
 
 
 def testUnderTwistd(serve):

@@ -108,6 +108,7 @@ def pages(other, trap, datagrams):
         "/blanking": running("location = 'about:blank'", "as sent"),
         "/closing": running("close(); show('open')"),
         "/returning": running("show('here'); history.back()"),
+        "/trickling": running("let n = 0; (function more() { link('#' + n); if (++n < 6) setTimeout(more, 1000) })()"),
         "/ticking": running("setInterval(() => (clock.textContent = Date.now()), 20)", "<p id=clock>"),
         "/legacy": reply(running("show('Привет'); link('/q?ж')").encode("cp1251"), type="text/html;charset=cp1251"),
         "/beyond": reply(running("show('é \\u65e5\\ud800')").encode("cp1252"), type="text/html;charset=latin1"),
@@ -222,6 +223,10 @@ def testPageThatNeverSettlesIsTakenAsItIs(seen):
 
 def testPageThatGoesBackIsKept(seen):
     assert (seen.records["/returning"]["status"], seen.records["/returning"]["error"]) == (200, None)
+
+
+def testPageIsWaitedForWhileItMakesLinks(seen):
+    assert len(seen.results["/trickling"].page.links) == 6
 
 
 def testQueryKeepsThePagesEncoding(seen):

@@ -18,6 +18,14 @@ from twisted.python.failure import Failure
 
 from walker.render.bridge import Bridge
 
+_UNWANTED_FEATURES = (
+    # The window's own toolbar, which is drawn by one more process a tab, and a new frame for each navigation.
+    *("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "InitialWebUI", "PreloadTopChromeWebUI", "RenderDocument"),
+    # This list replaces Playwright's, of which these matter here.
+    *("HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable", "AvoidCorsURLLoaderRestartOnRedirect", "PaintHolding"),
+    *("AvoidUnnecessaryBeforeUnloadCheckSync", "DestroyProfileOnBrowserClose", "MediaRouter", "OptimizationHints"),
+    *("AimEnabled", "LensOverlay", "NetworkTimeServiceQuerying", "PreconnectToSearch", "Translate"),
+)
 _ARGUMENTS = (
     # No name or address resolves, which stops whatever is not paused: WebSockets, preconnects, service workers.
     "--host-resolver-rules=MAP * ~NOTFOUND",
@@ -29,6 +37,7 @@ _ARGUMENTS = (
     # A frame in a process of its own is out of its tab's reach. No frame of another site is ever loaded.
     "--disable-site-isolation-trials",
     "--disable-gpu",
+    "--disable-features=" + ",".join(_UNWANTED_FEATURES),
 )
 _EVENTS = (
     *("Fetch.requestPaused", "Page.frameRequestedNavigation"),

@@ -20,9 +20,11 @@ from walker.waiting import sleep
 if TYPE_CHECKING:
     from walker.engine.sender import WalkerSender
 
-#: A page with a clock or a carousel never settles. It is taken once it has had this long with no request open.
+#: A page with a clock or a carousel never settles. It is taken after this long with no request and no new link.
 PATIENCE = 4.0
 _QUIET_GLANCES = 2
+#: One that takes longer was kept waiting by real work, or by a busy machine.
+_LONGEST_GLANCE = 0.25
 _MOST_RELOADS = 2
 _MOST_FRAMES = 100
 #: How many times ``timeout`` a page may wait for its requests' turns before that counts against it.
@@ -78,19 +80,27 @@ class Loading:
             seen = await self._inTime(self._glance())
             if traffic.isHeldBack:
                 self._deadline = min(self._deadline + clock() - before, self._lastDeadline)
+            if seen.get("isGrowing"):
+                patience = PATIENCE
             elif seen.get("isLoaded") and not traffic.open:
-                patience -= clock() - before
+                patience -= min(clock() - before, _LONGEST_GLANCE)
             quietGlances = quietGlances + 1 if traffic.hasBeenQuiet() and seen.get("isQuiet") else 0
             if traffic.destination or seen.get("matches"):
                 return True
-            isLate = clock() >= self._deadline
-            if not self._waitFor and seen.get("isLoaded"):
-                if quietGlances >= _QUIET_GLANCES or patience <= 0 or isLate:
-                    return quietGlances >= _QUIET_GLANCES
-            elif isLate:
-                waiting = f", and was waiting for {traffic.open[0]}" if traffic.open else ""
-                what = f"nothing matched {self._waitFor}" if self._waitFor else "the page did not load"
-                raise self._timeout(f"{what} within {self._settings.timeout:g} s{waiting}")
+            if not self._waitFor and seen.get("isLoaded") and (quietGlances >= _QUIET_GLANCES or patience <= 0):
+                return quietGlances >= _QUIET_GLANCES
+            if clock() >= self._deadline:
+                self._giveUp(traffic, isParsed=bool(seen.get("isParsed")))
+                return False
+
+    def _giveUp(self, traffic: Traffic, *, isParsed: bool) -> None:
+        """A long poll or a stuck advertisement is no reason to lose a page that is otherwise there."""
+        within = f"within {self._settings.timeout:g} s"
+        if self._waitFor or not isParsed:
+            waiting = f", and it was waiting for {traffic.open[0]}" if traffic.open else ""
+            what = f"nothing matched {self._waitFor}" if self._waitFor else "the page did not load"
+            raise self._timeout(f"{what} {within}{waiting}")
+        traffic.failures.update(dict.fromkeys(traffic.open, f"the page had no answer {within}"))
 
     async def _glance(self) -> dict[str, Any]:
         try:
@@ -98,7 +108,8 @@ class Loading:
         except BrowserError:
             if self._tab.loss:
                 raise
-            seen = await sleep(self._reactor, 0.05)  # the document was being replaced
+            await sleep(self._reactor, 0.05)  # the document was being replaced
+            return {}
         return seen if isinstance(seen, dict) else {}
 
     async def _snapshot(self, traffic: Traffic) -> tuple[str, str]:

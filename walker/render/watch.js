@@ -48,12 +48,16 @@
   addEventListener("pagehide", () => mine.forEach((_, id) => forget(id)));
 
   // Waits a moment, and says what has happened since the last glance.
+  let mostLinks = 0;
   work.glance ??= async (selector) => {
     await new Promise((resolve) => setTimeout(resolve, GLANCE));
     const idle = await new Promise((resolve) => requestIdleCallback(resolve, { timeout: 5 * GLANCE }));
     const isQuiet = !work.hasChanged && !work.timers.size && !idle.didTimeout;
     work.hasChanged = false;
-    const matches = selector && document.readyState !== "loading" && work.roots.some((root) => root.querySelector(selector));
-    return { isQuiet, matches, isLoaded: document.readyState === "complete" };
+    const isParsed = document.readyState !== "loading";
+    const matches = selector && isParsed && work.roots.some((root) => root.querySelector(selector));
+    const isGrowing = document.links.length > mostLinks;
+    mostLinks = Math.max(mostLinks, document.links.length);
+    return { isQuiet, isGrowing, matches, isParsed, isLoaded: document.readyState === "complete" };
   };
 })();
