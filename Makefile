@@ -20,6 +20,7 @@ lint: $(VENV)/.developing
 	$(BIN)/mypy
 
 bench: $(VENV)/.developing
+	@$(BIN)/python -m compileall -q walker  # as an installed copy is
 	$(BIN)/python -m benchmarks $(BENCH)
 
 $(BIN)/python:

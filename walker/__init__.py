@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 from walker._version import VERSION
 
 if TYPE_CHECKING:
+    from walker.daemon.service import WalkerDaemon as WalkerDaemon
+    from walker.daemon.web.resource import DaemonResource as DaemonResource
     from walker.engine.frontier import DictFrontier as DictFrontier
     from walker.engine.sender import WalkerSender as WalkerSender
     from walker.http.collector import HTTPCollector as HTTPCollector
@@ -27,9 +29,15 @@ if TYPE_CHECKING:
     from walker.outputs.tables import JSONLinesOutput as JSONLinesOutput
     from walker.outputs.warc import WARCOutput as WARCOutput
     from walker.parsing.links import LinkParser as LinkParser
+    from walker.render.renderer import Renderer as Renderer
+    from walker.reports.concordance import concordance as concordance
+    from walker.reports.concordance import vocabulary as vocabulary
     from walker.reports.diff import diff as diff
+    from walker.reports.search import search as search
+    from walker.reports.sitemap import sitemap as sitemap
     from walker.reports.why import why as why
     from walker.store.crawlfile import CrawlFile as CrawlFile
+    from walker.store.postgres.frontier import SharedCrawl as SharedCrawl
     from walker.store.reader import StoredCrawl as StoredCrawl
 
 __version__ = VERSION
@@ -39,6 +47,7 @@ _HOMES = {
     "Batch": "model.work",
     "CSVOutput": "outputs.tables",
     "CrawlFile": "store.crawlfile",
+    "DaemonResource": "daemon.web.resource",
     "DictFrontier": "engine.frontier",
     "HTTPCollector": "http.collector",
     "JSONLinesOutput": "outputs.tables",
@@ -48,16 +57,23 @@ _HOMES = {
     "Pace": "model.work",
     "Page": "model.page",
     "Refusal": "model.link",
+    "Renderer": "render.renderer",
     "Request": "model.visit",
     "Result": "model.page",
     "Settings": "model.settings",
+    "SharedCrawl": "store.postgres.frontier",
     "Skip": "model.link",
     "Stats": "model.stats",
     "StoredCrawl": "store.reader",
     "Visit": "model.visit",
     "WARCOutput": "outputs.warc",
+    "WalkerDaemon": "daemon.service",
     "WalkerSender": "engine.sender",
+    "concordance": "reports.concordance",
     "diff": "reports.diff",
+    "search": "reports.search",
+    "sitemap": "reports.sitemap",
+    "vocabulary": "reports.concordance",
     "why": "reports.why",
 }
 __all__ = sorted(_HOMES)

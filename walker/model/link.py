@@ -70,12 +70,19 @@ class Links(Sequence[Link]):
     `invalid` has the references that are no URL at all, with their raw text as their ``url``.
     """
 
-    __slots__ = ("_make", "invalid", "urls")
+    __slots__ = ("_make", "_rows", "invalid", "urls")
 
-    def __init__(self, urls: list[str], make: Callable[[int], Link], invalid: Sequence[Link] = ()) -> None:
+    def __init__(
+        self,
+        urls: list[str],
+        make: Callable[[int], Link],
+        invalid: Sequence[Link] = (),
+        rows: Callable[[], list[LinkRow]] | None = None,
+    ) -> None:
         self.urls = urls
         self.invalid = invalid
         self._make = make
+        self._rows = rows
 
     @classmethod
     def of(cls, links: Iterable[Link], invalid: Sequence[Link] = ()) -> Links:
@@ -85,7 +92,8 @@ class Links(Sequence[Link]):
         return cls([link.url for link in made], made.__getitem__, invalid)
 
     def rows(self) -> list[LinkRow]:
-        return [link.asRow() for link in self]
+        """Every link's fields, by a quicker way than making each link, where there is one."""
+        return self._rows() if self._rows else [link.asRow() for link in self]
 
     def __len__(self) -> int:
         return len(self.urls)

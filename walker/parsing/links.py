@@ -57,12 +57,25 @@ class LinkParser:
     def _inMarkup(self, page: Page, root: Element) -> Links:
         references = htmlReferences(root)
         resolved = self._resolver.resolveAll([each[0] for each in references], baseOf(page, root), page.encoding)
-        return _DocumentLinks(_Describer(page.utf8, root), references, resolved)
+        return _Describer(page.utf8, root).links(references, resolved)
 
 
 class _Describer:
+    """Works out the text and the line of a document's links, but only of those that are wanted."""
+
     def __init__(self, source: bytes, root: Element) -> None:
         self._lines = Lines(source, root)
+
+    def links(self, references: list[Reference], resolved: list[str]) -> Links:
+        invalid = []
+        if resolved and not (min(resolved).startswith("http") and max(resolved).startswith("http")):
+            unresolved = [index for index, url in enumerate(resolved) if not url]
+            invalid = [_asInvalid(self.link(references, resolved, index)) for index in unresolved]
+            kept = list(map(_isAddress, resolved))
+            references, resolved = list(compress(references, kept)), list(compress(resolved, kept))
+        return Links(
+            resolved, partial(self.link, references, resolved), invalid, partial(self.rows, references, resolved)
+        )
 
     def rows(self, references: Sequence[Reference], resolved: Sequence[str]) -> list[LinkRow]:
         lines = self._lines.ofAll([reference[2] for reference in references])
@@ -82,26 +95,6 @@ class _Describer:
     def link(self, references: Sequence[Reference], resolved: Sequence[str], index: int) -> Link:
         reference, url = references[index], resolved[index]
         return Link.lazily(url, reference[1], lambda: self.rows([reference], [url])[0])
-
-
-class _DocumentLinks(Links):
-    """The text and the line of a link are worked out only if they are wanted."""
-
-    __slots__ = ("_describer", "_references")
-
-    def __init__(self, describer: _Describer, references: list[Reference], resolved: list[str]) -> None:
-        invalid = []
-        if resolved and not (min(resolved).startswith("http") and max(resolved).startswith("http")):
-            unresolved = [index for index, url in enumerate(resolved) if not url]
-            invalid = [_asInvalid(describer.link(references, resolved, index)) for index in unresolved]
-            kept = list(map(_isAddress, resolved))
-            references, resolved = list(compress(references, kept)), list(compress(resolved, kept))
-        super().__init__(resolved, partial(describer.link, references, resolved), invalid)
-        self._describer = describer
-        self._references = references
-
-    def rows(self) -> list[LinkRow]:
-        return self._describer.rows(self._references, self.urls)
 
 
 def _relOf(element: Element) -> str:

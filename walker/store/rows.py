@@ -67,7 +67,7 @@ def linksFromJSON(links: str, invalid: str = "[]") -> Links:
     broken = [Link("", *row[1:]) for row in json.loads(invalid)]
     for link in broken:
         link.url = link.raw
-    return Links([row[0] for row in rows], lambda index: Link(*rows[index]), broken)
+    return Links([row[0] for row in rows], lambda index: Link(*rows[index]), broken, lambda: rows)
 
 
 def resultFrom(row: Iterable[Any], content: Content | None) -> Result:

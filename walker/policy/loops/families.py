@@ -36,7 +36,7 @@ class Kind:
 
 CALENDAR = Kind("endless calendar", 400, 400, partial(Memory, dated=True))
 FACETS = Kind("multiplying query", 200, 200, partial(Memory, byWord=True))
-GROWTH = Kind("growing path", 100, 100, partial(Memory, byWord=True, copies=_VERSIONS))
+GROWTH = Kind("growing path", 100, 100, partial(Memory, copies=_VERSIONS))
 CHAIN = Kind("endless chain", 300, 800, partial(Memory, copies=_VERSIONS))
 
 
@@ -54,7 +54,7 @@ class Families:
             return CALENDAR, stem + "*"
         if query and address == parentAddress and _multiplies(query, parentQuery):
             return FACETS, address + "?*"
-        if address.count("/") > parentAddress.count("/") > 3 and self._grows(address, parentAddress):
+        if address.count("/") > parentAddress.count("/") and self._grows(address, parentAddress):
             return GROWTH, "/".join(address.split("/")[:3]) + "/*"
         if depth >= _CHAIN_DEPTH:
             return CHAIN, _shapeOf(url)

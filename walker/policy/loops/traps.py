@@ -20,7 +20,7 @@ from walker.policy.loops.override import Override
 
 _FACT = "trap "
 _MOST_REMEMBERED = 20_000
-_NUMBER = re.compile(r"\d+")
+_NUMBER = re.compile(r"\d{1,18}")
 _NONCE = re.compile(r"\d{10}|[0-9a-fA-F]{16}")
 
 
@@ -108,10 +108,9 @@ class BarrenFamilies:
             return False
         if url.partition("?")[0] == parent.partition("?")[0] and not familyName.startswith(CHAIN.name):
             return False
-        address, source = unquote(urls.pathAndQueryOf(url)), unquote(urls.pathAndQueryOf(parent))
-        numbers = _NUMBER.findall(source)
-        isEcho = source in address or (bool(numbers) and set(numbers) <= set(_NUMBER.findall(address)))
-        return not (isEcho or _NONCE.search(address.partition("?")[2]) or (calendarStem(url) and calendarStem(parent)))
+        return not (
+            _echoes(url, parent) or _NONCE.search(url.partition("?")[2]) or all(map(calendarStem, (url, parent)))
+        )
 
     def _familyOf(self, url: str, parent: str | None, depth: int) -> _Family | None:
         found = self._classifier.of(url, parent, depth)
@@ -124,6 +123,15 @@ class BarrenFamilies:
                 del self._families[next(iter(self._families))]
             self._families[name] = _Family(kind, name, kind.memory())
         return self._families[name]
+
+
+def _echoes(url: str, parent: str) -> bool:
+    """Whether `url` carries its parent's address, or is numbered by it, as a sign-in or a print link is."""
+    address, source = unquote(urls.pathAndQueryOf(url)), unquote(urls.pathAndQueryOf(parent))
+    own = _NUMBER.findall(source.rstrip("/").rpartition("/")[2])
+    numbers = [int(number) for number in _NUMBER.findall(address)]
+    isNumberedAlike = bool(own) and all(any(abs(int(each) - number) <= 1 for number in numbers) for each in own)
+    return isNumberedAlike or source in address.partition("?")[2]
 
 
 def _checksum(url: str) -> int:

@@ -1,0 +1,179 @@
+"""Each trap must end within a few hundred pages, and each real site must be crawled whole."""
+
+import random
+from datetime import date, timedelta
+from itertools import count
+from urllib.parse import parse_qsl, quote, urlencode
+
+import pytest
+
+from benchmarks.support.sites import madePage
+from tests.support.crawling import HOME, walk
+from tests.support.servers import anchors
+from walker.testing import Answer
+
+FACETS = [
+    (name, value) for name in ("colour", "size", "brand", "fit") for value in ("one", "two", "three", "four", "five")
+]
+serial = count()
+
+
+def story(seed):
+    chance = random.Random(seed)
+    return "<p>" + " ".join("".join(chance.choices("bdfgaeiou", k=7)) for _ in range(12)) + "</p>"
+
+
+def token():
+    return f"{random.Random(next(serial)).getrandbits(128):032x}"
+
+
+def numberIn(path):
+    return int("".join(filter(str.isdigit, path.rpartition("/")[2])))
+
+
+def days(path):
+    day = date.fromisoformat(path[-10:])
+    around = [f"/cal?day={day + timedelta(step)}" for step in (-1, 1)]
+    return f"<h1>{day:%A %d %B %Y}</h1><p>Nothing planned.<p>Request {token()}" + anchors(*around)
+
+
+def months(path):
+    year, month, *day = map(int, path.split("/")[2:])
+    around = [divmod(year * 12 + month - 1 + step, 12) for step in (-12, -1, 1, 12)]
+    grid = [f"/events/{year}/{month:02}/{each:02}" for each in range(1, 29)]
+    return f"<h1>{month} {year}</h1>" + anchors(*([] if day else grid), *(f"/events/{y}/{m + 1:02}" for y, m in around))
+
+
+def pastTheEnd(path):
+    page = numberIn(path)
+    return f"<h1>Page {page}</h1>{story(page) if page <= 50 else 'No results'}" + anchors(f"?page={page + 1}")
+
+
+def windowed(path):
+    if path.startswith("/login"):
+        return "Sign in"
+    page = numberIn(path)
+    return anchors(*(f"/list/{page + step}" for step in range(1, 6)), f"/login?next={quote(path)}")
+
+
+def facets(path):
+    if path.startswith("/item"):
+        return story(path)
+    chosen = parse_qsl(path.partition("?")[2])
+    items = random.Random(path).sample(range(30), 5)
+    more = ["/shop?" + urlencode([*chosen, facet]) for facet in FACETS if facet not in chosen]
+    return (
+        f"<p>{len(path)} results"
+        + "".join(f"<a href=/item/{item}>{story(item)}</a>" for item in items)
+        + anchors(*more)
+    )
+
+
+def sessions(spell):
+    def page(path):
+        name = next((each for each in "wxyz" if f"/{each}." in path), "")
+        return story(name) + anchors(*(spell.format(each, token()) for each in "wxyz"))
+
+    return page
+
+
+TRAPS = {
+    "one relative link": ("/", lambda path: anchors("docs/more/"), 50),
+    "many relative links": ("/", lambda path: anchors("news/", "shop/", "help/", "team/", "jobs/", "blog/"), 600),
+    "repeating query": ("/find?q=x", lambda path: anchors(path + "&q=x"), 50),
+    "growing query": ("/find?q=x", lambda path: anchors(path + "x", path + "y"), 300),
+    "nested return address": ("/login", lambda path: anchors("/login?next=" + quote(path, safe="")), 300),
+    "named session": ("/", sessions("/{}.jsp;jsessionid={}"), 10),
+    "unnamed session": ("/", sessions("/{}.php?visitor={}"), 100),
+    "session in the path": ("/", sessions("/s/{1}/{0}.html"), 100),
+    "calendar of days": ("/cal?day=2020-01-01", days, 500),
+    "calendar of months": ("/events/2020/01", months, 900),
+    "pagination past the end": ("/list?page=1", pastTheEnd, 450),
+    "pagination with a window": ("/list/1", windowed, 1000),
+    "pagination by redirect": (
+        "/p/1",
+        lambda path: anchors(f"/go/{numberIn(path) + 1}") if "/p/" in path else Answer.redirect(f"/p/{numberIn(path)}"),
+        800,
+    ),
+    "facets": ("/shop", facets, 400),
+    "over-long URL": ("/", lambda path: anchors("/" + "x" * 9000), 2),
+}
+
+
+def walkSite(start, page, **settings):
+    return walk(
+        {"*": lambda visit: page(visit.url[len(HOME) - 1 :])}, [HOME + start[1:]], **{"maxPages": 6000, **settings}
+    )
+
+
+@pytest.mark.parametrize("name", TRAPS)
+def test_aTrapEndsAndIsReported(name):
+    start, page, most = TRAPS[name]
+    seen = walkSite(start, page)
+    assert len(seen.paths) < most
+    assert seen.stats.finished
+    assert seen.stats.traps.total() > 0
+    assert all("site.test" in pattern for pattern in seen.stats.traps)
+
+
+def test_theRealPagesInATrapAreKept():
+    assert sum(path.startswith("/item") for path in walkSite("/shop", facets).paths) == 30
+    assert {path[1] for path in walkSite("/", TRAPS["unnamed session"][1]).paths[1:]} == set("wxyz")
+
+
+def test_aTrapCanBeOverridden():
+    assert len(walkSite("/list?page=1", pastTheEnd, allowLoops=["/list"], maxPages=600).paths) == 600
+
+
+def chain(length, content):
+    return lambda path: content(numberIn(path)) + (anchors(numberIn(path) + 1) if numberIn(path) < length else "")
+
+
+def versions(path):
+    if path == "/":
+        return anchors(*(f"/v{version}/manual/1" for version in range(8)))
+    return chain(400, story)(path)
+
+
+def diary(path):
+    day = date.fromisoformat(path[-10:])
+    return story(str(day)) * (day.day == 1) + (anchors(f"/diary/{day + timedelta(1)}") if day.year < 2023 else "")
+
+
+def opaqueIds(path):
+    number = int(path.rpartition("=")[2], 16) % 1000
+    return story(number) + anchors(
+        *(f"/doc?id={0xABC0 * 10**12 + each:x}" for each in (2 * number, 2 * number + 1) if each < 600)
+    )
+
+
+def madeSite(path):
+    return madePage(0 if path == "/index.html" else numberIn(path), 1200)
+
+
+REAL = {
+    "archive": ("/1", chain(900, story), 900),
+    "archive of numbered items": ("/1", chain(600, lambda page: f"Invoice {page * 7919}"), 600),
+    "gallery": ("/1", chain(900, lambda page: f"<img src=/photo{page}.jpg>"), 900),
+    "catalogue": (
+        "/",
+        lambda path: anchors(*(f"/item?id={each}&ref=all" for each in range(1200))) * (path == "/"),
+        1201,
+    ),
+    "versions with the same bodies": ("/", versions, 3201),
+    "sparse diary": ("/diary/2020-01-01", diary, 1097),
+    "opaque ids": (f"/doc?id={0xABC0 * 10**12 + 1:x}", opaqueIds, 599),
+    "tree of empty pages": (
+        "/1",
+        lambda path: anchors(*(each for each in (2 * numberIn(path), 2 * numberIn(path) + 1) if each < 2000)),
+        1999,
+    ),
+    "made site": ("/index.html", madeSite, 1200),
+}
+
+
+@pytest.mark.parametrize("name", REAL)
+def test_aRealSiteIsCrawledWhole(name):
+    start, page, total = REAL[name]
+    seen = walkSite(start, page)
+    assert (len(seen.paths), seen.stats.traps) == (total, {})

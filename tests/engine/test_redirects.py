@@ -1,0 +1,57 @@
+import pytest
+
+from tests.support.crawling import HOME, crawl, walk
+from tests.support.servers import anchors, redirect
+from walker.testing import Answer
+
+
+def test_aRedirectIsALinkAtTheSameDepth():
+    seen = walk(
+        {
+            "/": anchors("old", "seen", "again"),
+            "/old": Answer.redirect("new#x"),
+            "/again": Answer.redirect("seen"),
+            "*": "",
+        },
+        maxDepth=1,
+    )
+    assert sorted(seen.paths) == ["/", "/again", "/new", "/old", "/seen"]
+    assert (seen.records["/old"]["status"], seen.records["/old"]["location"]) == (301, HOME + "new#x")
+    assert [seen.records["/new"][key] for key in ("kind", "depth", "parent")] == ["redirect", 1, HOME + "old"]
+
+
+def test_itObeysRobotsAndThePageLimit():
+    pages = {"/": Answer.redirect("a"), "/a": Answer.redirect("b"), "/robots.txt": "User-agent: *\nDisallow: /b"}
+    assert walk(pages).reasons == {"/b": "robots"}
+    assert list(walk(pages, maxPages=1).records) == ["/"]
+
+
+@pytest.mark.parametrize("linked", [["a"], ["a", "b"]])
+def test_aLoopIsOneFailure(linked):
+    seen = walk({"/": anchors(*linked), "/a": Answer.redirect("b"), "/b": Answer.redirect("a")})
+    assert [record["error"] for record in seen.records.values()].count("redirect-loop") == 1
+    assert len(seen.paths) == 3
+
+
+def test_endlessRedirectsEnd():
+    seen = walk({"*": lambda visit: Answer.redirect(f"/{len(visit.redirects)}")})
+    assert (len(seen.paths), seen.records["/19"]["error"]) == (21, "redirect-loop")
+
+
+def test_aLocationThatIsNoURLHasAReason():
+    assert walk({"/": Answer.redirect("http://[")}).reasons == {"http://[": "invalid"}
+
+
+@pytest.mark.parametrize("gate", ["/", "/gate"])
+def test_aBounceThroughACookieCheckHasOneRecord(serve, gate):
+    check = redirect("/", 302, Set_Cookie="ok=1")
+    site = serve(
+        {"/gate": check, "/": lambda hit: "in" if "cookie" in hit.headers else check if gate == "/" else redirect(gate)}
+    )
+    assert crawl(site.url).records["/"]["status"] == 200
+    assert site.counts["/"] == 2
+
+
+def test_aCookieCheckThatNeverLetsInIsALoop(serve):
+    site = serve({"/": lambda hit: redirect("/", 302, Set_Cookie=f"n={hit.count}")})
+    assert (crawl(site.url).records["/"]["error"], site.counts["/"]) == ("redirect-loop", 2)

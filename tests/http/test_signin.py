@@ -1,0 +1,133 @@
+from base64 import b64encode
+from pathlib import Path
+from urllib.parse import parse_qsl
+
+import pytest
+
+from tests.support.crawling import crawl
+from tests.support.processes import walker
+from tests.support.servers import anchors, redirect, reply
+from walker.errors import AbortCrawl, UsageError
+from walker.http.cookies import MAX_COOKIES_A_DOMAIN, CookieJar
+
+FORM = """<form action=/search><input name=q></form><form method=POST action=/session>
+<input type=hidden name=csrf value="t&amp;1"><input name=user><input type=password name=pw><input type=checkbox name=no>
+<select name=lang><option>en<option selected value=fr>French</select><button name=go value=1></button><button name=b>"""
+
+
+def jarWith(*cookies, url="https://www.shop.co.uk/a/b"):
+    jar = CookieJar(lambda: 1e9)
+    for cookie in cookies:
+        jar.receive(url, cookie)
+    return jar
+
+
+@pytest.mark.parametrize(
+    ("cookie", "url", "isSent"),
+    [
+        ("k=v", "https://www.shop.co.uk/a/c", True),
+        ("k=v", "https://www.shop.co.uk/ab", False),
+        ("k=v; path=/", "https://sub.www.shop.co.uk/", False),
+        ("k=v; Path=/; Domain=.Shop.co.uk", "http://other.shop.co.uk/", True),
+        ("k=v; Path=/; Domain=.co.uk", "https://www.shop.co.uk/", False),
+        ("k=v; Path=/; Domain=other.co.uk", "https://other.co.uk/", False),
+        ("k=v; Secure", "http://www.shop.co.uk/a", False),
+        ("k=v; Max-Age=0; Expires=Fri, 01 Jan 2100 00:00:00 GMT", "https://www.shop.co.uk/a", False),
+        ("k=v; Expires=Thu, 01-Jan-1970 00:00:01 GMT", "https://www.shop.co.uk/a", False),
+        ("k=v; Expires=whenever", "https://www.shop.co.uk/a", True),
+    ],
+)
+def test_whereACookieGoes(cookie, url, isSent):
+    assert jarWith(cookie).headerFor(url) == ("k=v" if isSent else "")
+
+
+def test_theJarIsBounded():
+    jar = jarWith(*(f"k{number}=v" for number in range(1000)), "huge=" + "v" * 5000)
+    assert (
+        jar.headerFor("https://www.shop.co.uk/a").split("; ")
+        == [f"k{n}=v" for n in range(1000)][-MAX_COOKIES_A_DOMAIN:]
+    )
+
+
+def test_aCookieThatIsNotASCIIComesBackAsItWent(serve):
+    site = serve({"/": reply(anchors("x"), Set_Cookie=["a=caf\xe9", "b=2"]), "/x": ""})
+    crawl(site.url)
+    assert site.hit("/x").headers["cookie"] == "a=caf\xe9; b=2"
+
+
+def test_aCookiesFile(serve):
+    site = serve({"/": anchors("/logout", "/x"), "*": ""})
+    lines = ["# Netscape", "#HttpOnly_127.0.0.1\tFALSE\t/\tFALSE\t0\ta\t1", "127.0.0.1\tFALSE\t/\tFALSE\t9\told\t2", ""]
+    Path("cookies.txt").write_text("\r\n".join(lines), encoding="utf-16")
+    crawl(site.url, cookies="cookies.txt")
+    assert (site.hit("/").headers["cookie"], site.paths) == ("a=1", ["/", "/x"])
+
+    Path("cookies.txt").write_text('[{"name": "a", "value": "secret"}]')
+    with pytest.raises(UsageError, match="line 1: not in the Netscape"):
+        crawl(site.url, cookies="cookies.txt")
+
+
+def test_secretsGoOnlyToATargetsOwnOrigin(serve):
+    other = serve({"*": ""})
+    site = serve({"/": redirect(other.url)})
+    crawl(site.url, auth="user:sécret", headers={"X-Key": "1"})
+    for hit in site.hits:
+        assert (hit.headers["authorization"], hit.headers["x-key"]) == (
+            "Basic " + b64encode("user:sécret".encode()).decode(),
+            "1",
+        )
+    assert other.paths == ["/"]
+    assert not any({"authorization", "x-key"} & hit.headers.keys() for hit in other.hits)
+
+
+def membersOnly(serve):
+    def session(hit):
+        isRight = dict(parse_qsl(hit.body.decode())).get("pw") == "pw-s3cret" and "pre=1" in hit.headers["cookie"]
+        return redirect("/", 303, Set_Cookie="session=cookie-s3cret") if isRight else FORM
+
+    def members(hit):
+        if "session=cookie-s3cret" not in hit.headers.get("cookie", ""):
+            return reply(status=403)
+        return reply(anchors("/inside"), Set_Cookie="session=cookie-s3cret")
+
+    return serve({"/login": reply(FORM, Set_Cookie="pre=1"), "/session": session, "*": members})
+
+
+def test_loginSubmitsTheFormOnceAsABrowserWould(serve):
+    site = membersOnly(serve)
+    seen = crawl(site.url, login=site.origin + "/login", loginFields={"user": "é", "pw": "pw-s3cret"})
+    assert {path: each["status"] for path, each in seen.records.items()} == {"/": 200, "/inside": 200}
+    assert site.counts["/session"] == 1
+    assert site.hit("/session").body == b"csrf=t%261&lang=fr&go=1&user=%C3%A9&pw=pw-s3cret"
+
+
+def test_aFailedLoginStopsTheCrawl(serve):
+    site = membersOnly(serve)
+    with pytest.raises(AbortCrawl, match="asked for the password again"):
+        crawl(site.url, login=site.origin + "/login", loginFields={"pw": "wrong"})
+    assert "/" not in site.paths
+
+
+def test_aLoginFormMayNotPostToAnotherSite(serve):
+    other = serve({})
+    site = serve({"/login": f"<form method=post action={other.url}><input type=password name=pw></form>"})
+    with pytest.raises(AbortCrawl, match="another site"):
+        crawl(site.url, login=site.origin + "/login", loginFields={"pw": "secret"})
+    assert other.hits == []
+
+
+def test_noSecretIsWrittenAnywhere(serve, tmp_path):
+    site = membersOnly(serve)
+    done = walker(
+        *("crawl", site.url.replace("//", "//user:url-s3cret@"), "--header", "X-Key: ${KEY}", "--fields", "headers"),
+        *("--login", site.origin + "/login", "--login-field", "pw=${PW}", "--store", "s.db", "--warc", "w.warc"),
+        env={"KEY": "key-s3cret", "PW": "pw-s3cret"},
+    )
+    headers = site.hit("/inside").headers
+    assert (headers["x-key"], headers["authorization"]) == (
+        "key-s3cret",
+        "Basic " + b64encode(b"user:url-s3cret").decode(),
+    )
+    written = (done.stdout + done.stderr).encode() + b"".join(file.read_bytes() for file in tmp_path.iterdir())
+    assert b"s3cret" not in written
+    assert headers["authorization"].split()[1].encode() not in written

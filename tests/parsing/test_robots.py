@@ -1,0 +1,50 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from walker.parsing.robots import MAX_ROBOTS_SIZE, RobotsRules
+
+
+def refusal(text, path="/x"):
+    return RobotsRules(text.encode(), "walker").refusal("http://site.test" + path)
+
+
+@pytest.mark.parametrize(
+    ("text", "isAllowed"),
+    [
+        ("\ufeffUser-agent: *\rDisallow: /x", False),
+        ("User-agent: walk\nDisallow: /", True),
+        ("User-agent: walker-two\nDisallow: /", True),
+        ("User-agent: WALKER/1.0\nDisallow: /", False),
+        ("User-agent: *\nDisallow: /\nUser-agent: walker\nDisallow:", True),
+        ("User-agent: walker\nDisallow: /y\nUser-agent: b\nAllow: /\nUser-agent: walker\nDisallow: /x", False),
+        ("User-agent: a\n\nUser-agent: walker\nDisallow: /x # comment", False),
+        ("User-agent: *\nDisallow: /x\nAllow: /x", True),
+        ("Disallow: /", True),
+    ],
+)
+def test_whichRulesApply(text, isAllowed):
+    assert (refusal(text) is None) == isAllowed
+
+
+def test_namesTheLineThatDecided():
+    assert refusal("User-agent: *\nDisallow: /\n\nDisallow: /x*\nDisallow: /yyyy") == "robots.txt line 4: Disallow: /x*"
+
+
+def test_readsOnlyWholeLinesWithinTheCap():
+    start = "User-agent: *\nDisallow: /early\n"
+    text = start + "#" * (MAX_ROBOTS_SIZE - len(start) - 12) + "\nDisallow: /late\n"
+    assert refusal(text, "/early")
+    assert refusal(text, "/late") is None
+
+
+@pytest.mark.parametrize(("value", "seconds"), [("2.5", 2.5), ("-1", 0), ("nan", 0), ("inf", 0), ("soon", 0)])
+def test_crawlDelay(value, seconds):
+    assert RobotsRules(f"User-agent: *\nCrawl-delay: {value}".encode(), "walker").crawlDelay == seconds
+
+
+@given(st.binary(max_size=60))
+def test_junkInAnotherRobotsGroupChangesNothing(junk):
+    rules = RobotsRules(b"User-agent: walker\nDisallow: /x\nUser-agent: other\nAllow: " + junk, "walker")
+    assert rules.refusal("http://site.test/x")
+    assert rules.refusal("http://site.test/y") is None

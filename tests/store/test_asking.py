@@ -1,0 +1,125 @@
+"""--refresh, diff, why and export."""
+
+import json
+import zlib
+from pathlib import Path
+
+from tests.support.crawling import HOME, walk
+from tests.support.processes import recordsIn, walker
+from tests.support.servers import anchors
+from walker import CrawlFile, JSONLinesOutput, StoredCrawl, diff, why
+from walker.testing import Answer
+
+
+def recrawl(pages, keepRuns=5, **settings):
+    return walk(pages, frontier=CrawlFile("crawl.db", refresh=True, keepRuns=keepRuns), **settings)
+
+
+def changes():
+    return {name: [url.removeprefix(HOME) for url in urls] for name, urls in diff("crawl.db").asJSON().items() if urls}
+
+
+def tagged(body):
+    tag = f'"{zlib.crc32(body.encode())}"'
+    return lambda visit: (
+        Answer(status=304) if ("If-None-Match", tag) in visit.request.headers else Answer(body, headers={"ETag": tag})
+    )
+
+
+def test_theWalkGoesOnBehindA304ForRunAfterRun():
+    pages = {"/": tagged("<title>Home</title><p id=x>Welcome" + anchors("a", "b")), "/a": tagged("one")}
+    pages["/b"] = tagged("<meta name=robots content=nofollow>" + anchors("never"))
+    recrawl(pages)
+    for text in ("two", "three", "four"):
+        seen = recrawl({**pages, "/a": tagged(text)}, keepRuns=2)
+        assert {path: each["status"] for path, each in seen.records.items()} == {"/": 304, "/a": 200, "/b": 304}
+        assert changes() == {"changed": ["a"]}
+    with StoredCrawl("crawl.db") as stored:
+        home = stored.result(HOME).page
+        assert (home.title, home.text, home.anchors, len(home.links)) == ("Home", "Welcomelink link", {"x"}, 2)
+        assert [run.id for run in stored.runs] == [3, 4]
+        assert list(stored.query("SELECT count(*) FROM contents")) == [(4,)]
+
+
+def test_eachKindOfChange():
+    common = {
+        "/same": "same",
+        "/text": "Price: 12",
+        "/moved": Answer.redirect("same"),
+        "/file": Answer(b"\0a", headers={"Content-Type": "a/b"}),
+    }
+    recrawl(
+        {**common, "/": anchors("same", "text", "moved", "file", "old", "breaks", "mends"), "/old": "", "/breaks": ""}
+    )
+    recrawl(
+        {
+            **common,
+            "/text": "Price: 13",
+            "/moved": Answer.redirect("text"),
+            "/file": Answer(b"\0b", headers={"Content-Type": "a/b"}),
+        }
+        | {"/": anchors("same", "text", "moved", "file", "new", "breaks", "mends"), "/new": "", "/mends": ""}
+    )
+    expected = {
+        "added": ["new"],
+        "removed": ["old"],
+        "changed": ["", "file", "moved", "text"],
+        "broken": ["breaks"],
+        "fixed": ["mends"],
+    }
+    assert changes() == expected
+    assert json.loads(walker("diff", "crawl.db", "--format", "json").stdout)["broken"] == [HOME + "breaks"]
+    assert f"Newly broken (1)\n  {HOME}breaks" in walker("diff", "crawl.db").stdout
+
+
+def test_whatDiffersOnEveryRequestIsNoChange():
+    for nonce, clock in (("3f9a1c77b2e04d18", "10:00:01"), ("c01d2e9f44ab7735", "23:59:59")):
+        body = (
+            f"<script nonce={nonce} src=a.js?v={clock[:2]}></script><input value={nonce}><p>Request {nonce} at {clock}"
+        )
+        recrawl({"/": body + anchors(f"//far.test/?token={nonce[:4]}")})
+    assert changes() == {}
+
+
+def test_nothingIsRemovedOnTheWordOfARunThatDidNotSeeIt():
+    pages = {"/": anchors("hub", "other"), "/hub": anchors("behind"), "*": ""}
+    recrawl(pages)
+    recrawl(pages, maxPages=1)
+    assert changes() == {}
+    recrawl({**pages, "/hub": Answer(status=503)})
+    assert changes() == {"broken": ["hub"]}
+
+
+def test_why():
+    pages = {
+        "/": "\n<a href=a>The A</a>",
+        "/a": Answer.redirect("b"),
+        "/b": anchors("gone", "secret", "x.zip", "http://["),
+    }
+    recrawl({**pages, "/robots.txt": "User-agent: *\nDisallow: /secret"}, exclude=["zip$"])
+    assert [(step.url[len(HOME) :], step.line) for step in why("crawl.db", HOME + "gone#x").path] == [
+        *[("", None), ("a", 2), ("b", None), ("gone", 1)]
+    ]
+    for url, state, words in [
+        ("site.test/gone", "failed", "404"),
+        (HOME + "secret", "skipped", "robots.txt line 2: Disallow: /secret"),
+        (HOME + "x.zip", "skipped", "--exclude zip$"),
+        ("http://[", "skipped", "not a valid URL"),
+        (HOME + "other", "unknown", "never seen"),
+    ]:
+        explanation = why("crawl.db", url)
+        assert (explanation.state, words in explanation.path[-1].outcome) == (state, True)
+    assert "-> link on line 2, 'The A'" in walker("why", "crawl.db", HOME + "b").stdout
+
+
+def test_exportWritesWhatTheCrawlWrote():
+    pages = {
+        "/": "<title>é</title>" + anchors("a#f", "gone", "slow"),
+        "/a": Answer.redirect("/"),
+        "/slow": Answer(error="timeout"),
+    }
+    recrawl(pages, plugins=[JSONLinesOutput("out.jsonl", ["links", "headers", "text"])])
+    assert recordsIn(walker("export", "crawl.db", "--fields", "links,headers,text").stdout) == recordsIn(
+        Path("out.jsonl")
+    )
+    assert walker("export", "crawl.db", "--output", "crawl.db").returncode == 2

@@ -1,0 +1,91 @@
+"""The shape of the project: its layers, its public surface and its docs."""
+
+import ast
+import re
+import sys
+
+import pytest
+from docutils.core import publish_doctree
+
+import walker
+from tests.support.processes import ROOT, run
+from walker import interfaces
+from walker.cli.main import COMMANDS
+from walker.launch.options import OPTIONS
+
+LAYERS = [
+    *("_version", "errors", "waiting", "threads", "textfiles", "markup", "model", "interfaces", "parsing", "policy"),
+    *(
+        "http",
+        "engine",
+        "testing",
+        "outputs",
+        "store",
+        "reports",
+        "render",
+        "launch",
+        "daemon",
+        "cli",
+        "tap",
+        "__main__",
+    ),
+]
+DOCUMENTS = [ROOT / "README.rst", *sorted(ROOT.glob("docs/*.rst"))]
+
+
+def importsIn(node):
+    """Those that run, even if only in a function: not those for the type checker."""
+    if isinstance(node, ast.ImportFrom):
+        yield from (f"{node.module}.{alias.name}" for alias in node.names)
+    elif isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names)
+    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        for child in ast.iter_child_nodes(node):
+            yield from importsIn(child)
+
+
+def test_importsRunOneWay():
+    upwards = [
+        (str(file.relative_to(ROOT)), name)
+        for file in set(ROOT.glob("walker/**/*.py")) - {ROOT / "walker/__init__.py"}
+        for name in importsIn(ast.parse(file.read_text()))
+        if name.startswith("walker.")
+        and LAYERS.index(name.split(".")[1]) > LAYERS.index(file.relative_to(ROOT).parts[1].removesuffix(".py"))
+    ]
+    assert upwards == []
+
+
+def loadedBy(code):
+    return set(run(sys.executable, "-c", f"import sys\n{code}\nprint(*sys.modules)").stdout.split())
+
+
+def test_noModuleInstallsAReactor():
+    modules = [file.relative_to(ROOT).with_suffix("").parts for file in ROOT.glob("walker/**/[a-z]*.py")]
+    loaded = loadedBy("import " + ", ".join(map(".".join, modules)))
+    assert "walker.tap" in loaded
+    assert "twisted.internet.reactor" not in loaded
+
+
+def test_helpLoadsNothingHeavy():
+    loaded = loadedBy("from walker.cli.main import main; main(['--help'])")
+    assert "walker.cli.main" in loaded
+    assert not loaded & {"twisted", "lxml", "treq"}
+
+
+def test_everyPublicNameExistsAndIsDocumented():
+    manual = "".join(document.read_text() for document in DOCUMENTS)
+    assert all(getattr(walker, name).__name__ == name for name in walker.__all__)
+    names = [
+        *walker.__all__,
+        *interfaces.__all__,
+        *(f"--{name}" for name in OPTIONS),
+        *(f"walker {each}" for each in COMMANDS),
+    ]
+    assert [name for name in names if not re.search(rf"{name}(?![\w-])", manual)] == []
+
+
+@pytest.mark.parametrize("document", DOCUMENTS, ids=lambda document: document.name)
+def test_aDocumentIsValidAndItsLinksExist(document):
+    tree = publish_doctree(document.read_text(), settings_overrides={"halt_level": 2})
+    links = [node.get("refuri") or node.get("uri") or "" for node in tree.findall(lambda node: hasattr(node, "get"))]
+    assert [link for link in links if "://" not in link and not (document.parent / link).exists()] == []
