@@ -1,3 +1,4 @@
+import json
 import os
 import statistics
 import subprocess
@@ -40,6 +41,18 @@ def measure(command, folder=None, statuses=(0,)):
     if status not in statuses:
         sys.exit(f"{command} exited with {status:.0f}: {done.stderr[-1000:]}")
     return Measure(seconds, megabytes)
+
+
+def crawlAll(targets, total, *options):
+    """Measure `walker crawl`, which must download `total` pages."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "urls.txt").write_text("\n".join(targets))
+        measured = measure([WALKER, "crawl", "--urls", "urls.txt", "--output", "out.jsonl", *options], folder)
+        with open(Path(folder, "out.jsonl")) as records:
+            downloaded = sum(json.loads(record)["status"] == 200 for record in records)
+    if downloaded != total:
+        sys.exit(f"walker downloaded {downloaded} of {total} pages")
+    return measured
 
 
 def median(measures):

@@ -1,0 +1,80 @@
+"""walker beside Scrapy, wget and wget2, in turn, against nginx on loopback."""
+
+import argparse
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.support.measuring import WALKER, measure, median, printTable
+from benchmarks.support.nginx import NGINX, nginx
+from benchmarks.support.sites import CACHE, POSTGRESQL_MANUAL, PYTHON_MANUAL, madeSite
+
+CONNECTIONS = "16"
+BASELINE = "Scrapy, tuned"
+WGET_SAW_A_404 = 8
+
+
+def scrapyPython():
+    """Scrapy gets an environment of its own, so that it cannot change what walker runs on."""
+    folder = CACHE / "scrapy"
+    if not (folder / "bin/scrapy").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([folder / "bin/pip", "install", "--quiet", "scrapy"], check=True)
+    return folder / "bin/python"
+
+
+def commandsFor(url, *, withStock):
+    walker = [WALKER, "crawl", url, "--concurrency", CONNECTIONS, "--per-host", CONNECTIONS, "--output", "out.jsonl"]
+    scrapy = [scrapyPython(), Path(__file__).parent / "support/scrapy_peer.py"]
+    recursive = ["--quiet", "--recursive", "--level=0", "--delete-after", url]
+    commands = {
+        "walker": walker,
+        "walker --store": [*walker, "--store", "crawl.db"],
+        BASELINE: [*scrapy, "tuned", url, CONNECTIONS],
+        "Scrapy, stock": [*scrapy, "stock", url, CONNECTIONS] if withStock else None,
+        "wget": ["wget", *recursive],
+        "wget2": ["wget2", f"--max-threads={CONNECTIONS}", *recursive],
+    }
+    return {name: command for name, command in commands.items() if command and shutil.which(command[0])}
+
+
+def compare(root, pages, rounds, withStock):
+    measures = {}
+    with tempfile.NamedTemporaryFile("r+") as log, nginx(root, log.name) as origin:
+        for _ in range(rounds):
+            for name, command in commandsFor(origin + "/index.html", withStock=withStock).items():
+                with tempfile.TemporaryDirectory() as folder:
+                    measures.setdefault(name, []).append(measure(command, folder, (0, WGET_SAW_A_404)))
+                fetched = {path for path in log.read().split() if path.endswith(".html") and (root / path[1:]).exists()}
+                if len(fetched) != pages:
+                    sys.exit(f"{name} fetched {len(fetched)} of the {pages} pages in {root}")
+    medians = {name: median(each) for name, each in measures.items()}
+    baseline = medians[BASELINE].seconds
+    return [
+        (name, f"{seconds:.2f}", f"{megabytes:.0f}", f"{baseline / seconds:.1f}")
+        for name, (seconds, megabytes) in medians.items()
+    ]
+
+
+def main(arguments):
+    parser = argparse.ArgumentParser("peers", description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--pages", type=int, default=10_000, help="of the made site")
+    parser.add_argument("--stock", action="store_true", help="also run Scrapy's stock CrawlSpider, which takes minutes")
+    given = parser.parse_args(arguments)
+    if not NGINX:
+        sys.exit("install nginx, and for every row wget, wget2, python3.11-doc and postgresql-doc-15")
+    sites = [
+        (f"Made site, {given.pages:,} pages", madeSite(given.pages), given.pages),
+        ("PostgreSQL manual", POSTGRESQL_MANUAL, 1169),
+        ("Python manual", PYTHON_MANUAL, 526),
+    ]
+    for title, root, pages in sites:
+        if root.exists():
+            printTable(
+                (title, "Seconds", "Peak MB", "Times tuned Scrapy"), compare(root, pages, given.rounds, given.stock)
+            )
+        else:
+            print(f"{title} is left out: there is no {root}\n")

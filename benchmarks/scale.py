@@ -1,0 +1,66 @@
+"""Whether time and memory stay flat as a crawl grows, and what starting costs: scale [PART...]"""
+
+import sys
+import tracemalloc
+
+from benchmarks.support.hosts import manyHosts
+from benchmarks.support.measuring import WALKER, crawlAll, measure, median, printTable
+from benchmarks.support.nginx import nginx
+from benchmarks.support.sites import madeSite, pathOf
+from walker import DictFrontier, Page, Result, Visit
+from walker.testing import MemoryWeb
+
+CONNECTIONS = ("--concurrency", 16, "--per-host", 16)
+
+
+def pages():
+    rows = []
+    for name, options in (("walker", ()), ("walker --store", ("--store", "crawl.db"))):
+        for total in (20_000, 200_000):
+            with nginx(madeSite(total)) as origin:
+                seconds, megabytes = crawlAll([origin + "/index.html"], total, *CONNECTIONS, *options)
+            rows.append((name, f"{total:,}", f"{seconds:.1f}", f"{seconds / total * 1e6:.0f}", f"{megabytes:.0f}"))
+    printTable(("Made site", "Pages", "Seconds", "µs a page", "Peak MB"), rows)
+
+
+def hosts(total=100_000):
+    rows = []
+    for count in (10, 10_000):
+        with manyHosts(count, total // count) as targets:
+            seconds, megabytes = crawlAll(targets, total)
+        requests = total + count  # each host is asked for robots.txt
+        rows.append(
+            (f"{count:,}", f"{seconds / total * 1e6:.0f}", f"{seconds / requests * 1e6:.0f}", f"{megabytes:.0f}")
+        )
+    printTable((f"Hosts, for {total:,} pages", "µs a page", "µs a request", "Peak MB"), rows)
+
+
+def frontier(total=200_000):
+    """Each page adds ten, as on the made site, and the measure is taken when the queue is longest."""
+    queue = DictFrontier()
+    queue.open(MemoryWeb({}).sender([], frontier=queue))
+    tracemalloc.start()
+    queue.add([Visit("https://www.example.org/")])
+    for first in range(1, total, 10):
+        (visit,) = queue.lease(1).visits
+        urls = ["https://www.example.org" + pathOf(number) for number in range(first, first + 10)]
+        queue.finish(Result(visit, Page(visit.url)), [Visit(url, visit.depth + 1, visit.url, "link") for url in urls])
+    size = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    printTable(("URLs in a DictFrontier", "Bytes each, with the URL"), [(f"{total:,}", f"{size / total:.0f}")])
+
+
+def start():
+    commands = {
+        "import twisted.internet.reactor": [sys.executable, "-c", "import twisted.internet.reactor"],
+        "walker --help": [WALKER, "--help"],
+        "walker crawl --help": [WALKER, "crawl", "--help"],
+    }
+    rows = [(name, f"{median([measure(each) for _ in range(7)]).seconds:.2f}") for name, each in commands.items()]
+    printTable(("Starting", "Seconds"), rows)
+
+
+def main(arguments):
+    parts = {part.__name__: part for part in (start, frontier, hosts, pages)}
+    for name in arguments or parts:
+        parts[name]()
