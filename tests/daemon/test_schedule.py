@@ -1,5 +1,6 @@
 """A daemon in the test's own process, on a fake clock."""
 
+import gc
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from zope.interface import implementer
 from tests.daemon.support import manyPages
 from tests.support.crawling import HOME, webOf
 from tests.support.servers import anchors
+from walker import WalkerSender
 from walker.daemon.declared import declaredIn
 from walker.daemon.service import WalkerDaemon
 from walker.daemon.shared import Conflict
@@ -154,6 +156,13 @@ def test_a_crawl_that_the_owner_no_longer_names_is_finished_if_it_can_be_but_not
     (job,) = bench.restart().values()
     bench.until(500)
     assert (job.record.state, len(bench.starts)) == (state, 1)
+
+
+def test_a_run_that_has_ended_is_not_kept_in_memory(bench):
+    bench.create(every=100)
+    bench.until(350)
+    gc.collect()
+    assert not [each for each in gc.get_objects() if type(each) is WalkerSender and each.reactor is bench.clock]
 
 
 def test_a_damaged_record_costs_only_its_own_crawl(bench):
