@@ -7,7 +7,7 @@ from tests.ask.sites import found, highlighted, page, stored
 from tests.support.crawling import HOME
 from tests.support.processes import require
 from walker.reports.index import tables
-from walker.reports.search import search
+from walker.reports.search import ranking, search
 from walker.testing import Answer
 
 
@@ -42,9 +42,10 @@ def test_aNameInCamelCaseIsAlsoItsWords():
 
 def test_aTitleIsFoundAmongMoreMatchesThanAreRanked(monkeypatch):
     monkeypatch.setattr(tables, "_MOST_RANKED", 5)
+    monkeypatch.setattr(ranking, "_TOO_COMMON", 50)
     pages = {f"/{n}": page(f"Otter number {n} of many", f"<p>otter {n}</p>") for n in range(200)}
-    stored({**pages, "/z": page("Otter", "<p>Last.</p>")})
-    assert found("otter")[0] == "/z"
+    stored({**pages, "/z": page("Otter", "<p>Last.</p>"), "/y": page("Otter number", "<p>Late.</p>")})
+    assert (found("otter")[0], found('"otter number"')[0]) == ("/z", "/y")
 
 
 class TestFurniture:

@@ -48,6 +48,9 @@ class Index:
     def bestByText(self, expression: str, count: int) -> list[int]:
         return self._best("pages", expression, count)
 
+    def firstByText(self, expression: str, count: int) -> list[int]:
+        return [number for (number,) in self._run("SELECT rowid FROM pages(?) LIMIT ?", [expression, count])]
+
     def bestByName(self, expression: str, count: int) -> list[int]:
         rows = self._best("names", expression, count * 5)
         return list(dict.fromkeys(row // MOST_NAMES for row in rows))[:count]

@@ -17,6 +17,7 @@ from walker.reports.index.query import SMALL_WORDS, Phrase, Query
 from walker.reports.index.tables import Index, wholeName
 
 _CANDIDATES = 30
+_TOO_COMMON = 20_000
 # What the best name of each kind, and the text, can add to a score.
 _WEIGHTS = {"title": 3.0, "heading": 2.5, "link": 2.0, "path": 0.7}
 _BODY = 2.0
@@ -37,7 +38,7 @@ class Scorer:
     def __init__(self, query: Query, index: Index) -> None:
         self.query = query
         self._length = index.length or 1
-        rarities = [_rarity(phrase, index) * (1 if phrase in query.required else 0.3) for phrase in query.wanted]
+        rarities = [_rarity(phrase, query, index) for phrase in query.wanted] if query.wanted[1:] else [1.0]
         #: Each phrase's share of the query.
         self._shares = [(phrase, rarity / sum(rarities)) for phrase, rarity in zip(query.wanted, rarities, strict=True)]
         self._whole = query.whole if len(query.wanted) > 1 else None
@@ -90,9 +91,14 @@ class Scorer:
 def rank(scorer: Scorer, index: Index, count: int) -> list[Ranked]:
     """The best `count` pages, of which no two are copies."""
     query, depth = scorer.query, max(_CANDIDATES, count)
+    # BM25 would first count every page that has a phrase, which is slow and says little when so many do.
+    hasPhrase = any(len(phrase.terms) > 1 for phrase in query.required)
+    findByText = (
+        index.firstByText if hasPhrase and index.frequencyOf(query.expression) > _TOO_COMMON else index.bestByText
+    )
     scored: dict[int, Ranked | None] = {}
     while True:
-        byText = index.bestByText(query.expressionWithExclusions, depth)
+        byText = findByText(query.expressionWithExclusions, depth)
         for number in [*byText, *(_byName(query, index, depth) if byText else ())]:
             if number not in scored:
                 document = index.document(number)
@@ -114,10 +120,10 @@ def _byName(query: Query, index: Index, count: int) -> list[int]:
     return found
 
 
-def _rarity(phrase: Phrase, index: Index) -> float:
+def _rarity(phrase: Phrase, query: Query, index: Index) -> float:
     """The root tempers it, so that a common word of the query still matters in a name."""
     frequency = index.frequencyOf(phrase.expression)
-    return math.sqrt(math.log(1 + (index.size + 1) / (frequency + 0.5)))
+    return math.sqrt(math.log(1 + (index.size + 1) / (frequency + 0.5))) * (1 if phrase in query.required else 0.3)
 
 
 def _withoutCopies(ordered: list[Ranked], count: int) -> list[Ranked]:
