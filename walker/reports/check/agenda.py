@@ -64,7 +64,7 @@ class Agenda:
         unknown, unread = [], []
         for visit in self.destinations():
             answer = survey.answer(visit.url)
-            if answer is None and survey.refusal(visit.url) is None:
+            if not survey.isSettled(visit.url):
                 unknown.append(visit)
             elif answer and answer.isPage and not answer.isRead and visit.url in forAnchors:
                 unread.append(visit)

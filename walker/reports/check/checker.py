@@ -62,7 +62,8 @@ class Checker:
         self._external = external
         self._folder = folder
         self._ignore = [_compiled(pattern) for pattern in ignore]
-        self._keeps = {"keepsText": keepsText, "keepsBodies": keepsBodies}
+        self._keepsText = keepsText
+        self._keepsBodies = keepsBodies
         self._survey: Survey | None = None
         self._findings: list[Finding] | None = None
         self._unkept: list[Answer] = []
@@ -78,7 +79,7 @@ class Checker:
         return report
 
     def wrapCollector(self, collector: ICollector) -> ICollector:
-        self._collector = DocumentsOnly(collector, **self._keeps)
+        self._collector = DocumentsOnly(collector, keepsText=self._keepsText, keepsBodies=self._keepsBodies)
         return self._collector
 
     def open(self, sender: WalkerSender) -> None:

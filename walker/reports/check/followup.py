@@ -26,7 +26,7 @@ from walker.reports.check.survey import Survey
 from walker.store.rows import contentOf
 from walker.threads import Threads
 
-_ANSWERED = Refusal("answered already")
+_NOT_NOW = Refusal("not for this round")
 _WORTH_A_THREAD = 32 * 1024
 
 
@@ -62,14 +62,14 @@ class FollowUp:
             crawler.settings,
             scope="any",
             assets=True,
+            maxDepth=None,
+            maxPages=maxPages,
+            # The crawl has seen to these, or goes on doing so.
+            maxTime=None,
             sitemaps=False,
             headFirst=False,
             login=None,
             loginFields={},
-            maxPages=maxPages,
-            maxDepth=None,
-            maxTime=None,
-            include=(),
             retries=0 if isLastTry else crawler.settings.retries,
         )
         return WalkerSender(
@@ -91,17 +91,16 @@ class FollowUp:
 
     def allowLink(self, link: Link, page: Page) -> bool | Refusal:
         kind = page.visit.purpose if link.kind == "redirect" else link.kind
-        if self._survey.answer(link.url) or self._survey.refusal(link.url) is not None:
-            return _ANSWERED
+        if self._survey.isSettled(link.url):
+            return _NOT_NOW
         # What a page leads to on other sites waits for the next round, which knows if its anchors are needed.
         if link.kind != "redirect" and not self._survey.isOwn(link.url, kind):
-            return _ANSWERED
+            return _NOT_NOW
         refusal = self._refusalOf(Visit(link.url, link.depthFrom(page.depth), page.url, kind))
         return True if refusal is None else refusal
 
     def notifyLinkSkipped(self, skip: Skip) -> None:
-        isSettled = self._survey.answer(skip.url) or self._survey.refusal(skip.url) is not None
-        if not isSettled and skip.rule != _ANSWERED.rule and skip.reason != "invalid":
+        if not self._survey.isSettled(skip.url) and skip.rule != _NOT_NOW.rule and skip.reason != "invalid":
             self._survey.refused[skip.url] = Refusal(skip.rule, skip.reason)
 
     def notifyPace(self, host: str, pace: Pace) -> None:

@@ -91,6 +91,9 @@ class Survey:
     def refusal(self, url: str) -> Refusal | None:
         return self.skipped.get(url, self.refused.get(url))
 
+    def isSettled(self, url: str) -> bool:
+        return self.answer(url) is not None or self.refusal(url) is not None
+
     def add(self, answer: Answer) -> None:
         self.followedUp[answer.url] = answer
         self._noteLinks(answer.url, answer.links)
