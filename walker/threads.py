@@ -26,7 +26,8 @@ class Threads:
     def __init__(self, reactor: Any, name: str, most: int = 1) -> None:
         self._reactor = reactor
         self._name = name
-        self._most = most if hasattr(reactor, "getThreadPool") else 0
+        self._most = most
+        self.areReal = hasattr(reactor, "getThreadPool")
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._results: deque[tuple[Deferred[Any], Any]] = deque()
         self._deliveryIsDue = False
@@ -35,7 +36,7 @@ class Threads:
 
     def run(self, function: Callable[..., T], *arguments: Any) -> Deferred[T]:
         """Cancelling the Deferred gives up on the result. It does not stop the call."""
-        if not self._most:
+        if not self.areReal:
             return execute(function, *arguments)
         result: Deferred[T] = Deferred()
         self.pending += 1

@@ -81,7 +81,7 @@ def test_aTerminalShowsProgressAndCtrlCEndsCleanly(serve):
 def test_aPluginsExceptionIsOneLineWithItsPlace(serve):
     Path("mine.py").write_text(
         "from zope.interface import implementer\nfrom walker.interfaces import IDownloadEndHook\n"
-        "@implementer(IDownloadEndHook)\nclass Faulty:\n def notifyDownloadEnd(self, page): raise KeyError(page.title)\n"
+        "@implementer(IDownloadEndHook)\nclass Faulty:\n def notifyDownloadEnd(self, page): {}[page.title]\n"
         "instance = Faulty()"
     )
     site = serve({"/": "<title>\x1b[2J</title>"})

@@ -80,8 +80,10 @@ def test_retryAfterPausesThatHostAlone(headers):
     pages = {"/": lambda visit: "" if visit.failures else Answer(status=429, headers=headers), "*": ""}
     seen = walk(pages, [HOME, HOME + "next", "http://other.test/", "http://other.test/2"], perHost=1)
     assert {visit.url: at for at, visit in seen.web.log if visit.kind != "robots"} == {
-        HOME: 40, HOME + "next": pytest.approx(40, abs=1),
-        "http://other.test/": 0, "http://other.test/2": 0,
+        HOME: 40,
+        HOME + "next": pytest.approx(40, abs=1),
+        "http://other.test/": 0,
+        "http://other.test/2": 0,
     }
 
 

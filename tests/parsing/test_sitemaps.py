@@ -25,7 +25,7 @@ def listed(body, **how):
         f'\n Warning: oops\n<?xml version="1.0"?><s:urlset xmlns:s="wrong"><s:url><s:loc>\n {A} </s:loc></s:url>',
         f"<urlset><!-- <loc>/no</loc> --><url><LOC> <![CDATA[{A}]]></LOC><image:loc>/no</image:loc></url></urlset>",
         f"<urlset><url><loc>/a</loc></url><url><loc>{A}/cut-sho",
-        f"<rss><channel><link>/no</link><item><link>{A}</link><atom:link rel='self' href='/no'/></item></channel></rss>",
+        f"<rss><channel><link>/no</link><item><link>{A}</link><atom:link rel='self' href='/no'/></item>",
         f"<feed><link href='/no'/><entry><link rel='edit' href='/no'/><link href='{A}'/></entry></feed>",
         f"\ufeff# pages\r\n{A}\r\n\r\n",
         f"<urlset><url><loc>{A}</loc></url></urlset>".encode("utf-16"),

@@ -20,13 +20,25 @@ def test_aRecordAndItsExtraFields():
     walk(pages, plugins=[JSONLinesOutput("out.jsonl", ["links", "headers", "text", "body"])])
     home, file = recordsIn(Path("out.jsonl"))
     assert home == {
-        "url": HOME, "depth": 0, "parent": None, "kind": "target", "status": 200, "error": None, "detail": None,
-        "location": None, "content_type": "text/html", "size": 41, "title": "\x1b\x9b é", "elapsed": 0.25,
+        "url": HOME,
+        "depth": 0,
+        "parent": None,
+        "kind": "target",
+        "status": 200,
+        "error": None,
+        "detail": None,
+        "location": None,
+        "content_type": "text/html",
+        "size": 41,
+        "title": "\x1b\x9b é",
+        "elapsed": 0.25,
         "fetched_at": "1970-01-01T00:00:00Z",
         "links": [
             {"url": HOME + "f", "fragment": "", "kind": "link", "raw": "f", "text": "File", "rel": "", "line": 1}
         ],
-        "headers": {"content-type": "text/html"}, "text": "File", "body": pages["/"].body,
+        "headers": {"content-type": "text/html"},
+        "text": "File",
+        "body": pages["/"].body,
     }
     assert base64.b64decode(file["body_base64"]) == b"\0\xff"
     assert Path("out.jsonl").read_text().replace("\n", "").isprintable()

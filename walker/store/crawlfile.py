@@ -79,7 +79,7 @@ class CrawlFile:
     async def open(self, sender: WalkerSender) -> None:
         self._sender = sender
         self._threads = Threads(sender.reactor, "walker-store")
-        self._contents = Contents(sender.reactor, withText=self._keepText)
+        self._contents = Contents(sender.reactor, withText=self._keepText, mayUseProcess=True)
         outputs = [plugin for plugin in sender.plugins if ICheckpointed.providedBy(plugin)]
         try:
             writer, progress = await self._threads.run(self._begin, sender.targets, timestamp(sender.reactor.seconds()))
@@ -155,7 +155,7 @@ class CrawlFile:
 
     def finish(self, result: Result, found: Sequence[Visit]) -> Deferred[None] | None:
         unchanged = self._conditional.unchanged.get(result.page) if self._conditional and result.page else None
-        self._journal.changes.results.append((resultRow(result), unchanged or self._contents.of(result)))
+        self._journal.changes.results.append((resultRow(result), unchanged or self._contents.later(result)))
         self._window.add(found)
         self._window.schedule.finish(result.visit.url)
         self._window.markDone(result.visit.url)
