@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import webencodings
@@ -103,14 +103,16 @@ def _fromMeta(body: bytes) -> str | None:
 
 def _declaredIn(tags: Iterable[tuple[bytes, bytes, int]]) -> str | None:
     for name, text, _ in tags:
-        if name != b"meta":
-            continue
-        attributes = attributesIn(text)
-        found = None
-        if b"charset" in attributes:
-            found = _lookUp(attributes[b"charset"])
-        elif attributes.get(b"http-equiv", b"").lower() == b"content-type":
-            found = _namedIn(attributes.get(b"content", b""))
-        if found:
+        if name == b"meta" and b"charset" in text.lower() and (found := _declaredBy(text)):
             return found
+    return None
+
+
+@lru_cache(256)
+def _declaredBy(attributeText: bytes) -> str | None:
+    attributes = attributesIn(attributeText)
+    if b"charset" in attributes:
+        return _lookUp(attributes[b"charset"])
+    if attributes.get(b"http-equiv", b"").lower() == b"content-type":
+        return _namedIn(attributes.get(b"content", b""))
     return None

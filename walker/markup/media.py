@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 HTML = frozenset({"text/html", "application/xhtml+xml"})
 SVG = "image/svg+xml"
@@ -15,6 +16,7 @@ _XML_THAT_IS_NOT_HTML = re.compile(rb"\s*(?:<\?xml(?!.{0,500}<html)|<(?:urlset|s
 _BINARY = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
 
 
+@lru_cache(256)
 def declaredType(contentType: str) -> str | None:
     """The type in a Content-Type header, without its parameters. Of several, the last counts."""
     essence = contentType.rpartition(",")[2] if contentType.count("/") > 1 else contentType

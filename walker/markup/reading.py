@@ -45,7 +45,8 @@ def collapse(text: str) -> str:
 
 def titleOf(root: Element) -> str | None:
     for title in root.iter("title"):
-        if next(title.iterancestors("svg"), None) is None:
+        parent = title.getparent()
+        if (parent is not None and parent.tag == "head") or next(title.iterancestors("svg"), None) is None:
             return collapse(title.text or "")
     return None
 

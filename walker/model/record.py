@@ -6,6 +6,7 @@ import time
 from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import lru_cache
 from typing import Any
 
 from walker.markup import media
@@ -19,7 +20,12 @@ TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 
 
 def timestamp(seconds: float) -> str:
-    return time.strftime(TIME_FORMAT, time.gmtime(seconds))
+    return _ofSecond(int(seconds))
+
+
+@lru_cache(4)
+def _ofSecond(second: int) -> str:
+    return time.strftime(TIME_FORMAT, time.gmtime(second))
 
 
 def recordOf(result: Result, fields: Sequence[str] = ()) -> dict[str, Any]:

@@ -34,10 +34,8 @@ def join(base: str, reference: str) -> str | None:
 
 def normalize(url: str) -> str | None:
     """The standard spelling of an absolute URL, without its fragment, or None if it is not valid."""
-    try:
-        return ada_url.URL(url).href.partition("#")[0]
-    except ValueError:
-        return None
+    absolute = join(url, "#")
+    return absolute and absolute.partition("#")[0]
 
 
 def parseTarget(text: str) -> str:
