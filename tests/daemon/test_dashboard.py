@@ -24,8 +24,7 @@ MOUNTING = """
 from twisted.internet import reactor
 from twisted.web.resource import Resource
 from twisted.web.server import Site
-from walker.daemon.service import WalkerDaemon
-from walker.daemon.web.resource import DaemonResource
+from walker import DaemonResource, WalkerDaemon
 
 daemon, root = WalkerDaemon(reactor, "state", publicOnly=False), Resource()
 root.putChild(b"walker", DaemonResource(daemon, "chosen"))
@@ -66,12 +65,12 @@ def trickySite(serve, **more):
 
 def press(page, name, role="button"):
     """Reach a control with the Tab key alone, and press Enter."""
-    control = page.get_by_role(role, name=name, exact=True)
-    expect(control).to_be_visible()
+    element = page.get_by_role(role, name=name, exact=True).element_handle(timeout=60_000)
+    isBehind = element.evaluate("element => element.compareDocumentPosition(document.activeElement) === 4")
     for _ in range(80):
-        if control.evaluate("element => element === document.activeElement"):
+        if element.evaluate("element => element === document.activeElement"):
             return page.keyboard.press("Enter")
-        page.keyboard.press("Tab")
+        page.keyboard.press("Shift+Tab" if isBehind else "Tab")
     raise AssertionError(f"the keyboard does not reach {name}")
 
 

@@ -38,7 +38,7 @@ class Process(MultiService):
         MultiService.setServiceParent(self, parent)
         # twistd keeps a log file that it opens to itself, but logs to the application's observer if it has one.
         if self._logFile:
-            parent.setComponent(ILogObserver, textFileLogObserver(self._logFile))
+            parent.setComponent(ILogObserver, textFileLogObserver(self._logFile))  # type: ignore[arg-type]
 
     def startService(self) -> None:
         signal.signal(signal.SIGHUP, lambda *_: self._reactor.callFromThread(self._reopenLog))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -19,8 +18,6 @@ from walker.daemon.web.resource import DaemonResource
 from walker.launch import daemoning
 from walker.launch.plan import Plan
 from walker.launch.status import COULD_NOT_FINISH, DONE
-
-_SWITCH_INTERVAL = 0.001
 
 log = Logger("walker")
 
@@ -66,8 +63,6 @@ class Standing(MultiService):
         return self._greeting
 
     def startService(self) -> None:
-        # While a report is made in a thread, the reactor waits this long to get back in after each system call.
-        sys.setswitchinterval(_SWITCH_INTERVAL)
         MultiService.startService(self)
         if self._greeting:
             log.info("{greeting}", greeting=self._greeting)
