@@ -22,6 +22,7 @@ class Tally(Counter):
 
 
 async def soak(reactor, targets, total):
+    await task.deferLater(reactor, 0)  # the reactor opens descriptors of its own as it starts
     pulses, records, descriptors = [], Tally(), len(os.listdir("/proc/self/fd"))
     settings = Settings(concurrency=100, timeout=1, maxSize=2**20, maxTime=1800, proxy="")
     sender = WalkerSender(reactor, targets, plugins=[records], settings=settings)

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import dataclasses
 import time
 from base64 import b64encode
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
 
 from walker.markup import media
+from walker.model.link import Link, Links
 from walker.model.page import Page, Result
 
 COLUMNS = (
     *("url", "depth", "parent", "kind", "status", "error", "detail", "location"),
     *("content_type", "size", "title", "elapsed", "fetched_at"),
 )
+_LINK_FIELDS = [field.name for field in dataclasses.fields(Link)]
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 
 
@@ -53,7 +55,7 @@ def recordOf(result: Result, fields: Sequence[str] = ()) -> dict[str, Any]:
 
 def _extra(field: str, page: Page) -> dict[str, Any]:
     if field == "links":
-        return {"links": [asdict(link) for link in page.links]}
+        return {"links": [dict(zip(_LINK_FIELDS, row, strict=True)) for row in Links.of(page.links).rows()]}
     if field == "headers":
         return {"headers": dict(page.headers)}
     if field == "text":

@@ -25,7 +25,8 @@ _UNREACHABLE = ("connect", "dns")
 _LONGEST_BACKOFF = 60.0
 _SMALLEST_GAP = 0.05
 _MOST_STRAIN = 6  # a gap of 0.8 s
-_MOST_STRAIN_WHEN_TOLD = 9  # 6.4 s, for a 429
+_MOST_STRAIN_WHEN_TOLD = 7  # 1.6 s, for a 429
+_STRAIN_WHEN_ALWAYS_TOLD = 5  # 0.4 s
 _LOSSES_OF_A_FAILING_HOST = 10
 _CLOSED_FOR = 60.0
 _LEAST_PATIENCE, _MOST_PATIENCE = 10.0, 600.0
@@ -80,7 +81,7 @@ class HostHealth:
         strain = math.ceil(self._strain)
         if self._isFailing():
             # Going slower has not helped, and the queue has to end.
-            strain = min(strain, _MOST_STRAIN if self._told else 1)
+            strain = min(strain, _STRAIN_WHEN_ALWAYS_TOLD if self._told else 1)
         gap = _SMALLEST_GAP * 2 ** (strain - 2) if strain > 1 else 0.0
         limit = max(1, self._settings.perHost >> strain) if strain else None
         return Pace(max(gap, min(self.crawlDelay, MAX_CRAWL_DELAY)), limit, pause)

@@ -21,7 +21,7 @@ _Kept: TypeAlias = Content | Callable[[], Content] | int | None
 
 QUEUED, IN_MEMORY, DONE = range(3)
 
-_ROWS_A_STATEMENT = 250
+_ROWS_A_STATEMENT = 128
 _ENQUEUE = """
     INSERT INTO frontier (url, host, state, depth, parent, kind, redirects, first_kind) VALUES {}
     ON CONFLICT (url) DO UPDATE SET (state, depth, parent, kind, redirects, first_kind) =
@@ -192,8 +192,11 @@ class Writer:
     # So many rows go in as one statement, and come out as one value.
 
     def _insert(self, statement: str, rows: Sequence[tuple[Any, ...]]) -> None:
-        for start in range(0, len(rows), _ROWS_A_STATEMENT):
-            some = rows[start : start + _ROWS_A_STATEMENT]
+        start = 0
+        while start < len(rows):
+            # A power of two, since each statement that is cached holds on to the values it was last given.
+            some = rows[start : start + min(_ROWS_A_STATEMENT, 2 ** ((len(rows) - start).bit_length() - 1))]
+            start += len(some)
             places = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
             self._database.execute(statement.format(places), list(chain.from_iterable(some)))
 
