@@ -110,13 +110,14 @@ def crawl(server, workers, concurrency, pagesAHost, delay):
 
 def main(arguments):
     parser = argparse.ArgumentParser("postgres", description=__doc__)
-    parser.add_argument("--pages", type=int, default=100, help="on each slow host; quick ones have 4 times as many")
-    parser.add_argument("--concurrency", type=int, default=16, help="of each worker on the slow hosts")
+    parser.add_argument("--pages", type=int, default=60, help="on each slow host; quick ones have 5 times as many")
+    # Low enough that it is the limit, and not the cores that the workers share with the database and the hosts.
+    parser.add_argument("--concurrency", type=int, default=8, help="of each worker on the slow hosts")
     given = parser.parse_args(arguments)
     runs = [
         (1, given.concurrency, given.pages, 0.2),
         (4, given.concurrency, given.pages, 0.2),
-        (1, 128, 4 * given.pages, 0),
+        (1, 128, 5 * given.pages, 0),
     ]
     with postgresql() as server:
         urls, figures = zip(*(crawl(server, *run) for run in runs), strict=True)
