@@ -33,6 +33,7 @@ def test_threeWorkersThroughAKillASuspensionAndARestart(server, serve, startWork
         killed, suspended, steady = (startWorker(*options) for _ in range(3))
 
         waitForRequests(2000)
+        waitFor(lambda: query(url, "SELECT count(*) FROM walker.workers WHERE finished > 0") == [(3,)])
         suspended.send_signal(signal.SIGSTOP)
         waitForRequests(4000)
         killed.kill()
