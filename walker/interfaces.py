@@ -40,6 +40,7 @@ __all__ = [
     "IOutput",
     "IPaceHook",
     "IPluginMaker",
+    "IStore",
     "ITargetHook",
     "IVisitFilter",
 ]
@@ -221,6 +222,12 @@ class IFrontier(Interface):
 
     def learn(key: str, value: Any) -> Eventually[None]:
         """Keep a JSON value with the crawl, for `Batch.facts`."""
+
+
+class IStore(Interface):
+    """A frontier whose queue outlasts the run. If the crawl's one site is down, the run ends and leaves it queued."""
+
+    resumed: Any = Attribute("The run that was gone on with, or None if a new one was started.")
 
 
 class IPluginMaker(Interface):

@@ -131,6 +131,7 @@ async def asynchronous(link, page):
         (plugin(interfaces.ILinkFilter, allowLink=lambda link: True), "ILinkFilter.*allowLink"),
         (plugin(interfaces.ILinkFilter, allowLink=asynchronous), "allowLink must be a plain method"),
         (plugin(notifyDownloadEnd=print), r"add @implementer\(IDownloadEndHook\)"),
+        (plugin(interfaces.IDownloadEndHook, notifyDownloadEnd=lambda page: (yield)), "would never run"),
         (plugin(), "provides no interface"),
         (type(plugin()), "is a class"),
         (webOf({}), "pass it as collector="),

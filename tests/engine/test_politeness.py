@@ -123,15 +123,31 @@ def test_slowHostsDoNotStarveAQuickOne():
     assert timesOf(seen)[-1] == 15
 
 
-def test_aShortOutageLosesNoPage():
-    web = webOf({"/": MANY, "*": lambda visit: Answer(error="connect" if web.clock.seconds() < 8 else None)})
-    assert walk(web).stats.downloaded == 61
+@pytest.mark.parametrize(
+    ("outage", "seconds"), [({"error": "connect"}, 25), ({"status": 502}, 25), ({"status": 429}, 60)]
+)
+def test_anOutageOfTheWholeHostIsWaitedOut(outage, seconds):
+    def page(visit):
+        return (
+            Answer(**outage)
+            if 1 < web.clock.seconds() < seconds
+            else Answer(anchors(*range(1000)) * (not visit.depth), after=0.1)
+        )
+
+    web = webOf({"*": page})
+    assert walk(web).stats.failed <= 3
+
+
+def test_noRequestStartsDuringAPauseThatCameWhileItWaited():
+    pages = {"/": anchors("a", "b"), "/a": Answer(status=301, headers={"Location": "c"}, after=1.5), "/c": ""}
+    pages["/b"] = Answer(status=429, headers={"Retry-After": "60"}, after=0.6)
+    assert timesOf(walk(pages, delay=1, retries=0), "c")[0] > 60
 
 
 @pytest.mark.parametrize("failure", [Answer(error="timeout", after=30), Answer(error="connect"), Answer(status=503)])
 def test_aHostThatDiesEndsWithARecordForEachURL(failure):
-    robots = iter([Answer()])
-    seen = walk({"/robots.txt": lambda visit: next(robots, failure), "/": anchors(*range(2000)), "*": failure})
+    home = iter([anchors(*range(2000))])
+    seen = walk({"*": lambda visit: next(home, failure)})
     assert (len(seen.records), seen.stats.finished) == (2001, True)
     assert seen.stats.elapsed < 3600
 

@@ -55,3 +55,31 @@ def test_aBounceThroughACookieCheckHasOneRecord(serve, gate):
 def test_aCookieCheckThatNeverLetsInIsALoop(serve):
     site = serve({"/": lambda hit: redirect("/", 302, Set_Cookie=f"n={hit.count}")})
     assert (crawl(site.url).records["/"]["error"], site.counts["/"]) == ("redirect-loop", 2)
+
+
+@pytest.mark.parametrize("gate", ["/gate?to={}", "/gate", "http://www.site.test/gate?to={}", "/busy?to={}"])
+def test_pagesThatMeetACookieCheckTogetherAllGetThrough(gate):
+    jar = []
+
+    def page(visit):
+        if "/busy" in visit.url and not visit.failures:
+            return Answer(status=500)
+        if "/gate" not in visit.url and "/busy" not in visit.url:
+            return Answer() if jar else Answer(status=302, headers={"Location": gate.format(visit.url)}, after=1)
+        jar.append(visit)
+        cookie = {"Set-Cookie": "ok=1"} if len(jar) == 1 else {}
+        return Answer(status=302, headers={"Location": visit.parent, **cookie}, after=1)
+
+    records = walk({"/": anchors(*range(9)), "*": page}).records
+    assert [records[f"/{number}"]["status"] for number in range(9)] == [200] * 9
+    assert not any(record["error"] for record in records.values())
+
+
+@pytest.mark.parametrize("framing", ["Content-Length: 99\r\n", "Transfer-Encoding: chunked\r\n", ""])
+def test_aRedirectIsFollowedThoughItsBodyNeverEnds(serve, framing):
+    site = serve({"/": f"HTTP/1.1 302 Found\r\nLocation: /new\r\n{framing}\r\n".encode(), "/new": ""})
+    assert [record["status"] for record in crawl(site.url).records.values()] == [302, 200]
+
+
+def test_aRedirectWithoutALocationIsReadForLinks():
+    assert walk({"/": Answer(anchors("a"), 300)}).paths == ["/", "/a"]

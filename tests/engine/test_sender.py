@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,7 +12,7 @@ from tests.support.processes import waitFor
 from tests.support.servers import anchors, silence
 from walker import Link, Page, Settings, WalkerSender
 from walker.errors import UsageError
-from walker.interfaces import ICollector, IDownloadEndHook, ILinkParser
+from walker.interfaces import ICollector, ICrawlExhaustedHook, IDownloadEndHook, ILinkParser
 from walker.testing import Answer, resultOf
 from walker.waiting import sleep
 
@@ -178,3 +180,24 @@ def test_aWrongTargetIsRefused(target):
 def test_aWrongSettingIsRefusedByName(wrong):
     with pytest.raises(UsageError, match=next(iter(wrong))):
         Settings(**wrong)
+
+
+@pytest.mark.parametrize("way", ["returns the stop", "swallows the cancellation"])
+def test_anExhaustedHookCannotHoldUpAStop(way):
+    @implementer(ICrawlExhaustedHook)
+    class Stubborn:
+        async def notifyCrawlExhausted(self, sender):
+            for _ in range(3):
+                with suppress(Exception):
+                    await (sender.stopService() if way == "returns the stop" else Deferred())
+
+    assert walk({"/": ""}, plugins=[Stubborn()], maxTime=5).stats.ending in ("stopped", "max-time")
+
+
+def test_aStartThatComesWhileStoppingIsNotLost():
+    web = webOf(WIDE)
+    sender = web.sender([HOME])
+    sender.startService()
+    sender.stopService()
+    sender.startService()
+    assert resultOf(sender.whenExhausted(), web.clock).downloaded == 41

@@ -124,7 +124,9 @@ def test_otherChangesAreRefusedByName(change, words):
     assert walk(SITE, frontier=CrawlFile("crawl.db", refresh=True), **change).stats.finished
 
 
-@pytest.mark.parametrize("down", [{"/robots.txt": Answer(status=503)}, {"/robots.txt": Answer(error="connect")}])
+@pytest.mark.parametrize(
+    "down", [{"/robots.txt": Answer(status=503)}, {"/robots.txt": Answer(error="connect")}, {"*": Answer(status=502)}]
+)
 def test_resumingWhileTheSiteIsDownKeepsTheQueue(down):
     walk(SITE, frontier=CrawlFile("crawl.db"), maxPages=4)
     with pytest.raises(AbortCrawl, match="the queue is kept"):
@@ -162,3 +164,13 @@ def test_aWARCThatCouldNotBeWholeIsRefused():
     walk(SITE, frontier=CrawlFile("crawl.db"), maxPages=4)
     with pytest.raises(AbortCrawl, match="keeps no bodies"):
         walk(SITE, plugins=[WARCOutput("late.warc")], frontier=CrawlFile("crawl.db"))
+
+
+def test_aPauseOfHoursEndsTheRunWithItsQueueKept():
+    with pytest.raises(AbortCrawl, match="asked for a pause"):
+        walk(
+            {**SITE, "/0": Answer(status=503, headers={"Retry-After": "3600"})},
+            frontier=CrawlFile("crawl.db"),
+            perHost=1,
+        )
+    assert walk(SITE, frontier=CrawlFile("crawl.db")).stats.downloaded == 8

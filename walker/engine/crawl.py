@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from twisted.internet.defer import CancelledError, Deferred, TimeoutError, succeed
@@ -14,7 +15,7 @@ from walker.engine.downloads import Downloads
 from walker.engine.journey import Journey
 from walker.engine.lifecycle import Lifecycles
 from walker.engine.parts import Parts
-from walker.engine.redirects import RedirectLoops
+from walker.engine.redirects import Redirects
 from walker.engine.robots import Robots
 from walker.errors import LeaseLost
 from walker.model.page import Result
@@ -43,9 +44,9 @@ class Crawl:
         whenExhausted: Waiters[Stats],
     ) -> None:
         self.parts = parts
-        self.downloads = Downloads(parts)
+        self.downloads = Downloads(parts, lambda: self._whenResumed.wait() if sender.paused else None)
         self.robots = Robots(parts, self.downloads)
-        self.redirectLoops = RedirectLoops()
+        self.redirects = Redirects()
         self.endsWhenExhausted = False
         self._sender = sender
         self._lifecycles = lifecycles
@@ -53,6 +54,7 @@ class Crawl:
         self._whenExhausted = whenExhausted
         self._journeys: dict[Journey, Deferred[None]] = {}
         self._whenAllArrived: Waiters[None] = Waiters()
+        self._whenResumed: Waiters[None] = Waiters()
         self._waitingWithoutSlot = 0
         self._failure: Failure | None = None
         self._walk: Deferred[None] = succeed(None)
@@ -64,7 +66,7 @@ class Crawl:
         self._alarm = Timer(parts.reactor, self._ring)
         self._timeLimit = Timer(parts.reactor, lambda: self.end("max-time"))
         self._idleLimit = Timer(parts.reactor, lambda: self.end("idle"))
-        self._interruption = Timer(parts.reactor, lambda: self._walk.cancel())
+        self._interruption = Timer(parts.reactor, self._interrupt)
 
     @property
     def isHolding(self) -> bool:
@@ -112,7 +114,14 @@ class Crawl:
             self.end("aborted")
             self.parts.stats.ending = "aborted"
 
-    def restartIdleTime(self) -> None:
+    def notePause(self) -> None:
+        """The sender has been paused or resumed."""
+        self._restartIdleTime()
+        self.wake()
+        if not self._sender.paused:
+            self._whenResumed.fire(None)
+
+    def _restartIdleTime(self) -> None:
         if self.parts.settings.idleTimeout:
             self._idleLimit.set(None if self.isHolding or self._isIdle else self.parts.settings.idleTimeout)
 
@@ -124,7 +133,7 @@ class Crawl:
             stats.downloaded += 1
         stats.size += page.size if page else 0
         stats.outcomes[(error and error.error) or (page.status if page else 0)] += 1
-        self.restartIdleTime()
+        self._restartIdleTime()
 
     async def withoutSlot(self, waiting: Deferred[None]) -> None:
         """Wait, and let another visit use this one's place among the open requests meanwhile."""
@@ -140,7 +149,7 @@ class Crawl:
         await sleep(parts.reactor, 0)
         self._timeLimit.set(parts.settings.maxTime)
         await self._lifecycles.open(self._sender)
-        self.restartIdleTime()
+        self._restartIdleTime()
         while parts.stats.ending is None:
             self._isAwake = False
             await self._queueTargets()
@@ -150,9 +159,15 @@ class Crawl:
                 self._start(batch)
             if batch and batch.ending and not (self._journeys or self._targets or self.isHolding):
                 await self._reachEnd(batch.ending)
+            if parts.stats.ending:
+                break
             self._alarm.set(0 if self._isAwake else batch.wait if batch and not self.isHolding else None)
             self._nap = Deferred()
             await self._nap
+
+    def _interrupt(self) -> None:
+        self._interruption.set(1.0)  # again, should a hook swallow the cancellation and wait on
+        self._walk.cancel()
 
     def _ring(self) -> None:
         nap, self._nap = self._nap, None
@@ -162,10 +177,12 @@ class Crawl:
     async def _queueTargets(self) -> None:
         dispatch = self.parts.dispatch
         while self._targets:
-            some = [self._targets.popleft() for _ in range(min(len(self._targets), _TARGETS_A_TURN))]
+            some = list(islice(self._targets, _TARGETS_A_TURN))
             for url in some:
                 await dispatch.notify(dispatch.onTarget, url, url)
             await settled(self.parts.frontier.add([Visit(url) for url in some]))
+            for _ in some:  # only now, so that a stop in between loses none
+                self._targets.popleft()
             if self._targets:
                 await sleep(self.parts.reactor, 0)
 
@@ -200,7 +217,7 @@ class Crawl:
     def _setIdle(self, isIdle: bool) -> None:
         if isIdle != self._isIdle:
             self._isIdle = isIdle
-            self.restartIdleTime()
+            self._restartIdleTime()
 
     async def _reachEnd(self, ending: str) -> None:
         if ending != "exhausted":
@@ -211,7 +228,7 @@ class Crawl:
             self._hasAnnouncedExhaustion = True
             self._idleLimit.set(None)
             await self.parts.dispatch.notify(self.parts.dispatch.onExhausted, "the exhausted crawl", self._sender)
-            self.restartIdleTime()
+            self._restartIdleTime()
         if not self._targets:
             self._setIdle(True)
             self._whenExhausted.fire(self.parts.stats)

@@ -57,7 +57,7 @@ class Dispatch:
             return refusal
         for name, isLoop in self._loopPreventers:
             try:
-                if trap := isLoop(link, page):
+                if trap := _atOnce(isLoop(link, page)):
                     return Refusal(trap if isinstance(trap, str) else name, "loop")
             except Exception:
                 self.blame(name, link.url)
@@ -126,11 +126,16 @@ class Dispatch:
                 verdict = allow(*arguments)
                 if verdict is True:
                     continue
-                if isinstance(verdict, Deferred):
-                    raise TypeError("a filter must answer at once, not with a Deferred")
+                _atOnce(verdict)
             except Exception:
                 self.blame(name, url)
                 return Refusal(f"{name} raised an exception")
             if not verdict:
                 return verdict if isinstance(verdict, Refusal) else Refusal(name)
         return None
+
+
+def _atOnce(answer: object) -> object:
+    if isinstance(answer, Deferred):
+        raise TypeError("it must answer at once, not with a Deferred")
+    return answer

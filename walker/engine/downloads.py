@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from twisted.internet.defer import Deferred
+
 from walker.engine.parts import Parts
 from walker.errors import AbortCrawl, DownloadError
+from walker.interfaces import IStore
 from walker.model import urls
 from walker.model.page import Page, Result
 from walker.model.visit import Request, Visit
@@ -15,7 +20,8 @@ from walker.policy.health import HostHealth, backoff, isTransient
 from walker.waiting import AWAITABLE, settled, sleep
 
 _FACT = "answering "
-_HEAD = Request("HEAD")
+_PROBE = Request(firstBytes=0)
+_ROUNDING = 0.1
 
 
 @dataclass(slots=True)
@@ -25,20 +31,32 @@ class Retry:
 
 
 class Downloads:
-    def __init__(self, parts: Parts) -> None:
+    """`whenResumed` gives something to wait for while the crawl is paused."""
+
+    def __init__(self, parts: Parts, whenResumed: Callable[[], Deferred[None] | None]) -> None:
         self._parts = parts
+        self._whenResumed = whenResumed
         self._health: defaultdict[str, HostHealth] = defaultdict(lambda: HostHealth(parts.settings))
-        self._targetHosts: set[str] = set()
-        self._hostsOfEarlierRuns: set[str] = set()
+        # The hosts on which a target has given a page, in this run or before.
+        self._sites: set[str] = set()
+        #: When an answer last set a cookie.
+        self.cookiesChangedAt = -math.inf
 
     def notifyFact(self, key: str, value: Any) -> None:
         if key.startswith(_FACT):
-            self._hostsOfEarlierRuns.add(key.removeprefix(_FACT))
+            host = key.removeprefix(_FACT)
+            self._sites.add(host)
+            self._health[host].goodURL = self._health[host].goodURL or value
 
     async def turn(self, url: str) -> None:
         """Wait until one more request to `url`'s host would be polite."""
-        if wait := await settled(self._parts.frontier.reserve(url)):
-            await sleep(self._parts.reactor, wait)
+        while True:
+            if wait := await settled(self._parts.frontier.reserve(url)):
+                await sleep(self._parts.reactor, wait)
+            if resumed := self._whenResumed():
+                await resumed
+            elif not wait or self._health[urls.hostOf(url)].pausedUntil <= self._parts.reactor.seconds() + _ROUNDING:
+                return
 
     async def setCrawlDelay(self, url: str, seconds: float) -> None:
         health = self._health[urls.hostOf(url)]
@@ -55,8 +73,8 @@ class Downloads:
     async def attempt(self, visit: Visit) -> Result | Retry:
         clock, host = self._parts.reactor.seconds, urls.hostOf(visit.url)
         health, startedAt = self._health[host], clock()
-        if reason := health.whyClosed(startedAt):
-            closed = DownloadError("timeout", f"not requested: {reason}")
+        if closed := health.whyClosed(startedAt):
+            self._keepQueueIfSiteIsDown(host, closed)
             return Result(visit, None, closed, startedAt, wasRequested=False)
         try:
             wantsHead = self._parts.settings.headFirst and visit.purpose not in ("robots", "sitemap", "stylesheet")
@@ -67,45 +85,49 @@ class Downloads:
                 return await self._failed(result, error, health) or result
         else:
             result = Result(visit, page, None, startedAt, clock() - startedAt)
-            if visit.purpose == "target" and page.status < 300 and host not in self._targetHosts:
-                self._targetHosts.add(host)
-                await settled(self._parts.frontier.learn(_FACT + host, True))
+            if (page.status < 300 or page.status == 304) and visit.kind != "robots":
+                health.gavePage(visit.url)
+                if visit.purpose == "target" and host not in self._sites:
+                    self._sites.add(host)
+                    await settled(self._parts.frontier.learn(_FACT + host, visit.url))
         if health.answered(clock()):
             await self.pause(visit.url, 0.0)
         return result
 
     async def _failed(self, result: Result, error: DownloadError, health: HostHealth) -> Retry | None:
-        visit, now = result.visit, self._parts.reactor.seconds()
-        pause = health.failed(error, result.startedAt, now)
-        retry = None
-        if self._parts.settings.retries and health.isOutage(error, now):
-            retry = Retry(visit, backoff(1))  # the host's failure, and not this URL's
-        elif health.deservesRetry(visit.failures + 1, now):
-            retry = Retry(replace(visit, failures=visit.failures + 1), backoff(visit.failures + 1))
-        else:
-            self._keepQueueIfSiteIsDown(visit, error)
-            if health.lost(error) and not await self._isAlive(visit.url):
-                health.close("the host has stopped answering", self._parts.reactor.seconds())
-        await self.pause(visit.url, pause)
-        return retry
+        visit, clock = result.visit, self._parts.reactor.seconds
+        await self.pause(visit.url, health.failed(visit.url, error, result.startedAt, clock()))
+        if health.deservesRetry(visit.failures + 1, clock()):
+            return Retry(replace(visit, failures=visit.failures + 1), backoff(visit.failures + 1))
+        host = urls.hostOf(visit.url)
+        queued = self._parts.stats.queued if self._sites == {host} else 0
+        if visit.kind == "robots":
+            if not self._parts.stats.downloaded and (error.page is None or error.page.status >= 500):
+                self._keepQueueIfSiteIsDown(host, error)
+        elif health.mayBeDown(error, clock(), queued):
+            if await self._isAlive(health.goodURL or urls.originOf(visit.url) + "/robots.txt"):
+                health.provedAlive(clock())
+            elif health.isWorthWaitingFor(clock(), queued):
+                return Retry(visit, backoff(2))  # the host's failure, and not this URL's
+            else:
+                self._keepQueueIfSiteIsDown(host, error)
+                health.close(f"the host is down: {error}", clock(), error=error.error or "timeout")
+        health.lost()
+        await self.pause(visit.url, 0.0)
+        return None
 
-    def _keepQueueIfSiteIsDown(self, visit: Visit, error: DownloadError) -> None:
-        """A crawl resumed while its one site is down would fail every URL that it has kept."""
-        isDown = visit.purpose == "robots" or error.error in ("connect", "dns")
-        isOnlySite = self._hostsOfEarlierRuns == {urls.hostOf(visit.url)}
-        if (
-            isDown
-            and isOnlySite
-            and not self._parts.stats.downloaded
-            and (error.page is None or error.page.status >= 500)
-        ):
-            raise AbortCrawl(f"cannot go on while {visit.url} is down: {error}; the queue is kept")
+    def _keepQueueIfSiteIsDown(self, host: str, error: DownloadError) -> None:
+        """Where the queue outlasts the run, it is better kept for the next than failed URL by URL."""
+        if self._sites == {host} and IStore.providedBy(self._parts.frontier):
+            reason = str(error).removeprefix("not requested: ")
+            raise AbortCrawl(f"cannot go on with {host} ({reason}); the queue is kept, so run this again later")
 
     async def _isAlive(self, url: str) -> bool:
+        await self.turn(url)
         try:
-            await self._collect(Visit(urls.originOf(url) + "/robots.txt", kind="robots", request=_HEAD))
+            await self._collect(Visit(url, kind="robots", request=_PROBE))
         except DownloadError as error:
-            return error.page is not None
+            return not isTransient(error)
         return True
 
     async def _headFirst(self, visit: Visit) -> Page:
@@ -133,6 +155,8 @@ class Downloads:
         except Exception as error:
             self._parts.dispatch.blame("the collector", visit.url)
             raise DownloadError("protocol", f"the collector raised {type(error).__name__}: {error}") from error
+        if "set-cookie" in page.headers:
+            self.cookiesChangedAt = self._parts.reactor.seconds()
         if page.status >= 400:
             raise DownloadError(None, f"status {page.status}", page)
         return page

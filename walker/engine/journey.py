@@ -19,7 +19,7 @@ from walker.model import urls
 from walker.model.link import Link, Links, Refusal
 from walker.model.page import REDIRECTS, Page, Result
 from walker.model.visit import Visit
-from walker.waiting import AWAITABLE, settled
+from walker.waiting import AWAITABLE, settled, sleep
 
 if TYPE_CHECKING:
     from walker.engine.crawl import Crawl
@@ -42,12 +42,16 @@ class Journey:
         self._leases[first.url] = first
         try:
             while visit is not None:
+                url = visit.url
                 visit = await self._download(visit) if await self._isCleared(visit, visit is first) else None
+                if visit is None or visit.url != url:
+                    self._crawl.redirects.leave(url)
             self.isReporting = True
             for result in self._results.values():
                 await self._report(result)
         except Exception:
             for unfinished in list(self._leases.values()):
+                self._crawl.redirects.leave(unfinished.url)
                 await self._giveBack(unfinished)
             raise
 
@@ -60,13 +64,12 @@ class Journey:
             origin = urls.originOf(visit.url)
             ruling = crawl.robots.known(origin)
             if ruling is None:
-                if fetched := crawl.robots.beingFetched(origin):
+                if self._results:
+                    ruling = await crawl.robots.rulingOn(origin)  # a chain must not be broken
+                elif fetched := crawl.robots.beingFetched(origin):
                     await crawl.withoutSlot(fetched)
                     return await self._giveBack(visit)  # for a turn at the pace that robots.txt sets
-                if not hasTurn:
-                    await crawl.downloads.turn(visit.url)
-                    return await self._isCleared(visit, hasTurn=True)
-                if (ruling := await crawl.robots.fetch(origin)) is None:
+                elif (ruling := await crawl.robots.fetch(origin)) is None:
                     return await self._giveBack(visit)
                 hasTurn = False
             if not settings.ignoreRobots:
@@ -89,8 +92,11 @@ class Journey:
         outcome = await self._crawl.downloads.attempt(visit)
         if isinstance(outcome, Retry):
             self._parts.stats.retries += 1
-            await self._giveBack(outcome.visit, outcome.delay)
-            return None
+            if not self._results:
+                await self._giveBack(outcome.visit, outcome.delay)
+                return None
+            await sleep(self._parts.reactor, outcome.delay)  # a chain must not be broken
+            return outcome.visit
         self._results[visit.url] = outcome
         page = outcome.page
         if page is None or outcome.error or page.status not in REDIRECTS or "location" not in page.headers:
@@ -100,28 +106,35 @@ class Journey:
         return await self._redirect(outcome, page, link.url)
 
     async def _redirect(self, result: Result, page: Page, destination: str) -> Visit | None:
-        visit, loops = result.visit, self._crawl.redirectLoops
+        visit, redirects = result.visit, self._crawl.redirects
         self._found[visit.url] = []
-        bounced = self._leases.get(destination)
-        if bounced and destination not in bounced.redirects and self._setsCookiesSince(destination):
-            del self._results[destination]
-            loops.forget(destination)
-            await self._giveBack(replace(bounced, redirects=(*visit.redirects, visit.url)))
+        if destination in self._results and await self._tryOnceMore(destination):
             return None
-        if complaint := loops.complaint(visit, destination):
+        if complaint := redirects.complaint(visit, destination):
             result.error = DownloadError("redirect-loop", complaint, page)
             return None
         found = await admit(page, self._parts)
         isFollowed = await settled(self._parts.frontier.follow(visit, found[0])) if found else False
         if isFollowed:
             self._leases[destination] = found[0]
+            redirects.enter(destination)
             return found[0]
         self._found[visit.url] = found
+        redirects.leave(visit.url)
+        if not found and await redirects.isCookieCheck(destination):
+            await self._tryOnceMore(next(iter(self._results)))
         return None
 
-    def _setsCookiesSince(self, url: str) -> bool:
-        hops = list(self._results.values())[list(self._results).index(url) :]
-        return any(hop.page and "set-cookie" in hop.page.headers for hop in hops)
+    async def _tryOnceMore(self, url: str) -> bool:
+        """Queue a hop of this chain again, in place of its answer, if a cookie has been set since that."""
+        earlier = self._results[url]
+        if url in earlier.visit.redirects or self._crawl.downloads.cookiesChangedAt < earlier.startedAt:
+            return False
+        hops = list(self._results)
+        self._crawl.redirects.bounced(url, through=hops[hops.index(url) + 1 :])
+        del self._results[url], self._found[url]
+        await self._giveBack(replace(earlier.visit, redirects=(*earlier.visit.redirects, *hops[hops.index(url) :])))
+        return True
 
     async def _report(self, result: Result) -> None:
         parts, visit, page = self._parts, result.visit, result.page
@@ -129,7 +142,7 @@ class Journey:
         if page is None or result.error:
             await parts.dispatch.notify(parts.dispatch.onFailure, visit.url, visit, Failure(result.error))
         else:
-            if page.status < 300 and not page.links:
+            if visit.url not in self._found and not page.links:
                 try:
                     links = parts.parser.parse(page)
                     page.links = asLinks(await links if isinstance(links, AWAITABLE) else links, page)  # type: ignore[arg-type]

@@ -11,7 +11,7 @@ from walker.interfaces import ILifecycle
 from walker.model import urls
 from walker.model.page import Page
 from walker.model.visit import GET, Request, Visit
-from walker.parsing.forms import asksForPassword, fillForm
+from walker.parsing.forms import asksAgain, fillForm
 from walker.waiting import settled
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class Login:
         page = await self._fetch(self._url, GET)
         form = fillForm(page, sender.settings.loginFields)
         if form is None:
-            raise self._failure("the page has no form")
+            raise self._failure("the page has no form with any of the given fields")
         if not form.isPost:
             self._checkOrigin(form.url)
             answer = await self._fetch(f"{form.url.partition('?')[0]}?{form.encoded}", GET)
@@ -44,7 +44,7 @@ class Login:
                 "Referer": urls.withoutUserinfo(page.url),
             }
             answer = await self._fetch(form.url, Request("POST", tuple(headers.items()), form.encoded.encode()))
-        if asksForPassword(answer) and urls.pathOf(answer.url) in (urls.pathOf(page.url), urls.pathOf(form.url)):
+        if asksAgain(answer, page):
             raise self._failure("the site asked for the password again")
 
     def close(self) -> None:

@@ -1,16 +1,24 @@
 from __future__ import annotations
 
 from walker.model.visit import Visit
+from walker.waiting import Waiters
 
 MAX_REDIRECTS = 20  # as in browsers
 _MOST_REMEMBERED = 10_000
 
 
-class RedirectLoops:
-    """Finds loops, even one whose URLs were each queued by a link, so that no single chain goes round it."""
+class Redirects:
+    """
+    What one chain needs to know of the others.
+
+    A loop's URLs may each have been queued by a link, so that no single chain goes round it. And of the
+    chains that lead into one cookie check, only the first may request it.
+    """
 
     def __init__(self) -> None:
         self._destinations: dict[str, str] = {}
+        self._beingRequested: dict[str, Waiters[None]] = {}
+        self._cookieChecks: set[str] = set()
 
     def complaint(self, visit: Visit, destination: str) -> str | None:
         """Note a redirect, and say what is wrong with it, if anything."""
@@ -27,5 +35,20 @@ class RedirectLoops:
             onward = self._destinations[onward]
         return None
 
-    def forget(self, url: str) -> None:
+    def enter(self, url: str) -> None:
+        self._beingRequested[url] = Waiters()
+
+    def leave(self, url: str) -> None:
+        if url in self._beingRequested:
+            self._beingRequested.pop(url).fire(None)
+
+    def bounced(self, url: str, through: list[str]) -> None:
         self._destinations.pop(url, None)
+        if len(self._cookieChecks) >= _MOST_REMEMBERED:
+            self._cookieChecks.clear()
+        self._cookieChecks.update(through)
+
+    async def isCookieCheck(self, url: str) -> bool:
+        if url in self._beingRequested:
+            await self._beingRequested[url].wait()
+        return url in self._cookieChecks

@@ -77,16 +77,19 @@ class Robots:
             del self._fetching[origin]
             waiters.fire(None)
 
-    async def allows(self, url: str) -> bool:
-        origin = urls.originOf(url)
+    async def rulingOn(self, origin: str) -> Ruling:
+        """For a caller that holds no turn, and can wait however many tries it takes."""
         while (ruling := self.known(origin)) is None:
             if fetched := self.beingFetched(origin):
                 await fetched
             else:
-                await self._downloads.turn(url)
+                await self._downloads.turn(origin + "/")
                 if self.known(origin) is None and origin not in self._fetching:
                     await self.fetch(origin)
-        return ruling.refusalOf(url) is None
+        return ruling
+
+    async def allows(self, url: str) -> bool:
+        return (await self.rulingOn(urls.originOf(url))).refusalOf(url) is None
 
     def sitemapsOf(self, origin: str) -> list[Link]:
         ruling = self._rulings.get(origin)

@@ -67,6 +67,7 @@ class WalkerSender(Service):
         self._parts = Parts(reactor, self.settings, self.stats, self.frontier, self.collector, parser, dispatch)
         self._lifecycles = Lifecycles(reactor, dispatch, [self._base, parser], self.frontier, plugged)
         self._crawl: Crawl | None = None
+        self._startsAgain = False
         self._whenOver: Waiters[Stats] = Waiters()
         self._whenExhausted: Waiters[Stats] = Waiters()
         self._shutdownTrigger: object = None
@@ -103,7 +104,8 @@ class WalkerSender(Service):
         ``CancelledError`` if it is cancelled, which stops the crawl.
         """
         over = self._whenOver.wait().addErrback(self._stopIfCancelled)
-        self.startService()
+        if self._crawl is None:
+            self.startService()
         if self._crawl:
             self._crawl.endsWhenExhausted = True
             self._crawl.wake()
@@ -158,6 +160,7 @@ class WalkerSender(Service):
         return self.settings.ignoreRobots or (self._crawl is not None and await self._crawl.robots.allows(url))
 
     def startService(self) -> None:
+        self._startsAgain = self._crawl is not None and self.stats.ending is not None
         if self._crawl is None:
             self.running = True
             self._crawl = Crawl(self, self._parts, self._lifecycles, self._unqueued, self._whenExhausted)
@@ -165,6 +168,7 @@ class WalkerSender(Service):
 
     def stopService(self) -> Deferred[Any]:
         """Abandon open downloads, give hooks a few seconds to finish, and close every part."""
+        self._startsAgain = False
         if self._crawl is None:
             return succeed(self.stats)
         stopped = self._whenOver.wait()
@@ -175,8 +179,7 @@ class WalkerSender(Service):
     def _setPaused(self, paused: bool) -> None:
         self.paused = paused
         if self._crawl:
-            self._crawl.restartIdleTime()
-            self._crawl.wake()
+            self._crawl.notePause()
 
     def _abort(self, failure: Failure) -> None:
         if self._crawl:
@@ -200,4 +203,7 @@ class WalkerSender(Service):
         if failure and not isAwaited:
             log.failure("The crawl was aborted", failure)
         self._whenOver.fire(failure or self.stats)
-        self._whenExhausted.fire(self.stats)
+        if self._startsAgain:
+            self.startService()
+        elif self._crawl is None:
+            self._whenExhausted.fire(self.stats)

@@ -13,7 +13,7 @@ from walker.errors import PluginError
 
 _ALL: list[Any] = [getattr(interfaces, name) for name in interfaces.__all__]
 _PARTS = {"ICollector": "collector", "IFrontier": "frontier", "ILinkParser": "parser"}
-_HOOKS = [each for each in _ALL if each.__name__ not in (*_PARTS, "ICredentialed", "IPluginMaker")]
+_HOOKS = [each for each in _ALL if each.__name__ not in (*_PARTS, "ICredentialed", "IStore", "IPluginMaker")]
 _TELLING_METHODS = ("notify", "allow", "isLoop")
 
 
@@ -58,6 +58,8 @@ def _verify(plugin: object, interface: Any) -> None:
     except Invalid as error:
         raise PluginError(f"{whose}: {' '.join(str(error).partition(': ')[2].split()) or error}") from None
     for name in interface.names():
+        if inspect.isgeneratorfunction(getattr(plugin, name)) and name != "parse":
+            raise PluginError(f"{whose}: {name} yields, so it would never run: use async def and await")
         if "*Plain.*" in (interface[name].getDoc() or "") and inspect.iscoroutinefunction(getattr(plugin, name)):
             raise PluginError(f"{whose}: {name} must be a plain method, not async")
 

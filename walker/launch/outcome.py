@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
 from walker.errors import UsageError, WalkerError
-from walker.interfaces import IDownloadFailedHook, ILinkSkippedHook
+from walker.interfaces import IDownloadFailedHook, ILinkSkippedHook, IStore
 from walker.launch.status import COULD_NOT_FINISH, DONE, INTERRUPTED, WRONG_USAGE
 from walker.model.link import Skip
 from walker.model.stats import Stats
@@ -50,14 +50,15 @@ class Outcome:
     def conclude(self, sender: WalkerSender, failure: Failure | None) -> tuple[int, list[str]]:
         """The exit status, and the lines that explain it."""
         stats = sender.stats
-        resumed = getattr(sender.frontier, "resumed", None)
+        store: Any = sender.frontier if IStore.providedBy(sender.frontier) else None
+        resumed = store and store.resumed
         tried = stats.downloaded + stats.failed
         if failure:
             return self._aborted(stats, failure)
         if resumed and resumed.finished and stats.finished and not tried:
             return DONE, [f"This crawl was already finished at {resumed.endedAt}. Add --refresh to crawl it again."]
         lines = list(summarize(stats))
-        if not stats.finished and hasattr(sender.frontier, "resumed"):
+        if not stats.finished and store:
             lines.append(f"Run it again{' with a higher limit' if stats.ending == 'max-pages' else ''} to go on.")
         if stats.ending == "stopped":
             return INTERRUPTED, lines

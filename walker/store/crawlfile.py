@@ -35,6 +35,7 @@ _REPLAYED_AT_ONCE = 200
 
 @implementer(
     interfaces.IFrontier,
+    interfaces.IStore,
     interfaces.ILifecycle,
     interfaces.ICollectorWrapper,
     interfaces.IDownloadEndHook,

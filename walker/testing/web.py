@@ -70,7 +70,7 @@ class MemoryWeb:
 
     async def collect(self, visit: Visit) -> Page:
         self.log.append((self.clock.seconds(), visit))
-        fallback = None if visit.kind == "robots" else self.resources.get("*")
+        fallback = None if visit.url.endswith("/robots.txt") else self.resources.get("*")
         resource = self.resources.get(visit.url, fallback)
         found = resource(visit) if callable(resource) else Answer(status=404) if resource is None else resource
         answer = found if isinstance(found, Answer) else Answer(found)

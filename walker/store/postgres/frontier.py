@@ -44,6 +44,7 @@ log = Logger("walker")
 
 @implementer(
     interfaces.IFrontier,
+    interfaces.IStore,
     interfaces.ILifecycle,
     interfaces.ICollectorWrapper,
     interfaces.IDownloadEndHook,
