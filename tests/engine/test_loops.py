@@ -1,7 +1,7 @@
 """Each trap must end within a few hundred pages, and each real site must be crawled whole."""
 
 import random
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from itertools import count
 from urllib.parse import parse_qsl, quote, urlencode
 
@@ -35,6 +35,16 @@ def days(path):
     day = date.fromisoformat(path[-10:])
     around = [f"/cal?day={day + timedelta(step)}" for step in (-1, 1)]
     return f"<h1>{day:%A %d %B %Y}</h1><p>Nothing planned.<p>Request {token()}" + anchors(*around)
+
+
+def dayFirst(path):
+    if path.endswith(".ics"):
+        return Answer(path, headers={"Content-Type": "text/calendar"})
+    day = datetime.strptime(path[-10:], "%d-%m-%Y")
+    around = [f"/c?d={day + timedelta(step):%d-%m-%Y}" for step in (-365, -1, 1, 365)]
+    return f"No events <img src=/captcha/{token()}.png>" + anchors(
+        *around, *[f"/{day.toordinal()}.ics"] * (day.day < 9)
+    )
 
 
 def months(path):
@@ -94,6 +104,25 @@ TRAPS = {
         "/p/1",
         lambda path: anchors(f"/go/{numberIn(path) + 1}") if "/p/" in path else Answer.redirect(f"/p/{numberIn(path)}"),
         800,
+    ),
+    "facets in the path": (
+        "/shop/",
+        lambda path: anchors(*(f"{each}/" for each in story(1)[3:-4].split() if each not in path)),
+        1800,
+    ),
+    "return addresses": (
+        "/in",
+        lambda path: anchors(*(f"/{each}?next={quote(path, safe='')}" for each in ("in", "up", "lost"))),
+        700,
+    ),
+    "cache busters": ("/", lambda path: anchors(*(f"/{each}?_={token()[:7]}1" for each in "abc")), 100),
+    "calendar by day, month and year": ("/c?d=01-01-2020", dayFirst, 700),
+    "many pagers": (
+        "/",
+        lambda path: anchors(
+            *(f"/{each}/?page=1" for each in "abcdefghij") if path == "/" else [f"?page={numberIn(path) + 1}"]
+        ),
+        600,
     ),
     "facets": ("/shop", facets, 400),
     "over-long URL": ("/", lambda path: anchors("/" + "x" * 9000), 2),
@@ -161,6 +190,22 @@ REAL = {
         1201,
     ),
     "versions with the same bodies": ("/", versions, 3201),
+    "gallery by query": ("/1", chain(500, lambda page: f"<img src=/image.php?id={page * 7}>"), 500),
+    "archive of bare links": (
+        "/1",
+        lambda path: story(path) if "post" in path else chain(500, lambda page: anchors(f"/post/{page}"))(path),
+        1000,
+    ),
+    "tables of figures": (
+        "/1",
+        chain(900, lambda page: "".join(f"<p>{each}" for each in random.Random(page).sample(range(2000, 2200), 20))),
+        900,
+    ),
+    "long item numbers": (
+        "/p?id=52000000001",
+        lambda path: anchors(f"?id={numberIn(path) + 1}") * (numberIn(path) % 1000 < 99),
+        99,
+    ),
     "sparse diary": ("/diary/2020-01-01", diary, 1097),
     "opaque ids": (f"/doc?id={0xABC0 * 10**12 + 1:x}", opaqueIds, 599),
     "tree of empty pages": (

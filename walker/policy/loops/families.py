@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -13,16 +14,18 @@ from walker.policy.loops.novelty import Memory
 
 _CHAIN_DEPTH = 20  # a tree would need a million pages to grow this deep
 _VERSIONS = 30
-_PLACES_OF_A_ROAMING_FOLDER = 3
-_MOST_FOLDERS = 50_000
+_MOST_REMEMBERED = 50_000
 
 _DATE = re.compile(
     r"(?<![\dA-Za-z])(?:[12]\d{3}(?:[-/_.]|%2[Ff])W?(?:0?[1-9]|[1-5]\d)|(?:19|2[01])\d\d[01]\d[0-3]\d)(?!\d)"
-    r"|(?<=[?&_])(?:year|month|week|day|date)="
+    r"|(?<![\dA-Za-z])[0-3]?\d[-.][0-3]?\d[-.][12]\d{3}(?!\d)|(?<==)[12]\d{7}00(?!\d)"
+    r"|(?<=[?&_])(?:year|month|week|day|date)=|(?<=[?&])y=[12]\d{3}(?!\d)"
 )
+_WORD = re.compile(r"[^\W_]+")
+_ESCAPED = re.compile(r"%(?:25)*[2-7][0-9A-Fa-f]")
 _NUMBER = re.compile(r"\d+")
 _PAGING = re.compile(r"(?:p|pg|page|paged|start|offset|from|skip)=\d*$", re.IGNORECASE)
-_LIST_SEPARATOR = re.compile(r"[,|+ ]")
+_LIST_SEPARATOR = re.compile(r"[,|+_ ]")
 
 
 @dataclass(frozen=True)
@@ -35,14 +38,20 @@ class Kind:
 
 
 CALENDAR = Kind("endless calendar", 400, 400, partial(Memory, dated=True))
-FACETS = Kind("multiplying query", 200, 200, partial(Memory, byWord=True))
-GROWTH = Kind("growing path", 100, 100, partial(Memory, copies=_VERSIONS))
+FACETS = Kind("multiplying query", 200, 200, Memory)
+GROWTH = Kind("growing URL", 100, 100, partial(Memory, copies=_VERSIONS))
 CHAIN = Kind("endless chain", 300, 800, partial(Memory, copies=_VERSIONS))
 
 
 class Families:
     def __init__(self) -> None:
-        self._placesOfFolders: dict[str, set[int]] = {}
+        self._grown: set[int] = set()
+
+    def visited(self, url: str, parent: str | None) -> None:
+        if parent and _grows(url, parent):
+            if len(self._grown) >= _MOST_REMEMBERED:
+                self._grown.clear()
+            self._grown.add(hash(url))
 
     def of(self, url: str, parent: str | None, depth: int) -> tuple[Kind, str] | None:
         """The kind and pattern of the family that a link from `parent` to `url` stays within."""
@@ -50,29 +59,34 @@ class Families:
             return None
         address, _, query = url.partition("?")
         parentAddress, _, parentQuery = parent.partition("?")
-        if (stem := calendarStem(parent)) and stem == calendarStem(url):
+        if (stem := calendarStem(parent)) and calendarStem(url):
             return CALENDAR, stem + "*"
         if query and address == parentAddress and _multiplies(query, parentQuery):
             return FACETS, address + "?*"
-        if address.count("/") > parentAddress.count("/") and self._grows(address, parentAddress):
-            return GROWTH, "/".join(address.split("/")[:3]) + "/*"
+        if hash(parent) in self._grown and _grows(url, parent):
+            return GROWTH, urls.originOf(url) + "/*"
         if depth >= _CHAIN_DEPTH:
             return CHAIN, _shapeOf(url)
         return None
 
-    def _grows(self, address: str, parentAddress: str) -> bool:
-        """A real folder has one place. One that turns up at every depth is a bad relative link, or a facet."""
-        if not address.startswith(parentAddress.rpartition("/")[0] + "/"):
-            return False
-        folders, _, name = address.rpartition("/")
-        added = name if name and "." not in name else folders.rpartition("/")[2]
-        if len(added) <= 2 or added.isdigit():
-            return False
-        if len(self._placesOfFolders) > _MOST_FOLDERS:
-            self._placesOfFolders.clear()
-        places = self._placesOfFolders.setdefault(f"{urls.hostOf(address)}/{added}", set())
-        places.add(address.count("/"))
-        return len(places) >= _PLACES_OF_A_ROAMING_FOLDER
+
+def _grows(url: str, parent: str) -> bool:
+    """Whether `url` has all of its parent's words and more, as a bad relative link, a facet or a return address does."""
+    if len(url) <= len(parent) + 1 and url.count("/") <= parent.count("/"):
+        return False
+    path, before = urls.pathAndQueryOf(url), urls.pathAndQueryOf(parent)
+    if "?" not in before and "." in before.rpartition("/")[2] and path.count("/") > before.count("/"):
+        path, before = path.rpartition("/")[0], before.rpartition("/")[0]
+    earlier = _wordsOf(before)
+    if not all(word in path for word in earlier):
+        return False
+    words = Counter(_wordsOf(path))
+    words.subtract(earlier)
+    return min(words.values(), default=0) >= 0 and "".join(+words).isalpha()
+
+
+def _wordsOf(address: str) -> list[str]:
+    return _WORD.findall(_ESCAPED.sub(" ", address))
 
 
 def calendarStem(url: str) -> str | None:
@@ -95,8 +109,10 @@ def _multiplies(query: str, parentQuery: str) -> bool:
 
 
 def _shapeOf(url: str) -> str:
+    """By its parameters or its last folder alone, so that the pagers of all of a site's sections are one family."""
     path, _, query = urls.pathAndQueryOf(url).partition("?")
-    if not query:
-        return urls.originOf(url) + _NUMBER.sub("*", path.rstrip("/").rpartition("/")[0]) + "/*"
-    names = sorted({parameter.partition("=")[0] for parameter in query.split("&")})
-    return urls.originOf(url) + _NUMBER.sub("*", path + "?" + "&".join(f"{name}=*" for name in names))
+    if query:
+        ending = "?" + "&".join(sorted({parameter.partition("=")[0] + "=*" for parameter in query.split("&")}))
+    else:
+        ending = "".join(f"/{folder}/*" for folder in path.rstrip("/").split("/")[1:-1][-1:])
+    return f"{urls.originOf(url)}/*{_NUMBER.sub('*', ending)}"

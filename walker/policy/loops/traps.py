@@ -14,7 +14,7 @@ from walker.model import urls
 from walker.model.link import Link, Refusal
 from walker.model.page import Page
 from walker.model.visit import Visit
-from walker.policy.loops.families import CHAIN, FACETS, Families, Kind, calendarStem, choicesIn
+from walker.policy.loops.families import CALENDAR, CHAIN, FACETS, Families, Kind, calendarStem, choicesIn
 from walker.policy.loops.novelty import Memory, News
 from walker.policy.loops.override import Override
 
@@ -54,14 +54,22 @@ class BarrenFamilies:
         self._stalePages: dict[int, str] = {}
 
     def notifyDownloadEnd(self, page: Page) -> None:
-        family = self._familyOf(page.url, page.parent, page.depth)
-        if family is None or not 200 <= page.status < 300:
+        if page.status >= 300 and page.status != 304:
             return
-        if family.kind is FACETS and len(family.choices) < _MOST_REMEMBERED:
-            family.choices |= choicesIn(page.url.partition("?")[2])
-        news = family.memory.learn(page)
+        self._classifier.visited(page.url, page.parent)
+        family = self._familyOf(page.url, page.parent, page.depth)
+        source = self._familyOfStale(page.parent)
+        if family is None:
+            if source and page.contentType != "text/calendar" and source.memory.learn(page) is News.CONTENT:
+                source.barren = 0.0
+            return
+        choices = choicesIn(page.url.partition("?")[2]) if family.kind is FACETS else set()
+        news = family.memory.learn(page, byWord=bool(choices) and choices <= family.choices)
+        if len(family.choices) < _MOST_REMEMBERED:
+            family.choices |= choices
         if news is News.CONTENT:
-            family.barren = 0.0
+            # A list with nothing new of its own is not barren while what it lists is new.
+            family.barren = (source or family).barren = 0.0
             return
         if len(self._stalePages) >= _MOST_REMEMBERED:
             del self._stalePages[next(iter(self._stalePages))]
@@ -79,10 +87,9 @@ class BarrenFamilies:
             self._stalePages.update(dict.fromkeys(value, key.removeprefix(_FACT)))
 
     def isLoop(self, link: Link, page: Page) -> bool | str:
-        if not self._stalePages:
-            return False
-        source = self._families.get(self._stalePages.get(_checksum(page.url), ""))
-        if source and self._leadsOut(link.url, page.url, page.depth + 1, source.name):
+        source = self._familyOfStale(page.url)
+        # Every day of a calendar may have links of its own, so there only what they lead to counts.
+        if source and source.kind is not CALENDAR and self._leadsOut(link.url, page.url, page.depth + 1, source.name):
             source.barren = 0.0
         return self._trapOf(link.url, page.url, page.depth + 1) or False
 
@@ -111,6 +118,9 @@ class BarrenFamilies:
         return not (
             _echoes(url, parent) or _NONCE.search(url.partition("?")[2]) or all(map(calendarStem, (url, parent)))
         )
+
+    def _familyOfStale(self, url: str | None) -> _Family | None:
+        return self._families.get(self._stalePages.get(_checksum(url), "")) if url and self._stalePages else None
 
     def _familyOf(self, url: str, parent: str | None, depth: int) -> _Family | None:
         found = self._classifier.of(url, parent, depth)
