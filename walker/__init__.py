@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from walker.engine.frontier import DictFrontier as DictFrontier
     from walker.engine.sender import WalkerSender as WalkerSender
     from walker.http.collector import HTTPCollector as HTTPCollector
+    from walker.launch.checking import check as check
     from walker.model.link import Link as Link
     from walker.model.link import Refusal as Refusal
     from walker.model.link import Skip as Skip
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
     from walker.outputs.warc import WARCOutput as WARCOutput
     from walker.parsing.links import LinkParser as LinkParser
     from walker.render.renderer import Renderer as Renderer
+    from walker.reports.check import Baseline as Baseline
+    from walker.reports.check import readFindings as readFindings
     from walker.reports.concordance import concordance as concordance
     from walker.reports.concordance import vocabulary as vocabulary
     from walker.reports.diff import diff as diff
@@ -44,6 +47,7 @@ __version__ = VERSION
 
 # Each is imported on first use, so that `walker --help` and every start of twistd stay quick.
 _HOMES = {
+    "Baseline": "reports.check",
     "Batch": "model.work",
     "CSVOutput": "outputs.tables",
     "CrawlFile": "store.crawlfile",
@@ -69,8 +73,10 @@ _HOMES = {
     "WARCOutput": "outputs.warc",
     "WalkerDaemon": "daemon.service",
     "WalkerSender": "engine.sender",
+    "check": "launch.checking",
     "concordance": "reports.concordance",
     "diff": "reports.diff",
+    "readFindings": "reports.check",
     "search": "reports.search",
     "sitemap": "reports.sitemap",
     "vocabulary": "reports.concordance",

@@ -131,3 +131,10 @@ def test_noSecretIsWrittenAnywhere(serve, tmp_path):
     written = (done.stdout + done.stderr).encode() + b"".join(file.read_bytes() for file in tmp_path.iterdir())
     assert b"s3cret" not in written
     assert headers["authorization"].split()[1].encode() not in written
+
+
+def test_aPasswordIsNotTypedIntoAFormThatHasNoFieldForIt(serve):
+    site = serve({"/login": "<form action=/search><input name=q></form>"})
+    with pytest.raises(AbortCrawl, match="no form with any of the given fields"):
+        crawl(site.url, login=site.origin + "/login", loginFields={"pw": "secret"})
+    assert site.paths == ["/login"]

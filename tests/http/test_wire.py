@@ -107,6 +107,7 @@ def inflate(coding, data, step=50):
     [
         ("gzip", gzip.compress(TEXT)),
         ("X-GZIP", gzip.compress(TEXT[:99]) + gzip.compress(TEXT[99:]) + b"\n"),
+        ("gzip", gzip.compress(TEXT)[:-8]),
         ("deflate", zlib.compress(TEXT)),
         ("deflate", zlib.compress(TEXT)[2:-4]),
         ("br", brotli.compress(TEXT)),
@@ -114,7 +115,7 @@ def inflate(coding, data, step=50):
         ("gzip, br", brotli.compress(gzip.compress(TEXT))),
         *((coding, TEXT) for coding in ("gzip", "deflate", "br", "zstd", "UTF-8", "identity")),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 @pytest.mark.parametrize("step", [1, 50, 100_000])
 def test_inflates(coding, data, step):

@@ -4,6 +4,7 @@ import json
 import zlib
 from pathlib import Path
 
+from tests.engine.test_loops import pastTheEnd
 from tests.support.crawling import HOME, walk
 from tests.support.processes import recordsIn, walker
 from tests.support.servers import anchors
@@ -123,3 +124,16 @@ def test_exportWritesWhatTheCrawlWrote():
         Path("out.jsonl")
     )
     assert walker("export", "crawl.db", "--output", "crawl.db").returncode == 2
+
+
+def test_aFileIsAskedForInFullWhenItIsFirstWantedAsASitemap():
+    pages = {"/": tagged(anchors("sitemap.xml")), "/sitemap.xml": tagged("<urlset><loc>/orphan</loc></urlset>")}
+    assert "/orphan" not in recrawl(pages).paths
+    assert "/orphan" in recrawl(pages, sitemaps=True).paths
+
+
+def test_aRefreshGoesNoDeeperIntoATrap():
+    pages = {"/": anchors("list?page=1"), "*": lambda visit: tagged(pastTheEnd(visit.url))(visit)}
+    recrawl(pages)
+    recrawl(pages)
+    assert changes() == {}

@@ -3,6 +3,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
+from walker.cli.console import say
 from walker.errors import UsageError
 from walker.launch import values
 from walker.launch.arguments import Parser
@@ -30,6 +31,10 @@ def main(arguments: Sequence[str]) -> int:
         raise UsageError("--output would overwrite the crawl file")
     try:
         with StoredCrawl(given.store) as stored:
+            if not stored.run.finished:
+                say("The latest run is not finished.")
+            elif not any(stored.query("SELECT 1 FROM pages LIMIT 1")):
+                say("The latest run gave no page.")
             output.writeAll(stored.results(content=bool({"links", "text"}.intersection(given.fields))))
     except ReaderHasGone:
         pass

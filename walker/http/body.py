@@ -49,6 +49,10 @@ class BodyReader(Protocol):
         elif self._firstBytes is None and (self._length or 0) > self._settings.maxSize:
             self._stopEarly(self._tooLarge())
 
+    def stopWaiting(self) -> None:
+        if not self._isOver:
+            self._stopEarly(None)
+
     def dataReceived(self, data: bytes) -> None:
         if self._isOver:
             return
@@ -122,7 +126,10 @@ class BodyReader(Protocol):
         if hangUp:
             self._hangUp()
         page = self._page
-        if error:
+        if error and (page.location or page.status >= 400):
+            # The head has said all that matters.
+            page.extra["partial"] = True
+        elif error:
             error.page = page
             self.finished.errback(error)
             return

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import struct
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 
 from walker.errors import DownloadError
@@ -37,7 +39,7 @@ class _Decoder:
     def finish(self) -> Iterator[bytes]:
         if self._start:
             yield from self._decode(b"")
-        if self._isCoded and not self._isComplete:
+        if self._isCoded and not (self._isComplete or self._lacksOnlyItsEnding()):
             raise DownloadError("truncated", f"the {self.name} body stops short of its end")
 
     def _decode(self, data: bytes) -> Iterator[bytes]:
@@ -48,6 +50,9 @@ class _Decoder:
             yield from self._inflate(data) if self._isCoded else (data,)
         except Exception as error:
             raise DownloadError("protocol", f"the {self.name} body is damaged") from error
+
+    def _lacksOnlyItsEnding(self) -> bool:
+        return False
 
     def _begin(self, start: bytes) -> bool:
         """Whether the body that starts so is in this coding."""
@@ -66,6 +71,7 @@ class _Zlib(_Decoder):
         isWrapped = start.startswith(b"\x1f\x8b") or (start[0] & 0x0F == 8 and int.from_bytes(start[:2]) % 31 == 0)
         self._bits = 47 if isWrapped else -15
         self._stream = zlib.decompressobj(self._bits)
+        self._tail, self._checksum, self._size = b"", 0, 0
         if isWrapped:
             return True
         try:
@@ -74,7 +80,18 @@ class _Zlib(_Decoder):
             return False
         return not _looksLikeText(start)
 
+    def _lacksOnlyItsEnding(self) -> bool:
+        """Some servers flush the stream and never close it, or leave off gzip's checksum."""
+        trailer = struct.pack("<II", self._checksum, self._size % 2**32)
+        for start in range(len(trailer)):
+            with suppress(zlib.error):
+                trial = self._stream.copy()
+                if not trial.decompress(trailer[start:], _PIECE) and trial.eof:
+                    return True
+        return self._tail == b"\0\0\xff\xff"
+
     def _inflate(self, data: bytes) -> Iterator[bytes]:
+        self._tail = (self._tail + data[-4:])[-4:]
         while True:
             if self._stream.eof:
                 if not data or not b"\x1f\x8b".startswith(data[:2]):
@@ -82,6 +99,7 @@ class _Zlib(_Decoder):
                 self._stream = zlib.decompressobj(self._bits)
             piece = self._stream.decompress(data, _PIECE)
             self._isComplete = self._stream.eof
+            self._checksum, self._size = zlib.crc32(piece, self._checksum), self._size + len(piece)
             yield piece
             data = self._stream.unused_data if self._stream.eof else self._stream.unconsumed_tail
             if not data and len(piece) < _PIECE:

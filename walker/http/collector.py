@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from twisted.internet import error as netError
@@ -21,6 +22,7 @@ from walker.model.headers import Headers
 from walker.model.page import Page
 from walker.model.settings import Settings
 from walker.model.visit import Visit
+from walker.waiting import Timer
 
 if TYPE_CHECKING:
     from treq.client import HTTPClient
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
     from walker.engine.sender import WalkerSender
 
 _ACCEPT = "text/html,application/xhtml+xml,*/*;q=0.8"
+_REDIRECT_BODY_TIME = 1.0
 _SECRET_HEADERS = frozenset({"Authorization", "Proxy-Authorization", "Cookie"})
 
 
@@ -123,6 +126,11 @@ class HTTPCollector:
             original.stopProducing()
             raise
         original.deliverBody(reader)
+        if not reader.finished.called and page.location:
+            # A browser does not wait for a redirect's body at all, so sites get away with never ending one.
+            grace = Timer(self._reactor, reader.stopWaiting)
+            grace.set(min(_REDIRECT_BODY_TIME, self._settings.timeout / 4))
+            reader.finished.addBoth(_after, grace.set, None)
         return reader.finished
 
     def _conclude(self, outcome: Page | Failure, deadline: Any) -> Page | Failure:
@@ -133,6 +141,11 @@ class HTTPCollector:
         if isinstance(outcome, Failure) and not outcome.check(DownloadError, CancelledError):
             raise _translate(outcome)
         return outcome
+
+
+def _after(outcome: Any, action: Callable[..., None], *arguments: object) -> Any:
+    action(*arguments)
+    return outcome
 
 
 def _withCookiesHidden(headers: Headers) -> Headers:

@@ -22,7 +22,7 @@ def declaredType(contentType: str) -> str | None:
     essence = contentType.rpartition(",")[2] if contentType.count("/") > 1 else contentType
     if "/" not in essence:
         essence = contentType
-    essence = essence.partition(";")[0].partition(",")[0].strip().lower()
+    essence = essence.partition(";")[0].partition(",")[0].strip().partition(" ")[0].lower()
     return None if essence in _UNKNOWN or "/" not in essence else essence
 
 

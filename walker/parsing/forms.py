@@ -19,8 +19,10 @@ class Submission:
     encoded: str = field(repr=False)
 
 
-def asksForPassword(page: Page) -> bool:
-    return page.document is not None and _hasPassword(page.document)
+def asksAgain(answer: Page, login: Page) -> bool:
+    """Whether `answer` asks for the same password as `login` did. A form to change it has other fields."""
+    asked = _passwordFields(answer.document)
+    return bool(asked) and asked == _passwordFields(login.document)
 
 
 def fillForm(page: Page, values: Mapping[str, str]) -> Submission | None:
@@ -29,10 +31,10 @@ def fillForm(page: Page, values: Mapping[str, str]) -> Submission | None:
         return None
 
     def fit(form: Element) -> tuple[int, bool]:
-        return len({each.get("name") for each in form.iter()}.intersection(values)), _hasPassword(form)
+        return len({each.get("name") for each in form.iter()}.intersection(values)), bool(_passwordFields(form))
 
     form = max(page.document.iter("form"), key=fit, default=None)
-    if form is None:
+    if form is None or (values and not fit(form)[0]):
         return None
     fields = [(name, value) for name, value in _fieldsOf(form) if name not in values]
     action = form.get("action")
@@ -42,8 +44,9 @@ def fillForm(page: Page, values: Mapping[str, str]) -> Submission | None:
     return Submission(url, form.get("method", "").lower() == "post", encoded)
 
 
-def _hasPassword(element: Element) -> bool:
-    return any(each.get("type", "").lower() == "password" for each in element.iter("input"))
+def _passwordFields(element: Element | None) -> set[str | None]:
+    inputs = () if element is None else element.iter("input")
+    return {each.get("name") for each in inputs if each.get("type", "").lower() == "password"}
 
 
 def _fieldsOf(form: Element) -> Iterator[tuple[str, str]]:

@@ -20,7 +20,7 @@ _VOLATILE = re.compile(
       | (?<![\w+-])(?=[\w+-]{20})(?:[\w+-]*?(?:[a-z]\d|\d[a-z])){2}[\w+-]*=*
       | (?:\d{4}-\d\d-\d\d[T\ ])?(?<!\d)\d\d?:\d\d:\d\d(?:\.\d+)?
       | \b1\d{9}(?:\d{3}|\d{6}|\d{9}|\.\d+)?\b
-      | (?<=in\ )\d+(?:\.\d+)?\ ?(?:ms|s|secs?|seconds)\b""",
+      | (?:(?<=in\ )\d+|\d+\.\d{2,})\ ?(?:ms|s|secs?|seconds)\b""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 _NAMED_TOKEN = re.compile(r"((?:nonce|token|csrf|request[-_ ]?id|sess(?:ion)?[-_]?id|\bsid) ?[=:] ?)[\w+/.%-]+", re.I)

@@ -39,7 +39,7 @@ class ConditionalCollector:
         return conditional
 
     async def _collectIfChanged(self, visit: Visit, journal: Journal, writer: Writer) -> Page:
-        found = await journal.askOfThePast(writer.earlierPage, visit.url)
+        found = await journal.askOfThePast(writer.earlierPage, visit.url, visit.purpose)
         number, stored = found or (0, "[]")
         headers = Headers((name, value) for name, value in json.loads(stored))
         conditions = tuple((_VALIDATORS[name], headers[name]) for name in _VALIDATORS if name in headers)

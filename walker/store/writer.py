@@ -156,12 +156,17 @@ class Writer:
         with explained(self._path):
             return self._fetch(sql, [toJSON(urls)], "url, depth")
 
-    def earlierPage(self, url: str) -> tuple[int, str] | None:
-        """The ids of the last earlier result in which `url` was a page, and its headers as JSON."""
-        sql = f"""SELECT id, headers FROM results WHERE run IN (SELECT id FROM runs WHERE id < ?) AND url = ?
-                  AND {IS_PAGE} AND content NOT NULL ORDER BY run DESC LIMIT 1"""
+    def earlierPage(self, url: str, purpose: str) -> tuple[int, str] | None:
+        """
+        The id of the last earlier result that a 304 could stand for, and its headers as JSON.
+
+        Its whole body must have been read, and as a sitemap if it is wanted as one now.
+        """
+        sql = f"""SELECT results.id, headers FROM results JOIN contents ON contents.id = content
+                  WHERE run IN (SELECT id FROM runs WHERE id < ?1) AND url = ?2 AND {IS_PAGE} AND digest NOT NULL
+                  AND (purpose IN ('target', 'sitemap')) = (?3 IN ('target', 'sitemap')) ORDER BY run DESC LIMIT 1"""
         with explained(self._path):
-            row: tuple[int, str] | None = self._database.execute(sql, [self._run, url]).fetchone()
+            row: tuple[int, str] | None = self._database.execute(sql, [self._run, url, purpose]).fetchone()
             return row
 
     def result(self, number: int) -> tuple[Result, int]:
