@@ -71,7 +71,7 @@ class Families:
 
 
 def _grows(url: str, parent: str) -> bool:
-    """Whether `url` has all of its parent's words and more, as a bad relative link, a facet or a return address does."""
+    """Whether `url` has all of its parent's words and more, like a bad relative link, a facet or a return address."""
     if len(url) <= len(parent) + 1 and url.count("/") <= parent.count("/"):
         return False
     path, before = urls.pathAndQueryOf(url), urls.pathAndQueryOf(parent)
