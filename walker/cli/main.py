@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -29,6 +30,7 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     command, *rest = (sys.argv[1:] if arguments is None else arguments) or [""]
+    gc.set_threshold(20_000, 10, 10)  # neither importing nor crawling leaves many cycles to look for
     try:
         status = _run(command, rest)
         sys.stdout.flush()

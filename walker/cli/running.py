@@ -50,9 +50,7 @@ def runReactor(reactor: Any, start: Callable[[], Deferred[Any]], stop: Callable[
         start().addBoth(outcomes.append).addCallback(lambda _: reactor.stop())
 
     globalLogBeginner.beginLoggingTo([_report], redirectStandardIO=False)  # type: ignore[list-item]
-    # What has been imported stays for good, and a crawl makes few cycles: the collector can look less.
-    gc.freeze()
-    gc.set_threshold(20_000, 10, 10)
+    gc.freeze()  # what has been imported stays for good
     reactor.callWhenRunning(begin)
     reactor.run()
     if not outcomes:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from walker.engine.login import Login
-from walker.engine.threaded import ThreadedParser
+from walker.engine.parser import ScheduledParser
 from walker.interfaces import ICollector, ILinkParser
 from walker.model.settings import Settings
 from walker.parsing.links import LinkParser
@@ -25,7 +25,7 @@ def defaultCollector(reactor: Any, settings: Settings) -> ICollector:
 
 
 def defaultParser(reactor: Any) -> ILinkParser:
-    return ThreadedParser(reactor, LinkParser())
+    return ScheduledParser(reactor, LinkParser())
 
 
 def builtInPlugins(settings: Settings, learn: Callable[[str, Any], None]) -> list[object]:

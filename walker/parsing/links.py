@@ -71,7 +71,7 @@ class _Describer:
         if resolved and not (min(resolved).startswith("http") and max(resolved).startswith("http")):
             unresolved = [index for index, url in enumerate(resolved) if not url]
             invalid = [_asInvalid(self.link(references, resolved, index)) for index in unresolved]
-            kept = list(map(_isAddress, resolved))
+            kept = [url[:1] == "h" or _isAddress(url) for url in resolved]
             references, resolved = list(compress(references, kept)), list(compress(resolved, kept))
         return Links(
             resolved, partial(self.link, references, resolved), invalid, partial(self.rows, references, resolved)

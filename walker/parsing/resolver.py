@@ -37,12 +37,11 @@ class _Folder(dict[str, str]):
             if prefix is None:
                 prefix = self._prefixes[folder] = _resolveFolder(folder, base)
             if prefix:
-                url = self[reference] = prefix + name
+                url = self[folder + name] = prefix + name
                 return url
-        if reference.startswith("#") and urls.isWeb(base):
-            return base
         url = resolve(reference, base, encoding)
-        if _HAS_PATH.match(reference) and reference.isascii():
+        # Spaces are stripped from the end of a reference, but not from before its fragment.
+        if _HAS_PATH.match(reference) and reference.isascii() and reference[-1] > " ":
             self[reference] = url
         return url
 
@@ -59,8 +58,14 @@ class Resolver:
         if self._remembered > _MOST_REMEMBERED:
             self._folders, self._remembered = defaultdict(_Folder), 0
         folder = self._folders[base.partition("?")[0].rpartition("/")[0]] if urls.isWeb(base) else _Folder()
+        itself = base if urls.isWeb(base) else None
         before, recall, learn = len(folder), folder.get, folder.learn
-        resolved = [recall(reference) or learn(reference, base, encoding) for reference in references]
+        resolved = [
+            recall(each)
+            or (itself if each[:1] == "#" else recall(each.partition("#")[0]))
+            or learn(each, base, encoding)
+            for each in references
+        ]
         self._remembered += len(folder) - before + 1
         return resolved
 

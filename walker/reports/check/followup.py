@@ -9,8 +9,8 @@ from twisted.python.failure import Failure
 from zope.interface import implementer
 
 from walker import interfaces
+from walker.engine.parser import ScheduledParser
 from walker.engine.sender import WalkerSender
-from walker.engine.threaded import ThreadedParser
 from walker.errors import DownloadError
 from walker.interfaces import ICollector
 from walker.model import urls
@@ -23,6 +23,7 @@ from walker.reports.check.agenda import Round
 from walker.reports.check.answers import Answer
 from walker.reports.check.collector import HeadThenGet
 from walker.reports.check.survey import Survey
+from walker.reports.check.verdicts import MISSING
 from walker.store.rows import contentOf
 from walker.threads import Threads
 
@@ -77,7 +78,7 @@ class FollowUp:
             plugins=[self],
             settings=settings,
             collector=HeadThenGet(collector, crawler, self._needsBody, self._survey.isOwn, trustsHead=not isLastTry),
-            parser=ThreadedParser(crawler.reactor, _SomeLinks(self._isSource)),
+            parser=ScheduledParser(crawler.reactor, _SomeLinks(self._isSource)),
         )
 
     def open(self, sender: WalkerSender) -> None:
@@ -123,7 +124,10 @@ class FollowUp:
         shown, own = self._crawler.stats, self._sender.stats
         shown.queued, shown.inFlight = own.queued, own.inFlight
         earlier = self._survey.answer(visit.url)
-        # A URL that was fine, and is asked again only for its body, stays fine.
+        # A URL that was missing stays missing, if its host now only fails to say.
+        if earlier and earlier.status in MISSING and answer.hasFailed and answer.status not in MISSING:
+            answer = replace(earlier, isLastTry=answer.isLastTry, quietUntil=answer.quietUntil)
+        # One that was fine, and is asked again only for its body, stays fine.
         if earlier is None or earlier.hasFailed or not answer.hasFailed:
             answer.storedLinks = answer.storedLinks or (earlier.storedLinks if earlier else ())
             await self._keep(answer)
