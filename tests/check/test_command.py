@@ -148,3 +148,13 @@ def test_manuals(manual, expected):
         for each in report["findings"]
         if each["verdict"] != "suspicious" and (pages := [referrer["page"] for referrer in each["referrers"]])
     ] == expected
+
+
+def test_siteThatGoesDownStillGetsAReport(serve):
+    home = anchors("gone", *(f"p{number}" for number in range(30)))
+    busy = reply(status=500)
+    site = serve({"/": lambda hit: home if hit.count == 1 else busy, "/gone": reply(status=404), "*": busy})
+    done = walker("check", site.url, "--format=json", "--retries=0", "--per-host=1")
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["complete"], report["findings"][0]["url"]) == (3, False, site.url + "gone")
+    assert "cannot go on" in done.stderr and "the queue is kept" not in done.stderr

@@ -231,7 +231,8 @@ def test_limitMakesItPartial(limit):
 def test_siteThatSendsTheCheckAwayLeavesItPartial():
     pages = {"/": anchors("a", "b"), "*": Answer(status=429, headers={"Retry-After": "3600"})}
     report = checked(pages, settings={"perHost": 1})
-    assert (report.complete, verdicts(report)) == (False, {"/a": "blocked", "/b": "blocked"})
+    assert (report.complete, verdicts(report)) == (False, {"/a": "blocked"})
+    assert report.unchecked == {"the check ended before their turn": 1}
 
 
 def test_siteWithNoPageIsNotComplete():

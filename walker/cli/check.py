@@ -39,7 +39,7 @@ def main(arguments: Sequence[str]) -> int:
     from twisted.internet import reactor
 
     from walker.cli.running import progress, runCrawl
-    from walker.launch.checking import Check
+    from walker.launch.checking import Check, isOutage
     from walker.launch.outcome import Outcome
 
     failOn, baseline, file = _failingVerdicts(options), _baseline(options), _reportFile(options, targets)
@@ -48,6 +48,10 @@ def main(arguments: Sequence[str]) -> int:
         sender = check.makeSender(reactor, [outcome, *progress()])
         failure = runCrawl(sender)
         status, lines = outcome.conclude(sender, failure)
+        if failure and isOutage(failure.value):
+            failure = None
+            if "store" not in options:
+                lines = [line.replace("the queue is kept, so ", "") for line in lines]
         if failure or (status == INTERRUPTED and not (sender.stats.downloaded or check.isOfStoredCrawl)):
             _sayAll(lines)
             return status or COULD_NOT_FINISH

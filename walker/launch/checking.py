@@ -15,7 +15,7 @@ from twisted.internet.defer import Deferred
 from walker.engine.defaults import defaultCollector
 from walker.engine.frontier import DictFrontier
 from walker.engine.sender import WalkerSender
-from walker.errors import StoreError, UsageError
+from walker.errors import AbortCrawl, StoreError, UsageError
 from walker.interfaces import ICollector
 from walker.launch.checkoptions import CHECK_OPTIONS
 from walker.launch.plan import Plan
@@ -29,7 +29,7 @@ from walker.store.crawlfile import CrawlFile
 from walker.store.reader import StoredCrawl
 from walker.threads import Threads
 
-__all__ = ["CHECK_OPTIONS", "Check", "check", "makeCheckingSender"]
+__all__ = ["CHECK_OPTIONS", "Check", "check", "isOutage", "makeCheckingSender"]
 
 # What is far likelier a mistyped path than a bare host.
 _PATH = re.compile(r"[./~].*|(?!localhost\b)[^.:]+(?:/.*)?|[^/:]+\.(?:db|sqlite3?|crawl|walker|html?)", re.DOTALL)
@@ -53,6 +53,7 @@ def check(
     Check a URL or several, a built site's folder, or a crawl file, as ``walker check`` does.
 
     It fails with `UsageError` or `AbortCrawl` where the command could not run. Cancelling it stops the check.
+    A site that goes down gives a report that is not complete.
     """
     targets = [os.fspath(target)] if isinstance(target, str | os.PathLike) else list(target)
     given = {
@@ -67,7 +68,11 @@ def check(
         try:
             prepared = await threads.run(Check, targets, {name: each for name, each in given.items() if each}, settings)
             try:
-                await prepared.makeSender(reactor, plugins, collector).run()
+                try:
+                    await prepared.makeSender(reactor, plugins, collector).run()
+                except AbortCrawl as error:
+                    if not isOutage(error):
+                        raise
                 return await threads.run(prepared.report)
             finally:
                 await threads.run(prepared.close)
@@ -75,6 +80,11 @@ def check(
             threads.stop()
 
     return Deferred.fromCoroutine(run(Threads(reactor, "walker-check")))
+
+
+def isOutage(error: BaseException | None) -> bool:
+    """Whether a crawl ended because its site is down. What it found until then is still worth a report."""
+    return isinstance(error, AbortCrawl) and str(error).startswith("cannot go on with ")
 
 
 def makeCheckingSender(plan: Plan, reactor: Any, plugins: Iterable[object] = (), **parts: Any) -> WalkerSender:

@@ -43,7 +43,8 @@ class DocumentsOnly:
         self._robots: dict[str, Page] = {}
 
     async def collect(self, visit: Visit) -> Page:
-        if visit.kind == "robots" and visit.request.method == "GET":
+        # The engine's probe of whether a host is up has this kind too, and must reach the host each time.
+        if visit.kind == "robots" and visit.request.method == "GET" and visit.request.firstBytes != 0:
             if visit.url in self._robots:
                 return self._robots[visit.url]
             page: Page = await settled(self._collector.collect(visit))

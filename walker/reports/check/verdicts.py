@@ -7,6 +7,8 @@ from http import HTTPStatus
 from walker.model.page import REDIRECTS
 from walker.reports.check.answers import Answer
 
+MISSING = (404, 410)
+
 _BY_ERROR = {"dns": "broken", "tls": "broken", "connect": "unreachable", "redirect-loop": "broken"}
 # Where the kind of error is not enough, by the words of its detail.
 _BY_DETAIL = (
@@ -26,7 +28,7 @@ def verdictOn(answer: Answer) -> tuple[str, str] | None:
         return "broken", "the redirects never end"
     if answer.isChallenge:
         return "blocked", "a challenge for browsers was sent in place of the page"
-    if status in (404, 410) or 500 <= status < 600:
+    if status in MISSING or 500 <= status < 600:
         return "broken", inWords(status)
     if status >= 400:
         return "blocked", inWords(status)
