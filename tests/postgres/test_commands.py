@@ -33,6 +33,8 @@ def test_aCrawlFromItsStartToItsReports(url, serve, ask):
     first = walker(*store, site.url, "--exclude", "private", "--max-pages", 2)
     assert (first.returncode, len(recordsIn(Path("pages.jsonl")))) == (0, 2)
     assert "default: stopped at --max-pages" in ask("status", url)[1]
+    for spelling in (["--store", url], [f"--store={url}"]):
+        assert "default: stopped at --max-pages" in ask("status", *spelling)[1]
     assert "not finished: 2 still queued" in ask("snapshot", url, "part.db")[1]
 
     other = walker(*store, site.url, "--exclude", "secret")

@@ -23,7 +23,8 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("url", metavar="POSTGRESQL-URL")
     parser.add_argument("--crawl", metavar="NAME", help="show only this one")
     parser.add_argument("--format", choices=("text", "json"), default="text")
-    given = parser.parse(arguments)
+    # The address is often pasted from a worker's command line, with its option.
+    given = parser.parse([each.removeprefix("--store=") for each in arguments if each != "--store"])
 
     from walker.store.postgres.database import Database
 
