@@ -84,3 +84,13 @@ def testSandboxIsOnExceptForRoot(serve, monkeypatch, user, isSandboxed):
     with pytest.raises(AbortCrawl, match=r"^the browser would not start: [^\n]+$"):
         render(serve({}).url, renderer=Renderer(browser=str(program)))
     assert ("--no-sandbox" not in Path("browser.arguments").read_text().split()) == isSandboxed
+
+
+def testMissingSandboxIsOneLineWithTheRemedy(serve):
+    program = Path("browser").absolute()
+    program.write_text("#!/bin/sh\necho '[1:1:FATAL:zygote.cc:128] No usable sandbox! If this is' >&2\nexit 1\n")
+    program.chmod(0o755)
+    requireBrowser()
+    done = walker("crawl", serve({}).url, "--render", "--browser", program)
+    assert (done.returncode, len(done.stderr.splitlines())) == (3, 1)
+    assert "install chromium-sandbox" in done.stderr

@@ -235,4 +235,6 @@ class Tab:
 def _gistOf(message: str) -> str:
     """One line of Playwright's many: Chromium's own complaint, if it made one."""
     complaint = re.search(r"\[err\] (?:\[[^]]*\] )?(.*(?:sandbox|error while loading).*)", message, re.IGNORECASE)
+    if "No usable sandbox" in message:
+        return "Chromium has no usable sandbox: install chromium-sandbox, or allow unprivileged user namespaces"
     return (complaint[1] if complaint else re.sub(r"^\w+\.\w+: ", "", message.partition("\n")[0]))[:300]
