@@ -49,7 +49,9 @@ def declaredIn(targets: Sequence[str], options: Mapping[str, Any]) -> tuple[list
 
 def _declare(targets: Sequence[str], options: dict[str, Any]) -> Declared:
     if "://" in options.get("store", ""):
-        raise UsageError("a daemon keeps its crawls in files: run a shared crawl without --listen and --every")
+        raise UsageError(
+            "a daemon keeps its crawls in files: run a shared crawl without --listen, --every and --state-dir"
+        )
     found = Plan(targets, _without(options, _OF_THE_STORE)).targets
     address = urls.hostOf(found[0]) + urls.pathOf(found[0])
     name = options.get("name") or re.sub(r"[^A-Za-z0-9]+", "-", address).strip("-")[:64] or "crawl"

@@ -23,6 +23,7 @@ from walker.waiting import Timer, settled
 
 if TYPE_CHECKING:
     from walker.engine.sender import WalkerSender
+    from walker.render.renderer import Renderer
 
 
 class Gate:
@@ -131,15 +132,24 @@ class Politeness:
 
     def __init__(self, gates: Gates) -> None:
         self._gates = gates
+        self._isBeneath = False
 
     def wrapCollector(self, collector: ICollector) -> ICollector:
         self._collector = collector
         return self
 
+    def goBeneath(self, renderer: Renderer) -> None:
+        """Stand where the browser's requests pass too, and where a page holds no place while it is rendered."""
+        beneath = Politeness(self._gates)
+        beneath.sender, self._isBeneath = self.sender, True
+        renderer.wrapRequests(beneath)
+
     def notifyPace(self, host: str, pace: Pace) -> None:
         self._gates.join(self.sender, host).setPace(self.sender, pace)
 
     async def collect(self, visit: Visit) -> Page:
+        if self._isBeneath:
+            return await settled(self._collector.collect(visit))
         gate = self._gates.join(self.sender, urls.hostOf(visit.url))
         await gate.enter(self.sender)
         try:

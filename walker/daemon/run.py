@@ -18,6 +18,7 @@ from walker.launch.outcome import Outcome
 from walker.launch.plan import Plan
 from walker.launch.status import DONE, INTERRUPTED
 from walker.model.stats import Stats
+from walker.render.renderer import Renderer
 
 
 @implementer(ILifecycle)
@@ -37,6 +38,8 @@ class Run:
         else:
             self.sender = plan.makeSender(shared.reactor, plugins)
         politeness.sender = self.sender
+        if renderer := next((each for each in self.sender.plugins if isinstance(each, Renderer)), None):
+            politeness.goBeneath(renderer)
 
     @property
     def stats(self) -> dict[str, Any] | None:

@@ -39,6 +39,7 @@ class Loading:
         self._page = page
         self._network = network
         self._waitFor = waitFor
+        self._sender = sender
         self._reactor = sender.reactor
         self._settings = sender.settings
         self._cookies = CookieMirror(sender.cookies, tab)
@@ -78,7 +79,10 @@ class Loading:
         while True:
             before = clock()
             seen = await self._inTime(self._glance())
-            if traffic.isHeldBack:
+            if self._sender.paused and traffic.open:  # a pause may be of any length
+                self._deadline += clock() - before
+                self._lastDeadline += clock() - before
+            elif traffic.isHeldBack:
                 self._deadline = min(self._deadline + clock() - before, self._lastDeadline)
             if seen.get("isGrowing"):
                 patience = PATIENCE

@@ -14,6 +14,7 @@ from walker.model import urls
 from walker.model.page import Page
 from walker.model.visit import Visit
 from walker.render.cache import Cache
+from walker.store.postgres.frontier import SharedCrawl
 from walker.waiting import settled
 
 if TYPE_CHECKING:
@@ -49,6 +50,8 @@ class Network:
         self._sender = sender
         self._hosts = _Places(sender.settings.perHost)
         self._open = DeferredSemaphore(sender.settings.concurrency)
+        # A page's lease is one place on its host. In a shared crawl, other workers may have all the rest.
+        self._ofPage = _Places(1 if isinstance(sender.frontier, SharedCrawl) else sender.settings.perHost)
         self._fetching = _Places(1)
         self._cache = Cache(sender.reactor.seconds)
 
@@ -86,7 +89,8 @@ class Network:
     ) -> Page:
         host = urls.hostOf(visit.url)
         hasTurn = hasTurn and not self._hosts.isFull(host) and self._open.tokens > 0  # a turn does not keep
-        async with self._hosts.take(host), self._open:
+        page = visit.parent if onStart else visit.url
+        async with self._ofPage.take((page, host)), self._hosts.take(host), self._open:
             if not hasTurn:
                 await self._sender.turn(visit.url)
             if onStart:

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from zope.interface import implementer
 
@@ -54,6 +54,10 @@ class Renderer:
     def wrapCollector(self, collector: ICollector) -> ICollector:
         self._collector = collector
         return self
+
+    def wrapRequests(self, wrapper: Any) -> None:
+        """Before the crawl, put an `ICollectorWrapper` round every request, the browser's included."""
+        self._collector = wrapper.wrapCollector(self._collector)
 
     async def open(self, sender: WalkerSender) -> None:
         if self._collector is None:
