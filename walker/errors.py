@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from walker.model.page import Page
 
-__all__ = ["AbortCrawl", "DownloadError", "LeaseLost", "PluginError", "StoreError", "UsageError", "WalkerError"]
+__all__ = [
+    "AbortCrawl",
+    "DownloadError",
+    "LeaseLost",
+    "PluginError",
+    "SiteIsDown",
+    "StoreError",
+    "UsageError",
+    "WalkerError",
+]
 
 
 class WalkerError(Exception):
@@ -28,6 +37,10 @@ class AbortCrawl(WalkerError):
 
 class LeaseLost(AbortCrawl):
     """A frontier's lease on a URL ran out. That one visit is abandoned, unreported, and the crawl goes on."""
+
+
+class SiteIsDown(AbortCrawl):
+    """A stored crawl's one site has stopped answering. Its queue is kept for a later run."""
 
 
 class StoreError(AbortCrawl):

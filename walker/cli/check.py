@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from walker.cli.console import printData, printLines, say
-from walker.errors import UsageError
+from walker.errors import SiteIsDown, UsageError
 from walker.launch.arguments import didYouMean, readOptions
 from walker.launch.checkoptions import CHECK_OPTIONS, COMMAND_OPTIONS
 from walker.launch.status import COULD_NOT_FINISH, DONE, HAS_FINDINGS, INTERRUPTED
@@ -39,7 +39,7 @@ def main(arguments: Sequence[str]) -> int:
     from twisted.internet import reactor
 
     from walker.cli.running import progress, runCrawl
-    from walker.launch.checking import Check, isOutage
+    from walker.launch.checking import Check
     from walker.launch.outcome import Outcome
 
     failOn, baseline, file = _failingVerdicts(options), _baseline(options), _reportFile(options, targets)
@@ -48,7 +48,7 @@ def main(arguments: Sequence[str]) -> int:
         sender = check.makeSender(reactor, [outcome, *progress()])
         failure = runCrawl(sender)
         status, lines = outcome.conclude(sender, failure)
-        if failure and isOutage(failure.value):
+        if failure and failure.check(SiteIsDown):
             failure = None
             if "store" not in options:
                 lines = [line.replace("the queue is kept, so ", "") for line in lines]

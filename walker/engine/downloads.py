@@ -11,7 +11,7 @@ from typing import Any
 from twisted.internet.defer import Deferred
 
 from walker.engine.parts import Parts
-from walker.errors import AbortCrawl, DownloadError
+from walker.errors import DownloadError, SiteIsDown
 from walker.interfaces import IStore
 from walker.model import urls
 from walker.model.page import Page, Result
@@ -70,6 +70,12 @@ class Downloads:
         self._parts.dispatch.tellPace(host, pace)
         await settled(self._parts.frontier.setPace(host, pace))
 
+    async def heed(self, page: Page) -> None:
+        """Slow down or pause if the answer to a plugin's own request asks for that."""
+        if page.status in (429, 503):
+            health, now = self._health[urls.hostOf(page.url)], self._parts.reactor.seconds()
+            await self.pause(page.url, health.failed(page.url, DownloadError(None, "", page), now, now))
+
     async def attempt(self, visit: Visit) -> Result | Retry:
         clock, host = self._parts.reactor.seconds, urls.hostOf(visit.url)
         health, startedAt = self._health[host], clock()
@@ -120,7 +126,7 @@ class Downloads:
         """Where the queue outlasts the run, it is better kept for the next than failed URL by URL."""
         if self._sites == {host} and IStore.providedBy(self._parts.frontier):
             reason = str(error).removeprefix("not requested: ")
-            raise AbortCrawl(f"cannot go on with {host} ({reason}); the queue is kept, so run this again later")
+            raise SiteIsDown(f"cannot go on with {host} ({reason}); the queue is kept, so run this again later")
 
     async def _isAlive(self, url: str) -> bool:
         await self.turn(url)

@@ -155,6 +155,11 @@ class WalkerSender(Service):
         if self._crawl:
             await self._crawl.downloads.turn(url)
 
+    async def heed(self, page: Page) -> None:
+        """Let the answer to a request of a plugin's own slow or pause its host, if it is a 429 or a 503."""
+        if self._crawl:
+            await self._crawl.downloads.heed(page)
+
     async def allowedByRobots(self, url: str) -> bool:
         """Whether robots.txt allows a request of a plugin's own. It is fetched if it is not known yet."""
         return self.settings.ignoreRobots or (self._crawl is not None and await self._crawl.robots.allows(url))

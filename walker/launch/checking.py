@@ -15,7 +15,7 @@ from twisted.internet.defer import Deferred
 from walker.engine.defaults import defaultCollector
 from walker.engine.frontier import DictFrontier
 from walker.engine.sender import WalkerSender
-from walker.errors import AbortCrawl, StoreError, UsageError
+from walker.errors import SiteIsDown, StoreError, UsageError
 from walker.interfaces import ICollector
 from walker.launch.checkoptions import CHECK_OPTIONS
 from walker.launch.plan import Plan
@@ -29,7 +29,7 @@ from walker.store.crawlfile import CrawlFile
 from walker.store.reader import StoredCrawl
 from walker.threads import Threads
 
-__all__ = ["CHECK_OPTIONS", "Check", "check", "isOutage", "makeCheckingSender"]
+__all__ = ["CHECK_OPTIONS", "Check", "check", "makeCheckingSender"]
 
 # What is far likelier a mistyped path than a bare host.
 _PATH = re.compile(r"[./~].*|(?!localhost\b)[^.:]+(?:/.*)?|[^/:]+\.(?:db|sqlite3?|crawl|walker|html?)", re.DOTALL)
@@ -68,11 +68,8 @@ def check(
         try:
             prepared = await threads.run(Check, targets, {name: each for name, each in given.items() if each}, settings)
             try:
-                try:
+                with suppress(SiteIsDown):  # what was found until then is still worth a report
                     await prepared.makeSender(reactor, plugins, collector).run()
-                except AbortCrawl as error:
-                    if not isOutage(error):
-                        raise
                 return await threads.run(prepared.report)
             finally:
                 await threads.run(prepared.close)
@@ -80,11 +77,6 @@ def check(
             threads.stop()
 
     return Deferred.fromCoroutine(run(Threads(reactor, "walker-check")))
-
-
-def isOutage(error: BaseException | None) -> bool:
-    """Whether a crawl ended because its site is down. What it found until then is still worth a report."""
-    return isinstance(error, AbortCrawl) and str(error).startswith("cannot go on with ")
 
 
 def makeCheckingSender(plan: Plan, reactor: Any, plugins: Iterable[object] = (), **parts: Any) -> WalkerSender:

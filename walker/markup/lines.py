@@ -9,32 +9,43 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
 from walker.markup.tags import endOfTag, startTags
 from walker.markup.tree import Element
 
 _LAST_COUNTED_LINE = 65535
-_TAG_ACROSS_LINES = re.compile(rb"""<([a-zA-Z]++)(?=\s)(?:[^<>"'\n]++|"[^"\n]*+"|'[^'\n]*+')*+(?!>)""")
+_REST_IS_NOT_ON_ITS_LINE = rb"""(?=\s)(?:[^<>"'\n]++|"[^"\n]*+"|'[^'\n]*+')*+(?!>)"""
+
+
+@lru_cache(256)
+def _tagAcrossLines(names: frozenset[str]) -> re.Pattern[bytes]:
+    return re.compile(rb"<((?i:%s))%s" % ("|".join(map(re.escape, names)).encode(), _REST_IS_NOT_ON_ITS_LINE))
 
 
 class Lines:
     def __init__(self, source: bytes, root: Element) -> None:
         self._source = source
         self._root = root
-        self._corrections: dict[Element, int] | None = None
+        self._corrections: dict[Element, int] = {}
+        # The names of the tags that have been looked for. None once it is all of them.
+        self._names: set[str] | None = set()
 
     def ofAll(self, elements: Sequence[Element]) -> list[int]:
-        if self._corrections is None:
-            isCounted = self._root.sourceline and self._source.count(b"\n") < _LAST_COUNTED_LINE - 1
-            self._corrections = self._ofTagsAcrossLines() if isCounted else self._ofEveryTag()
+        if self._names is not None and (names := frozenset([str(each.tag) for each in elements]) - self._names):
+            if self._root.sourceline and self._source.count(b"\n") < _LAST_COUNTED_LINE - 1:
+                self._corrections.update(self._ofTagsAcrossLines(names))
+                self._names |= names
+            else:
+                self._corrections, self._names = self._ofEveryTag(), None
         corrected = self._corrections.get
         return [corrected(element) or element.sourceline or 1 for element in elements]
 
-    def _ofTagsAcrossLines(self) -> dict[Element, int]:
+    def _ofTagsAcrossLines(self, names: frozenset[str]) -> dict[Element, int]:
         """A tag that runs over into a line is the first of its name to end on it."""
         source, starts = self._source, {}
         line, counted, end = 1, 0, 0
-        for tag in _TAG_ACROSS_LINES.finditer(source):
+        for tag in _tagAcrossLines(names).finditer(source):
             if tag.start() >= end:
                 line += source.count(b"\n", counted, tag.start())
                 counted, end = tag.start(), endOfTag(source, tag.start())

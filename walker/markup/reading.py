@@ -57,7 +57,7 @@ def anchorsOf(root: Element) -> frozenset[str]:
 
 def labelOf(element: Element) -> str:
     """The words on a link: its own, or else those that stand for its image."""
-    text = "".join(element.itertext()) if len(element) else element.text
+    text = etree.tostring(element, method="text", encoding=str, with_tail=False) if len(element) else element.text
     if text and (label := collapse(text)):
         return label
     alternatives = " ".join(each.get("alt", "") for each in element.iter("img", "area", "input"))

@@ -16,6 +16,7 @@ _PRINTABLE = bytes(range(0x21, 0x7F)).replace(b"#", b"")
 # A folder, then a file name that no URL parser would change, then perhaps a fragment.
 _ENDS_IN_PLAIN_NAME = re.compile(r"([^#?]{0,300}/|)([\w-][\w.~-]*+)(?:#|\Z)", re.ASCII)
 _HAS_PATH = re.compile(r"[^#?]{0,300}/.{0,300}\Z")
+_NEEDS_NO_ESCAPE = re.compile(r"[\w.:/=%-]*", re.ASCII)
 _C0_AND_SPACE = "".join(map(chr, range(0x21)))
 
 
@@ -80,7 +81,7 @@ def resolve(reference: str, base: str, encoding: str = charset.UTF8) -> str:
 def fragmentOf(reference: str) -> str:
     """The fragment as a browser would spell it in the address bar."""
     fragment = reference.rstrip(_C0_AND_SPACE).partition("#")[2]
-    if not fragment or (fragment.isascii() and fragment.isalnum()):
+    if _NEEDS_NO_ESCAPE.fullmatch(fragment):
         return fragment
     return (urls.join("http://host/", "#" + fragment) or "").partition("#")[2]
 
