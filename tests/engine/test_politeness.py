@@ -138,6 +138,11 @@ def test_anOutageOfTheWholeHostIsWaitedOut(outage, seconds):
     assert walk(web).stats.failed <= 3
 
 
+def test_aHostThatComesBackJustAfterTheLastTryLosesNoPage():
+    answers = iter([Answer(error="connect")] * 3)
+    assert walk({"/": anchors("a"), "/a": lambda visit: next(answers, "")}).stats.failed == 0
+
+
 def test_noRequestStartsDuringAPauseThatCameWhileItWaited():
     pages = {"/": anchors("a", "b"), "/a": Answer(status=301, headers={"Location": "c"}, after=1.5), "/c": ""}
     pages["/b"] = Answer(status=429, headers={"Retry-After": "60"}, after=0.6)

@@ -37,6 +37,13 @@ def testDelayHoldsAndDoesNotCountAgainstTheTimeout(serve):
     assert sum(later.at - earlier.at for earlier, later in pairwise(site.hits)) > 12 * 0.3
 
 
+def testRetryAfterOnAScriptsRequestPausesTheHost(serve):
+    script = running("fetch('/busy').then(() => fetch('/next')).then((answer) => show(answer.status))")
+    site = serve({"/": script, "/busy": reply(status=429, Retry_After=2), "/next": data(1)})
+    assert render(site.url).results["/"].page.text == "200"
+    assert site.hit("/next").at - site.hit("/busy").at > 1.9
+
+
 def testSignInAndPrivateCertificateHold(serve):
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     authority.issue_cert("127.0.0.1").configure_cert(tls)

@@ -112,6 +112,8 @@ class Downloads:
                 self._keepQueueIfSiteIsDown(host, error)
         elif health.mayBeDown(error, clock(), queued):
             if await self._isAlive(health.goodURL or urls.originOf(visit.url) + "/robots.txt"):
+                if error.error in ("connect", "dns") and 0 < visit.failures <= self._parts.settings.retries:
+                    return Retry(replace(visit, failures=visit.failures + 1), 0.0)  # the host has just come back
                 health.provedAlive(clock())
             elif health.isWorthWaitingFor(clock(), queued):
                 return Retry(visit, backoff(2))  # the host's failure, and not this URL's

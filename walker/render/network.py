@@ -95,4 +95,7 @@ class Network:
                 await self._sender.turn(visit.url)
             if onStart:
                 onStart()
-            return await settled(self._collector.collect(visit))
+            answer = await settled(self._collector.collect(visit))
+        if onStart:  # the engine heeds a document's answer itself
+            await self._sender.heed(answer)
+        return answer
