@@ -33,6 +33,7 @@ def plan(*arguments):
         ("http://user:secret@[", "not a valid URL"),
         (f"{URL} --max-dep 1", "--max-dep: did you mean --max-depth?"),
         (f"{URL} --auht=user:secret", "--auht"),
+        (f"{URL} --listen 8080", "--listen: it is for `twistd walker`"),
         (f"{URL} --max-depth", "--max-depth"),
         (f"{URL} --max-pages 0", "--max-pages must be"),
         (f"{URL} --timeout soon", "--timeout expects a time"),

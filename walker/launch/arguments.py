@@ -27,7 +27,7 @@ class Parser(argparse.ArgumentParser):
             name = next((each for each in unknown if each.startswith("-")), unknown[0]).partition("=")[0]
             name = name.rpartition("@")[2]
             noun = "option" if name.startswith("-") else "argument"
-            raise UsageError(f"unknown {noun} {name}{didYouMean(name, self._option_string_actions)}")
+            raise UsageError(f"unknown {noun} {name}{hintFor(name, self._option_string_actions)}")
         return parsed
 
 
@@ -41,6 +41,19 @@ def didYouMean(name: str, known: Iterable[str]) -> str:
 
     close = difflib.get_close_matches(name, list(known), 1, 0.7)
     return f": did you mean {close[0]}?" if close else ""
+
+
+def hintFor(option: str, known: Iterable[str]) -> str:
+    """What to say of an unknown option, which may be another command's."""
+    from walker.launch import checkoptions, daemoning
+
+    for command, options in (
+        ("walker check", checkoptions.CHECK_OPTIONS),
+        ("twistd walker", [*daemoning.OF_THE_DAEMON, *daemoning.OF_A_CRAWL]),
+    ):
+        if option.lstrip("-") in [each.name for each in options]:
+            return f": it is for `{command}`"
+    return didYouMean(option, known)
 
 
 def readOptions(
