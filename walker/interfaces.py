@@ -228,6 +228,7 @@ class IStore(Interface):
     """A frontier whose queue outlasts the run. If the crawl's one site is down, the run ends and leaves it queued."""
 
     resumed: Any = Attribute("The run that was gone on with, or None if a new one was started.")
+    keepText: bool = Attribute("Whether it keeps each page's text, beside its links and anchors.")
 
 
 class IPluginMaker(Interface):

@@ -1,19 +1,27 @@
 from __future__ import annotations
 
+import os
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from twisted.internet.defer import Deferred, execute
 from zope.interface import implementer
 
-from walker.interfaces import ILifecycle, ILinkParser
+from walker.engine.secondcore import SecondCore
+from walker.engine.worker import Detail
+from walker.interfaces import ILifecycle, ILinkParser, IStore
 from walker.model.link import Links
 from walker.model.page import Page
 from walker.parsing.links import LinkParser
 from walker.threads import Threads
 from walker.waiting import Timer
 
+if TYPE_CHECKING:
+    from walker.engine.sender import WalkerSender
+
 _WORTH_A_THREAD = 32 * 1024
+_LARGEST_SENT = 2**21
+BUSY = 500_000  # bytes of HTML within a second
 
 
 @implementer(ILinkParser, ILifecycle)
@@ -24,15 +32,26 @@ class ScheduledParser:
     A large page goes to a thread: lxml lets go of the GIL, so it uses another core and stalls nothing. The
     small pages of one turn of the reactor are parsed together, a stage at a time, which keeps each stage's
     code in the processor's caches and takes a fifth off a whole crawl.
+
+    Once a crawl is fast enough to be short of processor, a second process takes as many pages as it can.
     """
 
     def __init__(self, reactor: Any, parser: LinkParser) -> None:
+        self._reactor = reactor
         self._parser = parser
+        self._mayUseSecondCore = False
+        self._secondCore: SecondCore | None = None
+        self._second, self._bytesThisSecond = 0, 0
         self._threads = Threads(reactor, "walker-parser", 2)
         self._timer = Timer(reactor, self._parseSmallPages)
         self._small: list[tuple[Page, Deferred[Links]]] = []
 
     def parse(self, page: Page) -> Deferred[Links]:
+        if self._mayUseSecondCore and _canBeSent(page):
+            if self._secondCore is None:
+                self._startSecondCoreIfBusy(len(page.body))
+            elif self._secondCore.hasRoom:
+                return self._secondCore.parse(page)
         # A small sitemap may inflate to a large one.
         if len(page.body) >= _WORTH_A_THREAD or page.body.startswith(b"\x1f\x8b"):
             return self._threads.run(self._parser.parse, page)
@@ -42,13 +61,33 @@ class ScheduledParser:
         self._small.append((page, links))
         return links
 
-    def open(self, sender: object) -> None:
-        """Threads start when they are needed."""
+    def open(self, sender: WalkerSender) -> None:
+        store: Any = sender.frontier
+        self._detail = Detail.URLS
+        if IStore.providedBy(store):
+            self._detail = Detail.TEXT if store.keepText else Detail.LINKS_AND_ANCHORS
+        # A hook that may want a page's body may want its tree, and would then parse it a second time.
+        isWorthIt = self._detail > Detail.URLS or not sender.settings.keepBodies
+        isPossible = hasattr(self._reactor, "adoptStreamConnection") and type(self._parser) is LinkParser
+        self._mayUseSecondCore = isWorthIt and isPossible and (os.cpu_count() or 1) > 1
 
-    def close(self) -> None:
+    async def close(self) -> None:
         self._timer.set(None)
         self._small.clear()
         self._threads.stop()
+        secondCore, self._secondCore = self._secondCore, None
+        if secondCore:
+            await secondCore.close()
+
+    def _startSecondCoreIfBusy(self, size: int) -> None:
+        second = int(self._reactor.seconds())
+        self._bytesThisSecond = size + (self._bytesThisSecond if second == self._second else 0)
+        self._second = second
+        if self._bytesThisSecond > BUSY:
+            try:
+                self._secondCore = SecondCore(self._reactor, self._parser, self._detail)
+            except OSError:
+                self._mayUseSecondCore = False
 
     def _parseSmallPages(self) -> None:
         batch, self._small = self._small, []
@@ -59,3 +98,9 @@ class ScheduledParser:
         parsed = [(execute(self._parser.parse, page), links) for page, links in batch]
         for outcome, links in parsed:
             outcome.chainDeferred(links)
+
+
+def _canBeSent(page: Page) -> bool:
+    """Not what may be a sitemap, nor a page whose tree is there already."""
+    isOrdinary = page.isHTML and page.visit.purpose not in ("target", "sitemap") and "document" not in vars(page)
+    return isOrdinary and 0 < len(page.body) < _LARGEST_SENT

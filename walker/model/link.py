@@ -55,6 +55,13 @@ class Link(_Unfinished):
         link.url, link.kind, link._describe = url, kind, describe
         return link  # type: ignore[no-any-return]
 
+    @classmethod
+    def invalid(cls, row: LinkRow) -> Link:
+        """A reference that is no URL has its raw text for one, ``#`` and all."""
+        link = cls("", "", *row[2:])
+        link.url = link.raw
+        return link
+
     def asRow(self) -> LinkRow:
         return self.url, self.fragment, self.kind, self.raw, self.text, self.rel, self.line
 
@@ -70,7 +77,7 @@ class Links(Sequence[Link]):
     `invalid` has the references that are no URL at all, with their raw text as their ``url``.
     """
 
-    __slots__ = ("_make", "_rows", "invalid", "urls")
+    __slots__ = ("_kinds", "_make", "_rows", "invalid", "urls")
 
     def __init__(
         self,
@@ -78,11 +85,13 @@ class Links(Sequence[Link]):
         make: Callable[[int], Link],
         invalid: Sequence[Link] = (),
         rows: Callable[[], list[LinkRow]] | None = None,
+        kinds: Callable[[], list[str]] | None = None,
     ) -> None:
         self.urls = urls
         self.invalid = invalid
         self._make = make
         self._rows = rows
+        self._kinds = kinds
 
     @classmethod
     def of(cls, links: Iterable[Link], invalid: Sequence[Link] = ()) -> Links:
@@ -94,6 +103,9 @@ class Links(Sequence[Link]):
     def rows(self) -> list[LinkRow]:
         """Every link's fields, by a quicker way than making each link, where there is one."""
         return self._rows() if self._rows else [link.asRow() for link in self]
+
+    def kinds(self) -> list[str]:
+        return self._kinds() if self._kinds else [link.kind for link in self]
 
     def __len__(self) -> int:
         return len(self.urls)

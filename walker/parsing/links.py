@@ -70,11 +70,15 @@ class _Describer:
         invalid = []
         if resolved and not (min(resolved).startswith("http") and max(resolved).startswith("http")):
             unresolved = [index for index, url in enumerate(resolved) if not url]
-            invalid = [_asInvalid(self.link(references, resolved, index)) for index in unresolved]
+            invalid = [Link.invalid(self.link(references, resolved, index).asRow()) for index in unresolved]
             kept = [url[:1] == "h" or _isAddress(url) for url in resolved]
             references, resolved = list(compress(references, kept)), list(compress(resolved, kept))
         return Links(
-            resolved, partial(self.link, references, resolved), invalid, partial(self.rows, references, resolved)
+            resolved,
+            partial(self.link, references, resolved),
+            invalid,
+            partial(self.rows, references, resolved),
+            lambda: [each[1] for each in references],
         )
 
     def rows(self, references: Sequence[Reference], resolved: Sequence[str]) -> list[LinkRow]:
@@ -126,15 +130,9 @@ def _isAddress(url: str) -> bool:
     return bool(url) and not url.startswith(_NOT_ADDRESSES)
 
 
-def _asInvalid(link: Link) -> Link:
-    link.url = link.raw
-    link.fragment = ""
-    return link
-
-
 def _sorted(links: Iterable[Link], invalid: Iterable[Link] = ()) -> Links:
     """Set apart the links that resolved to nothing."""
     links = list(links)
     unresolved = [link for link in links if not link.url]
     valid = [link for link in links if _isAddress(link.url)]
-    return Links.of(valid, [*invalid, *map(_asInvalid, unresolved)])
+    return Links.of(valid, [*invalid, *(Link.invalid(link.asRow()) for link in unresolved)])

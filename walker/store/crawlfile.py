@@ -68,7 +68,7 @@ class CrawlFile:
         self._refresh = refresh
         self._keepRuns = keepRuns
         self._isConditional = conditional
-        self._keepText = keepText
+        self.keepText = keepText
         self._conditional: ConditionalCollector | None = None
         self._writer: Writer | None = None
         self._isReady = False
@@ -80,7 +80,7 @@ class CrawlFile:
     async def open(self, sender: WalkerSender) -> None:
         self._sender = sender
         self._threads = Threads(sender.reactor, "walker-store")
-        self._contents = Contents(sender.reactor, withText=self._keepText, mayUseProcess=True)
+        self._contents = Contents(sender.reactor, withText=self.keepText)
         outputs = [plugin for plugin in sender.plugins if ICheckpointed.providedBy(plugin)]
         try:
             writer, progress = await self._threads.run(self._begin, sender.targets, timestamp(sender.reactor.seconds()))
@@ -156,7 +156,7 @@ class CrawlFile:
 
     def finish(self, result: Result, found: Sequence[Visit]) -> Deferred[None] | None:
         unchanged = self._conditional.unchanged.get(result.page) if self._conditional and result.page else None
-        self._journal.changes.results.append((resultRow(result), unchanged or self._contents.later(result)))
+        self._journal.changes.results.append((resultRow(result), unchanged or self._contents.of(result)))
         self._window.add(found)
         self._window.schedule.finish(result.visit.url)
         self._window.markDone(result.visit.url)

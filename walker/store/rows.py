@@ -14,10 +14,10 @@ from walker.model.link import Link, Links
 from walker.model.page import Page, Result
 from walker.model.record import COLUMNS, recordOf
 from walker.model.visit import Visit
-from walker.store.reading import Words, wordsOf
-from walker.store.reading import toJSON as toJSON
 
 RESULT_COLUMNS = (*COLUMNS, "purpose", "headers")
+
+toJSON = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Content(NamedTuple):
@@ -39,15 +39,18 @@ def resultRow(result: Result) -> tuple[Any, ...]:
 
 
 def contentOf(page: Page, *, withText: bool = True) -> Content:
-    return contentWith(page, wordsOf(page.anchors, *(page.reading if withText else Reading("", []))))
-
-
-def contentWith(page: Page, words: Words) -> Content:
-    links, (anchors, outline, text) = Links.of(page.links), words
+    links = Links.of(page.links)
+    reading = page.reading if withText else Reading("", [])
     isWhole = "digest" in vars(page) or not page.extra.get("partial")
-    invalid = toJSON([link.asRow() for link in links.invalid])
-    digest = page.digest if isWhole else None
-    return Content(digest, toJSON(page.robotsTags), anchors, invalid, toJSON(links.rows()), outline, text)
+    return Content(
+        page.digest if isWhole else None,
+        toJSON(page.robotsTags),
+        toJSON(sorted(page.anchors)),
+        toJSON([link.asRow() for link in links.invalid]),
+        toJSON(links.rows()),
+        toJSON(reading.outline),
+        reading.text.replace("\0", "\ufffd"),
+    )
 
 
 def restoreContent(page: Page, content: Content) -> None:
@@ -61,9 +64,7 @@ def restoreContent(page: Page, content: Content) -> None:
 
 def linksFromJSON(links: str, invalid: str = "[]") -> Links:
     rows = json.loads(links)
-    broken = [Link("", *row[1:]) for row in json.loads(invalid)]
-    for link in broken:
-        link.url = link.raw
+    broken = list(map(Link.invalid, json.loads(invalid)))
     return Links([row[0] for row in rows], lambda index: Link(*rows[index]), broken, lambda: rows)
 
 

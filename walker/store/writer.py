@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any
 
 from walker.model.page import Result
 from walker.model.visit import Visit
@@ -15,9 +15,6 @@ from walker.store.lock import WriterLock
 from walker.store.reader import selectResults
 from walker.store.rows import RESULT_COLUMNS, Content, toJSON, visitFrom
 from walker.store.runs import IS_PAGE, Run, readRuns, runToResume, startRun
-
-#: A result's content, a function that waits for it, or the id of the stored content that it shares.
-_Kept: TypeAlias = Content | Callable[[], Content] | int | None
 
 QUEUED, IN_MEMORY, DONE = range(3)
 
@@ -42,8 +39,8 @@ class Changes:
     #: url, host, state, and the values of `visitRow`.
     queued: list[tuple[Any, ...]] = field(default_factory=list)
     done: list[str] = field(default_factory=list)
-    #: A `resultRow`, with its content.
-    results: list[tuple[tuple[Any, ...], _Kept]] = field(default_factory=list)
+    #: A `resultRow`, with its content or the id of the stored content that it shares.
+    results: list[tuple[tuple[Any, ...], Content | int | None]] = field(default_factory=list)
     #: The fields of a `Skip`.
     skips: list[tuple[Any, ...]] = field(default_factory=list)
     facts: dict[str, str] = field(default_factory=dict)
@@ -181,11 +178,10 @@ class Writer:
         with explained(self._path):
             return list(selectResults(self._database, where, [self._run, url, count]))
 
-    def _insertResults(self, results: list[tuple[tuple[Any, ...], _Kept]]) -> None:
+    def _insertResults(self, results: list[tuple[tuple[Any, ...], Content | int | None]]) -> None:
         contents, rows = [], []
         number = self._lastId("contents")
-        for row, kept in results:
-            content = kept() if callable(kept) else kept
+        for row, content in results:
             if isinstance(content, Content):
                 number += 1
                 contents.append((number, *content))

@@ -77,7 +77,7 @@ class SharedCrawl:
         self._database = Database(url)
         self._refresh = refresh
         self._leaseTime = leaseTime
-        self._keepText = keepText
+        self.keepText = keepText
         self._collector: LeasedCollector | None = None
         self._outputs: dict[str, Any] = {}
         self._isReady = False
@@ -89,7 +89,7 @@ class SharedCrawl:
     async def open(self, sender: WalkerSender) -> None:
         self._sender = sender
         self._threads = Threads(sender.reactor, "walker-postgres")
-        self._contents = Contents(sender.reactor, withText=self._keepText)
+        self._contents = Contents(sender.reactor, withText=self.keepText)
         # A URL's depth only ever falls, so what is known here is never wrong about its having been seen.
         self._depths: dict[str, int] = {}
         self._skipped: set[tuple[str, str]] = set()
