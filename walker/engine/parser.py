@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from walker.engine.sender import WalkerSender
 
 _WORTH_A_THREAD = 32 * 1024
+_PAGES_A_TURN = 12  # since each may bring hundreds of new links, and the reactor must not stall
 _LARGEST_SENT = 2**21
 BUSY = 500_000  # bytes of HTML within a second
 
@@ -90,7 +91,9 @@ class ScheduledParser:
                 self._mayUseSecondCore = False
 
     def _parseSmallPages(self) -> None:
-        batch, self._small = self._small, []
+        batch, self._small = self._small[:_PAGES_A_TURN], self._small[_PAGES_A_TURN:]
+        if self._small:
+            self._timer.set(0)
         for stage in ("document", "title"):
             for page, _ in batch:
                 with suppress(Exception):  # it is raised again below, for that page alone

@@ -18,7 +18,9 @@ from walker.model.page import Page
 from walker.parsing.links import LinkParser
 from walker.waiting import Waiters
 
-_MOST_AHEAD = 128 * 1024  # bytes: enough that it never waits, and few enough that no page waits long for it
+# Enough that it never waits, and few enough that no page waits long for it.
+_MOST_PAGES_AHEAD = 10
+_MOST_BYTES_AHEAD = 1_500_000
 
 
 class SecondCore(Int32StringReceiver):
@@ -51,7 +53,7 @@ class SecondCore(Int32StringReceiver):
 
     @property
     def hasRoom(self) -> bool:
-        return self._isReady and self._ahead < _MOST_AHEAD
+        return self._isReady and len(self._asked) < _MOST_PAGES_AHEAD and self._ahead < _MOST_BYTES_AHEAD
 
     def parse(self, page: Page) -> Deferred[Links]:
         links: Deferred[Links] = Deferred()
