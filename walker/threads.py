@@ -27,7 +27,7 @@ class Threads:
         self._reactor = reactor
         self._name = name
         self._most = most
-        self.areReal = hasattr(reactor, "getThreadPool")
+        self._areReal = hasattr(reactor, "getThreadPool")
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._results: deque[tuple[Deferred[Any], Any]] = deque()
         self._deliveryIsDue = False
@@ -36,7 +36,7 @@ class Threads:
 
     def run(self, function: Callable[..., T], *arguments: Any) -> Deferred[T]:
         """Cancelling the Deferred gives up on the result. It does not stop the call."""
-        if not self.areReal:
+        if not self._areReal:
             return execute(function, *arguments)
         result: Deferred[T] = Deferred()
         self.pending += 1

@@ -18,7 +18,6 @@ COLUMNS = (
     *("content_type", "size", "title", "elapsed", "fetched_at"),
 )
 _LINK_FIELDS = [field.name for field in dataclasses.fields(Link)]
-TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 
 
 def timestamp(seconds: float) -> str:
@@ -27,7 +26,7 @@ def timestamp(seconds: float) -> str:
 
 @lru_cache(4)
 def _ofSecond(second: int) -> str:
-    return time.strftime(TIME_FORMAT, time.gmtime(second))
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
 
 
 def recordOf(result: Result, fields: Sequence[str] = ()) -> dict[str, Any]:
