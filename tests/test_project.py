@@ -3,6 +3,8 @@
 import ast
 import re
 import sys
+from configparser import ConfigParser
+from importlib.metadata import packages_distributions
 
 import pytest
 from docutils.core import publish_doctree
@@ -53,6 +55,27 @@ def test_importsRunOneWay():
         and LAYERS.index(name.split(".")[1]) > LAYERS.index(file.relative_to(ROOT).parts[1].removesuffix(".py"))
     ]
     assert upwards == []
+
+
+def distributionsIn(requirements):
+    return {re.sub(r"[_.]", "-", name).lower() for name in re.findall(r"^[\w.-]+", requirements, re.MULTILINE)}
+
+
+@pytest.mark.parametrize(
+    ("folder", "extras"), [("walker", ["render", "postgres"]), ("tests", ["render", "postgres", "dev"])]
+)
+def test_whatIsImportedIsDeclared(folder, extras):
+    """A package that only happens to be installed here would be missing from a clean install."""
+    setup = ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    requirements = [setup["options"]["install_requires"], *(setup["options.extras_require"][each] for each in extras)]
+    declared = distributionsIn("\n".join(requirements))
+    files = ROOT.glob(f"{folder}/**/*.py")
+    imported = {name.partition(".")[0] for file in files for name in importsIn(ast.parse(file.read_text()))}
+    # compression and backports are one library, before and since Python 3.14.
+    foreign = imported - sys.stdlib_module_names - {"walker", "tests", "benchmarks", "compression", "backports"}
+    providers = packages_distributions()
+    assert {name for name in foreign if not declared & distributionsIn("\n".join(providers.get(name, [])))} == set()
 
 
 def loadedBy(code):
