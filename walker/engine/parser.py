@@ -1,13 +1,12 @@
 from __future__ import annotations
 
-import os
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from twisted.internet.defer import Deferred, execute
 from zope.interface import implementer
 
-from walker.engine.secondcore import SecondCore
+from walker.engine.processes import ParsingProcesses, usableCores
 from walker.engine.worker import Detail
 from walker.interfaces import ILifecycle, ILinkParser, IStore
 from walker.model.link import Links
@@ -21,8 +20,7 @@ if TYPE_CHECKING:
 
 _WORTH_A_THREAD = 32 * 1024
 _PAGES_A_TURN = 12  # since each may bring hundreds of new links, and the reactor must not stall
-_LARGEST_SENT = 2**21
-BUSY = 500_000  # bytes of HTML within a second
+_LARGEST_SENT = 2**23
 
 
 @implementer(ILinkParser, ILifecycle)
@@ -34,25 +32,20 @@ class ScheduledParser:
     small pages of one turn of the reactor are parsed together, a stage at a time, which keeps each stage's
     code in the processor's caches and takes a fifth off a whole crawl.
 
-    Once a crawl is fast enough to be short of processor, a second process takes as many pages as it can.
+    Once a crawl is fast enough to be short of processor, other processes take over.
     """
 
     def __init__(self, reactor: Any, parser: LinkParser) -> None:
         self._reactor = reactor
         self._parser = parser
-        self._mayUseSecondCore = False
-        self._secondCore: SecondCore | None = None
-        self._second, self._bytesThisSecond = 0, 0
+        self._processes: ParsingProcesses | None = None
         self._threads = Threads(reactor, "walker-parser", 2)
         self._timer = Timer(reactor, self._parseSmallPages)
         self._small: list[tuple[Page, Deferred[Links]]] = []
 
     def parse(self, page: Page) -> Deferred[Links]:
-        if self._mayUseSecondCore and _canBeSent(page):
-            if self._secondCore is None:
-                self._startSecondCoreIfBusy(len(page.body))
-            elif self._secondCore.hasRoom:
-                return self._secondCore.parse(page)
+        if self._processes and _canBeSent(page) and (elsewhere := self._processes.parse(page)):
+            return elsewhere
         # A small sitemap may inflate to a large one.
         if len(page.body) >= _WORTH_A_THREAD or page.body.startswith(b"\x1f\x8b"):
             return self._threads.run(self._parser.parse, page)
@@ -64,31 +57,22 @@ class ScheduledParser:
 
     def open(self, sender: WalkerSender) -> None:
         store: Any = sender.frontier
-        self._detail = Detail.URLS
+        detail = Detail.URLS
         if IStore.providedBy(store):
-            self._detail = Detail.TEXT if store.keepText else Detail.LINKS_AND_ANCHORS
+            detail = Detail.TEXT if store.keepText else Detail.LINKS_AND_ANCHORS
         # A hook that may want a page's body may want its tree, and would then parse it a second time.
-        isWorthIt = self._detail > Detail.URLS or not sender.settings.keepBodies
+        isWorthIt = detail > Detail.URLS or not sender.settings.keepBodies
         isPossible = hasattr(self._reactor, "adoptStreamConnection") and type(self._parser) is LinkParser
-        self._mayUseSecondCore = isWorthIt and isPossible and (os.cpu_count() or 1) > 1
+        if isWorthIt and isPossible and usableCores() > 1:
+            self._processes = ParsingProcesses(self._reactor, self._parser, detail)
 
     async def close(self) -> None:
         self._timer.set(None)
         self._small.clear()
         self._threads.stop()
-        secondCore, self._secondCore = self._secondCore, None
-        if secondCore:
-            await secondCore.close()
-
-    def _startSecondCoreIfBusy(self, size: int) -> None:
-        second = int(self._reactor.seconds())
-        self._bytesThisSecond = size + (self._bytesThisSecond if second == self._second else 0)
-        self._second = second
-        if self._bytesThisSecond > BUSY:
-            try:
-                self._secondCore = SecondCore(self._reactor, self._parser, self._detail)
-            except OSError:
-                self._mayUseSecondCore = False
+        processes, self._processes = self._processes, None
+        if processes:
+            await processes.close()
 
     def _parseSmallPages(self) -> None:
         batch, self._small = self._small[:_PAGES_A_TURN], self._small[_PAGES_A_TURN:]

@@ -1,5 +1,5 @@
 """
-Parsing in a second process, which is this module run as a program.
+Parsing in another process, which is this module run as a program.
 
 Finding a page's links and text holds the GIL, so only a process can take it to another core. That runs the
 same `LinkParser` on a copy of the page, and sends back what the engine and a store will ask of it. It ends when
@@ -15,19 +15,26 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from walker.markup.reading import Mark, Reading
+from walker.markup.reading import Reading
+from walker.model.compact import unpack
 from walker.model.lazy import lazy
 from walker.model.link import Link, LinkRow, Links
 from walker.model.page import Page
 from walker.parsing.links import LinkParser
 
+HEADER = 4  # the bytes that give a message's length
+
 
 class Detail(enum.IntEnum):
-    """How much is sure to be wanted. Whatever else is asked for is worked out then, in the first process."""
+    """How much is sure to be wanted. Whatever else is asked for is worked out then, in the crawl's process."""
 
     URLS = 0
     LINKS_AND_ANCHORS = 1
     TEXT = 2
+
+
+def framed(message: bytes) -> bytes:
+    return len(message).to_bytes(HEADER) + message
 
 
 def question(page: Page, detail: Detail) -> bytes:
@@ -38,39 +45,42 @@ def answer(asked: bytes, parser: LinkParser) -> bytes:
     essentials, detail = marshal.loads(asked)
     page = _copyFrom(*essentials)
     links = parser.parse(page)
-    rows = links.rows() if detail else None
-    anchors = page.anchors if detail else None
-    reading = (page.text, list(map(tuple, page.reading.outline))) if detail == Detail.TEXT else None
     invalid = [link.asRow() for link in links.invalid]
-    return marshal.dumps((page.title, page.robotsTags, links.urls, links.kinds(), invalid, rows, anchors, reading))
+    found = links.urls, links.kinds(), invalid, links.packed() if detail else None
+    anchors = page.anchors if detail else None
+    reading = (page.text, page.reading.outline) if detail == Detail.TEXT else None
+    return marshal.dumps((page.title, page.robotsTags, found, anchors, reading))
 
 
-def applyAnswer(answered: bytes, page: Page, parser: LinkParser) -> Links:
-    page.title, page.robotsTags, urls, kinds, invalid, rows, anchors, reading = marshal.loads(answered)
+def applyAnswer(answered: bytearray, page: Page, parser: LinkParser) -> Links:
+    page.title, page.robotsTags, found, anchors, reading = marshal.loads(answered)
     if anchors is not None:
         page.anchors = anchors
     if reading is not None:
-        page.reading = Reading(reading[0], [tuple.__new__(Mark, mark) for mark in reading[1]])
-    source = _Rows(rows, page, parser)
-    return Links(
-        urls,
-        lambda index: Link.lazily(urls[index], kinds[index], lambda: source.rows[index]),
-        list(map(Link.invalid, invalid)),
-        lambda: source.rows,
-    )
+        page.reading = Reading(*reading)
+    return _FoundElsewhere(found, page, parser)
 
 
-class _Rows:
-    """The links in full. It holds a copy of the page, since the page itself would make a cycle."""
-
-    def __init__(self, rows: list[LinkRow] | None, page: Page, parser: LinkParser) -> None:
+class _FoundElsewhere(Links):
+    def __init__(self, found: tuple[Any, ...], page: Page, parser: LinkParser) -> None:
+        self.urls, self._kinds, invalid, self._packed = found
+        self.invalid = list(map(Link.invalid, invalid))
         self._parser = parser
-        self._essentials = _essentials(page)
-        if rows is not None:
-            self.rows = rows
+        self._essentials = _essentials(page)  # since the page itself would make a cycle
+
+    def rows(self) -> list[LinkRow]:
+        return self._rows
+
+    def packed(self) -> str:
+        return self._packed or super().packed()
+
+    def _make(self, index: int) -> Link:
+        return Link.lazily(self.urls[index], self._kinds[index], lambda: self._rows[index])
 
     @lazy
-    def rows(self) -> list[LinkRow]:
+    def _rows(self) -> list[LinkRow]:
+        if self._packed:
+            return list(map(tuple, unpack(self._packed)))
         return self._parser.parse(_copyFrom(*self._essentials)).rows()
 
 
@@ -89,9 +99,9 @@ def _serve() -> None:
     parser, incoming, outgoing = LinkParser(), sys.stdin.buffer, sys.stdout.buffer
     message = b""  # says that it is ready
     while True:
-        outgoing.write(len(message).to_bytes(4) + message)
+        outgoing.write(framed(message))
         outgoing.flush()
-        message = answer(incoming.read(int.from_bytes(incoming.read(4))), parser)
+        message = answer(incoming.read(int.from_bytes(incoming.read(HEADER))), parser)
 
 
 if __name__ == "__main__":

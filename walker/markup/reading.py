@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from lxml import etree
 
@@ -23,12 +23,9 @@ _TELLING = frozenset({"id", "name", "role", "hidden"})
 _ANCHORS = etree.XPath("//@id", smart_strings=False), etree.XPath("//a/@name", smart_strings=False)
 
 
-class Mark(NamedTuple):
-    """What is special about one line of a page's text, counted from 0."""
-
-    line: int
-    role: str  # h1 to h6, dt, nav, or nothing
-    anchor: str  # its block's id, or else the first anchor since the line before, or nothing
+#: What is special about one line of a page's text: its number, from 0; its role, which is h1 to h6, dt, nav or
+#: nothing; and its block's id, or else the first anchor since the line before, or nothing.
+Mark: TypeAlias = tuple[int, str, str]
 
 
 class Reading(NamedTuple):
@@ -76,7 +73,7 @@ def read(root: Element) -> Reading:
         if tag in _BLOCKS or element is root:
             if line and not line.isspace():
                 if anchor or roles[-1]:
-                    outline.append(tuple.__new__(Mark, (len(lines), roles[-1], anchor)))
+                    outline.append((len(lines), roles[-1], anchor))
                 lines.append(collapse(line))
                 anchor = ""
             line = ""

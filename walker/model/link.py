@@ -1,8 +1,11 @@
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias, overload
+
+from walker.model.compact import pack
 
 #: The kinds of link that a page loads for itself. A reader goes to the others.
 ASSET_KINDS = frozenset({"image", "stylesheet", "script", "media"})
@@ -77,35 +80,27 @@ class Links(Sequence[Link]):
     `invalid` has the references that are no URL at all, with their raw text as their ``url``.
     """
 
-    __slots__ = ("_kinds", "_make", "_rows", "invalid", "urls")
+    urls: list[str]
+    invalid: Sequence[Link]
 
-    def __init__(
-        self,
-        urls: list[str],
-        make: Callable[[int], Link],
-        invalid: Sequence[Link] = (),
-        rows: Callable[[], list[LinkRow]] | None = None,
-        kinds: Callable[[], list[str]] | None = None,
-    ) -> None:
-        self.urls = urls
-        self.invalid = invalid
-        self._make = make
-        self._rows = rows
-        self._kinds = kinds
+    @staticmethod
+    def of(links: Iterable[Link], invalid: Sequence[Link] = ()) -> Links:
+        return links if isinstance(links, Links) else _Listed(list(links), invalid)
 
-    @classmethod
-    def of(cls, links: Iterable[Link], invalid: Sequence[Link] = ()) -> Links:
-        if isinstance(links, Links):
-            return links
-        made = list(links)
-        return cls([link.url for link in made], made.__getitem__, invalid)
+    @abstractmethod
+    def _make(self, index: int) -> Link: ...
 
-    def rows(self) -> list[LinkRow]:
-        """Every link's fields, by a quicker way than making each link, where there is one."""
-        return self._rows() if self._rows else [link.asRow() for link in self]
+    # Where a subclass has a quicker way than making each link, it overrides these three.
 
     def kinds(self) -> list[str]:
-        return self._kinds() if self._kinds else [link.kind for link in self]
+        return [link.kind for link in self]
+
+    def rows(self) -> list[LinkRow]:
+        return [link.asRow() for link in self]
+
+    def packed(self) -> str:
+        """`rows`, as JSON."""
+        return pack(self.rows())
 
     def __len__(self) -> int:
         return len(self.urls)
@@ -127,6 +122,16 @@ class Links(Sequence[Link]):
 
     def __repr__(self) -> str:
         return repr(list(self))
+
+
+class _Listed(Links):
+    def __init__(self, links: list[Link], invalid: Sequence[Link]) -> None:
+        self._links = links
+        self.urls = [link.url for link in links]
+        self.invalid = invalid
+
+    def _make(self, index: int) -> Link:
+        return self._links[index]
 
 
 @dataclass(frozen=True, slots=True)

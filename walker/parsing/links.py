@@ -1,7 +1,6 @@
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator
 from itertools import compress
 
 from zope.interface import implementer
@@ -57,31 +56,32 @@ class LinkParser:
     def _inMarkup(self, page: Page, root: Element) -> Links:
         references = htmlReferences(root)
         resolved = self._resolver.resolveAll([each[0] for each in references], baseOf(page, root), page.encoding)
-        return _Describer(page.utf8, root).links(references, resolved)
+        return _InMarkup(references, resolved, Lines(page.utf8, root))
 
 
-class _Describer:
+class _InMarkup(Links):
     """Works out the text and the line of a document's links, but only of those that are wanted."""
 
-    def __init__(self, source: bytes, root: Element) -> None:
-        self._lines = Lines(source, root)
-
-    def links(self, references: list[Reference], resolved: list[str]) -> Links:
-        invalid = []
+    def __init__(self, references: list[Reference], resolved: list[str], lines: Lines) -> None:
+        self._references, self.urls, self._lines = references, resolved, lines
+        self.invalid = []
         if resolved and not (min(resolved).startswith("http") and max(resolved).startswith("http")):
-            unresolved = [index for index, url in enumerate(resolved) if not url]
-            invalid = [Link.invalid(self.link(references, resolved, index).asRow()) for index in unresolved]
+            unresolved = [reference for reference, url in zip(references, resolved, strict=True) if not url]
+            self.invalid = list(map(Link.invalid, self._describe(unresolved, [""] * len(unresolved))))
             kept = [url[:1] == "h" or _isAddress(url) for url in resolved]
-            references, resolved = list(compress(references, kept)), list(compress(resolved, kept))
-        return Links(
-            resolved,
-            partial(self.link, references, resolved),
-            invalid,
-            partial(self.rows, references, resolved),
-            lambda: [each[1] for each in references],
-        )
+            self._references, self.urls = list(compress(references, kept)), list(compress(resolved, kept))
 
-    def rows(self, references: Sequence[Reference], resolved: Sequence[str]) -> list[LinkRow]:
+    def kinds(self) -> list[str]:
+        return [reference[1] for reference in self._references]
+
+    def rows(self) -> list[LinkRow]:
+        return self._describe(self._references, self.urls)
+
+    def _make(self, index: int) -> Link:
+        reference, url = self._references[index], self.urls[index]
+        return Link.lazily(url, reference[1], lambda: self._describe([reference], [url])[0])
+
+    def _describe(self, references: list[Reference], resolved: list[str]) -> list[LinkRow]:
         lines = self._lines.ofAll([reference[2] for reference in references])
         return [
             (
@@ -95,10 +95,6 @@ class _Describer:
             )
             for (raw, kind, element, below), url, line in zip(references, resolved, lines, strict=True)
         ]
-
-    def link(self, references: Sequence[Reference], resolved: Sequence[str], index: int) -> Link:
-        reference, url = references[index], resolved[index]
-        return Link.lazily(url, reference[1], lambda: self.rows([reference], [url])[0])
 
 
 def _relOf(element: Element) -> str:

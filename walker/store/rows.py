@@ -9,8 +9,9 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from walker.errors import DownloadError
-from walker.markup.reading import Mark, Reading
-from walker.model.link import Link, Links
+from walker.markup.reading import Reading
+from walker.model.compact import pack, unpack
+from walker.model.link import Link, LinkRow, Links
 from walker.model.page import Page, Result
 from walker.model.record import COLUMNS, recordOf
 from walker.model.visit import Visit
@@ -34,7 +35,7 @@ class Content(NamedTuple):
 
 def resultRow(result: Result) -> tuple[Any, ...]:
     """The values of `RESULT_COLUMNS`. Cookies that a server sets are not kept."""
-    headers = result.page and toJSON([each for each in result.page.headers.fields if each[0].lower() != "set-cookie"])
+    headers = result.page and pack([each for each in result.page.headers.fields if each[0].lower() != "set-cookie"])
     return (*recordOf(result).values(), result.visit.purpose, headers)
 
 
@@ -44,11 +45,11 @@ def contentOf(page: Page, *, withText: bool = True) -> Content:
     isWhole = "digest" in vars(page) or not page.extra.get("partial")
     return Content(
         page.digest if isWhole else None,
-        toJSON(page.robotsTags),
-        toJSON(sorted(page.anchors)),
-        toJSON([link.asRow() for link in links.invalid]),
-        toJSON(links.rows()),
-        toJSON(reading.outline),
+        pack(page.robotsTags),
+        pack(sorted(page.anchors)),
+        pack([link.asRow() for link in links.invalid]),
+        links.packed(),
+        pack(reading.outline),
         reading.text.replace("\0", "\ufffd"),
     )
 
@@ -56,16 +57,23 @@ def contentOf(page: Page, *, withText: bool = True) -> Content:
 def restoreContent(page: Page, content: Content) -> None:
     """Give a page that has no body all that was kept of one."""
     page.digest = content.digest or ""
-    page.robotsTags = [(robot, directive) for robot, directive in json.loads(content.robots)]
-    page.anchors = frozenset(json.loads(content.anchors))
-    page.links = linksFromJSON(content.links, content.invalid_links)
-    page.reading = Reading(content.text, [Mark(*mark) for mark in json.loads(content.outline)])
+    page.robotsTags = list(map(tuple, unpack(content.robots)))
+    page.anchors = frozenset(unpack(content.anchors))
+    page.links = StoredLinks(content.links, content.invalid_links)
+    page.reading = Reading(content.text, list(map(tuple, unpack(content.outline))))
 
 
-def linksFromJSON(links: str, invalid: str = "[]") -> Links:
-    rows = json.loads(links)
-    broken = list(map(Link.invalid, json.loads(invalid)))
-    return Links([row[0] for row in rows], lambda index: Link(*rows[index]), broken, lambda: rows)
+class StoredLinks(Links):
+    def __init__(self, links: str, invalid: str = "[]") -> None:
+        self._rows: list[LinkRow] = unpack(links)
+        self.urls = [row[0] for row in self._rows]
+        self.invalid = list(map(Link.invalid, unpack(invalid)))
+
+    def rows(self) -> list[LinkRow]:
+        return self._rows
+
+    def _make(self, index: int) -> Link:
+        return Link(*self._rows[index])
 
 
 def resultFrom(row: Iterable[Any], content: Content | None) -> Result:

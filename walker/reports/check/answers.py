@@ -11,7 +11,7 @@ from walker.model.link import Links
 from walker.model.page import Page
 from walker.model.record import timestamp
 from walker.policy.health import retryAfter
-from walker.store.rows import linksFromJSON, toJSON
+from walker.store.rows import StoredLinks, toJSON
 
 _CHALLENGE_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated", "sg-captcha")
 _CHALLENGE_TITLE = re.compile(
@@ -74,7 +74,7 @@ class Answer:
 
     @property
     def links(self) -> Links:
-        return linksFromJSON(*self.storedLinks) if self.storedLinks else Links.of(())
+        return StoredLinks(*self.storedLinks) if self.storedLinks else Links.of(())
 
     @property
     def hasFailed(self) -> bool:

@@ -15,7 +15,7 @@ from walker.reports.check import ledger
 from walker.reports.check.answers import Answer
 from walker.reports.check.suspicion import Suspicion, suspicionOf
 from walker.store.reader import StoredCrawl
-from walker.store.rows import linksFromJSON
+from walker.store.rows import StoredLinks
 from walker.store.runs import IS_PAGE
 
 #: The fact that holds the address at which a folder was checked.
@@ -114,7 +114,7 @@ class Survey:
         """Each of the site's documents, with its links."""
         for url, *kept in stored.query(f"SELECT url, links, invalid_links {_CONTENTS} AND {IS_PAGE}", [self.run.id]):
             try:
-                links = linksFromJSON(*kept)
+                links = StoredLinks(*kept)
             except (ValueError, TypeError) as error:
                 raise StoreError(f"{stored.path} is damaged: {error}") from None
             yield url, links

@@ -55,7 +55,7 @@ class Furniture:
         if not page.isHTML:
             return lines
         counts = [self._counts.get(key, 0) for key in _keysOf(lines)]
-        roles = {mark.line: mark.role for mark in page.reading.outline if mark.role}
+        roles = {line: role for line, role, _ in page.reading.outline if role}
         marked = {number for number, role in roles.items() if role == "nav"}
         # A nav that was never closed holds the whole page.
         found = marked if len(marked) < len(lines) else set()
@@ -85,7 +85,7 @@ def _distinct(sample: Iterable[Page]) -> tuple[list[frozenset[int]], set[str]]:
     for page in sample:
         if page.isHTML:
             lines = page.text.split("\n")
-            headings = tuple(lines[mark.line] for mark in page.reading.outline if mark.role.startswith("h"))
+            headings = tuple(lines[line] for line, role, _ in page.reading.outline if role.startswith("h"))
             hashes = frozenset(_keysOf(lines))
             byText[hashes] = hash((page.title, headings) if page.title else hashes)
             titles.add(page.title or "")

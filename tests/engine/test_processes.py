@@ -7,14 +7,14 @@ from benchmarks.support.sites import madePage, pathOf
 from tests.support.crawling import crawl
 from tests.support.servers import reply
 from walker import CrawlFile, LinkParser, Page
-from walker.engine import parser, secondcore, worker
+from walker.engine import parser, processes, worker
 
 ODDITIES = "<meta name=robots content=noindex><a\nhref='http://[#x' rel=Next>é</a><img src=i.png>"
 
 
 @pytest.mark.parametrize("fate", ["works", "works for a store", "dies", "cannot start"])
 def test_aPageIsTheSameWhicheverProcessParsedIt(serve, monkeypatch, fate):
-    started, answered, start, apply = [], [], secondcore.subprocess.Popen, worker.applyAnswer
+    started, answered, start, apply = [], [], processes.subprocess.Popen, worker.applyAnswer
 
     def applyAndPerhapsKill(*arguments):
         answered.append(arguments)
@@ -26,10 +26,10 @@ def test_aPageIsTheSameWhicheverProcessParsedIt(serve, monkeypatch, fate):
         time.sleep(0 if answered or fate == "cannot start" else 0.1)  # gives the process time to start
         return reply(pages[hit.path].encode("cp1252"), Refresh="9; url=/index.html")
 
-    monkeypatch.setattr(parser, "BUSY", 0)
-    monkeypatch.setattr(parser.os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(processes, "BUSY", 0)
+    monkeypatch.setattr(parser, "usableCores", lambda: 2)
     monkeypatch.setattr(worker, "applyAnswer", applyAndPerhapsKill)
-    monkeypatch.setattr(secondcore.subprocess, "Popen", lambda *a, **k: started.append(start(*a, **k)) or started[0])
+    monkeypatch.setattr(processes.subprocess, "Popen", lambda *a, **k: started.append(start(*a, **k)) or started[-1])
     if fate == "cannot start":
         monkeypatch.setattr(sys, "executable", "/no/such/python")
     pages = {pathOf(number): madePage(number, 300).replace("utf-8", "latin1") + ODDITIES for number in range(300)}
