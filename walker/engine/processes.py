@@ -23,7 +23,7 @@ from walker.waiting import Waiters
 
 BUSY = 500_000  # bytes of HTML within a second
 _MOST_PROCESSES = 4  # more would only wait for the reactor
-_BACKLOG = 500_000  # bytes
+_OVERWORKED = 2_000_000  # bytes of HTML without a break
 _SOCKET_BUFFER = 2**22
 
 
@@ -47,7 +47,7 @@ class ParsingProcesses:
         ready = [process for process in self._processes if process.isReady]
         idlest = min(ready, key=attrgetter("backlog"), default=None)
         mayGrow = len(ready) == len(self._processes) < self._most
-        if mayGrow and (idlest.backlog > _BACKLOG if idlest else self._isBusy(len(page.body))):
+        if mayGrow and (idlest.sinceIdle > _OVERWORKED if idlest else self._isBusy(len(page.body))):
             self._start()
         return idlest.parse(page) if idlest else None
 
@@ -82,7 +82,7 @@ class _Process(Protocol):
         self._whenClosed: Waiters[None] = Waiters()
         self.isReady = False
         #: The bytes of the pages that it has yet to answer for.
-        self.backlog = 0
+        self.backlog = self.sinceIdle = 0
         ours, theirs = socket.socketpair()
         with ours, theirs:
             with suppress(OSError):  # where it is allowed, neither end waits for the other to read a large page
@@ -102,6 +102,7 @@ class _Process(Protocol):
 
     def parse(self, page: Page) -> Deferred[Links]:
         links: Deferred[Links] = Deferred()
+        self.sinceIdle = len(page.body) + (self.sinceIdle if self._asked else 0)
         self._asked.append((page, links))
         self.backlog += len(page.body)
         self.transport.write(worker.framed(worker.question(page, self._detail)))
