@@ -69,6 +69,25 @@ def test_delayHoldsBetweenAHeadAndItsGet():
     assert set(gaps(timesOf(walk({"/": anchors("a", "b"), "*": ""}, delay=2, headFirst=True)))) == {2}
 
 
+def hostsInOrder(count, pages, latency):
+    targets = [f"http://h{host}.test/{page}" for page in range(pages) for host in range(count)]
+    seen = walk({"*": Answer(after=latency)}, targets, concurrency=1, ignoreRobots=True)
+    return [int(url.split(".")[0].removeprefix("http://h")) for url in seen.web.requested]
+
+
+def test_aFewHostsTakeTurns():
+    assert hostsInOrder(3, pages=4, latency=0.1) == [0, 1, 2] * 4
+
+
+def test_inACrowdAHostKeepsItsTurnWhileItsConnectionIsOpen():
+    assert hostsInOrder(100, pages=5, latency=0.1)[:250] == sorted(list(range(50)) * 5)
+
+
+@pytest.mark.parametrize(("latency", "inARow"), [(0.4, 8), (10, 1)])
+def test_inACrowdNoHostKeepsItsTurnForLong(latency, inARow):
+    assert hostsInOrder(50, pages=20, latency=latency)[: 50 * inARow] == sorted(list(range(50)) * inARow)
+
+
 def test_rateAndBurst():
     assert gaps(timesOf(walk({"/": MANY, "*": ""}, rate=4, burst=3, ignoreRobots=True))) == [0, 0] + [0.25] * 58
 

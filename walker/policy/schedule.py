@@ -9,6 +9,9 @@ Each host has its own breadth-first queue, and is in one of four places:
 * *barred*, waiting for a level to end or for room under the page limit;
 * nowhere, because it has nothing queued or no free slot.
 
+Equals take turns. But in a crowd, a host's connection would be closed before its turn came round, so there it
+keeps the turn for a *spell*.
+
 Whatever changes a host marks it, and the next lease files it anew. A heap entry counts only while it holds
 the host's current ticket. The schedule forgets a URL when it is finished: its owner refuses duplicates.
 """
@@ -29,9 +32,12 @@ from walker.model.visit import Visit
 from walker.model.work import Batch, Pace
 from walker.policy.turns import EARLY, HostTurns, TokenBucket
 
+_CROWD = 32  # ready hosts
+_SPELL = 3.0
+
 
 class _Host(HostTurns):
-    __slots__ = ("levels", "returned", "ticket", "waiting")
+    __slots__ = ("levels", "returned", "spellEnds", "ticket", "waiting")
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -40,6 +46,7 @@ class _Host(HostTurns):
         #: How many URLs wait at each depth. A level's deque may also hold some that have moved on.
         self.waiting: dict[int, int] = {}
         self.ticket = 0
+        self.spellEnds = -math.inf
 
     def countOut(self, depth: int) -> None:
         self.waiting[depth] -= 1
@@ -69,7 +76,7 @@ class Schedule:
         self._delayed: list[tuple[float, int, Visit]] = []
         self._givenBack: set[str] = set()
         self._unfinishedAt: Counter[int] = Counter()
-        self._ready: list[tuple[int, int, int, _Host]] = []
+        self._ready: list[tuple[int, int, int, int, _Host]] = []
         self._snoozed: list[tuple[float, int, _Host]] = []
         self._barred: dict[_Host, None] = {}
         self._changed: dict[_Host, None] = {}
@@ -120,6 +127,8 @@ class Schedule:
                     self._leases[visit.url] = _Lease(visit.depth, host, (now, host.lastActive))
                     host.open += 1
                     host.lastActive = now
+                    if host.spellEnds <= now:
+                        host.spellEnds = now + _SPELL
                     self._bucket.take(now)
                     visits.append(visit)
                 self._file(host, now)
@@ -241,7 +250,8 @@ class Schedule:
         elif host.nextStart > now + EARLY:
             heappush(self._snoozed, (host.nextStart, host.ticket, host))
         else:
-            heappush(self._ready, (host.open, depth, host.ticket, host))
+            goesFirst = now < host.spellEnds and len(self._ready) > _CROWD
+            heappush(self._ready, (host.open, depth, -host.ticket if goesFirst else host.ticket, host.ticket, host))
 
     def _take(self, host: _Host) -> Visit | None:
         if host.returned:
