@@ -8,15 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 WALKER = str(Path(sys.executable).with_name("walker"))
-
-# A child's peak memory starts from its parent's, so a small process of its own starts and times it.
-_STOPWATCH = """
-import os, sys, time
-start = time.perf_counter()
-_, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
-with open(sys.argv[1], "w") as report:
-    print(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6, os.waitstatus_to_exitcode(status), file=report)
-"""
+STOPWATCH = Path(__file__).with_name("stopwatch.py")
 
 
 class Measure(NamedTuple):
@@ -25,11 +17,11 @@ class Measure(NamedTuple):
 
 
 def measure(command, folder=None, statuses=(0,)):
-    """The wall time and the peak resident memory of a whole process, which must exit with one of `statuses`."""
+    """The wall time and the peak resident memory of a process and its children. It must exit with one of `statuses`."""
     environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
     with tempfile.NamedTemporaryFile("r") as report:
         done = subprocess.run(
-            [sys.executable, "-IS", "-c", _STOPWATCH, report.name, *map(str, command)],
+            [sys.executable, "-IS", STOPWATCH, report.name, *map(str, command)],
             cwd=folder,
             env=environment,
             stdout=subprocess.DEVNULL,

@@ -1,5 +1,6 @@
 import sys
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -8,41 +9,97 @@ from tests.support.crawling import crawl
 from tests.support.servers import reply
 from walker import CrawlFile, LinkParser, Page
 from walker.engine import parser, processes, worker
+from walker.store.rows import contentOf
 
 ODDITIES = "<meta name=robots content=noindex><a\nhref='http://[#x' rel=Next>é</a><img src=i.png>"
+PAGES = {pathOf(number): madePage(number, 300).replace("utf-8", "latin1") + ODDITIES for number in range(300)}
 
 
-@pytest.mark.parametrize("fate", ["works", "works for a store", "dies", "cannot start"])
-def test_aPageIsTheSameWhicheverProcessParsedIt(serve, monkeypatch, fate):
-    started, answered, start, apply = [], [], processes.subprocess.Popen, worker.applyAnswer
+@pytest.fixture
+def spy(monkeypatch):
+    """On two cores, with any crawl busy: the processes `started`, and the pages `answered` for."""
+    spy = SimpleNamespace(started=[], answered=[], kills=False)
+    start, apply = processes.subprocess.Popen, worker.applyAnswer
 
-    def applyAndPerhapsKill(*arguments):
-        answered.append(arguments)
-        if fate == "dies":
-            started[0].kill()
-        return apply(*arguments)
+    def startAndNote(*arguments, **keywords):
+        spy.started.append(start(*arguments, **keywords))
+        return spy.started[-1]
 
-    def page(hit):
-        time.sleep(0 if answered or fate == "cannot start" else 0.1)  # gives the process time to start
-        return reply(pages[hit.path].encode("cp1252"), Refresh="9; url=/index.html")
+    def applyAndNote(answer, page, linkParser):
+        spy.answered.append(page)
+        if spy.kills:
+            spy.started[0].kill()
+        return apply(answer, page, linkParser)
 
+    for module in (parser, processes):
+        monkeypatch.setattr(module, "usableCores", lambda: 2)
     monkeypatch.setattr(processes, "BUSY", 0)
-    monkeypatch.setattr(parser, "usableCores", lambda: 2)
-    monkeypatch.setattr(worker, "applyAnswer", applyAndPerhapsKill)
-    monkeypatch.setattr(processes.subprocess, "Popen", lambda *a, **k: started.append(start(*a, **k)) or started[-1])
-    if fate == "cannot start":
-        monkeypatch.setattr(sys, "executable", "/no/such/python")
-    pages = {pathOf(number): madePage(number, 300).replace("utf-8", "latin1") + ODDITIES for number in range(300)}
-    site = serve(dict.fromkeys(pages, page))
-    store = CrawlFile("crawl.db") if "store" in fate else None
-    results = crawl(site.origin + "/index.html", keepBodies=False, frontier=store, perHost=2).results
+    monkeypatch.setattr(worker, "applyAnswer", applyAndNote)
+    monkeypatch.setattr(processes.subprocess, "Popen", startAndNote)
+    return spy
 
-    assert results.keys() == pages.keys()
-    assert bool(answered) == (fate != "cannot start")
-    assert all(process.returncode is not None for process in started)
-    for result in results.values():
-        page, alone = result.page, Page(result.page.url, headers=result.page.headers, body=result.page.body)
-        links = LinkParser().parse(alone)
-        assert (page.links, page.links.invalid, page.links.rows()) == (links, links.invalid, links.rows())
-        for name in ("title", "robotsTags", "anchors", "reading"):
-            assert getattr(page, name) == getattr(alone, name)
+
+@pytest.fixture
+def crawlAndCompare(serve, spy):
+    """Crawl `pages`, each of which must come out as if it had been parsed here."""
+
+    def crawlAndCompare(pages=PAGES, **options):
+        def answer(hit):
+            time.sleep(0.1 if spy.started and not spy.answered else 0)  # gives the process time to start
+            return reply(pages[hit.path].encode("cp1252"), Refresh="9; url=/index.html")
+
+        site = serve(dict.fromkeys(pages, answer))
+        results = crawl(site.origin + "/index.html", **{"keepBodies": False, "perHost": 2, **options}).results
+
+        assert results.keys() == pages.keys()
+        assert all(process.returncode is not None for process in spy.started)
+        for page in (result.page for result in results.values()):
+            alone = Page(page.url, headers=page.headers, body=page.body)
+            links = alone.links = LinkParser().parse(alone)
+            assert (page.links, page.links.invalid, page.links.rows()) == (links, links.invalid, links.rows())
+            assert (page.title, contentOf(page)) == (alone.title, contentOf(alone))
+            assert (page.robotsTags, page.anchors, page.reading) == (alone.robotsTags, alone.anchors, alone.reading)
+
+    return crawlAndCompare
+
+
+@pytest.mark.parametrize("store", [None, {}, {"keepText": False}], ids=["alone", "stored", "stored without text"])
+def test_aPageIsTheSameWhicheverProcessParsedIt(spy, crawlAndCompare, store):
+    crawlAndCompare(frontier=None if store is None else CrawlFile("crawl.db", **store))
+    assert spy.answered
+
+
+def test_aPageLargerThanOneReadOfTheSocket(spy, crawlAndCompare):
+    last = pathOf(299)
+    crawlAndCompare(PAGES | {last: PAGES[last] + ODDITIES * 20_000}, frontier=CrawlFile("crawl.db"), maxDepth=9)
+    assert any(page.url.endswith(last) for page in spy.answered)
+
+
+@pytest.mark.parametrize(("overworked", "started"), [(-1, 2), (10**9, 1)])
+def test_anotherStartsOnlyIfNeededAndIfThereIsACoreForIt(spy, crawlAndCompare, monkeypatch, overworked, started):
+    monkeypatch.setattr(processes, "OVERWORKED", overworked)
+    crawlAndCompare()
+    assert len(spy.started) == started
+
+
+def test_noneStartsForASlowCrawl(spy, crawlAndCompare, monkeypatch):
+    monkeypatch.setattr(processes, "BUSY", 10**9)
+    crawlAndCompare()
+    assert spy.started == []
+
+
+def test_noneStartsWhereHooksMayWantEachTree(spy, crawlAndCompare):
+    crawlAndCompare(keepBodies=True)
+    assert spy.started == []
+
+
+def test_theCrawlGoesOnIfAProcessDies(spy, crawlAndCompare):
+    spy.kills = True
+    crawlAndCompare()
+    assert 0 < len(spy.answered) < len(PAGES) / 2
+
+
+def test_theCrawlGoesOnIfNoneCanStart(spy, crawlAndCompare, monkeypatch):
+    monkeypatch.setattr(sys, "executable", "/no/such/python")
+    crawlAndCompare()
+    assert spy.answered == []

@@ -216,3 +216,17 @@ def test_anyBytesGiveAbsoluteLinks(body, contentType):
         assert urls.normalize(link.url) == link.url
         assert link.line >= 1
     assert "\n\n" not in page.text or not page.isHTML
+
+
+@pytest.mark.parametrize(
+    ("html", "title"),
+    [
+        ("<title>One</title><title>Two</title>", "One"),
+        ("<p><svg><title>An icon</title></svg><title>Late</title>", "Late"),
+        ("<p><svg><title>An icon</title></svg>", None),
+        ("<svg><title>An icon</title></svg>", None),
+        ("<title></title>", ""),
+    ],
+)
+def test_theTitleIsTheFirstThatIsNotAnIcons(html, title):
+    assert Page("http://site.test/", headers={"Content-Type": "text/html"}, body=html).title == title

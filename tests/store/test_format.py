@@ -4,11 +4,13 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from zope.interface import implementer
 
 from tests.support.crawling import HOME, walk
 from tests.support.servers import anchors
-from walker import CrawlFile, StoredCrawl, diff
+from walker import CrawlFile, Link, StoredCrawl, diff
 from walker.errors import StoreError
+from walker.interfaces import IDownloadEndHook
 
 VERSION_1 = Path(__file__).with_name("version-1.db")
 
@@ -43,6 +45,18 @@ def test_whatCannotBeUsedIsRefusedUntouched(make, words, tmp_path):
     with pytest.raises(StoreError, match=words):
         StoredCrawl("crawl.db")
     assert {file.name: file.read_bytes() for file in tmp_path.iterdir()} == {"crawl.db": before}
+
+
+@pytest.mark.parametrize("text", ['é 語 😀 "\\ \0\u2028', "half \ud83d"])
+def test_anyTextOfAPluginsLinkIsKept(text):
+    @implementer(IDownloadEndHook)
+    class Relabel:
+        def notifyDownloadEnd(self, page):
+            page.links = [Link(HOME, text=text)]
+
+    walk({"/": ""}, plugins=[Relabel()], frontier=CrawlFile("crawl.db"))
+    with StoredCrawl("crawl.db") as stored:
+        assert stored.result(HOME).page.links == [Link(HOME, text=text)]
 
 
 def test_version1StillOpensWholeAndGoesOn():

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _WORTH_A_THREAD = 32 * 1024
 _PAGES_A_TURN = 12  # since each may bring hundreds of new links, and the reactor must not stall
-_LARGEST_SENT = 2**23
+_LARGEST_SENT = 2**22  # since a plugin that asks for the tree has it made again, on the reactor
 
 
 @implementer(ILinkParser, ILifecycle)

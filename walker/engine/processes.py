@@ -22,9 +22,11 @@ from walker.parsing.links import LinkParser
 from walker.waiting import Waiters
 
 BUSY = 500_000  # bytes of HTML within a second
+OVERWORKED = 2_000_000  # bytes of HTML without a break
 _MOST_PROCESSES = 4  # more would only wait for the reactor
-_OVERWORKED = 2_000_000  # bytes of HTML without a break
 _SOCKET_BUFFER = 2**22
+# glibc's fast bins only put off the work of freeing a tree, until its nodes have left the processor's caches.
+_MALLOC = {"GLIBC_TUNABLES": "glibc.malloc.mxfast=0"}
 
 
 def usableCores() -> int:
@@ -32,7 +34,7 @@ def usableCores() -> int:
 
 
 class ParsingProcesses:
-    """None is started until a crawl is short of processor, and another only when all have a backlog."""
+    """None is started until a crawl is short of processor, and another only when those there get no break."""
 
     def __init__(self, reactor: Any, parser: LinkParser, detail: worker.Detail) -> None:
         self._reactor = reactor
@@ -47,7 +49,7 @@ class ParsingProcesses:
         ready = [process for process in self._processes if process.isReady]
         idlest = min(ready, key=attrgetter("backlog"), default=None)
         mayGrow = len(ready) == len(self._processes) < self._most
-        if mayGrow and (idlest.sinceIdle > _OVERWORKED if idlest else self._isBusy(len(page.body))):
+        if mayGrow and (idlest.sinceIdle > OVERWORKED if idlest else self._isBusy(len(page.body))):
             self._start()
         return idlest.parse(page) if idlest else None
 
@@ -81,7 +83,7 @@ class _Process(Protocol):
         self._received = bytearray()
         self._whenClosed: Waiters[None] = Waiters()
         self.isReady = False
-        #: The bytes of the pages that it has yet to answer for.
+        #: The bytes of the pages that it has yet to answer for, and of all since it last had none.
         self.backlog = self.sinceIdle = 0
         ours, theirs = socket.socketpair()
         with ours, theirs:
@@ -93,7 +95,7 @@ class _Process(Protocol):
                 stdin=theirs.fileno(),
                 stdout=theirs.fileno(),
                 stderr=subprocess.DEVNULL,
-                env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+                env={**_MALLOC, **os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
                 start_new_session=True,  # out of the reach of Ctrl-C
             )
             ours.setblocking(False)
@@ -102,9 +104,9 @@ class _Process(Protocol):
 
     def parse(self, page: Page) -> Deferred[Links]:
         links: Deferred[Links] = Deferred()
-        self.sinceIdle = len(page.body) + (self.sinceIdle if self._asked else 0)
         self._asked.append((page, links))
         self.backlog += len(page.body)
+        self.sinceIdle += len(page.body)
         self.transport.write(worker.framed(worker.question(page, self._detail)))
         return links
 
@@ -117,6 +119,8 @@ class _Process(Protocol):
             if message:
                 page, links = self._asked.popleft()
                 self.backlog -= len(page.body)
+                if not self._asked:
+                    self.sinceIdle = 0
                 links.callback(worker.applyAnswer(message, page, self._parser))
             else:
                 self.isReady = True

@@ -10,11 +10,13 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
+from operator import attrgetter
 
 from walker.markup.tags import endOfTag, startTags
 from walker.markup.tree import Element
 
 _LAST_COUNTED_LINE = 65535
+_tagOf = attrgetter("tag")
 _REST_IS_NOT_ON_ITS_LINE = rb"""(?=\s)(?:[^<>"'\n]++|"[^"\n]*+"|'[^'\n]*+')*+(?!>)"""
 
 
@@ -32,7 +34,7 @@ class Lines:
         self._names: set[str] | None = set()
 
     def ofAll(self, elements: Sequence[Element]) -> list[int]:
-        if self._names is not None and (names := frozenset([str(each.tag) for each in elements]) - self._names):
+        if self._names is not None and (names := frozenset(map(_tagOf, elements)) - self._names):
             if self._root.sourceline and self._source.count(b"\n") < _LAST_COUNTED_LINE - 1:
                 self._corrections.update(self._ofTagsAcrossLines(names))
                 self._names |= names
@@ -50,7 +52,9 @@ class Lines:
                 line += source.count(b"\n", counted, tag.start())
                 counted, end = tag.start(), endOfTag(source, tag.start())
                 starts[tag[1].lower().decode(), line + source.count(b"\n", counted, end)] = line
-        candidates = self._root.iter(*{name for name, _ in starts}) if starts else ()
+        named = self._root.iter(*{name for name, _ in starts}) if starts else ()
+        ends = {line for _, line in starts}
+        candidates = [each for each in named if each.sourceline in ends]
         return {each: start for each in candidates if (start := starts.pop((str(each.tag), each.sourceline or 0), 0))}
 
     def _ofEveryTag(self) -> dict[Element, int]:

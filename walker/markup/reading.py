@@ -20,7 +20,9 @@ _ROLES: dict[object, str] = {"nav": "nav", "dt": "dt", **{f"h{level}": f"h{level
 _NAVIGATION = frozenset({"navigation", "banner", "contentinfo", "search", "menu", "menubar"})
 _TELLING = frozenset({"id", "name", "role", "hidden"})
 # Two paths, since the time that libxml2 takes over a union grows with the square of its size.
-_ANCHORS = etree.XPath("//@id", smart_strings=False), etree.XPath("//a/@name", smart_strings=False)
+_ANCHORS = [etree.XPath(path, smart_strings=False) for path in ("/descendant::*/@id", "/descendant::a/@name")]
+_TITLE_IN_HEAD = etree.XPath("head/title")
+_TITLES = etree.XPath("descendant::title[not(ancestor::svg)]")
 
 
 #: What is special about one line of a page's text: its number, from 0; its role, which is h1 to h6, dt, nav or
@@ -41,15 +43,12 @@ def collapse(text: str) -> str:
 
 
 def titleOf(root: Element) -> str | None:
-    for title in root.iter("title"):
-        parent = title.getparent()
-        if (parent is not None and parent.tag == "head") or next(title.iterancestors("svg"), None) is None:
-            return collapse(title.text or "")
-    return None
+    titles = _TITLE_IN_HEAD(root) or _TITLES(root)
+    return collapse(titles[0].text or "") if titles else None
 
 
 def anchorsOf(root: Element) -> frozenset[str]:
-    return frozenset(anchor for find in _ANCHORS for anchor in find(root))
+    return frozenset().union(*[find(root) for find in _ANCHORS])
 
 
 def labelOf(element: Element) -> str:

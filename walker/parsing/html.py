@@ -43,8 +43,8 @@ _REL_KINDS = {
     **dict.fromkeys(["apple-touch-icon", "apple-touch-icon-precomposed"], "image"),
 }
 _PRELOAD_KINDS = {"style": "stylesheet", "script": "script", "worker": "script", "image": "image", "document": "link"}
-_STYLED = etree.XPath("//@style[contains(., '(')]/..")
-_WITH_BACKGROUND = etree.XPath("//@background/..")
+_STYLED = etree.XPath("/descendant::*/@style[contains(., '(')]/..")
+_WITH_BACKGROUND = etree.XPath("/descendant::*/@background/..")
 
 
 def htmlReferences(root: Element, *, nested: bool = False) -> list[Reference]:

@@ -90,15 +90,11 @@ class _InMarkup(Links):
                 kind,
                 raw,
                 labelOf(element) if element.tag in _LABELLED else "",
-                _relOf(element) if len(element.keys()) > 1 else "",
+                "refresh" if element.tag == "meta" else (rel := element.get("rel", "")) and collapse(rel.lower()),
                 line + below,
             )
             for (raw, kind, element, below), url, line in zip(references, resolved, lines, strict=True)
         ]
-
-
-def _relOf(element: Element) -> str:
-    return "refresh" if element.tag == "meta" else collapse(element.get("rel", "").lower())
 
 
 def baseOf(page: Page, root: Element) -> str:

@@ -85,6 +85,8 @@ class Writer:
             if backlog:
                 run("UPDATE runs SET ending = NULL, ended_at = NULL WHERE id = ?", [self._run])
             run("COMMIT")
+            # Each statement of many rows keeps an undo log, which from here on is small and not worth a file.
+            run("PRAGMA temp_store = MEMORY")
             known = self._lastId("frontier")
             return Progress(
                 resumed,
