@@ -179,13 +179,43 @@ def test_whatAReaderSees():
     assert page.reading.outline == [(0, "nav", ""), (1, "h1", "top"), (5, "", "n")]
 
 
-PIECES = ["/", "//", "..", ".", "a", "b.html", "?", "#", "http:", "https:", "%2e", "\\", " ", "é", ":", "@", "x-1"]
+PIECES = [
+    "/",
+    "//",
+    "..",
+    ".",
+    "a",
+    "b.html",
+    "?",
+    "#",
+    "http:",
+    "https:",
+    "%2e",
+    "\\",
+    " ",
+    "é",
+    ":",
+    "@",
+    "x-1",
+    "http://",
+    "\t",
+]
 
 
 @given(st.lists(st.lists(st.sampled_from(PIECES), max_size=6).map("".join), max_size=8))
 def test_rememberingNeverChangesAResolution(references):
     resolver = Resolver()
-    for base in ("http://h/a/b", "http://h/a/c?d/e", "http://h/a/", "https://h/a/b", "http://h/"):
+    for base in (
+        "http://h/a/b",
+        "http://h/a/c?d/e",
+        "http://h/a/",
+        "https://h/a/b",
+        "http://h/",
+        "http://h/z/",
+        "http://u@h/",
+        "http://i/",
+        "http://h/?a/b",
+    ):
         expected = [(urls.join(base, each) or "").partition("#")[0] for each in references]
         assert resolver.resolveAll(references, base) == expected
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from functools import lru_cache
 from urllib.parse import quote_from_bytes
 
 from walker.markup import charset
 from walker.model import urls
 
 _MOST_REMEMBERED = 10_000
+_ROOTED = ("/", *urls.WEB)
 _NO_LEGACY_QUERIES = ("utf-8", "utf-16le", "utf-16be", "replacement")
 _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 _PRINTABLE = bytes(range(0x21, 0x7F)).replace(b"#", b"")
@@ -28,22 +29,20 @@ class _Folder(dict[str, str]):
     appended to that.
     """
 
-    def __init__(self) -> None:
-        self._prefixes: dict[str, str] = {}
+    def __init__(self, url: str) -> None:
+        self._url = url
 
     def learn(self, reference: str, base: str, encoding: str) -> str:
         if plain := _ENDS_IN_PLAIN_NAME.match(reference):
             folder, name = plain.groups()
-            prefix = self._prefixes.get(folder)
-            if prefix is None:
-                prefix = self._prefixes[folder] = _resolveFolder(folder, base)
-            if prefix:
+            if prefix := _resolveFolder(folder, self._url):
                 url = self[folder + name] = prefix + name
                 return url
         url = resolve(reference, base, encoding)
+        address = reference.partition("#")[0]
         # Spaces are stripped from the end of a reference, but not from before its fragment.
-        if _HAS_PATH.match(reference) and reference.isascii() and reference[-1] > " ":
-            self[reference] = url
+        if _HAS_PATH.match(address) and address.isascii() and address[-1] > " ":
+            self[address] = url
         return url
 
 
@@ -51,24 +50,31 @@ class Resolver:
     """Remembers, within a bound, what references have resolved to: a site's pages repeat their menus."""
 
     def __init__(self) -> None:
-        self._folders: defaultdict[str, _Folder] = defaultdict(_Folder)
+        self._folders: dict[str, _Folder] = {}
         self._remembered = 0
 
     def resolveAll(self, references: list[str], base: str, encoding: str = charset.UTF8) -> list[str]:
         """The URL of each reference without its fragment, or nothing for one that is not valid."""
+        if not urls.isWeb(base):
+            return [resolve(each, base, encoding) for each in references]
         if self._remembered > _MOST_REMEMBERED:
-            self._folders, self._remembered = defaultdict(_Folder), 0
-        folder = self._folders[base.partition("?")[0].rpartition("/")[0]] if urls.isWeb(base) else _Folder()
-        itself = base if urls.isWeb(base) else None
-        before, recall, learn = len(folder), folder.get, folder.learn
+            self._folders, self._remembered = {}, 0
+        # On many sites each page has a folder of its own, but a menu that resolves alike from anywhere on the site.
+        # That is kept under a URL with no path, which is no folder's.
+        site = self._folder(base[: base.index("/", 8)])
+        folder = self._folder(base[: base.partition("?")[0].rindex("/") + 1])
+        before, fromSite, fromFolder = len(site) + len(folder), site.get, folder.get
         resolved = [
-            recall(each)
-            or (itself if each[:1] == "#" else recall(each.partition("#")[0]))
-            or learn(each, base, encoding)
+            fromSite(address := each.partition("#")[0])
+            or fromFolder(address)
+            or ((site if each.startswith(_ROOTED) else folder).learn(each, base, encoding) if address else base)
             for each in references
         ]
-        self._remembered += len(folder) - before + 1
+        self._remembered += len(site) + len(folder) - before + 1
         return resolved
+
+    def _folder(self, url: str) -> _Folder:
+        return self._folders.get(url) or self._folders.setdefault(url, _Folder(url))
 
 
 def resolve(reference: str, base: str, encoding: str = charset.UTF8) -> str:
@@ -86,6 +92,7 @@ def fragmentOf(reference: str) -> str:
     return (urls.join("http://host/", "#" + fragment) or "").partition("#")[2]
 
 
+@lru_cache(4096)
 def _resolveFolder(folder: str, base: str) -> str:
     """What a file name is appended to; nothing where that name would be a host, or the URL is not the web's."""
     probe = urls.join(base, folder + "x") or ""
