@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.support.measuring import WALKER, measure, median, printTable
 from benchmarks.support.nginx import NGINX, nginx
-from benchmarks.support.sites import CACHE, POSTGRESQL_MANUAL, PYTHON_MANUAL, madeSite
+from benchmarks.support.sites import CACHE, POSTGRESQL_MANUAL, PYTHON_MANUAL, fileOf, madeBlog, madeSite
 
 CONNECTIONS = "16"
 BASELINE = "Scrapy, tuned"
@@ -28,7 +28,7 @@ def scrapyPython():
 def commandsFor(url, *, withStock):
     walker = [WALKER, "crawl", url, "--concurrency", CONNECTIONS, "--per-host", CONNECTIONS, "--output", "out.jsonl"]
     scrapy = [scrapyPython(), Path(__file__).parent / "support/scrapy_peer.py"]
-    recursive = ["--quiet", "--recursive", "--level=0", "--delete-after", url]
+    recursive = ["--quiet", "--recursive", "--level=0", "--delete-after", "--ignore-tags=img,link,script", url]
     commands = {
         "walker": walker,
         "walker --store": [*walker, "--store", "crawl.db"],
@@ -47,7 +47,8 @@ def compare(root, pages, rounds, withStock):
             for name, command in commandsFor(origin + "/index.html", withStock=withStock).items():
                 with tempfile.TemporaryDirectory() as folder:
                     measures.setdefault(name, []).append(measure(command, folder, (0, WGET_SAW_A_404)))
-                fetched = {path for path in log.read().split() if path.endswith(".html") and (root / path[1:]).exists()}
+                files = {fileOf(root, path) for path in log.read().split()}
+                fetched = [file for file in files if file.suffix == ".html" and file.exists()]
                 if len(fetched) != pages:
                     sys.exit(f"{name} fetched {len(fetched)} of the {pages} pages in {root}")
     medians = {name: median(each) for name, each in measures.items()}
@@ -68,6 +69,7 @@ def main(arguments):
         sys.exit("install nginx, and for every row wget, wget2, python3.11-doc and postgresql-doc-15")
     sites = [
         (f"Made site, {given.pages:,} pages", madeSite(given.pages), given.pages),
+        ("Made blog, 3,000 posts", madeBlog(3000), 3000),
         ("PostgreSQL manual", POSTGRESQL_MANUAL, 1169),
         ("Python manual", PYTHON_MANUAL, 526),
     ]

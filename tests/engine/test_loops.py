@@ -10,6 +10,7 @@ import pytest
 from benchmarks.support.sites import madePage
 from tests.support.crawling import HOME, walk
 from tests.support.servers import anchors
+from walker.policy.loops.novelty import Memory
 from walker.testing import Answer
 
 FACETS = [
@@ -97,6 +98,11 @@ TRAPS = {
     "unnamed session": ("/", sessions("/{}.php?visitor={}"), 100),
     "session in the path": ("/", sessions("/s/{1}/{0}.html"), 100),
     "calendar of days": ("/cal?day=2020-01-01", days, 500),
+    "calendar with a busy year": (
+        "/cal?day=2020-01-01",
+        lambda path: days(path) + story(path) * ("=2020" in path),
+        1300,
+    ),
     "calendar of months": ("/events/2020/01", months, 900),
     "pagination past the end": ("/list?page=1", pastTheEnd, 450),
     "pagination with a window": ("/list/1", windowed, 1000),
@@ -148,6 +154,14 @@ def test_aTrapEndsAndIsReported(name):
 def test_theRealPagesInATrapAreKept():
     assert sum(path.startswith("/item") for path in walkSite("/shop", facets).paths) == 30
     assert {path[1] for path in walkSite("/", TRAPS["unnamed session"][1]).paths[1:]} == set("wxyz")
+
+
+def test_aBlogsDatedPostsAreOnlySampled(monkeypatch):
+    read, learn = [], Memory.learn
+    monkeypatch.setattr(Memory, "learn", lambda *given, **how: read.append(given) or learn(*given, **how))
+    seen = walkSite("/2020/01/1", chain(1000, story))
+    assert len(seen.paths) == 1000
+    assert 50 < len(read) < 200
 
 
 def test_aTrapCanBeOverridden():

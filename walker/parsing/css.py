@@ -3,20 +3,52 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
-_MAY_REFER = re.compile(r"url\(|@import|image-set\(|\\", re.IGNORECASE)
+_SIGNS_OF_A_REFERENCE = ("url(", "@import", "image-set(", "\\")
+_LONGEST_REMEMBERED = 20_000
 _TOO_MANY_DIGITS = re.compile(r"(?<!\d)\d{4000,}")  # more than int() takes, and tinycss2 would raise
+_NEWLINE = re.compile(r"\r\n?|[\n\f]")
 _TAKE_STRINGS = frozenset({"url", "src", "image-set", "-webkit-image-set"})
 # @namespace and @document name a URL and load nothing.
 _KINDS = {"import": "stylesheet", "font-face": "media", "namespace": "", "document": "", "-moz-document": ""}
 
+_DOUBLE_QUOTED = r""" "(?:[^"\\\n\r\f]++|\\.)* """
+_SINGLE_QUOTED = r""" '(?:[^'\\\n\r\f]++|\\.)* """
+_PLAIN = r"""[^{}()"'\\/@]++ | /(?!\*)"""
+_ARGUMENTS = rf"(?<!url)\( (?:{_PLAIN} | (?<!url)\( (?:{_PLAIN})* \))* \)"
+_IDLE = rf"""(?:{_PLAIN} | {_ARGUMENTS} | {_DOUBLE_QUOTED}" | {_SINGLE_QUOTED}')*"""
+# Either whole rules that plainly refer to nothing, or else all up to the next brace that is not part of a token.
+_STRETCH = re.compile(
+    rf"""(?P<idle> (?:{_IDLE} \{{ {_IDLE} \}}){{1,100}} )
+       | (?: /\*.*?(?:\*/|\Z) | {_DOUBLE_QUOTED}"? | {_SINGLE_QUOTED}'? | url\((?!\s*+["'])(?:[^)\\]++|\\.)* | \\.
+           | [^{{}}][^{{}}"'/\\u]*+
+         )* [{{}}]?""",
+    re.DOTALL | re.IGNORECASE | re.VERBOSE,
+)
 
-def cssReferences(css: str) -> Iterator[tuple[str, str, int]]:
-    """Yield each reference with its kind and its line, counted from 1."""
-    if not _MAY_REFER.search(css):
-        return
+
+def cssReferences(css: str) -> Sequence[tuple[str, str, int]]:
+    """Each reference, with its kind and its line, counted from 1."""
+    if not any(map(css.lower().__contains__, _SIGNS_OF_A_REFERENCE)):
+        return ()
+    # Many sites repeat tens of kilobytes of CSS in each page, and tinycss2 reads about 1 MB a second.
+    css = _STRETCH.sub(_onlyLinesIfIdle, css)
+    return _remembered(css) if len(css) <= _LONGEST_REMEMBERED else list(_referencesIn(css))
+
+
+def _onlyLinesIfIdle(stretch: re.Match[str]) -> str:
+    return "\n" * len(_NEWLINE.findall(stretch[0])) if stretch["idle"] else stretch[0]
+
+
+@lru_cache(256)
+def _remembered(css: str) -> Sequence[tuple[str, str, int]]:
+    return tuple(_referencesIn(css))
+
+
+def _referencesIn(css: str) -> Iterator[tuple[str, str, int]]:
     import tinycss2
 
     tokens = tinycss2.parse_component_value_list(_TOO_MANY_DIGITS.sub("0", css), skip_comments=True)

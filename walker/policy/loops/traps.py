@@ -20,6 +20,8 @@ from walker.policy.loops.override import Override
 
 _FACT = "trap "
 _MOST_REMEMBERED = 20_000
+_TRUSTED, _MOST_CREDIT, _PENALTY = 50, 100, 10
+_SAMPLE = 10  # one page in so many
 _NUMBER = re.compile(r"\d{1,18}")
 _NONCE = re.compile(r"\d{10}|[0-9a-fA-F]{16}")
 
@@ -33,6 +35,14 @@ class _Family:
     barren: float = 0.0
     #: The query parameters that its pages have had.
     choices: set[str] = field(default_factory=set)
+    #: It rises with each page that brings something new, and falls fast with each that does not.
+    credit: int = 0
+    _unread: int = 0
+
+    def isTakenOnTrust(self) -> bool:
+        """Reading a page costs more than crawling it, so a thriving calendar, which is a blog's posts, is sampled."""
+        self._unread = (self._unread + 1) % _SAMPLE if self.kind is CALENDAR and self.credit >= _TRUSTED else 0
+        return self._unread > 0
 
 
 @implementer(IDownloadEndHook, ILoopPreventer, IVisitFilter, IFactHook)
@@ -63,6 +73,8 @@ class BarrenFamilies:
             if source and page.contentType != "text/calendar" and source.memory.learn(page) is News.CONTENT:
                 source.barren = 0.0
             return
+        if source is None and family.isTakenOnTrust():
+            return
         choices = choicesIn(page.url.partition("?")[2]) if family.kind is FACETS else set()
         news = family.memory.learn(page, byWord=bool(choices) and choices <= family.choices)
         if len(family.choices) < _MOST_REMEMBERED:
@@ -70,7 +82,9 @@ class BarrenFamilies:
         if news is News.CONTENT:
             # A list with nothing new of its own is not barren while what it lists is new.
             family.barren = (source or family).barren = 0.0
+            family.credit = min(family.credit + 1, _MOST_CREDIT)
             return
+        family.credit = max(family.credit - _PENALTY, 0)
         if len(self._stalePages) >= _MOST_REMEMBERED:
             del self._stalePages[next(iter(self._stalePages))]
         self._stalePages[_checksum(page.url)] = family.name
