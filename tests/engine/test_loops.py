@@ -10,7 +10,7 @@ import pytest
 from benchmarks.support.sites import madePage
 from tests.support.crawling import HOME, walk
 from tests.support.servers import anchors
-from walker.policy.loops.novelty import Memory
+from walker.policy.loops import novelty
 from walker.testing import Answer
 
 FACETS = [
@@ -156,12 +156,34 @@ def test_theRealPagesInATrapAreKept():
     assert {path[1] for path in walkSite("/", TRAPS["unnamed session"][1]).paths[1:]} == set("wxyz")
 
 
-def test_aBlogsDatedPostsAreOnlySampled(monkeypatch):
-    read, learn = [], Memory.learn
-    monkeypatch.setattr(Memory, "learn", lambda *given, **how: read.append(given) or learn(*given, **how))
-    seen = walkSite("/2020/01/1", chain(1000, story))
-    assert len(seen.paths) == 1000
-    assert 50 < len(read) < 200
+@pytest.mark.parametrize(
+    "spell",
+    ["/2020/01/{}".format, "/topic.php?t=10{:04}".format, lambda n: f"/wiki?{'action=edit&' * (n % 3 == 0)}title={n}"],
+    ids=["blog", "forum", "wiki"],
+)
+def test_aThrivingSiteIsOnlySampled(monkeypatch, spell):
+    def page(path):
+        number = numberIn(path) % 10_000
+        return story(number) + anchors(*(spell(each) for each in range(3 * number + 1, min(3 * number + 4, 2000))))
+
+    read, passagesOf = [], novelty.passagesOf
+    for module in ("novelty", "sessions"):
+        monkeypatch.setattr(f"walker.policy.loops.{module}.passagesOf", lambda page: read.append(1) or passagesOf(page))
+    assert len(walkSite(spell(0), page).paths) == 2000
+    assert 50 < len(read) < 400
+
+
+def test_aSessionIdThatStartsToChangeLateIsStillNoticed():
+    fetched, steady = count(), token()
+
+    def page(path):
+        number, visitor = int(path[1:].partition("?")[0]), steady if next(fetched) < 400 else token()
+        return story(number) + anchors(*(f"/{each}?visitor={visitor}" for each in (1, 2, min(number + 1, 500))))
+
+    seen = walkSite("/0", page)
+    assert seen.stats.finished
+    assert len(seen.paths) < 800
+    assert len({path.partition("?")[0] for path in seen.paths}) == 501
 
 
 def test_aTrapCanBeOverridden():

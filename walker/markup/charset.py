@@ -22,6 +22,7 @@ _WIDER_CODECS = {"gbk": "gb18030", "euc-jp": "euc_jis_2004", "iso-2022-jp": "iso
 _PRESCANNED = 1024
 
 _CHARSET = re.compile(rb"""charset\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s;"'][^\s;]*))""", re.IGNORECASE)
+_MAY_DECLARE = re.compile(rb"<meta[^<]*charset")
 _XML_DECLARATION = re.compile(rb"""<\?xml[^>]*?encoding\s*=\s*["']([\w.:-]+)""")
 _CSS_DECLARATION = re.compile(rb'@charset "([^"]*)";')
 
@@ -97,7 +98,7 @@ def _fromFirstLine(body: bytes) -> str | None:
 def _fromMeta(body: bytes) -> str | None:
     """Browsers scan the first kilobyte, scripts and all, and then honour the tag wherever the parser meets it."""
     return _declaredIn(startTags(body[:_PRESCANNED], inRawText=True)) or (
-        _declaredIn(startTags(body)) if b"charset" in body.lower() else None
+        _declaredIn(startTags(body)) if _MAY_DECLARE.search(body.lower()) else None
     )
 
 

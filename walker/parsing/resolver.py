@@ -16,7 +16,8 @@ _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 _PRINTABLE = bytes(range(0x21, 0x7F)).replace(b"#", b"")
 # A folder, then a file name that no URL parser would change, then perhaps a fragment.
 _ENDS_IN_PLAIN_NAME = re.compile(r"([^#?]{0,300}/|)([\w-][\w.~-]*+)(?:#|\Z)", re.ASCII)
-_HAS_PATH = re.compile(r"[^#?]{0,300}/.{0,300}\Z")
+# A short reference that has a path or a scheme of its own, and so takes nothing from a page's own name.
+_HAS_PATH = re.compile(r"(?:[^?]{0,300}/|(?!https?:)[\w.-]{1,300}+[:?]).{0,300}\Z", re.IGNORECASE)
 _NEEDS_NO_ESCAPE = re.compile(r"[\w.:/=%-]*", re.ASCII)
 _C0_AND_SPACE = "".join(map(chr, range(0x21)))
 
@@ -40,8 +41,8 @@ class _Folder(dict[str, str]):
                 return url
         url = resolve(reference, base, encoding)
         address = reference.partition("#")[0]
-        # Spaces are stripped from the end of a reference, but not from before its fragment.
-        if _HAS_PATH.match(address) and address.isascii() and address[-1] > " ":
+        # A query depends on the page's encoding. Spaces are stripped from the end, but not from before a fragment.
+        if _HAS_PATH.match(address) and address.partition("?")[2].isascii() and address[-1] > " ":
             self[address] = url
         return url
 

@@ -13,6 +13,9 @@ from lxml import etree
 from walker.model import urls
 from walker.model.page import Page
 
+#: Reading a page costs more than crawling it. Where all has long been well, one in so many is read.
+SAMPLE = 10
+
 _MOST_REMEMBERED = 100_000
 _FIGURES_THAT_ARE_CONTENT = 8  # fewer may be a clock, a counter or a nonce
 _TEXTS = etree.XPath("//text()[not(parent::script or parent::style)]", smart_strings=False)

@@ -13,7 +13,7 @@ from walker.model import urls
 from walker.model.link import Link, Refusal
 from walker.model.page import Page
 from walker.model.visit import Visit
-from walker.policy.loops.novelty import passagesOf, picturesOf
+from walker.policy.loops.novelty import SAMPLE, passagesOf, picturesOf
 from walker.policy.loops.override import Override
 
 _FACT = "session id "
@@ -21,6 +21,7 @@ _MOST_REMEMBERED = 500_000
 _LONG = 16
 _COPIES_THAT_CONVICT = 20
 _COPIES_FOR_EACH_DIFFERENCE = 4
+_PAGES_THAT_REASSURE = 100
 
 # A parameter with a session's name, a long opaque value, or such a value as a path segment.
 _TOKEN = re.compile(
@@ -58,6 +59,7 @@ class SessionIds:
         self._copies: Counter[str] = Counter()
         self._addresses: defaultdict[str, set[int]] = defaultdict(set)
         self._differences: Counter[str] = Counter()
+        self._pagesSinceCopy: Counter[str] = Counter()
         # By the URL without its token: the first URL that was visited, and what that page said.
         self._visited: dict[int, int] = {}
         self._contents: dict[int, int] = {}
@@ -77,6 +79,7 @@ class SessionIds:
             self._visited.clear()
             self._contents.clear()
             self._failedOnce.clear()
+            self._pagesSinceCopy.clear()
         for _, rest, _ in _tokensIn(visit.url):
             self._visited.setdefault(rest, hash(visit.url))
         return True
@@ -87,6 +90,9 @@ class SessionIds:
         for place, rest, suspicion in _tokensIn(page.url):
             if place in self._convicted or all(place != each for each, _, _ in _tokensIn(page.parent)):
                 continue  # a list of items with opaque ids does not feed itself
+            self._pagesSinceCopy[place] += 1
+            if self._pagesSinceCopy[place] > _PAGES_THAT_REASSURE and self._pagesSinceCopy[place] % SAMPLE:
+                continue
             content = _contentOf(page, withFigures=suspicion < _Suspicion.NAMED_LIKE_ONE)
             if rest not in self._contents:
                 self._contents[rest] = content
@@ -94,6 +100,7 @@ class SessionIds:
                 self._differences[place] += 1
             else:
                 self._copies[place] += 1
+                self._pagesSinceCopy[place] = 0
                 self._addresses[place].add(rest)
             needed = _COPIES_THAT_CONVICT + _COPIES_FOR_EACH_DIFFERENCE * self._differences[place]
             if self._copies[place] >= needed and (suspicion > _Suspicion.SHORT or len(self._addresses[place]) > 1):

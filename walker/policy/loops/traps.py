@@ -15,13 +15,12 @@ from walker.model.link import Link, Refusal
 from walker.model.page import Page
 from walker.model.visit import Visit
 from walker.policy.loops.families import CALENDAR, CHAIN, FACETS, Families, Kind, calendarStem, choicesIn
-from walker.policy.loops.novelty import Memory, News
+from walker.policy.loops.novelty import SAMPLE, Memory, News
 from walker.policy.loops.override import Override
 
 _FACT = "trap "
 _MOST_REMEMBERED = 20_000
 _TRUSTED, _MOST_CREDIT, _PENALTY = 50, 100, 10
-_SAMPLE = 10  # one page in so many
 _NUMBER = re.compile(r"\d{1,18}")
 _NONCE = re.compile(r"\d{10}|[0-9a-fA-F]{16}")
 
@@ -40,8 +39,9 @@ class _Family:
     _unread: int = 0
 
     def isTakenOnTrust(self) -> bool:
-        """Reading a page costs more than crawling it, so a thriving calendar, which is a blog's posts, is sampled."""
-        self._unread = (self._unread + 1) % _SAMPLE if self.kind is CALENDAR and self.credit >= _TRUSTED else 0
+        """A blog's dated posts and a wiki's queries are families too, and are only sampled while they thrive."""
+        isThriving = self.kind in (CALENDAR, FACETS) and self.credit >= _TRUSTED
+        self._unread = (self._unread + 1) % SAMPLE if isThriving else 0
         return self._unread > 0
 
 
