@@ -25,7 +25,7 @@ def pages():
 
 def hosts(total=100_000):
     rows = []
-    for count in (10, 10_000):
+    for count in (10, 1000, 10_000):
         with manyHosts(count, total // count) as targets:
             seconds, megabytes = crawlAll(targets, total)
         requests = total + count  # each host is asked for robots.txt
