@@ -30,8 +30,11 @@ def listed(body, **how):
         f"\ufeff# pages\r\n{A}\r\n\r\n",
         f"<urlset><url><loc>{A}</loc></url></urlset>".encode("utf-16"),
         gzip.compress(f"<urlset><url><loc>{A}</loc></url></urlset>".encode()),
+        gzip.compress(gzip.compress(f"<urlset><url><loc>{A}</loc></url></urlset>".encode())),
+        f"<rss><item><guid>{A}</guid></item><item><guid isPermaLink='false'>{A}/no</guid></item></rss>",
+        f"<rss><item><guid>{A}/no</guid><link>{A}</link></item><item><guid>tag-17</guid></item></rss>",
     ],
-    ids=range(9),
+    ids=range(12),
 )
 @pytest.mark.parametrize("kind", ["sitemap", "target"])
 def test_readsWhatSitesWrite(body, kind):

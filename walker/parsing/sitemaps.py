@@ -28,9 +28,10 @@ _TOKEN = re.compile(
         (?:\s*+<!\[CDATA\[(?P<literal>.*?)(?:]]>|\Z) | (?P<text>[^<]*+)(?=<))?""",
     re.DOTALL | re.VERBOSE,
 )
-_ATTRIBUTE = re.compile(r"""\b(href|rel)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
+_ATTRIBUTE = re.compile(r"""\b(href|rel|isPermaLink)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
 _ESCAPE = re.compile(r"&(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});")
 _ENTRY_KINDS = {"url": "link", "sitemap": "sitemap", "item": "link", "entry": "link"}
+_FEED_ENTRIES = ("item", "entry")
 _EXTENSIONS = ("image:", "video:", "news:", "xhtml:", "media:")
 
 
@@ -51,11 +52,12 @@ def mayBeSitemap(page: Page) -> bool:
 
 def sitemapLinks(page: Page) -> Iterator[Link]:
     body = page.body
-    if body.startswith(_GZIP):
-        try:
-            body = zlib.decompressobj(wbits=31).decompress(body, MAX_SITEMAP_SIZE + 1)
-        except zlib.error:
-            return
+    for _ in range(2):  # some servers compress a .gz file again, and do not say so
+        if body.startswith(_GZIP):
+            try:
+                body = zlib.decompressobj(wbits=31).decompress(body, MAX_SITEMAP_SIZE + 1)
+            except zlib.error:
+                return
     text = charset.decode(body, charset.detectEncoding(body, page.headers.get("content-type", ""), html=False))
     root = _ROOT.search(text, 0, 2**16)
     for raw, kind, line in _inXML(text) if root and not root[1] else _inText(text):
@@ -74,24 +76,30 @@ def _inText(text: str) -> Iterator[tuple[str, str, int]]:
 
 
 def _inXML(text: str) -> Iterator[tuple[str, str, int]]:
-    entry = ""
+    entry, isLinked = "", False
+    guids: list[tuple[str, str, int]] = []
     line, counted = 1, 0
     for token in _TOKEN.finditer(text):
         name = (token["name"] or "").lower()
         if token["prefix"] in _EXTENSIONS:
             continue
-        if name in _ENTRY_KINDS and not (name == "url" and entry in ("item", "entry")):
-            entry = "" if token["slash"] else name
-        elif not token["slash"] and (name == "loc" or (name == "link" and entry in ("item", "entry"))):
+        if name in _ENTRY_KINDS and not (name == "url" and entry in _FEED_ENTRIES):
+            # An RSS item may have no link but its guid.
+            yield from () if isLinked else guids
+            entry, isLinked, guids = "" if token["slash"] else name, False, []
+        elif not token["slash"] and (name == "loc" or (name in ("link", "guid") and entry in _FEED_ENTRIES)):
             line += text.count("\n", counted, token.start())
-            counted = token.start()
-            if raw := _addressIn(token):
+            counted, raw = token.start(), _addressIn(token)
+            if name == "guid":
+                guids = [(raw, "link", line)] if raw.lower().startswith(WEB) else []
+            elif raw:
+                isLinked = True
                 yield raw, _ENTRY_KINDS.get(entry, "link"), line
 
 
 def _addressIn(token: re.Match[str]) -> str:
     attributes = {name: double or single for name, double, single in _ATTRIBUTE.findall(token["attributes"])}
-    if attributes.get("rel", "alternate") != "alternate":
+    if attributes.get("rel", "alternate") != "alternate" or attributes.get("isPermaLink") == "false":
         return ""
     escaped = attributes.get("href") or token["text"] or ""
     return (token["literal"] or _ESCAPE.sub(lambda escape: html.unescape(escape[0]), escaped)).strip()
