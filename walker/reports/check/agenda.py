@@ -85,8 +85,7 @@ class Agenda:
 
     def _lastTries(self, now: float) -> Round:
         survey, failed = self._survey, []
-        answers = (*survey.crawled.values(), *survey.followedUp.values())
-        quiet = {urls.hostOf(answer.url) for answer in answers if answer.quietUntil > now}
+        quiet = survey.quietHosts(now)
         for visit in self.destinations():
             answer = survey.answer(visit.url)
             if answer is None or not answer.hasFailed or answer.isLastTry or answer.error == "redirect-loop":

@@ -81,8 +81,10 @@ class FollowUp:
             parser=ScheduledParser(crawler.reactor, _SomeLinks(self._isSource)),
         )
 
-    def open(self, sender: WalkerSender) -> None:
+    async def open(self, sender: WalkerSender) -> None:
         self._sender = sender
+        for host, seconds in self._survey.quietHosts(sender.reactor.seconds()).items():
+            await sender.heed(Page(f"http://{host}/", 429, {"Retry-After": str(seconds)}))
         sender.frontier.add(self._round.visits)
         self._crawler.stats.queued = len(self._round.visits)
 

@@ -48,6 +48,8 @@ class Judge:
                 return None
             named = "robots.txt" in refusal.rule
             verdict, detail = "blocked", refusal.rule if named else f"robots.txt forbids it ({refusal.rule})"
+        elif self._survey.isOutage(answer):
+            verdict, detail = "unreachable", f"the site has stopped answering: {answer.detail}"
         elif judged := verdictOn(answer):
             verdict, detail = judged
             if trail.isLoop:

@@ -111,7 +111,8 @@ def _count(report: Report, survey: Survey) -> None:
         if trail.answer:
             report.checked += 1
             # The engine gave up on the site, so what lies behind these pages was never seen.
-            if (trail.answer.detail or "").startswith("not requested") and survey.isOwn(trail.url):
+            isGivenUp = (trail.answer.detail or "").startswith("not requested") and survey.isOwn(trail.url)
+            if isGivenUp or survey.isOutage(trail.answer):
                 report.complete = False
             if trail.answer.error == "too-large" and trail.answer.isHTML:
                 unchecked["the links and anchors in pages over --max-size"] += 1

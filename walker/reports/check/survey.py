@@ -76,6 +76,7 @@ class Survey:
         self._depths: dict[str, int] = {}
         self._sitemaps: list[tuple[str, Links]] = []
         self._readAnswers(stored)
+        self._originsCrawled = {urls.originOf(url) for url, answer in self.crawled.items() if answer.status}
         for page, links in self.links(stored):
             self._noteLinks(page, links)
         for answer in ledger.readAnswers(stored, onlyWithCrawl=afresh):
@@ -93,6 +94,17 @@ class Survey:
 
     def isSettled(self, url: str) -> bool:
         return self.answer(url) is not None or self.refusal(url) is not None
+
+    def isOutage(self, answer: Answer) -> bool:
+        """Whether a URL that the crawl left to the follow-up failed only because the site had gone down by then."""
+        isOutOfReach = answer.error in ("connect", "dns") and answer.url not in self.crawled
+        return isOutOfReach and urls.originOf(answer.url) in self._originsCrawled
+
+    def quietHosts(self, now: float) -> dict[str, float]:
+        """The seconds for which each host that has asked for a pause is still to be left alone."""
+        answers = (each for each in (*self.crawled.values(), *self.followedUp.values()) if each.quietUntil > now)
+        latestLast = sorted(answers, key=lambda answer: answer.quietUntil)
+        return {urls.hostOf(answer.url): answer.quietUntil - now for answer in latestLast}
 
     def add(self, answer: Answer) -> None:
         self.followedUp[answer.url] = answer
