@@ -13,12 +13,18 @@ from walker.testing import MemoryWeb
 CONNECTIONS = ("--concurrency", 16, "--per-host", 16)
 
 
-def pages():
+def crawlMadeSite(total, options):
+    with nginx(madeSite(total)) as origin:
+        return crawlAll([origin + "/index.html"], total, *CONNECTIONS, *options)
+
+
+def pages(few=20_000, many=200_000):
+    """The small site is crawled before and after the large one, since a machine's speed drifts."""
     rows = []
     for name, options in (("walker", ()), ("walker --store", ("--store", "crawl.db"))):
-        for total in (20_000, 200_000):
-            with nginx(madeSite(total)) as origin:
-                seconds, megabytes = crawlAll([origin + "/index.html"], total, *CONNECTIONS, *options)
+        measures = [crawlMadeSite(total, options) for total in (few, few, few, many, few, few, few)]
+        large = measures.pop(3)
+        for total, (seconds, megabytes) in ((few, median(measures)), (many, large)):
             rows.append((name, f"{total:,}", f"{seconds:.1f}", f"{seconds / total * 1e6:.0f}", f"{megabytes:.0f}"))
     printTable(("Made site", "Pages", "Seconds", "µs a page", "Peak MB"), rows)
 

@@ -12,7 +12,7 @@ from walker.daemon.politeness import Politeness
 from walker.daemon.questions import statsAsJSON, storedStats
 from walker.daemon.shared import Shared
 from walker.engine.sender import WalkerSender
-from walker.interfaces import ILifecycle
+from walker.interfaces import ILifecycle, IStore
 from walker.launch.checking import makeCheckingSender
 from walker.launch.outcome import Outcome
 from walker.launch.plan import Plan
@@ -47,7 +47,7 @@ class Run:
         return statsAsJSON(self.sender.stats, self._earlier) if self._earlier else None
 
     async def open(self, sender: WalkerSender) -> None:
-        isResumed = getattr(sender.frontier, "resumed", None)
+        isResumed = IStore.providedBy(sender.frontier) and IStore(sender.frontier).resumed
         self._earlier = await self._shared.readers.run(storedStats, self._store) if isResumed else Stats()
 
     def close(self) -> None:
