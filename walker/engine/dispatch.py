@@ -15,6 +15,7 @@ from walker.engine.verification import nameOf
 from walker.errors import AbortCrawl
 from walker.model.link import Link, Refusal, Skip
 from walker.model.page import Page, Result
+from walker.model.recent import Recent
 from walker.model.stats import Stats
 from walker.model.visit import Visit
 from walker.model.work import Pace
@@ -22,7 +23,6 @@ from walker.waiting import AWAITABLE
 
 Hooks: TypeAlias = list[tuple[str, Callable[..., Any]]]
 
-_MOST_SKIPS_REMEMBERED = 100_000
 _MOST_RULES = 1000
 
 log = Logger("walker")
@@ -35,7 +35,7 @@ class Dispatch:
             return [(nameOf(each), getattr(each, method)) for each in plugins if interface.providedBy(each)]
 
         self._stats = stats
-        self._skipped: set[int] = set()
+        self._skipped = Recent()
         self._linkFilters = hooks(interfaces.ILinkFilter)
         self._loopPreventers = hooks(interfaces.ILoopPreventer)
         self._visitFilters = hooks(interfaces.IVisitFilter)
@@ -76,11 +76,7 @@ class Dispatch:
                 self.blame(name, url)
 
     def skip(self, url: str, parent: str | None, kind: str, refusal: Refusal) -> None:
-        key = hash((url, refusal.reason))
-        if key not in self._skipped:
-            if len(self._skipped) >= _MOST_SKIPS_REMEMBERED:
-                self._skipped.clear()
-            self._skipped.add(key)
+        if self._skipped.isNew((url, refusal.reason)):
             rules = self._stats.skippedBy.setdefault(refusal.reason, Counter())
             rules[refusal.rule if refusal.rule in rules or len(rules) < _MOST_RULES else "other rules"] += 1
         if self._onSkip:

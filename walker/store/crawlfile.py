@@ -12,6 +12,7 @@ from walker.errors import UsageError
 from walker.interfaces import Eventually, ICheckpointed, ICollector
 from walker.model.link import Skip
 from walker.model.page import Page, Result
+from walker.model.recent import Recent
 from walker.model.record import timestamp
 from walker.model.visit import Visit
 from walker.model.work import Batch, Pace
@@ -81,6 +82,7 @@ class CrawlFile:
         self._sender = sender
         self._threads = Threads(sender.reactor, "walker-store")
         self._contents = Contents(sender.reactor, withText=self.keepText)
+        self._skipped = Recent()
         outputs = [plugin for plugin in sender.plugins if ICheckpointed.providedBy(plugin)]
         try:
             writer, progress = await self._threads.run(self._begin, sender.targets, timestamp(sender.reactor.seconds()))
@@ -130,7 +132,8 @@ class CrawlFile:
         return None if page.status == 304 else self._contents.prepare(page)
 
     def notifyLinkSkipped(self, skip: Skip) -> None:
-        self._journal.changes.skips.append((skip.url, skip.parent, skip.kind, skip.reason, skip.rule))
+        if self._skipped.isNew((skip.url, skip.reason)):
+            self._journal.changes.skips.append((skip.url, skip.parent, skip.kind, skip.reason, skip.rule))
 
     def add(self, visits: Sequence[Visit]) -> None:
         self._window.add(visits)

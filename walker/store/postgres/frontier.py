@@ -14,6 +14,7 @@ from walker.errors import StoreError, UsageError
 from walker.interfaces import Eventually, ICheckpointed, ICollector
 from walker.model.link import Skip
 from walker.model.page import Page, Result
+from walker.model.recent import Recent
 from walker.model.settings import Settings
 from walker.model.urls import hostOf
 from walker.model.visit import Visit
@@ -92,7 +93,7 @@ class SharedCrawl:
         self._contents = Contents(sender.reactor, withText=self.keepText)
         # A URL's depth only ever falls, so what is known here is never wrong about its having been seen.
         self._depths: dict[str, int] = {}
-        self._skipped: set[tuple[str, str]] = set()
+        self._skipped = Recent()
         self._told = 0
         self._poll = _SHORTEST_POLL
         try:
@@ -130,10 +131,7 @@ class SharedCrawl:
         return self._contents.prepare(page)
 
     def notifyLinkSkipped(self, skip: Skip) -> None:
-        if (skip.url, skip.reason) not in self._skipped:
-            if len(self._skipped) >= _MOST_REMEMBERED:
-                self._skipped.clear()
-            self._skipped.add((skip.url, skip.reason))
+        if self._skipped.isNew((skip.url, skip.reason)):
             self._line.changes.skip(skip)
 
     def add(self, visits: Sequence[Visit]) -> Deferred[Any]:
