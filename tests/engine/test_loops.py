@@ -67,11 +67,11 @@ def windowed(path):
     return anchors(*(f"/list/{page + step}" for step in range(1, 6)), f"/login?next={quote(path)}")
 
 
-def facets(path):
+def facets(path, stock=30):
     if path.startswith("/item"):
         return story(path)
     chosen = parse_qsl(path.partition("?")[2])
-    items = random.Random(path).sample(range(30), 5)
+    items = random.Random(path).sample(range(stock), 5)
     more = ["/shop?" + urlencode([*chosen, facet]) for facet in FACETS if facet not in chosen]
     return (
         f"<p>{len(path)} results"
@@ -131,6 +131,7 @@ TRAPS = {
         600,
     ),
     "facets": ("/shop", facets, 400),
+    "facets of a large shop": ("/shop", lambda path: facets(path, stock=600), 1600),
     "over-long URL": ("/", lambda path: anchors("/" + "x" * 9000), 2),
 }
 

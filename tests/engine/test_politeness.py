@@ -88,6 +88,14 @@ def test_inACrowdNoHostKeepsItsTurnForLong(latency, inARow):
     assert hostsInOrder(50, pages=20, latency=latency)[: 50 * inARow] == sorted(list(range(50)) * inARow)
 
 
+@pytest.mark.parametrize("pace", [{"rate": 2}, {"rate": 10}, {"rate": 2, "delay": 1}], ids=str)
+def test_inACrowdAHostThatWaitsForTheRateGetsNoSecondSpell(pace):
+    targets = [f"http://h{host}.test/" for host in range(40)]
+    pages = dict.fromkeys(targets, anchors(*range(300))) | {"*": ""}
+    seen = walk(pages, targets, maxPages=40 + 40 * 4 * pace["rate"], ignoreRobots=True, **pace)
+    assert {url.rpartition("/")[0] + "/" for url in seen.web.requested[40:]} == set(targets)
+
+
 def test_rateAndBurst():
     assert gaps(timesOf(walk({"/": MANY, "*": ""}, rate=4, burst=3, ignoreRobots=True))) == [0, 0] + [0.25] * 58
 

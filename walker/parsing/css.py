@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-_SIGNS_OF_A_REFERENCE = ("url(", "@import", "image-set(", "\\")
+_SIGNS_OF_A_REFERENCE = ("url(", "@import", "image-set(", "src(", "\\")
 _LONGEST_REMEMBERED = 20_000
 _TOO_MANY_DIGITS = re.compile(r"(?<!\d)\d{4000,}")  # more than int() takes, and tinycss2 would raise
 _NEWLINE = re.compile(r"\r\n?|[\n\f]")
@@ -15,17 +15,18 @@ _TAKE_STRINGS = frozenset({"url", "src", "image-set", "-webkit-image-set"})
 # @namespace and @document name a URL and load nothing.
 _KINDS = {"import": "stylesheet", "font-face": "media", "namespace": "", "document": "", "-moz-document": ""}
 
-_DOUBLE_QUOTED = r""" "(?:[^"\\\n\r\f]++|\\.)* """
-_SINGLE_QUOTED = r""" '(?:[^'\\\n\r\f]++|\\.)* """
+# Each repeat is possessive or bounded, or the matcher's stack would grow with the stylesheet.
+_DOUBLE_QUOTED = r""" "(?:[^"\\\n\r\f]++|\\.)*+ """
+_SINGLE_QUOTED = r""" '(?:[^'\\\n\r\f]++|\\.)*+ """
 _PLAIN = r"""[^{}()"'\\/@]++ | /(?!\*)"""
-_ARGUMENTS = rf"(?<!url)\( (?:{_PLAIN} | (?<!url)\( (?:{_PLAIN})* \))* \)"
-_IDLE = rf"""(?:{_PLAIN} | {_ARGUMENTS} | {_DOUBLE_QUOTED}" | {_SINGLE_QUOTED}')*"""
+_ARGUMENTS = rf"(?>(?<!url)\( (?:{_PLAIN} | (?<!url)\( (?:{_PLAIN}){{0,20}} \)){{0,100}} \))"
+_IDLE = rf"""(?:{_PLAIN} | {_ARGUMENTS} | {_DOUBLE_QUOTED}" | {_SINGLE_QUOTED}'){{0,2000}}"""
 # Either whole rules that plainly refer to nothing, or else all up to the next brace that is not part of a token.
 _STRETCH = re.compile(
-    rf"""(?P<idle> (?:{_IDLE} \{{ {_IDLE} \}}){{1,100}} )
-       | (?: /\*.*?(?:\*/|\Z) | {_DOUBLE_QUOTED}"? | {_SINGLE_QUOTED}'? | url\((?!\s*+["'])(?:[^)\\]++|\\.)* | \\.
+    rf"""(?P<idle> (?>{_IDLE} \{{ {_IDLE} \}}){{1,100}} )
+       | (?: /\*.*?(?:\*/|\Z) | {_DOUBLE_QUOTED}"? | {_SINGLE_QUOTED}'? | url\((?!\s*+["'])(?:[^)\\]++|\\.)*+ | \\.
            | [^{{}}][^{{}}"'/\\u]*+
-         )* [{{}}]?""",
+         )*+ [{{}}]?""",
     re.DOTALL | re.IGNORECASE | re.VERBOSE,
 )
 

@@ -10,7 +10,7 @@ Each host has its own breadth-first queue, and is in one of four places:
 * nowhere, because it has nothing queued or no free slot.
 
 Equals take turns. But in a crowd, a host's connection would be closed before its turn came round, so there it
-keeps the turn for a *spell*.
+keeps the turn for a *spell*, within one level.
 
 Whatever changes a host marks it, and the next lease files it anew. A heap entry counts only while it holds
 the host's current ticket. The schedule forgets a URL when it is finished: its owner refuses duplicates.
@@ -32,12 +32,12 @@ from walker.model.visit import Visit
 from walker.model.work import Batch, Pace
 from walker.policy.turns import EARLY, HostTurns, TokenBucket
 
-_CROWD = 32  # ready hosts
-_SPELL = 3.0
+_CROWD = 32  # hosts
+_SPELL = 3.0  # seconds
 
 
 class _Host(HostTurns):
-    __slots__ = ("levels", "returned", "spellEnds", "ticket", "waiting")
+    __slots__ = ("levels", "returned", "spellDepth", "spellEnds", "ticket", "waiting")
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -46,7 +46,7 @@ class _Host(HostTurns):
         #: How many URLs wait at each depth. A level's deque may also hold some that have moved on.
         self.waiting: dict[int, int] = {}
         self.ticket = 0
-        self.spellEnds = -math.inf
+        self.spellDepth, self.spellEnds = 0, -math.inf
 
     def countOut(self, depth: int) -> None:
         self.waiting[depth] -= 1
@@ -121,14 +121,14 @@ class Schedule:
         self._wake(now)
         visits: list[Visit] = []
         while self._ready and len(visits) < count and self._bucket.nextStart <= now + EARLY:
-            *_, ticket, host = heappop(self._ready)
+            _, depth, place, ticket, host = heappop(self._ready)
             if ticket == host.ticket:
                 if visit := self._take(host):
                     self._leases[visit.url] = _Lease(visit.depth, host, (now, host.lastActive))
                     host.open += 1
                     host.lastActive = now
-                    if host.spellEnds <= now:
-                        host.spellEnds = now + _SPELL
+                    if place > 0:  # it has waited for this turn
+                        host.spellDepth, host.spellEnds = depth, now + _SPELL
                     self._bucket.take(now)
                     visits.append(visit)
                 self._file(host, now)
@@ -250,7 +250,7 @@ class Schedule:
         elif host.nextStart > now + EARLY:
             heappush(self._snoozed, (host.nextStart, host.ticket, host))
         else:
-            goesFirst = now < host.spellEnds and len(self._ready) > _CROWD
+            goesFirst = now < host.spellEnds and depth == host.spellDepth and len(self._hosts) > _CROWD
             heappush(self._ready, (host.open, depth, -host.ticket if goesFirst else host.ticket, host.ticket, host))
 
     def _take(self, host: _Host) -> Visit | None:

@@ -73,12 +73,13 @@ class BarrenFamilies:
             if source and page.contentType != "text/calendar" and source.memory.learn(page) is News.CONTENT:
                 source.barren = 0.0
             return
-        if source is None and family.isTakenOnTrust():
-            return
         choices = choicesIn(page.url.partition("?")[2]) if family.kind is FACETS else set()
-        news = family.memory.learn(page, byWord=bool(choices) and choices <= family.choices)
+        isRearranged = bool(choices) and choices <= family.choices
         if len(family.choices) < _MOST_REMEMBERED:
             family.choices |= choices
+        if source is None and not isRearranged and family.isTakenOnTrust():
+            return
+        news = family.memory.learn(page, byWord=isRearranged)
         if news is News.CONTENT:
             # A list with nothing new of its own is not barren while what it lists is new.
             family.barren = (source or family).barren = 0.0

@@ -49,7 +49,7 @@ class Judge:
             named = "robots.txt" in refusal.rule
             verdict, detail = "blocked", refusal.rule if named else f"robots.txt forbids it ({refusal.rule})"
         elif self._survey.isOutage(answer):
-            verdict, detail = "unreachable", f"the site has stopped answering: {answer.detail}"
+            verdict, detail = "unreachable", f"the site could not be reached: {answer.detail}"
         elif judged := verdictOn(answer):
             verdict, detail = judged
             if trail.isLoop:

@@ -96,7 +96,7 @@ class Survey:
         return self.answer(url) is not None or self.refusal(url) is not None
 
     def isOutage(self, answer: Answer) -> bool:
-        """Whether a URL that the crawl left to the follow-up failed only because the site had gone down by then."""
+        """Whether a URL that the crawl left to the follow-up failed only because the site was out of reach."""
         isOutOfReach = answer.error in ("connect", "dns") and answer.url not in self.crawled
         return isOutOfReach and urls.originOf(answer.url) in self._originsCrawled
 
