@@ -1,4 +1,5 @@
 import pytest
+from twisted.internet.defer import succeed
 from twisted.logger import capturedLogs, formatEvent
 from zope.interface import implementer
 
@@ -92,6 +93,19 @@ def test_anExceptionIsLoggedAndCountedAndTheCrawlGoesOn():
         seen = walk({"/": anchors("a", "?{b}"), "*": ""}, plugins=[faulty])
     assert list(map(formatEvent, events)) == [f"Mine failed on {HOME}", f"Mine failed on {HOME}?{{b}}"]
     assert (seen.paths, seen.stats.pluginErrors) == (["/", "/a"], 2)
+
+
+class Undecided:
+    def __bool__(self):
+        raise ValueError("as an array's truth does")
+
+
+@pytest.mark.parametrize("verdict", [Undecided(), succeed(True)])
+def test_aVerdictThatIsNeitherYesNorNoCostsOnlyItsLink(verdict):
+    faulty = plugin(interfaces.ILinkFilter, allowLink=lambda link, page: link.url.endswith("a") or verdict)
+    with capturedLogs():
+        seen = walk({"/": anchors("b", "a"), "*": ""}, plugins=[faulty])
+    assert (seen.paths, seen.stats.pluginErrors) == (["/", "/a"], 1)
 
 
 def test_abortCrawlStopsItAndStillClosesEverything():

@@ -225,6 +225,7 @@ DECLARATIONS = [
     *("color: rgb(1, 2, calc(3 / 4));", "content: '}';", 'content: "\\"{";', "/* } url(no.png) { */", "\r\n", "\n"),
     *("a: url(one.png);", "a: URL( 'it}s.png' );", "a: url(data:,a{b:c}/*);", "a: \\75rl(two.png);", "a: 'open\n;"),
     *("a: image-set('three.png' 1x);", "b: f(g(h(url(four.png))));", "i { j: k }", "src: src('six.woff');"),
+    *("\r", "\f"),
 ]
 RULES = st.builds(
     "{} {{{}}}".format,

@@ -77,7 +77,8 @@ class Dispatch:
 
     def skip(self, url: str, parent: str | None, kind: str, refusal: Refusal) -> None:
         if self._skipped.isNew((url, refusal.reason)):
-            rules = self._stats.skippedBy.setdefault(refusal.reason, Counter())
+            skippedBy = self._stats.skippedBy
+            rules = skippedBy.get(refusal.reason) or skippedBy.setdefault(refusal.reason, Counter())
             rules[refusal.rule if refusal.rule in rules or len(rules) < _MOST_RULES else "other rules"] += 1
         if self._onSkip:
             self._tell(self._onSkip, url, Skip(url, parent, kind, refusal.reason, refusal.rule))
@@ -122,12 +123,13 @@ class Dispatch:
                 verdict = allow(*arguments)
                 if verdict is True:
                     continue
-                _atOnce(verdict)
+                if isinstance(verdict, Refusal):
+                    return verdict
+                if not _atOnce(verdict):
+                    return Refusal(name)
             except Exception:
                 self.blame(name, url)
                 return Refusal(f"{name} raised an exception")
-            if not verdict:
-                return verdict if isinstance(verdict, Refusal) else Refusal(name)
         return None
 
 

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 
 _SPACE = "[ \t\n\f\r]"
 _CANDIDATE_URL = re.compile(r"[ \t\n\f\r,]*+([^ \t\n\f\r]+)")
-_DESCRIPTORS = re.compile(r"(?:[^,(]|\([^)]*+\)?)*+")
+_DESCRIPTORS = re.compile(r"(?:[^,(]++|\([^)]*+\)?)*+")
 _DESCRIPTOR = re.compile(r"(?:[^ \t\n\f\r(]|\([^)]*+\)?)++")
+_ONE_WHOLE_NUMBER = re.compile(rf"{_SPACE}*+[1-9][0-9]*+[wx]{_SPACE}*+")  # as nearly all are
 _LENGTH = re.compile(r"0*+[1-9][0-9]*+[wh]")
 _DENSITY = re.compile(r"(-?(?:[0-9]++(?:\.[0-9]++)?|\.[0-9]++)(?:[eE][-+]?[0-9]++)?)x")
 _REFRESH = re.compile(rf"{_SPACE}*+[0-9.]++(?:\Z|(?=[;,]|{_SPACE}){_SPACE}*+[;,]?{_SPACE}*+(?P<rest>.*))", re.DOTALL)
@@ -24,7 +25,7 @@ def srcsetURLs(srcset: str) -> Iterator[str]:
             yield url.rstrip(",")
         elif descriptors := _DESCRIPTORS.match(srcset, position):
             position = descriptors.end()
-            if _areValid(_DESCRIPTOR.findall(descriptors[0])):
+            if _ONE_WHOLE_NUMBER.fullmatch(descriptors[0]) or _areValid(_DESCRIPTOR.findall(descriptors[0])):
                 yield url
 
 

@@ -10,7 +10,6 @@ from typing import Any
 _SIGNS_OF_A_REFERENCE = ("url(", "@import", "image-set(", "src(", "\\")
 _LONGEST_REMEMBERED = 20_000
 _TOO_MANY_DIGITS = re.compile(r"(?<!\d)\d{4000,}")  # more than int() takes, and tinycss2 would raise
-_NEWLINE = re.compile(r"\r\n?|[\n\f]")
 _TAKE_STRINGS = frozenset({"url", "src", "image-set", "-webkit-image-set"})
 # @namespace and @document name a URL and load nothing.
 _KINDS = {"import": "stylesheet", "font-face": "media", "namespace": "", "document": "", "-moz-document": ""}
@@ -41,7 +40,10 @@ def cssReferences(css: str) -> Sequence[tuple[str, str, int]]:
 
 
 def _onlyLinesIfIdle(stretch: re.Match[str]) -> str:
-    return "\n" * len(_NEWLINE.findall(stretch[0])) if stretch["idle"] else stretch[0]
+    text = stretch[0]
+    if not stretch["idle"]:
+        return text
+    return "\n" * sum(map(text.replace("\r\n", "\n").count, "\n\r\f"))
 
 
 @lru_cache(256)

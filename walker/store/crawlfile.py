@@ -133,7 +133,7 @@ class CrawlFile:
 
     def notifyLinkSkipped(self, skip: Skip) -> None:
         if self._skipped.isNew((skip.url, skip.reason)):
-            self._journal.changes.skips.append((skip.url, skip.parent, skip.kind, skip.reason, skip.rule))
+            self._journal.changes.skips.append(skip)
 
     def add(self, visits: Sequence[Visit]) -> None:
         self._window.add(visits)

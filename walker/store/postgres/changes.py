@@ -6,7 +6,7 @@ import json
 import re
 import zlib
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from hashlib import blake2b
 from typing import Any
 
@@ -55,7 +55,7 @@ class Changes:
         self._append("hosts", key)
 
     def skip(self, skip: Skip) -> None:
-        self._append("skips", {"key": keyOf(self._crawl, skip.url), **asdict(skip)})
+        self._append("skips", {"key": keyOf(self._crawl, skip.url), **skip._asdict()})
 
     def learn(self, key: str, value: Any) -> None:
         self.document.setdefault("facts", {})[keyOf(self._crawl, key)] = toJSON([key, value])
