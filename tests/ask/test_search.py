@@ -85,6 +85,16 @@ class TestFurniture:
         stored(self.site(count=10, **some))
         assert len(found("licence")) == 3
 
+    def test_whatMostPagesSayAmidTheirOwnTextIsNotFurniture(self):
+        def shirt(number):
+            material = "cotton" if number < 12 else "linen"
+            footer = "<h4>Outlets</h4><p>Find a stockist</p>" if number < 14 else ""
+            shared = f"<p>Made of {material}.</p><p>Add to basket</p>"
+            return page(f"Shirt {number}", prose(number) + shared + prose(f"more{number}") + footer)
+
+        stored({f"/{number}": shirt(number) for number in range(20)})
+        assert [len(found(word, limit=50)) for word in ("cotton", "linen", "basket", "stockist")] == [12, 8, 0, 0]
+
     def test_aNavThatIsNeverClosedDoesNotHideThePage(self):
         stored({"/": page("Home", "<nav><p>Menu</p><p>Content</p>")})
         assert found("content") == ["/"]

@@ -71,7 +71,8 @@ def _listOccurrences(given: argparse.Namespace, word: str, progress: Progress) -
     else:
         asking.emitLines(("".join(_aligned(each, given.width)) for each in found), given.output)
     if not first:
-        say("No page has that word." + ("" if given.any_form else " --any-form finds its other forms too."))
+        hint = "" if given.any_form else " --any-form finds its other forms too."
+        say(f"No page has that word, outside what the site repeats on its pages.{hint}")
 
 
 def _aligned(occurrence: Occurrence, width: int) -> tuple[str, str, str, str]:

@@ -32,6 +32,7 @@ class Furniture:
         lines, titles = _distinct(sample)
         self._counts = Counter(line for page in lines for line in page)
         self._most = max(_FEWEST, len(lines) / 2)
+        self._nearlyAll = max(_FEWEST, len(lines) * 0.9)
         self._many = min(self._most, max(_FEWEST_IN_A_PART, len(lines) / 50))
         parts = Counter(part for title in titles for part in {*partsOfTitle(title)[:1], *partsOfTitle(title)[-1:]})
         self._siteNames = {part for part, count in parts.items() if count >= max(_FEWEST, len(titles) / 2)}
@@ -64,6 +65,10 @@ class Furniture:
                 found.add(number)
         for edge in (range(len(lines)), range(len(lines) - 1, -1, -1)):
             found.update(self._repeatedFrom(edge, counts, found, roles))
+        # Amid a page's own lines, only a template's are on nearly all pages. Half a shop's shirts may be of cotton.
+        own = [number for number in range(len(lines)) if number not in found]
+        amid = (number for number in range(own[0], own[-1]) if number not in roles) if own else ()
+        found -= {number for number in amid if counts[number] < self._nearlyAll and lines[number] not in labels}
         # The names of the pages before and after stand next to "Prev" and "Next", or last under arrows.
         beside = {other for number in found for other in (number - 1, number + 1) if 0 <= other < len(lines)}
         if any(link.rel in ("prev", "next") for link in page.links):
