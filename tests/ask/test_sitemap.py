@@ -140,6 +140,12 @@ def test_theTreeFollowsTheFolders():
     ]
 
 
+def test_escapesThatAreNotUTF8AreShownAsTheyAre():
+    stored({"/caf%C3%A9": page("One", ""), "/q?k=%93%8C": page("Two", "")})
+    (site,) = sitemap("site.db").tree
+    assert [branch.name for branch in site.children] == ["café", "q?k=%93%8C"]
+
+
 def test_aVeryDeepPathIsNoTrouble():
     site = sitemap(stored({"/" + "".join(f"{n}/" for n in range(1500)): page("Deep")}))
     assert "Deep" in site.asHTML() and "Deep" in json.dumps(site.asJSON()) and "Deep" in site.asLines()[-1]

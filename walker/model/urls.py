@@ -84,6 +84,14 @@ def pathOf(url: str) -> str:
     return pathAndQueryOf(url).partition("?")[0]
 
 
+def readable(escaped: str) -> str:
+    """Without its percent escapes, unless they spell something other than UTF-8."""
+    try:
+        return unquote(escaped, errors="strict")
+    except UnicodeError:
+        return escaped
+
+
 def credentialsOf(url: str) -> str | None:
     """The ``user:password`` written in a web URL."""
     userinfo = url.split("/", 3)[2].rpartition("@")[0]

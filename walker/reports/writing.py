@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from typing import Any
-from urllib.parse import unquote
 
 from walker.errors import WalkerError
 from walker.model import urls
@@ -49,6 +48,6 @@ def _templates() -> Any:
     loader = jinja2.PackageLoader("walker.reports", "pages")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["number"] = "{:,}".format
-    environment.filters["path"] = lambda url: unquote(urls.pathAndQueryOf(url)) if urls.isWeb(url) else url
+    environment.filters["path"] = lambda url: urls.readable(urls.pathAndQueryOf(url)) if urls.isWeb(url) else url
     environment.filters["href"] = lambda url: url if urls.isWeb(url) else "#"
     return environment

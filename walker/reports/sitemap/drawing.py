@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from urllib.parse import unquote
 
 from walker.model import urls
 from walker.outputs.text import forTerminal
@@ -27,7 +26,7 @@ def dotLines(pages: Sequence[MappedPage], orphans: Collection[str], *, allLinks:
     yield "digraph site {"
     yield '  graph [rankdir=LR]; node [shape=box, fontname="sans-serif", fontsize=10]; edge [color=gray50];'
     for number, page in enumerate(pages):
-        path = unquote(urls.pathAndQueryOf(page.url)) if urls.isWeb(page.url) else page.url
+        path = urls.readable(urls.pathAndQueryOf(page.url)) if urls.isWeb(page.url) else page.url
         label = "\\n".join(_escaped(_shortened(text)) for text in (page.title, path) if text)
         link = f', URL="{_escaped(page.url)}"' if urls.isWeb(page.url) and len(page.url) < _LONGEST_URL else ""
         style = ", style=dashed, color=red" if page.url in orphans else ""

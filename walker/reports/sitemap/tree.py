@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from urllib.parse import unquote
 
 from walker.model import urls
 from walker.reports.sitemap.pages import MappedPage
@@ -34,7 +33,7 @@ def treeOf(pages: Iterable[MappedPage]) -> list[Branch]:
         steps, branch = _stepsTo(page.url), top
         for depth, step in enumerate(steps, 1):
             if steps[:depth] not in branches:
-                branches[steps[:depth]] = Branch(unquote(step))
+                branches[steps[:depth]] = Branch(urls.readable(step))
                 branch.children.append(branches[steps[:depth]])
             branch = branches[steps[:depth]]
             branch.count += 1
