@@ -13,7 +13,7 @@ from twisted.python import usage
 from walker.cli.console import say
 from walker.errors import UsageError, WalkerError
 from walker.launch import daemoning
-from walker.launch.arguments import readOptions
+from walker.launch.arguments import readOptions, refuseFiles
 from walker.launch.status import COULD_NOT_FINISH, WRONG_USAGE
 
 if TYPE_CHECKING:
@@ -57,6 +57,7 @@ def makeService(options: Options) -> IService:
 def _serviceFor(arguments: Sequence[str]) -> IService:
     program = "twistd [TWISTD-OPTION...] walker"
     targets, options = readOptions(program, "Walk a site as a daemon.", arguments, daemoning.GROUPS)
+    refuseFiles(targets)
 
     from twisted.internet import reactor
 

@@ -4,6 +4,8 @@ import json
 import zlib
 from pathlib import Path
 
+import pytest
+
 from tests.engine.test_loops import pastTheEnd
 from tests.support.crawling import HOME, walk
 from tests.support.processes import recordsIn, walker
@@ -91,6 +93,42 @@ def test_nothingIsRemovedOnTheWordOfARunThatDidNotSeeIt():
     assert changes() == {"broken": ["hub"]}
 
 
+@pytest.mark.parametrize("down", [Answer(status=500), Answer(error="timeout"), Answer.redirect("sorry")])
+def test_pagesThatWereHiddenAreComparedWithTheLastRunThatSawThem(down):
+    pages = {"/": anchors("hub"), "/hub": anchors("a", "b", "bad"), "/a": anchors("deep"), "/b": "", "/deep": "old"}
+    recrawl(pages)
+    for _ in range(2):
+        recrawl({**pages, "/hub": down, "/sorry": Answer(status=503)})
+        assert "removed" not in changes()
+    recrawl({**pages, "/hub": anchors("a", "bad"), "/deep": "new"})
+    behind = {name: urls for name, every in changes().items() if (urls := [url for url in every if url != "hub"])}
+    assert behind == {"removed": ["b"], "changed": ["deep"]}
+
+
+def test_aPageThatWasRemovedIsAddedWhenItComesBack():
+    for links in (["a"], [], ["a"]):
+        recrawl({"/": anchors(*links), "/a": ""})
+    assert changes() == {"added": ["a"], "changed": [""]}
+
+
+def test_whyTellsOfAnEarlierRun():
+    recrawl({"/": anchors("a"), "/a": ""})
+    recrawl({"/": ""})
+    (step,) = why("crawl.db", "/a").path
+    assert step.url == HOME + "a"
+    assert step.outcome.startswith("not in this run") and step.outcome.endswith(f"reached it from {HOME}")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [(["why", "crawl.db", HOME + "\udce9"], "is not UTF-8"), (["crawl", "crawl.db"], "crawl.db is a file")],
+)
+def test_aSlipIsNamed(arguments, words):
+    recrawl({"/": ""})
+    done = walker(*arguments)
+    assert (done.returncode, words in done.stderr) == (2, True)
+
+
 def test_why():
     pages = {
         "/": "\n<a href=a>The A</a>",
@@ -103,6 +141,7 @@ def test_why():
     ]
     for url, state, words in [
         ("site.test/gone", "failed", "404"),
+        ("/gone", "failed", "404"),
         (HOME + "secret", "skipped", "robots.txt line 2: Disallow: /secret"),
         (HOME + "x.zip", "skipped", "--exclude zip$"),
         ("http://[", "skipped", "not a valid URL"),

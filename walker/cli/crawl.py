@@ -3,11 +3,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from walker.cli.console import say
-from walker.launch.arguments import readOptions
+from walker.launch.arguments import readOptions, refuseFiles
 
 
 def main(arguments: Sequence[str]) -> int:
     targets, options = readOptions("walker crawl", "Walk a site, and write a record for each URL.", arguments)
+    refuseFiles(targets)
 
     from twisted.internet import reactor
 

@@ -36,6 +36,12 @@ class _Formatter(argparse.HelpFormatter):
         super().__init__(prog, max_help_position=30)
 
 
+def refuseFiles(targets: Sequence[str]) -> None:
+    """``site.db`` and ``urls.txt`` would pass for the names of hosts."""
+    if file := next(filter(os.path.isfile, targets), None):
+        raise UsageError(f"{file} is a file: use --store for a crawl file, --urls for a list, or https:// for a site")
+
+
 def didYouMean(name: str, known: Iterable[str]) -> str:
     import difflib
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import re
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from walker.errors import StoreError
 from walker.model.link import ASSET_KINDS
 from walker.model.page import Page
+from walker.reports.sightings import Sighting, lastSeen, updated
 from walker.store.reader import StoredCrawl
 from walker.store.runs import Run
 
@@ -24,21 +24,6 @@ _VOLATILE = re.compile(
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 _NAMED_TOKEN = re.compile(r"((?:nonce|token|csrf|request[-_ ]?id|sess(?:ion)?[-_]?id|\bsid) ?[=:] ?)[\w+/.%-]+", re.I)
-_SQL = """SELECT url, parent, status, error, location, content, digest
-          FROM results LEFT JOIN contents ON contents.id = content WHERE run = ?"""
-
-
-class _Row(NamedTuple):
-    parent: str | None
-    status: int | None
-    error: str | None
-    location: str | None
-    content: int | None
-    digest: str | None
-
-    @property
-    def works(self) -> bool:
-        return self.error in (None, "too-large") and (self.status or 0) < 400
 
 
 @dataclass
@@ -64,45 +49,30 @@ def diff(path: str | os.PathLike[str]) -> Diff:
         earlier = stored.runs[:-1]
         if not earlier:
             raise StoreError(f"{stored.path} has only one run: crawl it again with --refresh, then compare")
-        result = Diff(next((run for run in reversed(earlier) if run.finished), earlier[-1]), stored.run)
-        before, after = (
-            {url: _Row(*row) for url, *row in stored.query(_SQL, [run.id])} for run in (result.before, result.after)
-        )
-        for url, now in sorted(after.items()):
-            was = before.get(url)
+        earlier = [run for run in earlier if run.finished] or earlier[-1:]
+        result = Diff(earlier[-1], stored.run)
+        before = lastSeen(stored, earlier)
+        after = updated(before, stored, stored.run)
+        for url in sorted(url for url, now in after.items() if now.run is stored.run):
+            was, now = before.get(url), after[url]
             if not now.works:
                 result.broken += [url] if was is None or was.works else []
             elif was is None:
                 result.added.append(url)
             elif not was.works:
                 result.fixed.append(url)
-            elif _hasChanged(stored, url, was, now, result.before):
+            elif _hasChanged(stored, url, was, now):
                 result.changed.append(url)
-        if result.after.finished:
-            refused = {skip.url for skip in stored.skips()}
-            gone = (url for url, was in before.items() if was.works and url not in after)
-            result.removed = sorted(url for url in gone if not _wasOutOfSight(url, before, after, refused))
+        result.removed = sorted(url for url, was in before.items() if was.works and url not in after)
         return result
 
 
-def _wasOutOfSight(url: str, before: dict[str, _Row], after: dict[str, _Row], refused: set[str]) -> bool:
-    """Whether the way to `url` was refused or failed this time, so that nothing is known of it."""
-    passed = set()
-    step: str | None = url
-    while step in before and step not in after and step not in refused and step not in passed:
-        passed.add(step)
-        step = before[step].parent
-    if step in after:
-        return not after[step].works and after[step].status not in (404, 410)
-    return step in refused
-
-
-def _hasChanged(stored: StoredCrawl, url: str, was: _Row, now: _Row, earlier: Run) -> bool:
+def _hasChanged(stored: StoredCrawl, url: str, was: Sighting, now: Sighting) -> bool:
     if was.location or now.location:
         return _steady(was.location or "") != _steady(now.location or "")
     if was.content == now.content or was.digest == now.digest or not (was.digest and now.digest):
         return False
-    old, new = (result.page if result else None for result in (stored.result(url, earlier), stored.result(url)))
+    old, new = (result.page if result else None for result in (stored.result(url, was.run), stored.result(url)))
     if old is None or new is None or not (new.isHTML or new.text):
         return True
     return _gistOf(old) != _gistOf(new)

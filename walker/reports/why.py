@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 
+from walker.errors import UsageError
 from walker.model import urls
 from walker.model.page import Result
 from walker.store.reader import StoredCrawl
@@ -32,10 +33,11 @@ class Explanation:
 
 def why(path: str | os.PathLike[str], url: str) -> Explanation:
     """Explain `url` from a crawl file's latest run."""
-    asked = urls.withoutUserinfo(urls.normalize(url) or url)
+    if url.encode(errors="replace").decode() != url:
+        raise UsageError(f"{urls.withoutUserinfo(url)!r} is not UTF-8: write its other bytes as %E9")
     with StoredCrawl(path) as stored:
-        spellings = [asked, *(urls.normalize(f"{scheme}://{url}") or url for scheme in ("https", "http"))]
-        asked = next((each for each in spellings if _lookUp(stored, each)[0] != "unknown"), asked)
+        spellings = _spellingsOf(url, stored.run.targets)
+        asked = next((each for each in spellings if _lookUp(stored, each)[0] != "unknown"), spellings[0])
         steps: dict[str, Step] = {}
         current: str | None = asked
         while current is not None and current not in steps:
@@ -47,6 +49,14 @@ def why(path: str | os.PathLike[str], url: str) -> Explanation:
         return Explanation(asked, _lookUp(stored, asked)[0], list(reversed(steps.values())))
 
 
+def _spellingsOf(url: str, targets: list[str]) -> list[str]:
+    """A URL may be given without its scheme, or as a path on one of the targets' sites."""
+    asIs = urls.withoutUserinfo(urls.normalize(url) or url)
+    starts = dict.fromkeys(map(urls.originOf, targets)) if url.startswith("/") else ("https://", "http://")
+    completed = [urls.normalize(start + url) or url for start in starts]
+    return [*completed, asIs] if url.startswith("/") else [asIs, *completed]
+
+
 def _lookUp(stored: StoredCrawl, url: str) -> tuple[str, str, str | None, str | None]:
     """The URL's state, its outcome in words, its kind and its parent."""
     if result := stored.result(url, content=False):
@@ -56,7 +66,12 @@ def _lookUp(stored: StoredCrawl, url: str) -> tuple[str, str, str | None, str | 
         return "queued", f"still queued: {ending}", visit.kind, visit.parent
     if skip := stored.skip(url):
         return "skipped", f"skipped for {skip.reason}: {skip.rule}", skip.kind, skip.parent
-    return ("unknown", f"never seen: no page crawled{'' if stored.run.finished else ' so far'} links to it", None, None)
+    unlinked = f"no page crawled{'' if stored.run.finished else ' so far'} links to it"
+    for run in reversed(stored.runs[:-1]):
+        if result := stored.result(url, run, content=False):
+            way = f"from {result.visit.parent}" if result.visit.parent else "as a target"
+            return "unknown", f"not in this run: {unlinked}. The run of {run.startedAt} reached it {way}", None, None
+    return "unknown", f"never seen: {unlinked}", None, None
 
 
 def _outcomeOf(result: Result) -> str:
