@@ -5,6 +5,7 @@ from itertools import pairwise
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from twisted.logger import capturedLogs
 from zope.interface import implementer
 
 from tests.check.support import AWAY, GONE, checked, finding, inTurn, methods, short, typed, verdicts
@@ -211,6 +212,24 @@ def test_sitemapThatRobotsNamesMustExist():
 def test_whatTheCrawlRefusesStaysRefused():
     report = checked({"/": "<meta name=robots content=nofollow>" + anchors("a")})
     assert (report.unchecked, methods(report.web, "/a")) == ({"the page says nofollow": 1}, [])
+
+
+def test_nofollowMakesItPartialOnlyWhereEveryPageSaysSo():
+    closed = Answer(anchors("a"), headers={"X-Robots-Tag": "noindex, nofollow"})
+    report = checked({"/": Answer.redirect("home"), "/home": closed})
+    assert not report.complete and "--ignore-robots" in report.render()
+    assert checked({"/": anchors("archive"), "/archive": closed}).complete
+
+
+def test_aFilterThatRaisesMakesItPartial():
+    @implementer(ILinkFilter)
+    class Faulty:
+        def allowLink(self, link, page):
+            return 1 / 0
+
+    with capturedLogs():
+        report = checked({"/": anchors("gone")}, plugins=[Faulty()])
+    assert (report.complete, report.unchecked) == (False, {"Faulty raised an exception": 1})
 
 
 @pytest.mark.parametrize("limit", [{"maxPages": 2}, {"maxPages": 4}, {"maxDepth": 1}, {"maxTime": 2}, {"maxTime": 5}])

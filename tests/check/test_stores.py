@@ -12,6 +12,7 @@ from walker.launch.checking import check, makeCheckingSender
 from walker.launch.plan import Plan
 from walker.model.record import timestamp
 from walker.reports.check import readFindings
+from walker.reports.check.reporting import readFailing
 from walker.testing import Answer
 from walker.testing.web import resultOf
 
@@ -93,6 +94,32 @@ def test_sinceOutlastsTheRunsThatAreKept():
         "/gone": timestamp(7 * DAY),
     }
     assert [each.since for each in checked(SITE).findings] == [None] * 3
+
+
+def test_aFaultIsNotMendedWhileThePagesThatHoldItAreDown():
+    hub = anchors("gone", AWAY + "gone", "a#no", "leaf")
+    web = webOf({"/": anchors("hub", "a"), "/hub": hub, "/leaf": anchors("lost"), "/a": ""})
+    checked(web, store="site.db")
+    faults = readFailing("site.db", set())
+    assert faults == {HOME + "gone", AWAY + "gone", HOME + "a#no", HOME + "lost"}
+
+    web.clock.advance(DAY)
+    web.resources[HOME + "hub"] = Answer(status=500)
+    checked(web, store="site.db")
+    assert readFailing("site.db", faults) == faults | {HOME + "hub"}
+
+    web.clock.advance(DAY)
+    web.resources[HOME + "hub"] = hub.replace('"gone"', '"a"')
+    report = checked(web, store="site.db")
+    assert readFailing("site.db", faults) == faults - {HOME + "gone"}
+    assert all(each.since < timestamp(DAY) for each in report.findings)
+
+
+def test_aFaultIsNotMendedByGivingNoAnswer():
+    checked(SITE, store="site.db")
+    faults = readFailing("site.db", set())
+    checked(SITE | {AWAY + "gone": Answer(error="timeout"), "/a": Answer(status=403), "/gone": ""}, store="site.db")
+    assert readFailing("site.db", faults) == {AWAY + "gone", HOME + "a#no"}
 
 
 def test_sinceComesFromPlainCrawlsToo():

@@ -19,7 +19,7 @@ from twisted.logger import Logger
 from walker.daemon import notify
 from walker.daemon.allowed import MOST_TARGETS, shown
 from walker.daemon.declared import Declared
-from walker.daemon.questions import failingIn, statsAsJSON
+from walker.daemon.questions import statsAsJSON
 from walker.daemon.run import Run
 from walker.daemon.shared import Conflict, Shared
 from walker.daemon.state import Record, writePrivately
@@ -28,6 +28,7 @@ from walker.model import urls
 from walker.model.record import timestamp
 from walker.model.stats import Stats
 from walker.outputs.text import forTerminal
+from walker.reports.check.reporting import readFailing
 from walker.waiting import Timer, Waiters
 
 _TARGETS_SHOWN = 100
@@ -246,7 +247,7 @@ class Job:
         before = set(self.record.failing)
         try:
             changes = await self._shared.readers.run(notify.changesIn, self.store)
-            failing = await self._shared.readers.run(failingIn, self.store)
+            failing = await self._shared.readers.run(readFailing, self.store, before)
         except Exception as error:
             (log.error if isinstance(error, StoreError) else log.failure)("{id}: cannot tell what changed", id=self.id)
             return {}

@@ -50,10 +50,6 @@ def stampOf(store: str) -> tuple[int, ...]:
     return stamp
 
 
-def failingIn(store: str) -> set[str]:
-    return {finding.target for finding in readFindings(store).failures}
-
-
 def changes(store: str) -> dict[str, Any]:
     return diff(store).asJSON()
 

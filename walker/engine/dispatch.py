@@ -61,7 +61,7 @@ class Dispatch:
                     return Refusal(trap if isinstance(trap, str) else name, "loop")
             except Exception:
                 self.blame(name, link.url)
-                return Refusal(f"{name} raised an exception")
+                return Refusal.forFaultIn(name)
         return None
 
     def refusalOfVisit(self, visit: Visit) -> Refusal | None:
@@ -129,7 +129,7 @@ class Dispatch:
                     return Refusal(name)
             except Exception:
                 self.blame(name, url)
-                return Refusal(f"{name} raised an exception")
+                return Refusal.forFaultIn(name)
         return None
 
 

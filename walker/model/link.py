@@ -9,6 +9,7 @@ from walker.model.compact import pack
 
 #: The kinds of link that a page loads for itself. A reader goes to the others.
 ASSET_KINDS = frozenset({"image", "stylesheet", "script", "media"})
+_RAISED = " raised an exception"
 
 
 #: The fields of a `Link`, in order.
@@ -143,6 +144,15 @@ class Refusal:
 
     def __bool__(self) -> bool:
         return False
+
+    @classmethod
+    def forFaultIn(cls, plugin: str) -> Refusal:
+        return cls(plugin + _RAISED)
+
+    @property
+    def isFault(self) -> bool:
+        """Whether a filter failed to answer. It goes by the rule, since that is what a store keeps."""
+        return self.rule.endswith(_RAISED)
 
 
 class Skip(NamedTuple):

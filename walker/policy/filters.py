@@ -80,14 +80,14 @@ class MaxDepth:
 class NoFollow:
     """A page's ``nofollow`` is about where it leads, not about what it is made of."""
 
-    _REFUSAL = Refusal("the page says nofollow", "nofollow")
+    REFUSAL = Refusal("the page says nofollow", "nofollow")
 
     def __init__(self, robot: str) -> None:
         self._robot = robot
 
     def allowLink(self, link: Link, page: Page) -> bool | Refusal:
         isRefused = link.kind in ("link", "frame") and page.forbids("nofollow", self._robot) and link.rel != "sitemap"
-        return self._REFUSAL if isRefused else True
+        return self.REFUSAL if isRefused else True
 
 
 @implementer(ILinkFilter)

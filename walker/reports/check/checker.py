@@ -28,6 +28,7 @@ from walker.reports.check.followup import FollowUp
 from walker.reports.check.judging import Judge
 from walker.reports.check.reporting import IGNORE_FACT, reportOf
 from walker.reports.check.survey import FOLDER_FACT, Survey
+from walker.reports.check.undecided import undecidedAmong
 from walker.store.crawlfile import CrawlFile
 from walker.store.reader import StoredCrawl
 from walker.threads import Threads
@@ -170,7 +171,9 @@ class Checker:
     def _conclude(self, survey: Survey) -> list[Finding]:
         with StoredCrawl(self._path) as stored:
             findings = list(Judge(survey, stored).findings())
-        faults = {(each.url, each.fragment or ""): each.since for each in findings if each.since}
+            faults = {(each.url, each.fragment or ""): each.since for each in findings if each.since}
+            earlier = ledger.readFaults(stored)
+            faults |= {target: earlier[target] for target in undecidedAmong(earlier.keys() - faults, survey, stored)}
         self._write(ledger.writeConclusion, survey.run.id, survey.refused, faults)
         return findings
 

@@ -16,6 +16,7 @@ from walker.reports.check.ledger import Target
 from walker.reports.check.suggestions import MOST_SUGGESTIONS, Neighbours
 from walker.reports.check.survey import FOLDER_FACT, Survey
 from walker.reports.check.suspicion import Suspicion, suspicionInSpelling
+from walker.reports.check.undecided import undecidedAmong
 from walker.reports.check.verdicts import verdictOn
 from walker.store.reader import StoredCrawl
 
@@ -32,8 +33,20 @@ def readFindings(path: str | os.PathLike[str]) -> Report:
     Of a plain crawl, the assets and external links are unchecked, and the report is then not complete.
     """
     with StoredCrawl(path) as stored:
+        return _reportAsStored(Survey(stored), stored)
+
+
+def readFailing(path: str, wasFailing: set[str]) -> set[str]:
+    """The targets that fail, and those of `wasFailing` that are not known to be mended. It blocks."""
+    with StoredCrawl(path) as stored:
         survey = Survey(stored)
-        return reportOf(survey, stored, Judge(survey, stored).findings(), survey.facts.get(IGNORE_FACT, ()))
+        failing = {finding.target for finding in _reportAsStored(survey, stored).failures}
+        unfound = {target.partition("#")[::2]: target for target in wasFailing - failing}
+        return failing | {unfound[each] for each in undecidedAmong(unfound, survey, stored)}
+
+
+def _reportAsStored(survey: Survey, stored: StoredCrawl) -> Report:
+    return reportOf(survey, stored, Judge(survey, stored).findings(), survey.facts.get(IGNORE_FACT, ()))
 
 
 def reportOf(survey: Survey, stored: StoredCrawl, judged: Iterable[Finding], ignore: Sequence[str]) -> Report:
@@ -52,9 +65,21 @@ def reportOf(survey: Survey, stored: StoredCrawl, judged: Iterable[Finding], ign
     _addSuggestions(shown, survey)
     hasPage = any(not (answer.hasFailed or answer.location) for answer in map(survey.answer, survey.crawled) if answer)
     starts = [survey.facts[FOLDER_FACT]] if FOLDER_FACT in survey.facts else survey.run.targets
-    report = Report(shown, stored.run.finished and hasPage, starts)
+    report = Report(shown, stored.run.finished and hasPage and not _isAllNofollow(survey, stored), starts)
     _count(report, survey)
     return report
+
+
+def _isAllNofollow(survey: Survey, stored: StoredCrawl) -> bool:
+    """As a staging site often is. Not one of its links has then been checked."""
+    if not any(refusal.reason == "nofollow" for refusal in survey.skipped.values()):
+        return False
+    pages = (result.page for result in stored.results() if result.page and not result.error)
+    return all(
+        any(word in ("nofollow", "none") for _, word in page.robotsTags)
+        for page in pages
+        if page.isHTML and not page.location
+    )
 
 
 def _addSuspicions(findings: dict[Target, Finding], survey: Survey) -> None:
@@ -118,7 +143,7 @@ def _count(report: Report, survey: Survey) -> None:
                 unchecked["the links and anchors in pages over --max-size"] += 1
         elif not urls.isWeb(trail.url):
             continue
-        elif refusal is None or refusal.reason == "limit":
+        elif refusal is None or refusal.reason == "limit" or refusal.isFault:
             unchecked["not requested yet" if refusal is None else refusal.rule] += 1
             report.complete = False
         else:

@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 
+from walker.policy.filters import NoFollow
 from walker.reports.check.findings import Finding, Referrer, Report
 from walker.reports.check.folder import NOWHERE
 
@@ -61,5 +62,7 @@ def summaryOf(report: Report) -> Iterator[str]:
         yield f"The baseline lists {counted(report.known, 'other finding')}."
     for reason, count in Counter(report.unchecked).most_common(_REASONS_SHOWN):
         yield f"Not checked: {count:,} ({reason})."
+    if not report.complete and NoFollow.REFUSAL.rule in report.unchecked:
+        yield "If the site is yours, --ignore-robots follows those links too."
     if not report.complete:
         yield "This check is partial: it did not get to everything, so there may be more faults."
