@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from walker.reports.concordance.occurrences import Occurrence
-from walker.reports.concordance.vocabulary import Word
+from walker.reports.concordance.words import Word
 from walker.reports.index.words import HAN, fold
 from walker.reports.writing import render, writeFile
 
