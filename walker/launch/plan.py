@@ -32,7 +32,6 @@ class Plan:
         listed = [url for path in options.get("urls", ()) for url in readURLs(path)]
         self.targets = [*map(urls.parseTarget, targets), *listed]
         stores.checkOptions(options)
-        rendering.checkOptions(options)
         if not self.targets and "urls" in options:
             raise UsageError("--urls has no URL in it")
         self.settings = _settingsFrom(options, {})
@@ -41,6 +40,8 @@ class Plan:
         if not self.targets:
             self.targets, stored = stores.storedCrawl(options)
             self.settings = _settingsFrom(options, stored)
+            self.options = rendering.withStored(options, stored)
+        rendering.checkOptions(self.options)
         self.settings = replace(self.settings, keepBodies=self.needsBodies or "plugin" in options)
 
     @property

@@ -10,10 +10,17 @@ from walker.render.installation import findBrowser
 
 #: The options that are also arguments of `Renderer`.
 _ARGUMENTS = {"render-if-needed": "ifNeeded", "wait-for": "waitFor", "browser": "browser", "tabs": "tabs"}
+_TERMS = {"render": "render", "render-if-needed": "renderIfNeeded", "wait-for": "waitFor"}
 
 
 def isWanted(options: Mapping[str, Any]) -> bool:
     return bool(options.get("render") or options.get("render-if-needed"))
+
+
+def withStored(options: Mapping[str, Any], terms: Mapping[str, Any]) -> dict[str, Any]:
+    """A crawl that is taken from its store is rendered as it was, unless `options` say how."""
+    stored = {option: terms[term] for option, term in _TERMS.items() if terms.get(term)}
+    return dict(options) if isWanted(options) else {**stored, **options}
 
 
 def checkOptions(options: Mapping[str, Any]) -> None:

@@ -50,6 +50,8 @@ class Renderer:
         self._tabs = tabs
         self._collector: ICollector | None = None
         self._warnedOf: set[str] = set()
+        #: A store keeps these, since a crawl that went on without a browser would lose pages.
+        self.renderingTerms = {"renderIfNeeded": ifNeeded, "render": not ifNeeded, "waitFor": waitFor}
 
     def wrapCollector(self, collector: ICollector) -> ICollector:
         self._collector = collector

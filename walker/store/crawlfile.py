@@ -182,7 +182,7 @@ class CrawlFile:
 
     def _begin(self, targets: list[str], now: str) -> tuple[Writer, Progress]:
         writer = self._writer = Writer(self.path)
-        return writer, writer.begin(now, targets, termsOf(self._sender.settings), self._refresh, self._keepRuns)
+        return writer, writer.begin(now, targets, termsOf(self._sender), self._refresh, self._keepRuns)
 
     def _closeWriter(self) -> None:
         writer, self._writer = self._writer, None

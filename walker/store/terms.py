@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from walker.model.settings import Settings
+if TYPE_CHECKING:
+    from walker.engine.sender import WalkerSender
 
 _TERMS = (
     *("scope", "include", "exclude", "skipExtensions", "protocols", "assets", "sitemaps", "allowLoops"),
     *("maxDepth", "ignoreRobots", "robotsAgent", "headFirst"),
 )
+_NOT_RENDERED = {"renderIfNeeded": False, "render": False, "waitFor": None}
 
 
-def termsOf(settings: Settings) -> dict[str, Any]:
-    """A JSON object, by the names of `Settings`. It holds no secret."""
-    values = {name: getattr(settings, name) for name in _TERMS}
+def termsOf(sender: WalkerSender) -> dict[str, Any]:
+    """A JSON object, by the names of `Settings` and of the options that render. It holds no secret."""
+    values = {name: getattr(sender.settings, name) for name in _TERMS} | _NOT_RENDERED
+    for plugin in sender.plugins:
+        values |= getattr(plugin, "renderingTerms", {})
     return {name: sorted(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
 

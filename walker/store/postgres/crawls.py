@@ -15,7 +15,7 @@ from walker.model.record import timestamp
 from walker.model.settings import Settings
 from walker.store.rows import toJSON
 from walker.store.runs import Run
-from walker.store.terms import disagreement, termsOf
+from walker.store.terms import disagreement
 
 if TYPE_CHECKING:
     from psycopg import Connection
@@ -70,6 +70,7 @@ class Applicant:
     crawl: str
     targets: Sequence[str]
     settings: Settings
+    terms: dict[str, Any]
     leaseTime: float
     refresh: bool
     id: UUID = field(default_factory=uuid4)
@@ -122,7 +123,7 @@ def join(database: Database, applicant: Applicant) -> Standing:
                 f"""INSERT INTO walker.crawls (name, targets, terms, max_depth, {_LIMIT_COLUMNS}, started_at)
                     VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, walker.now())""",
                 [
-                    *(applicant.crawl, toJSON(targets), toJSON(termsOf(applicant.settings))),
+                    *(applicant.crawl, toJSON(targets), toJSON(applicant.terms)),
                     *(applicant.settings.maxDepth, *limits.values()),
                 ],
             )
@@ -138,7 +139,7 @@ def join(database: Database, applicant: Applicant) -> Standing:
 
 def _isReplaced(standing: Standing, applicant: Applicant, label: str) -> bool:
     """As for a crawl file, but never under a worker. Raises if it can be neither replaced nor joined."""
-    run, terms = standing.run, termsOf(applicant.settings)
+    run, terms = standing.run, applicant.terms
     difference = _otherTargets(run.targets, applicant.targets) or disagreement(run.settings, terms)
     if standing.isBusy:
         if difference := difference or disagreement(standing.limits, _chosenLimits(applicant.settings)):

@@ -27,7 +27,7 @@ from walker.store.postgres.outages import persist
 from walker.store.postgres.tenure import LeasedCollector, Tenure
 from walker.store.rows import toJSON
 from walker.store.runs import Run
-from walker.store.terms import disagreement
+from walker.store.terms import disagreement, termsOf
 from walker.threads import Threads
 
 if TYPE_CHECKING:
@@ -183,7 +183,9 @@ class SharedCrawl:
         self._line.changes.learn(key, value)
 
     async def _join(self, reactor: Any, settings: Settings) -> None:
-        me = crawls.Applicant(self.name, self._sender.targets, settings, self._leaseTime, self._refresh)
+        me = crawls.Applicant(
+            self.name, self._sender.targets, settings, termsOf(self._sender), self._leaseTime, self._refresh
+        )
         standing, joinedAt, _ = await persist(reactor, self._threads, crawls.join, self._database, me)
         self._run, self._crawl, self._refresh = standing.run, standing.run.id, False
         self._tenure = Tenure(reactor, self._leaseTime)
