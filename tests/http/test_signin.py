@@ -56,7 +56,8 @@ def test_aCookieThatIsNotASCIIComesBackAsItWent(serve):
 
 
 def test_aCookiesFile(serve):
-    site = serve({"/": anchors("/logout", "/x"), "*": ""})
+    exits = ["/logout", "/?logout=1", "/w?title=Special:UserLogout", "/?a=1&sign_out"]
+    site = serve({"/": anchors(*exits, "/x"), "*": ""})
     lines = ["# Netscape", "#HttpOnly_127.0.0.1\tFALSE\t/\tFALSE\t0\ta\t1", "127.0.0.1\tFALSE\t/\tFALSE\t9\told\t2", ""]
     Path("cookies.txt").write_text("\r\n".join(lines), encoding="utf-16")
     crawl(site.url, cookies="cookies.txt")

@@ -92,7 +92,7 @@ class NoFollow:
 
 @implementer(ILinkFilter)
 class StaySignedIn:
-    _SIGN_OUT = re.compile(r"[/=?](?:log|sign)[-_]?(?:out|off)(?:[./?&;]|$)", re.IGNORECASE)
+    _SIGN_OUT = re.compile(r"[/=?&:](?:user[-_]?)?(?:log|sign)[-_]?(?:out|off)(?:[./?&;=]|$)", re.IGNORECASE)
     _REFUSAL = Refusal("it would sign the crawl out")
 
     def allowLink(self, link: Link, page: Page) -> bool | Refusal:
