@@ -218,6 +218,7 @@ def test_nofollowMakesItPartialOnlyWhereEveryPageSaysSo():
     closed = Answer(anchors("a"), headers={"X-Robots-Tag": "noindex, nofollow"})
     report = checked({"/": Answer.redirect("home"), "/home": closed})
     assert not report.complete and "--ignore-robots" in report.render()
+    assert not checked({"/": "<meta http-equiv=refresh content='0;url=home'>", "/home": closed}).complete
     assert checked({"/": anchors("archive"), "/archive": closed}).complete
 
 

@@ -3,7 +3,7 @@
 import pytest
 from twisted.internet.defer import CancelledError
 
-from tests.check.support import AWAY, GONE, checked, finding, methods, verdicts
+from tests.check.support import AWAY, GONE, checked, finding, methods, typed, verdicts
 from tests.support.crawling import HOME, walk, webOf
 from tests.support.servers import anchors
 from walker import CrawlFile, StoredCrawl, diff
@@ -113,6 +113,16 @@ def test_aFaultIsNotMendedWhileThePagesThatHoldItAreDown():
     report = checked(web, store="site.db")
     assert readFailing("site.db", faults) == faults - {HOME + "gone"}
     assert all(each.since < timestamp(DAY) for each in report.findings)
+
+
+@pytest.mark.parametrize("outage", [{"/a": Answer.redirect("sorry")}, {"/s.css": Answer(status=500)}])
+def test_aFaultIsNotMendedByARedirectToAnApologyOrAStylesheetThatIsDown(outage):
+    pages = {"/": anchors("a") + "<link rel=stylesheet href=s.css>", "/a": anchors("gone")}
+    pages |= {"/s.css": typed("a { b: url(i.png) }", "text/css"), "/sorry": Answer(status=503)}
+    checked(pages, store="site.db")
+    checked(pages | outage, store="site.db")
+    faults = {HOME + "gone", HOME + "i.png"}
+    assert readFailing("site.db", faults) > faults
 
 
 def test_aFaultIsNotMendedByGivingNoAnswer():

@@ -11,6 +11,7 @@ import pytest
 from tests.support.processes import TWISTD, recordsIn, run, waitFor
 from tests.support.servers import anchors, reply
 from walker import tap
+from walker.daemon.notify import withCheck
 
 
 def test_it_outlives_sighup_and_notifies_before_it_exits(serve):
@@ -61,3 +62,8 @@ def test_a_mistake_is_told_in_one_line(arguments, config, complaint, capsys):
     said = capsys.readouterr().err
     assert (exit.value.code, said.count("\n")) == (2, 1)
     assert complaint in said
+
+
+def test_a_url_is_in_one_list_of_a_summary():
+    changes = withCheck({"changed": ["a", "b", "c"], "fixed": ["d"]}, wasFailing={"b"}, failing={"a", "d"})
+    assert changes == {"changed": ["c"], "broken": ["a", "d"], "fixed": ["b"]}

@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 from warcio import ArchiveIterator
 
-from tests.render.support import render, requireBrowser, running
+from tests.render.support import data, render, requireBrowser, running
 from tests.support.processes import TWISTD, recordsIn, run, walker
 from tests.support.servers import anchors, reply
+from walker import diff
 from walker.errors import AbortCrawl, UsageError
 from walker.render import installation
 from walker.render.renderer import Renderer
@@ -33,6 +34,27 @@ def testWARCHasWhatWasSentAndTheRestWhatWasRendered(serve):
             if each.rec_type == "response"
         ]
     assert archived == [("200", None, body) for body in (home, moving, static)]
+
+
+def testAStoredCrawlGoesOnBeingRendered(serve):
+    requireBrowser()
+    site = serve({"/": running("link('/a')"), "/a": running("link('/b')"), "/b": "end"})
+    walker("crawl", site.url, "--render", "--store", "site.db", "--max-pages", "1")
+    refused = walker("crawl", site.url, "--store", "site.db")
+    assert refused.returncode == 2 and "--render was given and is now not given" in refused.stderr
+    resumed = walker("crawl", "--store", "site.db")
+    assert [each["url"] for each in recordsIn(resumed.stdout)] == [site.url + "a", site.url + "b"]
+
+
+def testAPageWhoseDataWasNotServedIsKnownOnlyInPart(serve):
+    requireBrowser()
+    menu = "fetch('/menu').then((answer) => answer.json()).then((all) => all.forEach(link))"
+    site = serve({"/": running(menu), "/menu": lambda hit: data(["/a"]) if hit.count == 1 else reply(status=502)})
+    site.routes["/a"] = "fine"
+    first, second = (walker("check", site.url, "--render", "--no-external", "--store", "site.db") for _ in range(2))
+    assert (first.returncode, second.returncode) == (0, 3)
+    assert f"Not checked: 1 (a page was rendered without {site.url}menu)" in second.stderr
+    assert not any(diff("site.db").asJSON().values())
 
 
 def testCheckSeesTheAnchorsThatScriptsMake(serve):

@@ -100,9 +100,29 @@ def test_pagesThatWereHiddenAreComparedWithTheLastRunThatSawThem(down):
     for _ in range(2):
         recrawl({**pages, "/hub": down, "/sorry": Answer(status=503)})
         assert "removed" not in changes()
+    assert changes() == {}
     recrawl({**pages, "/hub": anchors("a", "bad"), "/deep": "new"})
     behind = {name: urls for name, every in changes().items() if (urls := [url for url in every if url != "hub"])}
     assert behind == {"removed": ["b"], "changed": ["deep"]}
+
+
+def test_aPageIsNotRemovedWhileAnyWayToItIsDown():
+    pages = {"/": anchors("hub", "x"), "/hub": anchors("a"), "/x": anchors("y"), "/y": anchors("a"), "/a": ""}
+    recrawl(pages)
+    recrawl({**pages, "/hub": "", "/x": Answer(status=500)})
+    assert changes() == {"changed": ["hub"], "broken": ["x"]}
+
+
+def test_anXRobotsTagThatComesOrGoesIsHeededBehindA304():
+    def home(headers):
+        return lambda visit: Answer(
+            anchors("a"), 304 if ("If-None-Match", "1") in visit.request.headers else 200, {"ETag": "1", **headers}
+        )
+
+    closed = {"X-Robots-Tag": "nofollow"}
+    runs = [recrawl({"/": home(headers), "/a": ""}).records for headers in (closed, closed, {}, {}, closed)]
+    assert [run["/"]["status"] for run in runs] == [200, 304, 200, 304, 200]
+    assert ["/a" in run for run in runs] == [False, False, True, True, False]
 
 
 def test_aPageThatWasRemovedIsAddedWhenItComesBack():

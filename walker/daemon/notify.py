@@ -35,10 +35,10 @@ def changesIn(store: str) -> dict[str, list[str]]:
 
 def withCheck(changes: dict[str, list[str]], wasFailing: set[str], failing: set[str]) -> dict[str, list[str]]:
     """A check adds dead anchors and links to other sites, and is all that there is to tell after a first run."""
-    return changes | {
-        "broken": sorted((failing - wasFailing).union(changes.get("broken", ()))),
-        "fixed": sorted((wasFailing - failing).union(changes.get("fixed", ()))),
-    }
+    broken = (failing - wasFailing).union(changes.get("broken", ()))
+    fixed = (wasFailing - failing).union(changes.get("fixed", ())) - broken
+    others = {name: [url for url in each if url not in broken and url not in fixed] for name, each in changes.items()}
+    return others | {"broken": sorted(broken), "fixed": sorted(fixed)}
 
 
 def summaryOf(crawl: dict[str, Any], changes: dict[str, list[str]]) -> dict[str, Any]:

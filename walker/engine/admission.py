@@ -33,7 +33,7 @@ async def admit(page: Page, parts: Parts) -> list[Visit]:
     for link in links.invalid:
         dispatch.skip(link.url, page.url, link.kind, _INVALID)
     if "limit" in page.extra:
-        dispatch.skip(page.url, page.url, "sitemap", Refusal(page.extra["limit"], "limit"))
+        dispatch.skip(page.url, page.url, "link" if page.isHTML else "sitemap", Refusal(page.extra["limit"], "limit"))
 
     found: dict[str, Visit] = {}
     refused: dict[str, tuple[str, Refusal]] = {}

@@ -14,6 +14,7 @@ from walker.model.page import Page
 from walker.model.visit import Visit
 
 _FOLDER_ENDING = re.compile(r"(?:/index)?(?:\.html?)?/*$")
+_BUSY = frozenset(f"status {status}" for status in (429, 502, 503, 504))
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +51,15 @@ def pageFrom(rendering: Rendering, sent: Page, visit: Visit) -> Page:
         "settled": rendering.isSettled,
         "failedRequests": rendering.failures,
     }
+    if missed := _missedForNow(rendering, visit):
+        page.extra["limit"] = f"a page was rendered without {missed.partition('?')[0]}"
     return page
+
+
+def _missedForNow(rendering: Rendering, visit: Visit) -> str | None:
+    """What the page's own site was too busy to serve. The links that it would have made may be missing."""
+    failed = (url for url, reason in rendering.failures.items() if reason in _BUSY)
+    return next((url for url in failed if urls.hostOf(url) == urls.hostOf(visit.url)), None)
 
 
 def _newRoute(url: str, visit: Visit) -> str | None:

@@ -53,6 +53,7 @@ def diff(path: str | os.PathLike[str]) -> Diff:
         result = Diff(earlier[-1], stored.run)
         before = lastSeen(stored, earlier)
         after = updated(before, stored, stored.run)
+        cutShort = stored.cutShort(stored.run)
         for url in sorted(url for url, now in after.items() if now.run is stored.run):
             was, now = before.get(url), after[url]
             if not now.works:
@@ -61,7 +62,7 @@ def diff(path: str | os.PathLike[str]) -> Diff:
                 result.added.append(url)
             elif not was.works:
                 result.fixed.append(url)
-            elif _hasChanged(stored, url, was, now):
+            elif url not in cutShort and _hasChanged(stored, url, was if now.whole else was.whole or was, now):
                 result.changed.append(url)
         result.removed = sorted(url for url, was in before.items() if was.works and url not in after)
         return result

@@ -5,31 +5,37 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from walker.model.link import Link
 from walker.store.reader import StoredCrawl
+from walker.store.rows import StoredLinks
 from walker.store.runs import Run
 
-_RESULTS = """SELECT url, parent, status, error, location, content, digest
+_RESULTS = """SELECT url, status, error, location, content, digest
               FROM results LEFT JOIN contents ON contents.id = content WHERE run = ?"""
 
 
 class Sighting(NamedTuple):
     run: Run
-    parent: str | None
     status: int | None
     error: str | None
     location: str | None
-    #: Of a page that is down, what it held when it last worked.
     content: int | None
     digest: str | None
+    #: Where this one did not show all of the page, the last that did.
+    whole: Sighting | None = None
 
     @property
     def works(self) -> bool:
         return self.error in (None, "too-large") and (self.status or 0) < 400
 
-    @property
-    def isDown(self) -> bool:
-        """It failed, but did not say that it is gone."""
-        return not self.works and self.status not in (404, 410)
+    def links(self, stored: StoredCrawl) -> list[Link]:
+        """As they were when the page was last seen whole."""
+        source = self.whole or self
+        found = [Link(source.location, kind="redirect")] if source.location else []
+        for kept in stored.query("SELECT links, invalid_links FROM contents WHERE id = ?", [source.content]):
+            links = StoredLinks(*kept)
+            found += [*links, *links.invalid]
+        return found
 
 
 def lastSeen(stored: StoredCrawl, runs: Iterable[Run]) -> dict[str, Sighting]:
@@ -43,26 +49,26 @@ def lastSeen(stored: StoredCrawl, runs: Iterable[Run]) -> dict[str, Sighting]:
 def updated(known: dict[str, Sighting], stored: StoredCrawl, run: Run) -> dict[str, Sighting]:
     """What `run` saw, and all of `known` that it could not have seen."""
     seen = {url: Sighting(run, *row) for url, *row in stored.query(_RESULTS, [run.id])}
-    if not known:
-        return seen
-    refused = {url for (url,) in stored.query("SELECT url FROM skips WHERE run = ?", [run.id])}
-    missed = [url for url in known if url not in seen]
-    hidden = {url: known[url] for url in missed if not run.finished or _wasOutOfSight(url, known, seen, refused)}
-    down = {url: now._replace(content=known[url].content) for url, now in seen.items() if now.isDown and url in known}
-    return seen | hidden | down
+    cutShort = stored.cutShort(run)
+    obscured = [url for url in known if url in seen and (url in cutShort or _isDown(url, seen))]
+    seen |= {url: seen[url]._replace(whole=known[url].whole or known[url]) for url in obscured}
+    if not run.finished:
+        return known | seen
+    missed = known.keys() - seen.keys()
+    refused = missed.intersection(url for (url,) in stored.query("SELECT url FROM skips WHERE run = ?", [run.id]))
+    missed -= refused
+    hidden = [*obscured, *refused]
+    for url in hidden:
+        behind = missed.intersection(link.url for link in known[url].links(stored)) if missed else set()
+        missed -= behind
+        hidden += behind
+    return {url: known[url] for url in hidden} | seen
 
 
-def _wasOutOfSight(url: str, known: dict[str, Sighting], seen: dict[str, Sighting], refused: set[str]) -> bool:
-    """Whether the way to `url` was refused or down this time."""
+def _isDown(url: str, seen: dict[str, Sighting]) -> bool:
+    """Whether it failed without saying that it is gone, or now redirects to a page that did."""
     passed = set()
-    step: str | None = url
-    while step in known and step not in seen and step not in refused and step not in passed:
-        passed.add(step)
-        step = known[step].parent
-    if step not in seen:
-        return step in refused
-    # A site that is down may redirect to a page that says so.
-    while step not in passed and (onward := (seen[step].location or "").partition("#")[0]) in seen:
-        passed.add(step)
-        step = onward
-    return seen[step].isDown
+    while url not in passed and (onward := (seen[url].location or "").partition("#")[0]) in seen:
+        passed.add(url)
+        url = onward
+    return not seen[url].works and seen[url].status not in (404, 410)

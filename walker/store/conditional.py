@@ -46,9 +46,16 @@ class ConditionalCollector:
         request = replace(visit.request, headers=visit.request.headers + conditions)
         page = await settled(self._collector.collect(replace(visit, request=request)))
         if page.status == 304 and conditions:
+            if _robotsTagsIn(page.headers) != _robotsTagsIn(headers):
+                # A server's configuration can change them while the file stays as it was.
+                return await settled(self._collector.collect(visit))
             earlier, self.unchanged[page] = await journal.askOfThePast(writer.result, number)
             for name in _KEPT_FROM_BEFORE:
                 setattr(page, name, getattr(earlier.page, name))
             older = [field for field in headers.fields if field[0] not in page.headers]
             page.headers = Headers([*page.headers.fields, *older])
         return page
+
+
+def _robotsTagsIn(headers: Headers) -> list[tuple[str, str]]:
+    return Page("", headers=[("x-robots-tag", each) for each in headers.getAll("x-robots-tag")]).robotsTags

@@ -66,7 +66,7 @@ def reportOf(survey: Survey, stored: StoredCrawl, judged: Iterable[Finding], ign
     hasPage = any(not (answer.hasFailed or answer.location) for answer in map(survey.answer, survey.crawled) if answer)
     starts = [survey.facts[FOLDER_FACT]] if FOLDER_FACT in survey.facts else survey.run.targets
     report = Report(shown, stored.run.finished and hasPage and not _isAllNofollow(survey, stored), starts)
-    _count(report, survey)
+    _count(report, survey, Counter(stored.cutShort(stored.run).values()))
     return report
 
 
@@ -78,7 +78,7 @@ def _isAllNofollow(survey: Survey, stored: StoredCrawl) -> bool:
     return all(
         any(word in ("nofollow", "none") for _, word in page.robotsTags)
         for page in pages
-        if page.isHTML and not page.location
+        if page.isHTML and not page.location and not any(link.rel == "refresh" for link in page.links)
     )
 
 
@@ -129,8 +129,9 @@ def _addSuggestions(findings: list[Finding], survey: Survey) -> None:
             finding.suggestion = finding.suggestion or neighbours.of(finding.url)
 
 
-def _count(report: Report, survey: Survey) -> None:
-    unchecked: Counter[str] = Counter()
+def _count(report: Report, survey: Survey, unchecked: Counter[str]) -> None:
+    """`unchecked` starts with the pages that were cut short."""
+    report.complete &= not unchecked
     for trail in map(survey.trail, survey.wanted):
         refusal = survey.refusal(trail.url)
         if trail.answer:

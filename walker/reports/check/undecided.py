@@ -6,10 +6,9 @@ from collections.abc import Collection
 
 from walker.reports.check.ledger import Target
 from walker.reports.check.survey import Survey
-from walker.reports.check.verdicts import verdictOn
+from walker.reports.check.verdicts import MISSING, verdictOn
 from walker.reports.sightings import lastSeen
 from walker.store.reader import StoredCrawl
-from walker.store.rows import StoredLinks
 
 
 def undecidedAmong(faults: Collection[Target], survey: Survey, stored: StoredCrawl) -> set[Target]:
@@ -20,15 +19,21 @@ def undecidedAmong(faults: Collection[Target], survey: Survey, stored: StoredCra
         if url in survey.wanted and (not fragment or fragment in survey.wanted[url].fragments)
     }
     unanswered = {target for target in linked if not (answer := survey.trail(target[0]).answer) or verdictOn(answer)}
-    return unanswered | _linkedOutOfSight(set(faults) - linked, stored)
+    unlinked = set(faults) - linked
+    return unanswered | (unlinked if _isAStylesheetDown(survey) else _linkedOutOfSight(unlinked, stored))
+
+
+def _isAStylesheetDown(survey: Survey) -> bool:
+    """What it referred to is not kept from one check to the next, so that may be anything."""
+    stylesheets = (url for url, wanted in survey.wanted.items() if "stylesheet" in wanted.kinds)
+    answers = (survey.trail(url).answer for url in stylesheets if survey.isOwn(url, "stylesheet"))
+    return any(answer and answer.hasFailed and answer.status not in MISSING for answer in answers)
 
 
 def _linkedOutOfSight(targets: set[Target], stored: StoredCrawl) -> set[Target]:
     found: set[Target] = set()
     for page in lastSeen(stored, stored.runs).values() if targets else ():
-        if page.isDown or page.run.id != stored.run.id:
-            for kept in stored.query("SELECT links, invalid_links FROM contents WHERE id = ?", [page.content]):
-                links = StoredLinks(*kept)
-                for link in (*links, *links.invalid):
-                    found |= targets & {(link.url, ""), (link.url, link.fragment)}
+        if page.whole or page.run.id != stored.run.id:
+            for link in page.links(stored):
+                found |= targets & {(link.url, ""), (link.url, link.fragment)}
     return found
