@@ -222,6 +222,15 @@ def test_nofollowMakesItPartialOnlyWhereEveryPageSaysSo():
     assert checked({"/": anchors("archive"), "/archive": closed}).complete
 
 
+@pytest.mark.parametrize(("shut", "unchecked"), [(["/"], [1]), (["/a", "/b", "/c"], [3]), (["/a"], [])])
+def test_beingSentBackToSignInMakesItPartial(shut, unchecked):
+    pages = {"/": anchors("a", "b", "c"), "/a": "a", "/b": "b", "/c": "c", "/session": "Thank you"}
+    form = "<form method=post action=/session><input type=password name=pw></form>"
+    pages |= {"/login": form, "/login?again": form} | dict.fromkeys(shut, Answer.redirect("/login?again"))
+    report = checked(pages, settings={"login": HOME + "login", "loginFields": {"pw": "x"}})
+    assert (list(report.unchecked.values()), report.complete) == (unchecked, not unchecked)
+
+
 def test_aFilterThatRaisesMakesItPartial():
     @implementer(ILinkFilter)
     class Faulty:

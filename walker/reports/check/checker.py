@@ -27,6 +27,7 @@ from walker.reports.check.folder import Folder
 from walker.reports.check.followup import FollowUp
 from walker.reports.check.judging import Judge
 from walker.reports.check.reporting import IGNORE_FACT, reportOf
+from walker.reports.check.shutout import LOGIN_FACT, signInPageOf
 from walker.reports.check.survey import FOLDER_FACT, Survey
 from walker.reports.check.undecided import undecidedAmong
 from walker.store.crawlfile import CrawlFile
@@ -91,6 +92,8 @@ class Checker:
         plugins = (*builtInPlugins(everywhere, sender.learn), *sender.plugins)
         self._filters = Dispatch(list(filter(ILinkFilter.providedBy, plugins)), sender.stats)
         sender.learn(IGNORE_FACT, [pattern.pattern for pattern in self._ignore])
+        if login := signInPageOf(sender.settings.login):
+            sender.learn(LOGIN_FACT, login)
         if self._folder:
             sender.learn(FOLDER_FACT, self._folder.base)
 

@@ -13,6 +13,7 @@ from walker.policy.filters import firstMatch
 from walker.reports.check.findings import VERDICTS, Finding, Referrer, Report
 from walker.reports.check.judging import Judge
 from walker.reports.check.ledger import Target
+from walker.reports.check.shutout import isAllNofollow, sentToSignIn
 from walker.reports.check.suggestions import MOST_SUGGESTIONS, Neighbours
 from walker.reports.check.survey import FOLDER_FACT, Survey
 from walker.reports.check.suspicion import Suspicion, suspicionInSpelling
@@ -23,6 +24,7 @@ from walker.store.reader import StoredCrawl
 #: The fact that holds the patterns that the crawl's own check ignored.
 IGNORE_FACT = "check ignore"
 
+_SIGNED_OUT = "pages that redirect to the sign-in page"
 _RANKS = {verdict: rank for rank, verdict in enumerate(VERDICTS)}
 
 
@@ -65,21 +67,10 @@ def reportOf(survey: Survey, stored: StoredCrawl, judged: Iterable[Finding], ign
     _addSuggestions(shown, survey)
     hasPage = any(not (answer.hasFailed or answer.location) for answer in map(survey.answer, survey.crawled) if answer)
     starts = [survey.facts[FOLDER_FACT]] if FOLDER_FACT in survey.facts else survey.run.targets
-    report = Report(shown, stored.run.finished and hasPage and not _isAllNofollow(survey, stored), starts)
-    _count(report, survey, Counter(stored.cutShort(stored.run).values()))
+    report = Report(shown, stored.run.finished and hasPage and not isAllNofollow(survey, stored), starts)
+    unseen = Counter(stored.cutShort(stored.run).values()) + Counter({_SIGNED_OUT: sentToSignIn(survey)})
+    _count(report, survey, unseen)
     return report
-
-
-def _isAllNofollow(survey: Survey, stored: StoredCrawl) -> bool:
-    """As a staging site often is. Not one of its links has then been checked."""
-    if not any(refusal.reason == "nofollow" for refusal in survey.skipped.values()):
-        return False
-    pages = (result.page for result in stored.results() if result.page and not result.error)
-    return all(
-        any(word in ("nofollow", "none") for _, word in page.robotsTags)
-        for page in pages
-        if page.isHTML and not page.location and not any(link.rel == "refresh" for link in page.links)
-    )
 
 
 def _addSuspicions(findings: dict[Target, Finding], survey: Survey) -> None:
@@ -130,7 +121,7 @@ def _addSuggestions(findings: list[Finding], survey: Survey) -> None:
 
 
 def _count(report: Report, survey: Survey, unchecked: Counter[str]) -> None:
-    """`unchecked` starts with the pages that were cut short."""
+    """`unchecked` starts with the pages that answered, but did not show what they hold."""
     report.complete &= not unchecked
     for trail in map(survey.trail, survey.wanted):
         refusal = survey.refusal(trail.url)
