@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.support.nginx import freePort
 from benchmarks.support.postgresql import PASSWORD, postgresql, query
+from tests.render.support import requireBrowser, running
 from tests.support.processes import recordsIn, waitFor, walker
 from tests.support.servers import anchors, silence
 from walker import StoredCrawl
@@ -150,3 +151,16 @@ def test_tablesOfAnotherVersionAndOtherFilesAreLeftAlone(url, serve, ask):
     query(url, "UPDATE walker.format SET version = 2")
     status, printed = ask("status", url)
     assert (status, "format 2, and this reads 1: upgrade" in printed) == (3, True)
+
+
+def test_aWorkerWithNoURLRendersAsTheCrawlDoes(url, serve):
+    requireBrowser()
+    site = serve({"/": running("link('/a')"), "/a": running("link('/b')"), "/b": "end"})
+    walker("crawl", site.url, "--render", "--store", url, "--max-pages", 1)
+    joined = walker("crawl", "--store", url, "--max-pages", 10)
+    assert [each["url"] for each in recordsIn(joined.stdout)] == [site.url + "a", site.url + "b"]
+
+
+def test_checkPointsToSnapshot(url):
+    done = walker("check", url)
+    assert (done.returncode, "walker snapshot" in done.stderr, PASSWORD in done.stderr) == (2, True, False)
