@@ -187,7 +187,7 @@ def _pathAmong(targets: Sequence[str], options: Mapping[str, Any]) -> str | None
     """The folder or the crawl file that is to be checked, if it is not a site."""
     if not targets and not options.keys() & {"urls", "store"}:
         raise UsageError("give a URL, a folder or a crawl file to check")
-    if any(target.startswith(("postgresql://", "postgres://")) for target in targets):
+    if any(target.startswith(urls.POSTGRESQL) for target in targets):
         raise UsageError("to check a shared crawl, make a crawl file of it with `walker snapshot POSTGRESQL-URL FILE`")
     for target in (each for each in targets if "://" not in each):
         if not os.path.exists(target):

@@ -17,6 +17,7 @@ import ada_url
 from walker.errors import UsageError
 
 WEB = ("http://", "https://")
+POSTGRESQL = ("postgresql://", "postgres://")
 
 _HAS_SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:(?!\d+(?:[/?#]|$))")
 _USERINFO = re.compile(r"^([^/]*//)?[^/?#]*@")

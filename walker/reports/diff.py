@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from walker.errors import StoreError
 from walker.model.link import ASSET_KINDS
 from walker.model.page import Page
-from walker.reports.sightings import Sighting, lastSeen, updated
+from walker.reports.sightings import Sighting, cutShortIn, lastSeen, updated
 from walker.store.reader import StoredCrawl
 from walker.store.runs import Run
 
@@ -53,7 +53,7 @@ def diff(path: str | os.PathLike[str]) -> Diff:
         result = Diff(earlier[-1], stored.run)
         before = lastSeen(stored, earlier)
         after = updated(before, stored, stored.run)
-        cutShort = stored.cutShort(stored.run)
+        cutShort = cutShortIn(stored, stored.run)
         for url in sorted(url for url, now in after.items() if now.run is stored.run):
             was, now = before.get(url), after[url]
             if not now.works:
@@ -62,13 +62,15 @@ def diff(path: str | os.PathLike[str]) -> Diff:
                 result.added.append(url)
             elif not was.works:
                 result.fixed.append(url)
-            elif url not in cutShort and _hasChanged(stored, url, was if now.whole else was.whole or was, now):
+            elif url not in cutShort and _hasChanged(stored, url, was, now):
                 result.changed.append(url)
         result.removed = sorted(url for url, was in before.items() if was.works and url not in after)
         return result
 
 
 def _hasChanged(stored: StoredCrawl, url: str, was: Sighting, now: Sighting) -> bool:
+    if was.whole and not now.whole:  # it is back from an outage
+        was = was.whole
     if was.location or now.location:
         return _steady(was.location or "") != _steady(now.location or "")
     if was.content == now.content or was.digest == now.digest or not (was.digest and now.digest):

@@ -12,6 +12,7 @@ from walker.store.runs import Run
 
 _RESULTS = """SELECT url, status, error, location, content, digest
               FROM results LEFT JOIN contents ON contents.id = content WHERE run = ?"""
+_CUT_SHORT = "SELECT url, rule FROM skips WHERE run = ? AND url = parent AND reason = 'limit'"
 
 
 class Sighting(NamedTuple):
@@ -38,6 +39,11 @@ class Sighting(NamedTuple):
         return found
 
 
+def cutShortIn(stored: StoredCrawl, run: Run) -> dict[str, str]:
+    """The pages whose links are known only in part, each with the reason."""
+    return dict(stored.query(_CUT_SHORT, [run.id]))
+
+
 def lastSeen(stored: StoredCrawl, runs: Iterable[Run]) -> dict[str, Sighting]:
     """As of the last of `runs`, which are oldest first."""
     known: dict[str, Sighting] = {}
@@ -49,7 +55,7 @@ def lastSeen(stored: StoredCrawl, runs: Iterable[Run]) -> dict[str, Sighting]:
 def updated(known: dict[str, Sighting], stored: StoredCrawl, run: Run) -> dict[str, Sighting]:
     """What `run` saw, and all of `known` that it could not have seen."""
     seen = {url: Sighting(run, *row) for url, *row in stored.query(_RESULTS, [run.id])}
-    cutShort = stored.cutShort(run)
+    cutShort = cutShortIn(stored, run)
     obscured = [url for url in known if url in seen and (url in cutShort or _isDown(url, seen))]
     seen |= {url: seen[url]._replace(whole=known[url].whole or known[url]) for url in obscured}
     if not run.finished:

@@ -52,9 +52,9 @@ def why(path: str | os.PathLike[str], url: str) -> Explanation:
 def _spellingsOf(url: str, targets: list[str]) -> list[str]:
     """A URL may be given without its scheme, or as a path on one of the targets' sites."""
     asIs = urls.withoutUserinfo(urls.normalize(url) or url)
-    starts = dict.fromkeys(map(urls.originOf, targets)) if url.startswith("/") else ("https://", "http://")
-    completed = [urls.normalize(start + url) or url for start in starts]
-    return [*completed, asIs] if url.startswith("/") else [asIs, *completed]
+    if url.startswith("/"):
+        return [*(urls.normalize(origin + url) or url for origin in dict.fromkeys(map(urls.originOf, targets))), asIs]
+    return [asIs, *(urls.normalize(scheme + url) or url for scheme in ("https://", "http://"))]
 
 
 def _lookUp(stored: StoredCrawl, url: str) -> tuple[str, str, str | None, str | None]:

@@ -10,6 +10,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from walker.errors import StoreError, UsageError
+from walker.model import urls
 
 APPLICATION_ID = 0x776C6B72  # "wlkr"
 FORMAT_VERSION = 1
@@ -35,7 +36,7 @@ def explained(path: str, doing: str = "read") -> Iterator[None]:
 
 
 def openToRead(path: str) -> sqlite3.Connection:
-    if path.startswith(("postgresql://", "postgres://")):
+    if path.startswith(urls.POSTGRESQL):
         raise UsageError("this reads a crawl file: make one with `walker snapshot POSTGRESQL-URL FILE`")
     if os.path.isdir(path):
         raise StoreError(f"{path} is a folder, not a crawl file")

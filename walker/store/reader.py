@@ -80,12 +80,6 @@ class StoredCrawl:
     def skip(self, url: str) -> Skip | None:
         return next((Skip(*row) for row in self.query("SELECT * FROM skipped WHERE url = ?", [url])), None)
 
-    def cutShort(self, run: Run) -> dict[str, str]:
-        """The pages whose links are known only in part, each with the reason."""
-        return dict(
-            self.query("SELECT url, rule FROM skips WHERE run = ? AND url = parent AND reason = 'limit'", [run.id])
-        )
-
     def queued(self, url: str) -> Visit | None:
         sql = "SELECT url, depth, parent, kind, redirects, first_kind FROM frontier WHERE url = ? AND state < 2"
         return next((visitFrom(*row) for row in self.query(sql, [url])), None)

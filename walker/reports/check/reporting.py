@@ -19,6 +19,7 @@ from walker.reports.check.survey import FOLDER_FACT, Survey
 from walker.reports.check.suspicion import Suspicion, suspicionInSpelling
 from walker.reports.check.undecided import undecidedAmong
 from walker.reports.check.verdicts import verdictOn
+from walker.reports.sightings import cutShortIn
 from walker.store.reader import StoredCrawl
 
 #: The fact that holds the patterns that the crawl's own check ignored.
@@ -68,7 +69,7 @@ def reportOf(survey: Survey, stored: StoredCrawl, judged: Iterable[Finding], ign
     hasPage = any(not (answer.hasFailed or answer.location) for answer in map(survey.answer, survey.crawled) if answer)
     starts = [survey.facts[FOLDER_FACT]] if FOLDER_FACT in survey.facts else survey.run.targets
     report = Report(shown, stored.run.finished and hasPage and not isAllNofollow(survey, stored), starts)
-    unseen = Counter(stored.cutShort(stored.run).values()) + Counter({_SIGNED_OUT: sentToSignIn(survey)})
+    unseen = Counter(cutShortIn(stored, stored.run).values()) + Counter({_SIGNED_OUT: sentToSignIn(survey)})
     _count(report, survey, unseen)
     return report
 

@@ -33,6 +33,8 @@ def signInPageOf(login: str | None) -> str | None:
 def sentToSignIn(survey: Survey) -> int:
     """How many URLs redirect to the sign-in page, if that looks like a session that failed or ran out."""
     login = survey.facts.get(LOGIN_FACT)
-    trails = {url: survey.trail(url) for url in survey.wanted if url.partition("?")[0] != login} if login else {}
-    sent = {url for url, trail in trails.items() if trail.hops and trail.url.partition("?")[0] == login}
+    if not login:
+        return 0
+    others = (url for url in survey.wanted if url.partition("?")[0] != login)
+    sent = {url for url in others if survey.trail(url).url.partition("?")[0] == login}
     return len(sent) if len(sent) > _MOST_ALIASES or sent.intersection(survey.run.targets) else 0

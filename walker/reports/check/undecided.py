@@ -20,6 +20,8 @@ def undecidedAmong(faults: Collection[Target], survey: Survey, stored: StoredCra
     }
     unanswered = {target for target in linked if not (answer := survey.trail(target[0]).answer) or verdictOn(answer)}
     unlinked = set(faults) - linked
+    if not unlinked:
+        return unanswered
     return unanswered | (unlinked if _isAStylesheetDown(survey) else _linkedOutOfSight(unlinked, stored))
 
 
@@ -32,7 +34,7 @@ def _isAStylesheetDown(survey: Survey) -> bool:
 
 def _linkedOutOfSight(targets: set[Target], stored: StoredCrawl) -> set[Target]:
     found: set[Target] = set()
-    for page in lastSeen(stored, stored.runs).values() if targets else ():
+    for page in lastSeen(stored, stored.runs).values():
         if page.whole or page.run.id != stored.run.id:
             for link in page.links(stored):
                 found |= targets & {(link.url, ""), (link.url, link.fragment)}

@@ -9,6 +9,7 @@ from importlib.resources import files
 from typing import Any
 
 from walker.errors import StoreError, UsageError
+from walker.model import urls
 from walker.store.postgres.outages import Outage
 
 try:
@@ -124,7 +125,7 @@ class Database:
 
 def _parse(url: str) -> dict[str, str]:
     """libpq's own complaints quote the address, and a password with a bare @ or / ends up in its other parts."""
-    if not url.startswith(("postgresql://", "postgres://")):
+    if not url.startswith(urls.POSTGRESQL):
         raise UsageError("the address of a database starts with postgresql://")
     try:
         parameters = {name: str(value) for name, value in conninfo_to_dict(url).items()}
