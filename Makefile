@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint bench
+.PHONY: run test lint docs bench
 
 run: $(VENV)/.installed
 ifdef URL
@@ -18,6 +18,11 @@ lint: $(VENV)/.developing
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(VENV)/.developing
+	rm -rf build/docs build/doctrees
+	$(BIN)/python -m sphinx --quiet --fail-on-warning --doctree-dir build/doctrees docs build/docs
+	$(BIN)/walker check --no-external build/docs
 
 bench: $(VENV)/.developing
 	@$(BIN)/python -m compileall -q walker  # as an installed copy is

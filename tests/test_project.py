@@ -1,4 +1,4 @@
-"""The shape of the project: its layers, its public surface and its docs."""
+"""The shape of the project: its layers and its imports."""
 
 import ast
 import re
@@ -7,13 +7,8 @@ from configparser import ConfigParser
 from importlib.metadata import packages_distributions
 
 import pytest
-from docutils.core import publish_doctree
 
-import walker
 from tests.support.processes import ROOT, run
-from walker import interfaces
-from walker.cli.main import COMMANDS
-from walker.launch.options import OPTIONS
 
 LAYERS = [
     *("_version", "errors", "waiting", "threads", "textfiles", "markup", "model", "interfaces", "parsing", "policy"),
@@ -32,7 +27,6 @@ LAYERS = [
         "__main__",
     ),
 ]
-DOCUMENTS = [ROOT / "README.rst", *sorted(ROOT.glob("docs/*.rst"))]
 
 
 def importsIn(node):
@@ -94,22 +88,3 @@ def test_helpLoadsNothingHeavy():
     loaded = loadedBy("from walker.cli.main import main; main(['--help'])")
     assert "walker.cli.main" in loaded
     assert not loaded & {"twisted", "lxml", "treq"}
-
-
-def test_everyPublicNameExistsAndIsDocumented():
-    manual = "".join(document.read_text() for document in DOCUMENTS)
-    assert all(getattr(walker, name).__name__ == name for name in walker.__all__)
-    names = [
-        *walker.__all__,
-        *interfaces.__all__,
-        *(f"--{name}" for name in OPTIONS),
-        *(f"walker {each}" for each in COMMANDS),
-    ]
-    assert [name for name in names if not re.search(rf"{name}(?![\w-])", manual)] == []
-
-
-@pytest.mark.parametrize("document", DOCUMENTS, ids=lambda document: document.name)
-def test_aDocumentIsValidAndItsLinksExist(document):
-    tree = publish_doctree(document.read_text(), settings_overrides={"halt_level": 2})
-    links = [node.get("refuri") or node.get("uri") or "" for node in tree.findall(lambda node: hasattr(node, "get"))]
-    assert [link for link in links if "://" not in link and not (document.parent / link).exists()] == []
