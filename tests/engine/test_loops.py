@@ -159,7 +159,7 @@ def test_theRealPagesInATrapAreKept():
 
 @pytest.mark.parametrize(
     "spell",
-    ["/2020/01/{}".format, "/topic.php?t=10{:04}".format, lambda n: f"/wiki?{'action=edit&' * (n % 3 == 0)}title={n}"],
+    ["/2020/01/{}".format, "/topic.php?t=10{:04}".format, lambda n: f"/wiki?{'action=view&' * (n % 3 == 0)}title={n}"],
     ids=["blog", "forum", "wiki"],
 )
 def test_aThrivingSiteIsOnlySampled(monkeypatch, spell):

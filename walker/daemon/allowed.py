@@ -23,6 +23,7 @@ MANNERS = frozenset(
 #: A new option is refused until it is named here. A proxy or a browser would get round ``public-only``.
 ALLOWED = frozenset(
     {"scope", "include", "exclude", "skip-extensions", "protocols", "assets", "sitemaps", "allow-loop", "head-first"}
+    | {"allow-action"}
     | {"max-depth", "max-pages", "max-time", "idle-timeout", "timeout", "retries", "max-size", "keep-runs"}
     | {"concurrency", "per-host", "delay", "rate", "burst", "ignore-robots", "robots-agent"}
     | {"user-agent", "header", "auth", "login", "login-field", "insecure", "public-only"}

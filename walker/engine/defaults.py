@@ -11,6 +11,7 @@ from walker.interfaces import ICollector, ILinkParser
 from walker.model.settings import Settings
 from walker.parsing.links import LinkParser
 from walker.policy import filters
+from walker.policy.actions import Actions
 from walker.policy.loops.override import Override
 from walker.policy.loops.runaway import RunawayURLs
 from walker.policy.loops.sessions import SessionIds
@@ -28,7 +29,9 @@ def defaultParser(reactor: Any) -> ILinkParser:
     return ScheduledParser(reactor, LinkParser())
 
 
-def builtInPlugins(settings: Settings, learn: Callable[[str, Any], None]) -> list[object]:
+def builtInPlugins(
+    settings: Settings, learn: Callable[[str, Any], None], hasCredentials: Callable[[], bool]
+) -> list[object]:
     """They come before the user's. The first filter that refuses a link gives the reason."""
     override = Override(settings.allowLoops)
     plugins = [
@@ -38,7 +41,7 @@ def builtInPlugins(settings: Settings, learn: Callable[[str, Any], None]) -> lis
         filters.Exclude(settings.exclude) if settings.exclude else None,
         filters.Include(settings.include) if settings.include else None,
         filters.SkipExtensions(settings.skipExtensions) if settings.skipExtensions else None,
-        filters.StaySignedIn() if settings.login or settings.cookies else None,
+        Actions(settings.allowActions, hasCredentials),
         None if settings.ignoreRobots else filters.NoFollow(settings.robotsAgent),
         None if settings.maxDepth is None else filters.MaxDepth(settings.maxDepth),
         RunawayURLs(override),

@@ -57,11 +57,12 @@ class ScheduledParser:
 
     def open(self, sender: WalkerSender) -> None:
         store: Any = sender.frontier
-        detail = Detail.URLS
+        # With credentials, the words on every link are read.
+        detail = Detail.LINKS_AND_ANCHORS if sender.hasCredentials else Detail.URLS
         if IStore.providedBy(store):
             detail = Detail.TEXT if store.keepText else Detail.LINKS_AND_ANCHORS
         # A hook that may want a page's body may want its tree, and would then parse it a second time.
-        isWorthIt = detail > Detail.URLS or not sender.settings.keepBodies
+        isWorthIt = IStore.providedBy(store) or not sender.settings.keepBodies
         isPossible = hasattr(self._reactor, "adoptStreamConnection") and type(self._parser) is LinkParser
         if isWorthIt and isPossible and usableCores() > 1:
             self._processes = ParsingProcesses(self._reactor, self._parser, detail)

@@ -49,6 +49,8 @@ class WalkerSender(Service):
         self.stats = Stats()
         self.plugins = tuple(plugins)
         self.paused = False
+        #: Whether the crawl signs in, by its settings or by a password in a target.
+        self.hasCredentials = self.settings.signsIn
         self.frontier: IFrontier = DictFrontier() if frontier is None else frontier
         self._base: Any = defaults.defaultCollector(reactor, self.settings) if collector is None else collector
         parser = defaults.defaultParser(reactor) if parser is None else parser
@@ -57,7 +59,7 @@ class WalkerSender(Service):
         for plugin in self.plugins:
             verifyPlugin(plugin)
 
-        plugged = [*defaults.builtInPlugins(self.settings, self.learn), *self.plugins]
+        plugged = [*defaults.builtInPlugins(self.settings, self.learn, lambda: self.hasCredentials), *self.plugins]
         everything: list[Any] = distinct([*plugged, parser, self.frontier, self._base])
         #: The collector in use, inside any wrappers.
         self.collector = self._base
@@ -91,6 +93,7 @@ class WalkerSender(Service):
             if ICredentialed.providedBy(self._base):
                 self._base.trust(target)
             url = urls.withoutUserinfo(target)
+            self.hasCredentials |= url != target
             self._targets[url] = None
             self._unqueued.append(url)
         if self._crawl:

@@ -46,7 +46,7 @@ def answer(asked: bytes, parser: LinkParser) -> bytes:
     page = _copyFrom(*essentials)
     links = parser.parse(page)
     invalid = [link.asRow() for link in links.invalid]
-    found = links.urls, links.kinds(), invalid, links.packed() if detail else None
+    found = links.urls, links.outlines(), invalid, links.packed() if detail else None
     anchors = page.anchors if detail else None
     reading = (page.text, page.reading.outline) if detail == Detail.TEXT else None
     return marshal.dumps((page.title, page.robotsTags, found, anchors, reading))
@@ -63,7 +63,7 @@ def applyAnswer(answered: bytearray, page: Page, parser: LinkParser) -> Links:
 
 class _FoundElsewhere(Links):
     def __init__(self, found: tuple[Any, ...], page: Page, parser: LinkParser) -> None:
-        self.urls, self._kinds, invalid, self._packed = found
+        self.urls, self._outlines, invalid, self._packed = found
         self.invalid = list(map(Link.invalid, invalid))
         self._parser = parser
         self._essentials = _essentials(page)  # since the page itself would make a cycle
@@ -75,7 +75,8 @@ class _FoundElsewhere(Links):
         return self._packed or super().packed()
 
     def _make(self, index: int) -> Link:
-        return Link.lazily(self.urls[index], self._kinds[index], lambda: self._rows[index])
+        kind, rel, text = self._outlines[index]
+        return Link.lazily(self.urls[index], kind, rel, text, lambda: self._rows[index])
 
     @lazy
     def _rows(self) -> list[LinkRow]:

@@ -65,6 +65,13 @@ GROUPS: dict[str, list[Option]] = {
         Option("assets", None, "also fetch images, stylesheets, scripts and media"),
         Option("sitemaps", None, "also read the site's sitemaps"),
         Option("allow-loop", "RE", "never take a matching URL for a trap", repeats=True, field="allowLoops"),
+        Option(
+            "allow-action",
+            "RE",
+            "follow matching links that seem to change something",
+            repeats=True,
+            field="allowActions",
+        ),
         Option("head-first", None, "send HEAD first, and download only HTML"),
     ],
     "limits": [

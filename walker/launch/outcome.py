@@ -101,6 +101,8 @@ def summarize(stats: Stats) -> Iterator[str]:
             shown = [f"{rule} ({count:,})" for rule, count in rules.most_common(_RULES_SHOWN)]
             more = f", and {len(rules) - len(shown)} more rules" if len(rules) > len(shown) else ""
             yield f"Skipped {rules.total():,} for {reason}: {', '.join(shown)}{more}"
+    if "action" in stats.skippedBy:
+        yield "An action is a link that seems to change something. To follow some, name them with --allow-action RE."
     for pattern, count in stats.traps.most_common(_TRAPS_SHOWN):
         yield f"Skipped {count:,} for loop, in the trap {pattern}"
     if stats.traps:

@@ -52,12 +52,13 @@ def anchorsOf(root: Element) -> frozenset[str]:
 
 
 def labelOf(element: Element) -> str:
-    """The words on a link: its own, or else those that stand for its image."""
+    """The words on a link: its own, or else those that stand for its image or icon."""
     text = etree.tostring(element, method="text", encoding=str, with_tail=False) if len(element) else element.text
     if text and (label := collapse(text)):
         return label
     alternatives = " ".join(each.get("alt", "") for each in element.iter("img", "area", "input"))
-    return collapse(alternatives or element.get("aria-label") or element.get("title") or "")
+    names = (each.get("aria-label") or each.get("title") for each in element.iter("*"))
+    return collapse(alternatives.strip() or next(filter(None, names), ""))
 
 
 def read(root: Element) -> Reading:

@@ -9,15 +9,19 @@ from walker.model.compact import pack
 
 #: The kinds of link that a page loads for itself. A reader goes to the others.
 ASSET_KINDS = frozenset({"image", "stylesheet", "script", "media"})
+#: What the parser adds to a link's ``rel`` where its element has a method other than GET, or asks "Are you sure?".
+HAS_METHOD, CONFIRMS = "data-method", "data-confirm"
 _RAISED = " raised an exception"
 
 
 #: The fields of a `Link`, in order.
 LinkRow: TypeAlias = tuple[str, str, str, str, str, str, int | None]
+#: What the built-in filters read of a link: its kind, its rel, and its text if its URL has a query.
+LinkOutline: TypeAlias = tuple[str, str, str | None]
 
 
 class _Unfinished:
-    """Lets a link be made from its URL and kind alone, which is all that most filters look at."""
+    """Lets a link be made from the few fields that most filters look at."""
 
     __slots__ = ("_describe",)
 
@@ -54,9 +58,12 @@ class Link(_Unfinished):
         return Link, self.asRow()
 
     @classmethod
-    def lazily(cls, url: str, kind: str, describe: Callable[[], LinkRow]) -> Link:
+    def lazily(cls, url: str, kind: str, rel: str, text: str | None, describe: Callable[[], LinkRow]) -> Link:
+        """A link whose other fields are worked out if they are asked for, as `text` is if it is None."""
         link: Any = object.__new__(cls)
-        link.url, link.kind, link._describe = url, kind, describe
+        link.url, link.kind, link.rel, link._describe = url, kind, rel, describe
+        if text is not None:
+            link.text = text
         return link  # type: ignore[no-any-return]
 
     @classmethod
@@ -93,8 +100,8 @@ class Links(Sequence[Link]):
 
     # Where a subclass has a quicker way than making each link, it overrides these three.
 
-    def kinds(self) -> list[str]:
-        return [link.kind for link in self]
+    def outlines(self) -> list[LinkOutline]:
+        return [(link.kind, link.rel, link.text) for link in self]
 
     def rows(self) -> list[LinkRow]:
         return [link.asRow() for link in self]
@@ -159,8 +166,8 @@ class Skip(NamedTuple):
     """
     A URL that was not requested.
 
-    `reason` is ``scope``, ``filter``, ``loop``, ``robots``, ``nofollow``, ``limit`` or ``invalid``, and
-    `rule` names the pattern, plugin or line that decided.
+    `reason` is ``scope``, ``filter``, ``action``, ``loop``, ``robots``, ``nofollow``, ``limit`` or
+    ``invalid``, and `rule` names the pattern, plugin or line that decided.
     """
 
     url: str

@@ -10,7 +10,7 @@ from walker.errors import UsageError
 
 SCOPES = ("host", "domain", "prefix", "any")
 
-_LISTS = ("include", "exclude", "skipExtensions", "protocols", "allowLoops")
+_LISTS = ("include", "exclude", "skipExtensions", "protocols", "allowLoops", "allowActions")
 _LEAST_COUNTS = {"maxDepth": 0, "maxPages": 1, "concurrency": 1, "perHost": 1, "burst": 1, "retries": 0, "maxSize": 1}
 _POSITIVE = ("maxTime", "idleTimeout", "rate", "timeout")
 _OPTIONAL = frozenset({"maxDepth", "maxPages", "burst", "maxTime", "idleTimeout", "rate", "delay"})
@@ -43,6 +43,7 @@ class Settings:
     assets: bool = False
     sitemaps: bool = False
     allowLoops: Sequence[str] = ()
+    allowActions: Sequence[str] = ()
 
     maxDepth: int | None = None
     maxPages: int | None = None
@@ -105,7 +106,7 @@ class Settings:
     def _checkFilters(self) -> None:
         if self.scope not in SCOPES:
             raise SettingError("scope", f"must be one of {', '.join(SCOPES)}, not {self.scope!r}")
-        for name in ("include", "exclude", "allowLoops"):
+        for name in ("include", "exclude", "allowLoops", "allowActions"):
             for pattern in getattr(self, name):
                 try:
                     re.compile(pattern)

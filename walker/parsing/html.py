@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 from lxml import etree
 
 from walker.markup.tree import Element, parseHTML
+from walker.model.link import CONFIRMS, HAS_METHOD
 from walker.parsing.attributes import refreshURL, srcsetURLs
 from walker.parsing.css import cssReferences
 
@@ -43,6 +45,9 @@ _REL_KINDS = {
     **dict.fromkeys(["apple-touch-icon", "apple-touch-icon-precomposed"], "image"),
 }
 _PRELOAD_KINDS = {"style": "stylesheet", "script": "script", "worker": "script", "image": "image", "document": "link"}
+_PLAIN_ATTRIBUTES = frozenset({"href", "src", "class", "id", "title", "alt", "target", "accesskey"})
+_SETS_METHOD = re.compile(r"data-(?:[a-z]+-)?method|(?:data-)?hx-(?:post|put|patch|delete)")
+_CONFIRMATION = re.compile(r"confirm|are you sure", re.IGNORECASE)
 _STYLED = etree.XPath("/descendant::*/@style[contains(., '(')]/..")
 _WITH_BACKGROUND = etree.XPath("/descendant::*/@background/..")
 
@@ -75,6 +80,21 @@ def htmlReferences(root: Element, *, nested: bool = False) -> list[Reference]:
         cells = (each for each in _WITH_BACKGROUND(root) if each.tag in ("tr", "td", "th") and each not in inert)
         found += (reference for cell in cells for reference in _inAttributes(cell, _BACKGROUND))
     return found
+
+
+def relOf(element: Element) -> str:
+    """What a reference is for: its ``rel``, with a word for each way in which a script makes it more than a GET."""
+    if _PLAIN_ATTRIBUTES.issuperset(element.keys()):
+        return ""
+    if element.tag == "meta":
+        return "refresh"
+    words = element.get("rel", "").lower().split()
+    for name, value in element.items() if element.tag in ("a", "area") else ():
+        if _SETS_METHOD.fullmatch(name) and value.strip().lower() not in ("get", ""):
+            words.append(HAS_METHOD)
+        elif "confirm" in name or (name == "onclick" and _CONFIRMATION.search(value)):
+            words.append(CONFIRMS)
+    return " ".join(dict.fromkeys(words))
 
 
 def _inAttributes(element: Element, kinds: dict[str, str]) -> Iterator[Reference]:

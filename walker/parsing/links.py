@@ -8,14 +8,14 @@ from zope.interface import implementer
 from walker.interfaces import ILinkParser
 from walker.markup import media
 from walker.markup.lines import Lines
-from walker.markup.reading import collapse, labelOf
+from walker.markup.reading import labelOf
 from walker.markup.tree import Element, parseHTML
 from walker.model import urls
-from walker.model.link import Link, LinkRow, Links
+from walker.model.link import Link, LinkOutline, LinkRow, Links
 from walker.model.page import Page, escapeRawBytes
 from walker.parsing.attributes import refreshURL
 from walker.parsing.css import cssReferences
-from walker.parsing.html import Reference, htmlReferences
+from walker.parsing.html import Reference, htmlReferences, relOf
 from walker.parsing.resolver import Resolver, fragmentOf, resolve
 from walker.parsing.sitemaps import SitemapTooLarge, mayBeSitemap, sitemapLinks
 
@@ -71,30 +71,31 @@ class _InMarkup(Links):
             kept = [url[:1] == "h" or _isAddress(url) for url in resolved]
             self._references, self.urls = list(compress(references, kept)), list(compress(resolved, kept))
 
-    def kinds(self) -> list[str]:
-        return [reference[1] for reference in self._references]
+    def outlines(self) -> list[LinkOutline]:
+        return list(map(_outlineOf, self._references, self.urls))
 
     def rows(self) -> list[LinkRow]:
         return self._describe(self._references, self.urls)
 
     def _make(self, index: int) -> Link:
         reference, url = self._references[index], self.urls[index]
-        return Link.lazily(url, reference[1], lambda: self._describe([reference], [url])[0])
+        return Link.lazily(url, *_outlineOf(reference, url), lambda: self._describe([reference], [url])[0])
 
     def _describe(self, references: list[Reference], resolved: list[str]) -> list[LinkRow]:
         lines = self._lines.ofAll([reference[2] for reference in references])
         return [
-            (
-                url,
-                fragmentOf(raw) if "#" in raw else "",
-                kind,
-                raw,
-                labelOf(element) if element.tag in _LABELLED else "",
-                "refresh" if element.tag == "meta" else (rel := element.get("rel", "")) and collapse(rel.lower()),
-                line + below,
-            )
+            (url, fragmentOf(raw) if "#" in raw else "", kind, raw, _textOf(element), relOf(element), line + below)
             for (raw, kind, element, below), url, line in zip(references, resolved, lines, strict=True)
         ]
+
+
+def _outlineOf(reference: Reference, url: str) -> LinkOutline:
+    _, kind, element, _ = reference
+    return kind, relOf(element), _textOf(element) if "?" in url else None
+
+
+def _textOf(element: Element) -> str:
+    return labelOf(element) if element.tag in _LABELLED else ""
 
 
 def baseOf(page: Page, root: Element) -> str:

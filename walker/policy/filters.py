@@ -90,15 +90,6 @@ class NoFollow:
         return self.REFUSAL if isRefused else True
 
 
-@implementer(ILinkFilter)
-class StaySignedIn:
-    _SIGN_OUT = re.compile(r"[/=?&:](?:user[-_]?)?(?:log|sign)[-_]?(?:out|off)(?:[./?&;=]|$)", re.IGNORECASE)
-    _REFUSAL = Refusal("it would sign the crawl out")
-
-    def allowLink(self, link: Link, page: Page) -> bool | Refusal:
-        return not self._SIGN_OUT.search(urls.pathAndQueryOf(link.url)) or self._REFUSAL
-
-
 def firstMatch(patterns: Sequence[re.Pattern[str]], url: str) -> str | None:
     """People write ``/café`` for ``/caf%C3%A9``, so both spellings are tried."""
     readable = unquote(url)

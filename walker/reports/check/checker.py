@@ -89,7 +89,7 @@ class Checker:
         self._isLive = isinstance(sender.frontier, CrawlFile)
         self._threads = Threads(sender.reactor, "walker-check")
         everywhere = replace(sender.settings, scope="any", assets=True, maxDepth=None)
-        plugins = (*builtInPlugins(everywhere, sender.learn), *sender.plugins)
+        plugins = (*builtInPlugins(everywhere, sender.learn, lambda: sender.hasCredentials), *sender.plugins)
         self._filters = Dispatch(list(filter(ILinkFilter.providedBy, plugins)), sender.stats)
         sender.learn(IGNORE_FACT, [pattern.pattern for pattern in self._ignore])
         if login := signInPageOf(sender.settings.login):
@@ -156,8 +156,13 @@ class Checker:
         # One of the site's pages is crawled even so, for the sake of what it leads to.
         if not isPage and (pattern := firstMatch(self._ignore, visit.url)) is not None:
             return Refusal(f"--ignore {pattern}")
-        link = Link(visit.url, kind=visit.kind, raw=visit.url)
-        return self._filters.refusalOfLink(link, Page(visit.parent or visit.url, depth=max(0, visit.depth - 1)))
+        wanted, source = self._survey.wanted.get(visit.url), visit.parent or visit.url
+        refusal = None
+        for text, rel in wanted.labels if wanted and wanted.labels else [("", "")]:
+            link = Link(visit.url, kind=visit.kind, raw=visit.url, text=text, rel=rel)
+            if (refusal := self._filters.refusalOfLink(link, Page(source, depth=max(0, visit.depth - 1)))) is None:
+                break
+        return refusal
 
     async def _keep(self, answer: Answer) -> None:
         assert self._survey is not None

@@ -26,6 +26,7 @@ from walker.store.reader import StoredCrawl
 IGNORE_FACT = "check ignore"
 
 _SIGNED_OUT = "pages that redirect to the sign-in page"
+_BY_REASON = {"robots": "robots.txt", "action": "links that seem to change something; see --allow-action"}
 _RANKS = {verdict: rank for rank, verdict in enumerate(VERDICTS)}
 
 
@@ -140,5 +141,5 @@ def _count(report: Report, survey: Survey, unchecked: Counter[str]) -> None:
             unchecked["not requested yet" if refusal is None else refusal.rule] += 1
             report.complete = False
         else:
-            unchecked["robots.txt" if refusal.reason == "robots" else refusal.rule] += 1
+            unchecked[_BY_REASON.get(refusal.reason, refusal.rule)] += 1
     report.unchecked = dict(sorted(unchecked.items()))

@@ -22,6 +22,7 @@ from walker.store.runs import IS_PAGE
 FOLDER_FACT = "check folder"
 NOT_REACHED = Refusal("the check ended before their turn", "limit")
 
+_MOST_LABELS = 4
 _CONTENTS = "FROM results JOIN contents ON contents.id = content WHERE run = ?"
 
 
@@ -34,6 +35,8 @@ class Wanted:
     depth: int
     kinds: tuple[str, ...] = ()
     fragments: set[str] = field(default_factory=set)
+    #: The text and the rel of a few of the links, for the filters, if the crawl did not request it.
+    labels: tuple[tuple[str, str], ...] = ()
 
 
 class Trail(NamedTuple):
@@ -135,10 +138,12 @@ class Survey:
 
     def _noteLinks(self, page: str, links: Links) -> None:
         depth = 1 + (self._depths[page] if page in self._depths else self.wanted.get(page, Wanted(None, 0)).depth)
-        for url, fragment, kind, raw, _, _, _ in links.rows():
+        for url, fragment, kind, raw, text, rel, _ in links.rows():
             wanted = self.wanted.get(url) or self.wanted.setdefault(url, Wanted(page, depth))
             if kind not in wanted.kinds:
                 wanted.kinds += (kind,)
+            if url not in self.crawled and len(wanted.labels) < _MOST_LABELS and (text, rel) not in wanted.labels:
+                wanted.labels += ((text, rel),)
             if depth < wanted.depth:
                 wanted.depth = depth
             # A script or a stylesheet has no use for an anchor, and an image's is not in HTML.
