@@ -1,0 +1,106 @@
+"""What the release stored still opens, gives the same answers, and goes on."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from benchmarks.support.postgresql import query
+from tests.compatibility import support
+from tests.compatibility.support import HOME, PAGES, RELEASED, URLS, narrowed, released, reportsOn, unpack, viewsOf
+from tests.postgres.conftest import server  # noqa: F401
+from tests.support.processes import recordsIn, walker
+from walker import diff, readFindings
+
+
+def urlsIn(store):
+    return sorted(record["url"] for record in recordsIn(walker("export", store).stdout))
+
+
+def pagesAskedOf(site):
+    return [name for name in PAGES if HOME + name in site.paths]
+
+
+def test_reportsAnswerAsTheyDidAndLeaveTheFileAlone():
+    unpack("finished")
+    before, answers = Path("crawl.db").read_bytes(), released("finished")
+    assert narrowed({**reportsOn("crawl.db"), "views": viewsOf("crawl.db")}, answers) == answers
+    assert Path("crawl.db").read_bytes() == before
+
+
+def test_aFinishedCrawlKeepsItsAnswersOnceItIsWrittenTo(site):
+    unpack("finished")
+    assert walker("crawl", "--store", "crawl.db").returncode == 0
+    answers = released("finished")
+    assert narrowed({**reportsOn("crawl.db"), "views": viewsOf("crawl.db")}, answers) == answers
+    assert pagesAskedOf(site) == []
+
+
+def test_aRefreshShowsWhatHasChangedSince(site):
+    unpack("finished")
+    site.routes = support.routes("p7", "p8")
+    assert walker("crawl", "--store", "crawl.db", "--refresh").returncode == 0
+    changes = diff("crawl.db")
+    assert (changes.changed, changes.added, changes.removed, changes.broken) == ([HOME + "p8"], [], [], [])
+
+
+def test_aKilledCrawlResumes(site):
+    unpack("killed")
+    assert walker("crawl", HOME, "--store", "crawl.db", "--output", "all.jsonl").returncode == 0
+    assert sorted(record["url"] for record in recordsIn(Path("all.jsonl"))) == urlsIn("crawl.db") == URLS
+    assert pagesAskedOf(site) == PAGES[6:]
+
+
+def test_aCheckKeepsItsFindings(site):
+    unpack("checked")
+    targets = released("checked")["targets"]
+    assert [finding.target for finding in readFindings("crawl.db").findings] == targets
+    assert walker("check", HOME, "--no-external", "--store", "crawl.db").returncode == 1
+    assert [finding.target for finding in readFindings("crawl.db").findings] == targets
+
+
+def test_aBaselineStillExcusesItsFaultsAlone(site):
+    check = ["check", HOME, "--no-external", "--baseline", shutil.copy(RELEASED / "baseline.json", ".")]
+    assert walker(*check).returncode == 0
+    del site.routes[HOME + "p3"]
+    assert walker(*check).returncode == 1
+
+
+def test_aDaemonGoesOnFromItsStateFolder(daemon, site):
+    unpack("daemon")
+    client, answers = daemon(), released("daemon")
+    assert narrowed({path: client.get("/api/crawls/kept" + path) for path in answers}, answers) == answers
+    assert client.crawl("paused")["state"] == "paused"
+    for id, command in (("kept", "refresh"), ("paused", "resume")):
+        client.tell(id, command)
+        assert client.ended(id)["state"] == "finished"
+        assert urlsIn(client.state / "crawls" / f"{id}.db") == URLS
+
+
+@pytest.fixture
+def url(server):  # noqa: F811
+    unpack("postgresql")
+    url = server.newDatabase()
+    query(url, Path("dump.sql").read_text())
+    return url
+
+
+def test_aSharedCrawlIsReadWithoutBeingChanged(url):
+    url += "?options=-c%20default_transaction_read_only%3Don"
+    status = json.loads(walker("status", url, "--crawl", "finished", "--format", "json").stdout)
+    answers = released("postgresql")
+    for each in (status, answers):
+        del each["crawls"][0]["workers"]  # which tell how long ago they were heard from
+    assert narrowed(status, answers) == answers
+    assert walker("snapshot", url, "crawl.db", "--crawl", "finished").returncode == 0
+    assert urlsIn("crawl.db") == URLS
+    assert "kettle7 and teapots" in walker("export", "crawl.db", "--fields", "text").stdout
+
+
+def test_aSharedCrawlWhoseWorkerWasKilledResumes(url, site):
+    query(url, "UPDATE walker.workers SET seen_at = seen_at - lease_time")
+    assert walker("crawl", "--store", url).returncode == 0
+    assert walker("snapshot", url, "crawl.db").returncode == 0
+    assert urlsIn("crawl.db") == URLS
+    assert pagesAskedOf(site) == PAGES[6:]
