@@ -11,21 +11,8 @@ import pytest
 from tests.support.processes import ROOT, run
 
 LAYERS = [
-    *("_version", "errors", "waiting", "threads", "textfiles", "markup", "model", "interfaces", "parsing", "policy"),
-    *(
-        "http",
-        "engine",
-        "testing",
-        "outputs",
-        "store",
-        "reports",
-        "render",
-        "launch",
-        "daemon",
-        "cli",
-        "tap",
-        "__main__",
-    ),
+    *("_version", "errors", "_util", "markup", "model", "interfaces", "parsing", "policy", "http", "engine", "testing"),
+    *("outputs", "render", "store", "reports", "linkcheck", "fulltext", "config", "daemon", "cli", "tap", "__main__"),
 ]
 
 

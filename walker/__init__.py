@@ -8,12 +8,17 @@ from typing import TYPE_CHECKING, Any
 from walker._version import VERSION
 
 if TYPE_CHECKING:
+    from walker.config.checking import check as check
     from walker.daemon.service import WalkerDaemon as WalkerDaemon
     from walker.daemon.web.resource import DaemonResource as DaemonResource
     from walker.engine.frontier import DictFrontier as DictFrontier
     from walker.engine.sender import WalkerSender as WalkerSender
+    from walker.fulltext.concordance import concordance as concordance
+    from walker.fulltext.concordance import vocabulary as vocabulary
+    from walker.fulltext.search import search as search
     from walker.http.collector import HTTPCollector as HTTPCollector
-    from walker.launch.checking import check as check
+    from walker.linkcheck import Baseline as Baseline
+    from walker.linkcheck import readFindings as readFindings
     from walker.model.link import Link as Link
     from walker.model.link import Refusal as Refusal
     from walker.model.link import Skip as Skip
@@ -31,12 +36,7 @@ if TYPE_CHECKING:
     from walker.outputs.warc import WARCOutput as WARCOutput
     from walker.parsing.links import LinkParser as LinkParser
     from walker.render.renderer import Renderer as Renderer
-    from walker.reports.check import Baseline as Baseline
-    from walker.reports.check import readFindings as readFindings
-    from walker.reports.concordance import concordance as concordance
-    from walker.reports.concordance import vocabulary as vocabulary
     from walker.reports.diff import diff as diff
-    from walker.reports.search import search as search
     from walker.reports.sitemap import sitemap as sitemap
     from walker.reports.why import why as why
     from walker.store.crawlfile import CrawlFile as CrawlFile
@@ -47,7 +47,7 @@ __version__ = VERSION
 
 # Each is imported on first use, so that `walker --help` and every start of twistd stay quick.
 _HOMES = {
-    "Baseline": "reports.check",
+    "Baseline": "linkcheck",
     "Batch": "model.work",
     "CSVOutput": "outputs.tables",
     "CrawlFile": "store.crawlfile",
@@ -73,13 +73,13 @@ _HOMES = {
     "WARCOutput": "outputs.warc",
     "WalkerDaemon": "daemon.service",
     "WalkerSender": "engine.sender",
-    "check": "launch.checking",
-    "concordance": "reports.concordance",
+    "check": "config.checking",
+    "concordance": "fulltext.concordance",
     "diff": "reports.diff",
-    "readFindings": "reports.check",
-    "search": "reports.search",
+    "readFindings": "linkcheck",
+    "search": "fulltext.search",
     "sitemap": "reports.sitemap",
-    "vocabulary": "reports.concordance",
+    "vocabulary": "fulltext.concordance",
     "why": "reports.why",
 }
 __all__ = sorted(_HOMES)

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 from twisted.python import usage
 
 from walker.cli.console import say
+from walker.config import daemoning
+from walker.config.arguments import readOptions, refuseFiles
+from walker.config.status import COULD_NOT_FINISH, WRONG_USAGE
 from walker.errors import UsageError, WalkerError
-from walker.launch import daemoning
-from walker.launch.arguments import readOptions, refuseFiles
-from walker.launch.status import COULD_NOT_FINISH, WRONG_USAGE
 
 if TYPE_CHECKING:
     from twisted.application.service import IService
@@ -66,8 +66,8 @@ def _serviceFor(arguments: Sequence[str]) -> IService:
 
         return Standing(reactor, targets, options)
 
+    from walker.config.plan import Plan
     from walker.daemon.single import SingleCrawl
-    from walker.launch.plan import Plan
 
     for option in (*daemoning.OF_THE_DAEMON, *daemoning.OF_A_CRAWL):
         if options.get(option.name) and option.name != "notify":

@@ -9,7 +9,7 @@ from benchmarks.search.crawling import crawlInto
 from benchmarks.support.measuring import printTable
 from benchmarks.support.sites import POSTGRESQL_MANUAL, PYTHON_MANUAL
 from walker import StoredCrawl
-from walker.reports.search import search
+from walker.fulltext.search import search
 
 QUERIES = tomllib.loads(Path(__file__).with_name("queries.toml").read_text(encoding="utf-8"))
 SITES = {

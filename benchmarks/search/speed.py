@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.search.crawling import crawlInto
 from benchmarks.support.measuring import WALKER, measure, printTable
 from benchmarks.support.sites import madeSite
-from walker.reports.search import search
+from walker.fulltext.search import search
 
 _EACH = 15
 

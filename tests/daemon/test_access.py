@@ -14,11 +14,11 @@ from twisted.web.server import Request
 from twisted.web.test.requesthelper import DummyChannel
 
 from tests.support.processes import waitFor, walker
+from walker.config.daemoning import GROUPS, endpoint
+from walker.config.options import OPTIONS
 from walker.daemon.allowed import ALLOWED
 from walker.daemon.standing import Standing
 from walker.daemon.web.access import Access
-from walker.launch.daemoning import GROUPS, endpoint
-from walker.launch.options import OPTIONS
 
 ROUTES = ["/", "/api", "/api/crawls", "/api/crawls/any", "/metrics", "/static/app.js", "/unknown", "/signin"]
 

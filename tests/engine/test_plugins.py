@@ -6,9 +6,9 @@ from zope.interface import implementer
 from tests.support.crawling import HOME, walk, webOf
 from tests.support.servers import anchors
 from walker import Refusal, interfaces
+from walker._util.waiting import sleep
 from walker.errors import AbortCrawl, PluginError
 from walker.testing import Answer
-from walker.waiting import sleep
 
 
 def plugin(*provides, **methods):

@@ -11,10 +11,10 @@ from tests.support.crawling import HOME, Recorder, onReactor, walk, webOf
 from tests.support.processes import waitFor
 from tests.support.servers import anchors, silence
 from walker import Link, Page, Settings, WalkerSender
+from walker._util.waiting import sleep
 from walker.errors import UsageError
 from walker.interfaces import ICollector, ICrawlExhaustedHook, IDownloadEndHook, ILinkParser
 from walker.testing import Answer, resultOf
-from walker.waiting import sleep
 
 WIDE = {"/": anchors(*map(str, range(40))), "*": Answer(after=1)}
 

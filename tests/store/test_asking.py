@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.engine.test_loops import pastTheEnd
+from tests.policy.test_loops import pastTheEnd
 from tests.support.crawling import HOME, walk
 from tests.support.processes import recordsIn, walker
 from tests.support.servers import anchors

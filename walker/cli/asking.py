@@ -12,9 +12,9 @@ from contextlib import contextmanager, suppress
 from itertools import chain, islice
 
 from walker.cli.console import ERASE_LINE, printData, printLines, say
+from walker.config import values
+from walker.config.arguments import Parser, didYouMean
 from walker.errors import UsageError
-from walker.launch import values
-from walker.launch.arguments import Parser, didYouMean
 from walker.outputs.sinks import whyUnwritable
 from walker.outputs.text import csvLine, forTerminal
 from walker.reports.progress import Progress

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from walker.cli.console import printData, printLines, say
+from walker.config.arguments import didYouMean, readOptions
+from walker.config.checkoptions import CHECK_OPTIONS, COMMAND_OPTIONS
+from walker.config.status import COULD_NOT_FINISH, DONE, HAS_FINDINGS, INTERRUPTED
 from walker.errors import SiteIsDown, UsageError
-from walker.launch.arguments import didYouMean, readOptions
-from walker.launch.checkoptions import CHECK_OPTIONS, COMMAND_OPTIONS
-from walker.launch.status import COULD_NOT_FINISH, DONE, HAS_FINDINGS, INTERRUPTED
 
 if TYPE_CHECKING:
-    from walker.reports.check import Baseline, Report
+    from walker.linkcheck import Baseline, Report
 
 _DESCRIPTION = (
     "Find the broken links, images and anchors of a site, and every page that refers to them. "
@@ -39,8 +39,8 @@ def main(arguments: Sequence[str]) -> int:
     from twisted.internet import reactor
 
     from walker.cli.running import progress, runCrawl
-    from walker.launch.checking import Check
-    from walker.launch.outcome import Outcome
+    from walker.config.checking import Check
+    from walker.config.outcome import Outcome
 
     failOn, baseline, file = _failingVerdicts(options), _baseline(options), _reportFile(options, targets)
     with closing(Check(targets, options)) as check:
@@ -69,7 +69,7 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _failingVerdicts(options: dict[str, Any]) -> frozenset[str]:
-    from walker.reports.check.findings import FAILING, VERDICTS
+    from walker.linkcheck.findings import FAILING, VERDICTS
 
     named = options.get("fail-on", ())
     for name in named:
@@ -80,7 +80,7 @@ def _failingVerdicts(options: dict[str, Any]) -> frozenset[str]:
 
 def _baseline(options: dict[str, Any]) -> Baseline | None:
     """With --update-baseline too the old one is read, so that no other kind of file is overwritten."""
-    from walker.reports.check import Baseline
+    from walker.linkcheck import Baseline
 
     path, isUpdated = options.get("baseline"), options.get("update-baseline")
     if path is None:
@@ -122,8 +122,8 @@ def _checkWritable(option: str, path: str) -> None:
 
 
 def _againstBaseline(report: Report, baseline: Baseline, options: dict[str, Any]) -> Report:
-    from walker.reports.check import Baseline
-    from walker.reports.check.formats.wording import counted
+    from walker.linkcheck import Baseline
+    from walker.linkcheck.formats.wording import counted
 
     current = Baseline.of(report)
     if options.get("update-baseline") and report.complete:
@@ -139,8 +139,8 @@ def _againstBaseline(report: Report, baseline: Baseline, options: dict[str, Any]
 
 def _publish(report: Report, format: str | None, file: str | None) -> None:
     """With a file, the terminal still gets the text, since that is what a build's log should show."""
-    from walker.reports.check.formats.text import inBrief
-    from walker.reports.check.formats.wording import summaryOf
+    from walker.linkcheck.formats.text import inBrief
+    from walker.linkcheck.formats.wording import summaryOf
 
     if file:
         rendered = report.render(format or _FORMATS_BY_ENDING.get(Path(file).suffix.lower(), "text"))

@@ -7,12 +7,12 @@ from itertools import chain, islice
 
 from walker.cli import asking
 from walker.cli.console import say
+from walker.config.arguments import Parser
+from walker.config.status import DONE
 from walker.errors import UsageError
-from walker.launch.arguments import Parser
-from walker.launch.status import DONE
+from walker.fulltext.concordance import Occurrence, Word, concordance, vocabulary
+from walker.fulltext.concordance.pages import occurrencesPage, writeAlphabet
 from walker.outputs.text import forTerminal, jsonLine
-from walker.reports.concordance import Occurrence, Word, concordance, vocabulary
-from walker.reports.concordance.pages import occurrencesPage, writeAlphabet
 from walker.reports.progress import Progress
 from walker.store.reader import StoredCrawl
 

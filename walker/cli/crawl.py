@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from walker.cli.console import say
-from walker.launch.arguments import readOptions, refuseFiles
+from walker.config.arguments import readOptions, refuseFiles
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -13,8 +13,8 @@ def main(arguments: Sequence[str]) -> int:
     from twisted.internet import reactor
 
     from walker.cli.running import progress, runCrawl
-    from walker.launch.outcome import Outcome
-    from walker.launch.plan import Plan
+    from walker.config.outcome import Outcome
+    from walker.config.plan import Plan
 
     if options.get("warc") != "-":
         options.setdefault("output", "-")

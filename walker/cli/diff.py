@@ -3,8 +3,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from walker.cli.console import printJSON, printLines, say
-from walker.launch.arguments import Parser
-from walker.launch.status import DONE
+from walker.config.arguments import Parser
+from walker.config.status import DONE
 from walker.reports.diff import Diff, diff
 
 _TITLES = {"added": "Added", "removed": "Removed", "changed": "Changed", "broken": "Newly broken", "fixed": "Fixed"}

@@ -4,10 +4,10 @@ import os
 from collections.abc import Sequence
 
 from walker.cli.console import say
+from walker.config import values
+from walker.config.arguments import Parser
+from walker.config.status import DONE
 from walker.errors import UsageError
-from walker.launch import values
-from walker.launch.arguments import Parser
-from walker.launch.status import DONE
 from walker.outputs.appending import ReaderHasGone
 from walker.outputs.sinks import whyUnwritable
 from walker.outputs.tables import CSVOutput, JSONLinesOutput, tableFor

@@ -8,9 +8,9 @@ from importlib import import_module
 
 from walker._version import VERSION
 from walker.cli.console import say
+from walker.config.arguments import didYouMean
+from walker.config.status import COULD_NOT_FINISH, DONE, INTERRUPTED, WRONG_USAGE
 from walker.errors import UsageError, WalkerError
-from walker.launch.arguments import didYouMean
-from walker.launch.status import COULD_NOT_FINISH, DONE, INTERRUPTED, WRONG_USAGE
 
 COMMANDS = {
     "crawl": ("URL...", "walk a site, and write a record for each URL"),

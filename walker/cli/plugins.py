@@ -3,9 +3,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from walker.cli.console import printLines, say
-from walker.launch.arguments import Parser
-from walker.launch.plugins import installedMakers
-from walker.launch.status import DONE
+from walker.config.arguments import Parser
+from walker.config.plugins import installedMakers
+from walker.config.status import DONE
 
 
 def main(arguments: Sequence[str]) -> int:

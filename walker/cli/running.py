@@ -15,9 +15,9 @@ from twisted.python.failure import Failure
 
 from walker.cli.console import say
 from walker.cli.progress import Progress
+from walker.config.outcome import describe
+from walker.config.status import INTERRUPTED
 from walker.engine.sender import WalkerSender
-from walker.launch.outcome import describe
-from walker.launch.status import INTERRUPTED
 
 
 def progress() -> list[Progress]:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from walker.cli import asking
 from walker.cli.console import printJSON, say
+from walker.config.arguments import Parser
+from walker.config.status import DONE
 from walker.errors import UsageError
-from walker.launch.arguments import Parser
-from walker.launch.status import DONE
-from walker.reports.search import COLUMNS, Match, search
+from walker.fulltext.search import COLUMNS, Match, search
 
 _BOLD, _LINK, _HIGHLIGHT = "1", "36", "1;33"
 

@@ -4,10 +4,10 @@ import secrets
 from collections.abc import Sequence
 
 from walker.cli.console import say
+from walker.config import daemoning
+from walker.config.arguments import Parser
+from walker.config.status import DONE
 from walker.errors import UsageError
-from walker.launch import daemoning
-from walker.launch.arguments import Parser
-from walker.launch.status import DONE
 from walker.store.reader import StoredCrawl
 
 
@@ -28,11 +28,11 @@ def main(arguments: Sequence[str]) -> int:
     from twisted.internet import reactor
     from twisted.internet.defer import Deferred
 
+    from walker._util.waiting import Waiters
     from walker.cli.running import runReactor
     from walker.daemon.shelf import Shelf
     from walker.daemon.web.listening import Listener
     from walker.daemon.web.resource import DaemonResource
-    from walker.waiting import Waiters
 
     listener = Listener(reactor, endpoint)
     listener.bind()

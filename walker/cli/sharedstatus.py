@@ -8,8 +8,8 @@ from dataclasses import asdict
 from typing import Any
 
 from walker.cli.console import printJSON, printLines
-from walker.launch.arguments import Parser
-from walker.launch.status import DONE
+from walker.config.arguments import Parser
+from walker.config.status import DONE
 from walker.store.postgres.crawls import Standing, namesIn, standingOf
 
 _COUNTS = ("downloaded", "failed", "queued", "leased")

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from walker.cli import asking
 from walker.cli.console import say
+from walker.config.arguments import Parser
+from walker.config.status import DONE
 from walker.errors import UsageError
-from walker.launch.arguments import Parser
-from walker.launch.status import DONE
 from walker.outputs.text import jsonLine
 from walker.reports.sitemap import SiteMap, sitemap
 from walker.reports.sitemap.protocol import folderOf

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from walker.cli.console import say
+from walker.config import values
+from walker.config.arguments import Parser
+from walker.config.status import DONE
 from walker.errors import UsageError
-from walker.launch import values
-from walker.launch.arguments import Parser
-from walker.launch.status import DONE
 from walker.outputs.sinks import whyUnwritable
 from walker.store.postgres.crawls import DEFAULT_NAME
 from walker.store.postgres.snapshot import snapshot

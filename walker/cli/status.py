@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from walker._util.textfiles import readText
 from walker.cli.console import printJSON, printLines, say
+from walker.config import daemoning
+from walker.config.arguments import Parser
+from walker.config.status import DONE
 from walker.errors import UsageError, WalkerError
-from walker.launch import daemoning
-from walker.launch.arguments import Parser
-from walker.launch.status import DONE
-from walker.textfiles import readText
 
 _HEADINGS = ("ID", "STATE", "DOWNLOADED", "FAILED", "QUEUED", "NEXT RUN", "TARGET")
 _FIGURES = ("downloaded", "failed", "queued")

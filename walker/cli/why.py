@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from walker.cli.console import printJSON, printLines
-from walker.launch.arguments import Parser
-from walker.launch.status import DONE
+from walker.config.arguments import Parser
+from walker.config.status import DONE
 from walker.reports.why import Explanation, why
 
 

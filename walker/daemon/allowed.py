@@ -6,10 +6,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from walker.config.config import readMapping
+from walker.config.daemoning import OF_A_CRAWL, OF_THE_DAEMON
+from walker.config.options import OPTIONS
 from walker.errors import UsageError
-from walker.launch.config import readMapping
-from walker.launch.daemoning import OF_A_CRAWL, OF_THE_DAEMON
-from walker.launch.options import OPTIONS
 from walker.model import urls
 
 #: These say who the crawler is to a site, so they never pass from the owner to a client's crawl.

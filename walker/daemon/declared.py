@@ -7,10 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from walker.config.daemoning import OF_THE_DAEMON
+from walker.config.plan import Plan
 from walker.daemon.allowed import CREDENTIALS, MANNERS
 from walker.errors import UsageError
-from walker.launch.daemoning import OF_THE_DAEMON
-from walker.launch.plan import Plan
 from walker.model import urls
 
 _OF_THE_DAEMON = frozenset(option.name for option in OF_THE_DAEMON)

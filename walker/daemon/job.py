@@ -16,6 +16,7 @@ from typing import Any
 from twisted.internet.defer import CancelledError, Deferred, succeed
 from twisted.logger import Logger
 
+from walker._util.waiting import Timer, Waiters
 from walker.daemon import notify
 from walker.daemon.allowed import MOST_TARGETS, shown
 from walker.daemon.declared import Declared
@@ -24,12 +25,11 @@ from walker.daemon.run import Run
 from walker.daemon.shared import Conflict, Shared
 from walker.daemon.state import Record, writePrivately
 from walker.errors import StoreError, UsageError, WalkerError
+from walker.linkcheck.reporting import readFailing
 from walker.model import urls
 from walker.model.record import timestamp
 from walker.model.stats import Stats
 from walker.outputs.text import forTerminal
-from walker.reports.check.reporting import readFailing
-from walker.waiting import Timer, Waiters
 
 _TARGETS_SHOWN = 100
 _WAIT_FOR_ROOM = 5.0

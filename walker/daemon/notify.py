@@ -7,6 +7,7 @@ from typing import Any
 
 from twisted.logger import Logger
 
+from walker._util.waiting import sleep
 from walker.errors import DownloadError, StoreError
 from walker.http.collector import HTTPCollector
 from walker.model import urls
@@ -15,7 +16,6 @@ from walker.model.visit import Request, Visit
 from walker.outputs.text import forTerminal, jsonLine
 from walker.policy.health import MAX_RETRY_AFTER, backoff, retryAfter
 from walker.reports.diff import diff
-from walker.waiting import sleep
 
 CHANGES = ("added", "removed", "changed", "broken", "fixed")
 

@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, Any
 from twisted.internet.defer import Deferred
 from zope.interface import implementer
 
+from walker._util.waiting import Timer, settled
 from walker.interfaces import ICollector, ICollectorWrapper, IPaceHook
 from walker.model import urls
 from walker.model.page import Page
 from walker.model.visit import Visit
 from walker.model.work import Pace
-from walker.policy.turns import EARLY
-from walker.waiting import Timer, settled
+from walker.policy.pacing import EARLY
 
 if TYPE_CHECKING:
     from walker.engine.sender import WalkerSender

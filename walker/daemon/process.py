@@ -13,8 +13,8 @@ from twisted.internet.error import ReactorNotRunning
 from twisted.logger import ILogObserver, Logger, textFileLogObserver
 from twisted.python.logfile import LogFile
 
+from walker.config.status import DONE, INTERRUPTED
 from walker.errors import WalkerError
-from walker.launch.status import DONE, INTERRUPTED
 
 log = Logger("walker")
 

@@ -9,10 +9,10 @@ from dataclasses import asdict
 from functools import lru_cache
 from typing import Any
 
+from walker.fulltext.search import search
+from walker.linkcheck import readFindings
 from walker.model.stats import Stats
-from walker.reports.check import readFindings
 from walker.reports.diff import diff
-from walker.reports.search import search
 from walker.reports.sitemap import sitemap
 from walker.reports.why import why
 from walker.store.reader import StoredCrawl

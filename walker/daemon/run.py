@@ -8,15 +8,15 @@ from typing import Any
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
+from walker.config.checking import makeCheckingSender
+from walker.config.outcome import Outcome
+from walker.config.plan import Plan
+from walker.config.status import DONE, INTERRUPTED
 from walker.daemon.politeness import Politeness
 from walker.daemon.questions import statsAsJSON, storedStats
 from walker.daemon.shared import Shared
 from walker.engine.sender import WalkerSender
 from walker.interfaces import ILifecycle, IStore
-from walker.launch.checking import makeCheckingSender
-from walker.launch.outcome import Outcome
-from walker.launch.plan import Plan
-from walker.launch.status import DONE, INTERRUPTED
 from walker.model.stats import Stats
 from walker.render.renderer import Renderer
 

@@ -9,6 +9,8 @@ from typing import Any
 from twisted.application.service import Service
 from twisted.internet.defer import Deferred
 
+from walker._util.threads import Threads
+from walker.config.daemoning import MOST_KEPT, MOST_RUNNING
 from walker.daemon import allowed
 from walker.daemon.declared import Declared
 from walker.daemon.job import Job
@@ -16,9 +18,7 @@ from walker.daemon.politeness import Gates
 from walker.daemon.shared import Conflict, Shared, TooMany
 from walker.daemon.state import Record, StateFolder
 from walker.errors import UsageError
-from walker.launch.daemoning import MOST_KEPT, MOST_RUNNING
 from walker.model import urls
-from walker.threads import Threads
 
 #: A crawl that its owner no longer names stays to be looked at and finished, but not to be repeated.
 _NOT_KEPT = frozenset({"every", "refresh"})

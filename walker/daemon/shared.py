@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from walker._util.threads import Threads
 from walker.daemon.politeness import Gates
 from walker.daemon.state import StateFolder
 from walker.errors import WalkerError
-from walker.threads import Threads
 
 
 class Conflict(WalkerError):

@@ -10,9 +10,9 @@ from typing import Any
 
 from twisted.internet.defer import Deferred
 
+from walker._util.threads import Threads
 from walker.daemon.questions import stampOf, statsAsJSON, storedStats
 from walker.store.reader import StoredCrawl
-from walker.threads import Threads
 
 _STATES = {None: "stopped", "stopped": "stopped", "aborted": "failed"}
 _TARGETS_SHOWN = 100

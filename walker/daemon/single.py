@@ -9,15 +9,15 @@ from twisted.logger import Logger
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
+from walker._util.threads import Threads
+from walker.config.outcome import Outcome
+from walker.config.plan import Plan
+from walker.config.status import DONE, INTERRUPTED
 from walker.daemon.process import exitWith
 from walker.interfaces import IDownloadFailedHook
-from walker.launch.outcome import Outcome
-from walker.launch.plan import Plan
-from walker.launch.status import DONE, INTERRUPTED
 from walker.model.record import timestamp
 from walker.model.visit import Visit
 from walker.outputs.text import forTerminal
-from walker.threads import Threads
 
 _TRIES_TO_NOTIFY = 6  # half a minute
 

@@ -9,15 +9,15 @@ from twisted.application.service import MultiService
 from twisted.internet.defer import Deferred
 from twisted.logger import Logger
 
+from walker.config import daemoning
+from walker.config.plan import Plan
+from walker.config.status import COULD_NOT_FINISH, DONE
 from walker.daemon.declared import declaredIn
 from walker.daemon.process import exitWith
 from walker.daemon.service import WalkerDaemon
 from walker.daemon.state import writePrivately
 from walker.daemon.web.listening import Listener
 from walker.daemon.web.resource import DaemonResource
-from walker.launch import daemoning
-from walker.launch.plan import Plan
-from walker.launch.status import COULD_NOT_FINISH, DONE
 
 log = Logger("walker")
 

@@ -12,8 +12,8 @@ from typing import Any
 
 from twisted.logger import Logger
 
+from walker.config.daemoning import checkedToken
 from walker.errors import StoreError
-from walker.launch.daemoning import checkedToken
 from walker.store.database import explained
 from walker.store.lock import WriterLock
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
+from walker._util.waiting import settled, sleep
 from walker.engine.parts import Parts
 from walker.model import urls
 from walker.model.link import Link, Links, Refusal
 from walker.model.page import Page
 from walker.model.visit import Visit
-from walker.waiting import settled, sleep
 
 MAX_LINKS = 200_000
 _LINKS_A_TURN = 1000  # of the reactor, which must not stall on a sitemap

@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, Any
 from twisted.internet.defer import CancelledError, Deferred, TimeoutError, succeed
 from twisted.python.failure import Failure
 
-from walker.engine.downloads import Downloads
-from walker.engine.journey import Journey
+from walker._util.waiting import Timer, Waiters, settled, sleep
+from walker.engine.fetcher import Downloads
 from walker.engine.lifecycle import Lifecycles
 from walker.engine.parts import Parts
 from walker.engine.redirects import Redirects
 from walker.engine.robots import Robots
+from walker.engine.task import Journey
 from walker.errors import LeaseLost
 from walker.model.page import Result
 from walker.model.stats import Stats
 from walker.model.visit import Visit
 from walker.model.work import Batch
-from walker.waiting import Timer, Waiters, settled, sleep
 
 if TYPE_CHECKING:
     from walker.engine.sender import WalkerSender

@@ -11,15 +11,15 @@ from twisted.logger import Logger
 from twisted.python.failure import Failure
 
 from walker import interfaces
+from walker._util.recent import Recent
+from walker._util.waiting import AWAITABLE
 from walker.engine.verification import nameOf
 from walker.errors import AbortCrawl
 from walker.model.link import Link, Refusal, Skip
 from walker.model.page import Page, Result
-from walker.model.recent import Recent
 from walker.model.stats import Stats
 from walker.model.visit import Visit
 from walker.model.work import Pace
-from walker.waiting import AWAITABLE
 
 Hooks: TypeAlias = list[tuple[str, Callable[..., Any]]]
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from twisted.internet.defer import CancelledError, Deferred, succeed
 from twisted.python.failure import Failure
 
+from walker._util.waiting import Timer, settled
 from walker.engine.dispatch import Dispatch
 from walker.engine.verification import nameOf
 from walker.errors import AbortCrawl, WalkerError
 from walker.interfaces import ILifecycle
-from walker.waiting import Timer, settled
 
 if TYPE_CHECKING:
     from walker.engine.sender import WalkerSender

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from zope.interface import implementer
 
+from walker._util.waiting import settled
 from walker.engine.redirects import MAX_REDIRECTS
 from walker.errors import AbortCrawl, DownloadError
 from walker.interfaces import ILifecycle
@@ -12,7 +13,6 @@ from walker.model import urls
 from walker.model.page import Page
 from walker.model.visit import GET, Request, Visit
 from walker.parsing.forms import asksAgain, fillForm
-from walker.waiting import settled
 
 if TYPE_CHECKING:
     from walker.engine.sender import WalkerSender

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 from twisted.internet.defer import Deferred, execute
 from zope.interface import implementer
 
-from walker.engine.processes import ParsingProcesses, usableCores
-from walker.engine.worker import Detail
+from walker._util.threads import Threads
+from walker._util.waiting import Timer
+from walker.engine.parserpool import ParsingProcesses, usableCores
+from walker.engine.parserprocess import Detail
 from walker.interfaces import ILifecycle, ILinkParser, IStore
 from walker.model.link import Links
 from walker.model.page import Page
 from walker.parsing.links import LinkParser
-from walker.threads import Threads
-from walker.waiting import Timer
 
 if TYPE_CHECKING:
     from walker.engine.sender import WalkerSender

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
+from walker._util.waiting import Waiters
 from walker.model.visit import Visit
-from walker.waiting import Waiters
 
 MAX_REDIRECTS = 20  # as in browsers
 _MOST_REMEMBERED = 10_000

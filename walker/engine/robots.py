@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 
 from twisted.internet.defer import Deferred
 
-from walker.engine.downloads import Downloads, Retry
+from walker._util.threads import Threads
+from walker._util.waiting import Waiters
+from walker.engine.fetcher import Downloads, Retry
 from walker.engine.parts import Parts
 from walker.errors import DownloadError
 from walker.model import urls
@@ -14,8 +16,6 @@ from walker.model.link import Link, Refusal
 from walker.model.page import Result
 from walker.model.visit import Request, Visit
 from walker.parsing.robots import MAX_ROBOTS_SIZE, RobotsRules
-from walker.threads import Threads
-from walker.waiting import Waiters
 
 _KEPT_FOR = 24 * 3600.0
 _FAILURE_KEPT_FOR = 300.0

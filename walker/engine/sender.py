@@ -9,6 +9,7 @@ from twisted.application.service import Service
 from twisted.internet.defer import CancelledError, Deferred, succeed
 from twisted.python.failure import Failure
 
+from walker._util.waiting import AWAITABLE, Waiters, settled
 from walker.engine import defaults
 from walker.engine.crawl import Crawl
 from walker.engine.dispatch import Dispatch, log
@@ -22,7 +23,6 @@ from walker.model import urls
 from walker.model.page import Page
 from walker.model.settings import Settings
 from walker.model.stats import Stats
-from walker.waiting import AWAITABLE, Waiters, settled
 
 
 class WalkerSender(Service):

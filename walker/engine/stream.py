@@ -4,8 +4,8 @@ from collections import deque
 
 from twisted.internet.defer import Deferred
 
+from walker._util.waiting import Waiters
 from walker.model.page import Page
-from walker.waiting import Waiters
 
 
 class PageStream:

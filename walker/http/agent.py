@@ -9,13 +9,13 @@ from twisted.web.http_headers import Headers as TwistedHeaders
 from twisted.web.iweb import IAgent
 from zope.interface import implementer
 
+from walker._util.textfiles import readText
 from walker.http.codings import ACCEPT_ENCODING
 from walker.http.connection import Response, StaleConnection
 from walker.http.cookies import CookieJar
 from walker.http.pool import Pool
 from walker.model import urls
 from walker.model.settings import Settings
-from walker.textfiles import readText
 
 
 @implementer(IAgent)

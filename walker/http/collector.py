@@ -9,6 +9,7 @@ from twisted.python.failure import Failure
 from twisted.web.http_headers import Headers as TwistedHeaders
 from zope.interface import implementer
 
+from walker._util.waiting import Timer
 from walker.errors import DownloadError
 from walker.http.agent import Agent
 from walker.http.body import BodyReader
@@ -22,7 +23,6 @@ from walker.model.headers import Headers
 from walker.model.page import Page
 from walker.model.settings import Settings
 from walker.model.visit import Visit
-from walker.waiting import Timer
 
 if TYPE_CHECKING:
     from treq.client import HTTPClient

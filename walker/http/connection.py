@@ -16,9 +16,9 @@ from twisted.web.http_headers import Headers as TwistedHeaders
 from twisted.web.iweb import UNKNOWN_LENGTH, IResponse
 from zope.interface import implementer
 
+from walker._util.waiting import Waiters, isStillWanted
 from walker.errors import DownloadError
 from walker.http.wire import Head, ResponseReader
-from walker.waiting import Waiters, isStillWanted
 
 _DONE = Failure(ResponseDone())
 

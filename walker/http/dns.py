@@ -9,10 +9,10 @@ from twisted.internet.interfaces import IResolutionReceiver
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
+from walker._util.threads import Threads
+from walker._util.waiting import Waiters
 from walker.errors import DownloadError
 from walker.model import urls
-from walker.threads import Threads
-from walker.waiting import Waiters
 
 _KEPT_FOR = 300.0
 _MOST_NAMES = 20_000

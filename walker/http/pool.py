@@ -5,13 +5,13 @@ from typing import Any
 
 from twisted.internet.defer import DeferredList
 
+from walker._util.lazy import lazy
 from walker.errors import DownloadError
 from walker.http.connection import Connection
 from walker.http.dial import Dial
 from walker.http.dns import Names, isPublic
 from walker.http.proxies import Proxies, Proxy
 from walker.model import urls
-from walker.model.lazy import lazy
 from walker.model.settings import Settings
 
 IDLE_LIFETIME = 30.0

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from walker._util.lazy import lazy
 from walker.errors import DownloadError
 from walker.markup import charset, media
 from walker.markup.reading import Reading, anchorsOf, read, titleOf
 from walker.markup.tree import Element, parseHTML
 from walker.model import urls
 from walker.model.headers import Headers
-from walker.model.lazy import lazy
 from walker.model.link import Link, Links
 from walker.model.visit import Visit
 

@@ -8,12 +8,12 @@ from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
+from walker._util.threads import Threads
+from walker._util.waiting import Timer, Waiters
 from walker.errors import AbortCrawl
 from walker.interfaces import ICheckpointed, IDownloadEndHook, IDownloadFailedHook, ILifecycle, IOutput
 from walker.model.page import Result
 from walker.outputs.sinks import STANDARD_OUTPUT, FileSink, StreamSink, isFile, whyUnwritable
-from walker.threads import Threads
-from walker.waiting import Timer, Waiters
 
 if TYPE_CHECKING:
     from walker.engine.sender import WalkerSender

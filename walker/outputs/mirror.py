@@ -20,11 +20,11 @@ from urllib.parse import unquote
 from twisted.internet.defer import Deferred
 from zope.interface import implementer
 
+from walker._util.threads import Threads
 from walker.errors import AbortCrawl
 from walker.interfaces import IDownloadEndHook, ILifecycle
 from walker.model import urls
 from walker.model.page import Page
-from walker.threads import Threads
 
 if TYPE_CHECKING:
     from walker.engine.sender import WalkerSender

@@ -30,7 +30,7 @@ from walker.model.settings import Settings
 from walker.model.urls import hostOf
 from walker.model.visit import Visit
 from walker.model.work import Batch, Pace
-from walker.policy.turns import EARLY, HostTurns, TokenBucket
+from walker.policy.pacing import EARLY, HostTurns, TokenBucket
 
 _CROWD = 32  # hosts
 _SPELL = 3.0  # seconds

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from twisted.internet.defer import TimeoutError, ensureDeferred
 
+from walker._util.waiting import sleep
 from walker.errors import DownloadError
 from walker.model.page import Page
 from walker.render.chromium import BrowserError, Tab, script
@@ -15,7 +16,6 @@ from walker.render.cookies import CookieMirror
 from walker.render.network import Network
 from walker.render.pages import Rendering
 from walker.render.traffic import Traffic
-from walker.waiting import sleep
 
 if TYPE_CHECKING:
     from walker.engine.sender import WalkerSender

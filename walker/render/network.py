@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from twisted.internet.defer import DeferredSemaphore
 
+from walker._util.waiting import settled
 from walker.errors import DownloadError
 from walker.interfaces import ICollector
 from walker.model import urls
@@ -15,7 +16,6 @@ from walker.model.page import Page
 from walker.model.visit import Visit
 from walker.render.cache import Cache
 from walker.store.postgres.frontier import SharedCrawl
-from walker.waiting import settled
 
 if TYPE_CHECKING:
     from walker.engine.sender import WalkerSender

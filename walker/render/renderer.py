@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from zope.interface import implementer
 
+from walker._util.threads import Threads
+from walker._util.waiting import settled
 from walker.errors import AbortCrawl, DownloadError, UsageError
 from walker.interfaces import ICollector, ICollectorWrapper, ILifecycle
 from walker.model.link import ASSET_KINDS
@@ -19,8 +21,6 @@ from walker.render.pages import pageFrom
 from walker.render.pool import TabPool
 from walker.render.shells import looksLikeShell
 from walker.render.traffic import log
-from walker.threads import Threads
-from walker.waiting import settled
 
 if TYPE_CHECKING:
     from walker.engine.sender import WalkerSender

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from walker.errors import StoreError
 from walker.model.link import ASSET_KINDS
 from walker.model.page import Page
-from walker.reports.sightings import Sighting, cutShortIn, lastSeen, updated
+from walker.reports.history import Sighting, cutShortIn, lastSeen, updated
 from walker.store.reader import StoredCrawl
 from walker.store.runs import Run
 

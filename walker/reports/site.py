@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from walker._util.lazy import lazy
 from walker.errors import StoreError
 from walker.markup import media
 from walker.model import urls
-from walker.model.lazy import lazy
 from walker.model.link import ASSET_KINDS, Link, Links
 from walker.model.page import Page
 from walker.store.reader import StoredCrawl

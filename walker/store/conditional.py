@@ -7,13 +7,13 @@ from weakref import WeakKeyDictionary
 
 from zope.interface import implementer
 
+from walker._util.waiting import settled
 from walker.interfaces import Eventually, ICollector
 from walker.model.headers import Headers
 from walker.model.page import Page
 from walker.model.visit import Visit
 from walker.store.journal import Journal
 from walker.store.writer import Writer
-from walker.waiting import settled
 
 _VALIDATORS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 _KEPT_FROM_BEFORE = ("title", "contentType", "links", "anchors", "reading", "robotsTags", "digest", "document")

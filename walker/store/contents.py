@@ -5,9 +5,9 @@ from weakref import WeakKeyDictionary
 
 from twisted.internet.defer import Deferred
 
+from walker._util.threads import Threads
 from walker.model.page import Page, Result
 from walker.store.rows import Content, contentOf
-from walker.threads import Threads
 
 _WORTH_A_THREAD = 128 * 1024
 

@@ -8,11 +8,13 @@ from twisted.internet.defer import Deferred
 from zope.interface import implementer
 
 from walker import interfaces
+from walker._util.recent import Recent
+from walker._util.threads import Threads
+from walker._util.waiting import settled
 from walker.errors import UsageError
 from walker.interfaces import Eventually, ICheckpointed, ICollector
 from walker.model.link import Skip
 from walker.model.page import Page, Result
-from walker.model.recent import Recent
 from walker.model.record import timestamp
 from walker.model.visit import Visit
 from walker.model.work import Batch, Pace
@@ -24,8 +26,6 @@ from walker.store.runs import Run
 from walker.store.terms import termsOf
 from walker.store.window import Window
 from walker.store.writer import Progress, Writer
-from walker.threads import Threads
-from walker.waiting import settled
 
 if TYPE_CHECKING:
     from walker.engine.sender import WalkerSender

@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
+from walker._util.threads import Threads
+from walker._util.waiting import Timer, Waiters
 from walker.errors import AbortCrawl, StoreError
 from walker.store.writer import Changes, Writer
-from walker.threads import Threads
-from walker.waiting import Timer, Waiters
 
 T = TypeVar("T")
 

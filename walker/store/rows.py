@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from walker._util.jsontext import pack, unpack
 from walker.errors import DownloadError
 from walker.markup.reading import Reading
-from walker.model.compact import pack, unpack
 from walker.model.link import Link, LinkRow, Links
 from walker.model.page import Page, Result
 from walker.model.record import COLUMNS, recordOf

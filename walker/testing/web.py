@@ -9,6 +9,7 @@ from twisted.internet.task import Clock
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
+from walker._util.waiting import settled, sleep
 from walker.engine.sender import WalkerSender
 from walker.errors import DownloadError
 from walker.interfaces import ICollector
@@ -16,7 +17,6 @@ from walker.model import urls
 from walker.model.page import Page
 from walker.model.stats import Stats
 from walker.model.visit import Visit
-from walker.waiting import settled, sleep
 
 
 @dataclass(frozen=True)

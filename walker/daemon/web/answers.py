@@ -11,8 +11,8 @@ from typing import Any
 from twisted.web.server import Request
 from werkzeug.exceptions import NotFound
 
+from walker.config import values
 from walker.errors import UsageError
-from walker.launch import values
 from walker.outputs.text import jsonLine
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}

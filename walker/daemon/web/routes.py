@@ -11,14 +11,14 @@ from twisted.logger import Logger
 from twisted.python.failure import Failure
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
+from walker._util.threads import Threads
+from walker._util.waiting import settled
 from walker._version import VERSION
 from walker.daemon import questions
 from walker.daemon.shared import Conflict, TooMany
 from walker.daemon.web import metrics
 from walker.daemon.web.answers import asError, asJSON, countParameter, fieldsOf, staticFile, textParameter, withType
 from walker.errors import StoreError, UsageError, WalkerError
-from walker.threads import Threads
-from walker.waiting import settled
 
 T = TypeVar("T")
 

@@ -5,9 +5,9 @@ from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from walker._util.lazy import lazy
 from walker.errors import UsageError
 from walker.model import urls
-from walker.model.lazy import lazy
 from walker.reports.progress import Progress
 from walker.reports.site import Site
 from walker.reports.sitemap.drawing import dotLines, treeLines

@@ -10,11 +10,12 @@ from twisted.logger import Logger
 from zope.interface import implementer
 
 from walker import interfaces
+from walker._util.recent import Recent
+from walker._util.threads import Threads
 from walker.errors import StoreError, UsageError
 from walker.interfaces import Eventually, ICheckpointed, ICollector
 from walker.model.link import Skip
 from walker.model.page import Page, Result
-from walker.model.recent import Recent
 from walker.model.settings import Settings
 from walker.model.urls import hostOf
 from walker.model.visit import Visit
@@ -28,7 +29,6 @@ from walker.store.postgres.tenure import LeasedCollector, Tenure
 from walker.store.rows import toJSON
 from walker.store.runs import Run
 from walker.store.terms import disagreement, termsOf
-from walker.threads import Threads
 
 if TYPE_CHECKING:
     from walker.engine.sender import WalkerSender

@@ -11,13 +11,13 @@ from uuid import UUID
 from twisted.internet.defer import Deferred, fail
 from twisted.python.failure import Failure
 
+from walker._util.threads import Threads
+from walker._util.waiting import Timer
 from walker.errors import StoreError
 from walker.store.postgres.changes import Changes, asJSONB, packContent
 from walker.store.postgres.outages import LONGEST_PAUSE, Answer, persist
 from walker.store.postgres.tenure import Tenure
 from walker.store.rows import Content
-from walker.threads import Threads
-from walker.waiting import Timer
 
 if TYPE_CHECKING:
     from walker.store.postgres.database import Database

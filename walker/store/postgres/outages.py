@@ -7,9 +7,9 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from twisted.logger import Logger
 
+from walker._util.threads import Threads
+from walker._util.waiting import sleep
 from walker.errors import StoreError
-from walker.threads import Threads
-from walker.waiting import sleep
 
 T = TypeVar("T")
 

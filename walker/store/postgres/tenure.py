@@ -15,11 +15,11 @@ from twisted.internet.defer import CancelledError, Deferred
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
+from walker._util.waiting import Timer, Waiters, isStillWanted, settled
 from walker.errors import DownloadError, LeaseLost
 from walker.interfaces import ICollector
 from walker.model.page import Page
 from walker.model.visit import Visit
-from walker.waiting import Timer, Waiters, isStillWanted, settled
 
 _TRUSTED_SHARE = 0.9
 

@@ -1,0 +1,149 @@
+import os
+import sqlite3
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.fulltext.sites import found, page, stored
+from tests.support.processes import run, walker
+from tests.support.servers import anchors, reply
+from walker.errors import StoreError
+from walker.fulltext.search import search
+from walker.testing import Answer
+
+SITE = {f"/{n}": page(f"Page {n}", f"<p>otter word{n}</p><footer>Legal</footer>") for n in range(20)}
+INDEX = Path("site.db-index")
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+def workFor(words):
+    """How many pages each stage of indexing went through."""
+    work = {}
+    search("site.db", words, progress=lambda doing, done, total: work.update({doing: total}))
+    return work
+
+
+def test_itIsMadeOnFirstUseAndLeavesTheCrawlFileAlone():
+    before = Path(stored(SITE)).read_bytes()
+    os.chmod("site.db", 0o600)
+    assert not INDEX.exists()
+    assert workFor("otter")["indexing"] == 20
+    assert workFor("otter") == {}
+    assert Path("site.db").read_bytes() == before
+    assert INDEX.stat().st_mode & 0o777 == 0o600
+    assert sorted(each.name for each in Path().iterdir()) == ["site.db", "site.db-index"]
+
+
+def test_aRefreshIndexesOnlyWhatChangedAndEndsAsAFreshIndexWould():
+    found("otter", stored(SITE))
+    changes = {
+        "/1": page("Page 1", '<p>otter beaver <a href="/4">dam</a></p>'),
+        "/2": Answer(status=404),
+        "/3": Answer(SITE["/3"], headers={"X-Robots-Tag": "noindex"}),
+        "/new": page("New", "<p>otter newt</p>"),
+    }
+    stored({**SITE, **changes}, refresh=True)
+    assert workFor("otter")["indexing"] == 3
+    assert [found(each) for each in ("word1", "word2", "word3", "beaver", "newt")] == [[], [], [], ["/1"], ["/new"]]
+    assert found("dam") == ["/4", "/1"]
+    updated = search("site.db", "otter", 50)
+    INDEX.unlink()
+    assert search("site.db", "otter", 50) == updated
+
+
+def test_pagesThatAnswer304StayAndCostNothing(serve):
+    site = serve({"/": lambda hit: reply(status=304) if hit.count > 1 else reply(page("A", "otter"), ETag='"1"')})
+    walker("crawl", site.url, "--store", "site.db")
+    first = search("site.db", "otter")
+    walker("crawl", site.url, "--store", "site.db", "--refresh")
+    assert site.counts["/"] == 2
+    assert workFor("otter") == {}
+    assert len(first) == 1 and search("site.db", "otter") == first
+
+
+def test_aResumedCrawlIsFollowed():
+    stored(SITE, maxPages=5)
+    assert not search("site.db", "otter").isComplete
+    assert len(found("otter", limit=50)) == 5
+    assert len(found("otter", stored(SITE), limit=50)) == 20
+
+
+def test_aRefreshThatWasCutOffKeepsThePagesThatItHasNotReached():
+    site = {"/": page("Home", "otter " + anchors("/a")), "/a": page("A", "beaver")}
+    stored(site, targets=["http://site.test/"])
+    stored(
+        {**site, "/": page("Home", "newt " + anchors("/a"))}, targets=["http://site.test/"], refresh=True, maxPages=1
+    )
+    with closing(sqlite3.connect("site.db")) as database, database:
+        database.execute("UPDATE runs SET ending = NULL WHERE id = 2")
+    assert [found(each) for each in ("otter", "newt", "beaver")] == [[], ["/"], ["/a"]]
+
+
+def test_anotherCrawlUnderTheSameNameIsNotAnsweredFromTheOldIndex():
+    found("otter", stored(SITE))
+    os.replace(stored({**SITE, "/5": SITE["/5"].replace("word5", "drow5")}, "other.db"), "site.db")
+    assert (found("word5"), found("drow5")) == ([], ["/5"])
+
+
+def test_aCrawlThatIsWritingDoesNotHoldItUp():
+    with closing(sqlite3.connect(stored(SITE))) as writer:
+        writer.execute("DELETE FROM results")
+        assert found("word5") == ["/5"]
+
+
+def test_ofManyThatAskAtOnceOneIndexes():
+    stored(SITE)
+    with ThreadPoolExecutor(4) as pool:
+        assert sum("indexing" in work for work in pool.map(workFor, ["otter"] * 4)) == 1
+
+
+def test_aProcessKilledWhileIndexingLeavesNothingHalfDone():
+    stored(SITE)
+    program = """if True:
+        import os, walker.fulltext.search
+        die = lambda doing, done, total: (doing, done) == ("indexing", 10) and os.kill(os.getpid(), 9)
+        walker.fulltext.search.search("site.db", "otter", progress=die)"""
+    assert run(sys.executable, "-c", program).returncode == -9
+    assert len(found("otter", limit=50)) == 20
+
+
+@pytest.mark.parametrize(
+    "harm", ["PRAGMA user_version = 99", "UPDATE documents SET packed = x'00'", "DELETE FROM pages_data WHERE id > 10"]
+)
+def test_anIndexThatCannotBeUsedIsMadeAgain(harm):
+    found("otter", stored(SITE))
+    with closing(sqlite3.connect(INDEX)) as database, database:
+        database.execute(harm)
+    assert found("word5") == ["/5"]
+
+
+def test_aTruncatedIndexIsMadeAgain():
+    found("otter", stored(SITE))
+    os.truncate(INDEX, 9000)
+    assert found("word5") == ["/5"]
+
+
+def test_whereItCannotBeBesideTheCrawlItIsInTheCache():
+    INDEX.write_text("someone's notes")
+    assert found("word5", stored(SITE)) == ["/5"]
+    assert INDEX.read_text() == "someone's notes"
+    assert workFor("otter") == {}
+    assert len(list(Path("cache/walker").iterdir())) == 1
+
+
+def test_withNowhereToKeepItSearchStillWorks():
+    INDEX.mkdir()
+    Path("cache").touch()
+    assert found("word5", stored(SITE)) == ["/5"]
+
+
+def test_aCrawlWithoutTextSaysSo():
+    with pytest.raises(StoreError, match="holds no text"):
+        search(stored(SITE, keepText=False), "otter")

@@ -1,0 +1,164 @@
+"""Checks of crawl files, and checks that keep one."""
+
+import pytest
+from twisted.internet.defer import CancelledError
+
+from tests.linkcheck.support import AWAY, GONE, checked, finding, methods, typed, verdicts
+from tests.support.crawling import HOME, walk, webOf
+from tests.support.servers import anchors
+from walker import CrawlFile, StoredCrawl, diff
+from walker.config.checking import check, makeCheckingSender
+from walker.config.plan import Plan
+from walker.errors import UsageError
+from walker.linkcheck import readFindings
+from walker.linkcheck.reporting import readFailing
+from walker.model.record import timestamp
+from walker.testing import Answer
+from walker.testing.web import resultOf
+
+DAY = 86400
+SITE = {"/": anchors("a#no", "gone", AWAY + "gone", AWAY) + "<img src=i.png>", "/a": "", "/i.png": "", AWAY: ""}
+FAULTS = {"/gone": "broken", AWAY + "gone": "broken", "/a#no": "dead-anchor"}
+
+
+def urlsIn(path):
+    with StoredCrawl(path) as stored:
+        return sorted(result.visit.url for result in stored.results())
+
+
+def test_crawlFileNeedsOnlyWhatTheCrawlLeft():
+    walk(SITE, frontier=CrawlFile("site.db"))
+    before, unchecked = urlsIn("site.db"), readFindings("site.db")
+    assert (unchecked.complete, unchecked.unchecked) == (False, {"not requested yet": 3})
+    report = checked(SITE, "site.db")
+    assert verdicts(report) == FAULTS and report.complete
+    assert set(report.web.requested) == {HOME + "i.png", AWAY, AWAY + "gone"}
+    assert readFindings("site.db") == report
+    assert urlsIn("site.db") == before
+    walk(SITE, frontier=CrawlFile("site.db", refresh=True))
+    assert not any(diff("site.db").asJSON().values())
+
+
+def test_crawlFileCheckedAgainAsksAgain():
+    walk(SITE, frontier=CrawlFile("site.db"))
+    checked(SITE, "site.db")
+    assert AWAY + "gone" not in verdicts(checked(SITE | {AWAY + "gone": "back"}, "site.db"))
+
+
+def test_crawlsOwnFiltersHold():
+    walk(SITE, frontier=CrawlFile("site.db"), exclude="away")
+    assert checked(SITE, "site.db").web.requested == [HOME + "i.png"]
+
+
+def test_unfinishedCrawlFileIsPartialAndCanGoOn():
+    walk(SITE, frontier=CrawlFile("site.db"), maxPages=1)
+    report = checked(SITE, "site.db")
+    assert not report.complete and HOME + "a" not in report.web.requested
+    assert sorted(walk(SITE, frontier=CrawlFile("site.db")).paths) == ["/a", "/gone"]
+
+
+def test_storeOfACheckHoldsAPlainCrawlAndAllTheAnswers():
+    live = checked(SITE, store="site.db")
+    assert urlsIn("site.db") == [HOME, HOME + "a", HOME + "gone"]
+    again = checked({}, "site.db")
+    assert (again, again.web.log) == (live, [])
+    assert AWAY + "gone" not in verdicts(checked({}, "site.db", external=False))
+
+
+def test_checkingAgainSeesTheSiteAsItIsNow():
+    def unchanged(visit):
+        return Answer(status=304) if visit.request.headers else Answer(SITE["/"], headers={"ETag": '"1"'})
+
+    checked(SITE | {"/": unchanged}, store="site.db")
+    report = checked(SITE | {"/": unchanged, "/gone": "back"}, store="site.db")
+    assert report.web.log[1][1].request.headers
+    assert verdicts(report) == {AWAY + "gone": "broken", "/a#no": "dead-anchor"}
+
+
+def test_storeOfAnotherSiteIsRefused():
+    checked(SITE, store="site.db")
+    with pytest.raises(UsageError, match="holds another crawl"):
+        checked(SITE, AWAY, store="site.db")
+
+
+def test_sinceOutlastsTheRunsThatAreKept():
+    web = webOf(SITE | {"/a": "<p id=no>"})
+    for day in range(9):
+        web.clock.advance(day * DAY - web.clock.seconds())
+        web.resources[HOME + "a"] = "<p id=no>" if day < 2 else ""
+        web.resources[HOME + "gone"] = "back" if day == 6 else GONE
+        report = checked(web, store="site.db")
+    assert {target: finding(report, target).since for target in FAULTS} == {
+        AWAY + "gone": timestamp(0),
+        "/a#no": timestamp(2 * DAY),
+        "/gone": timestamp(7 * DAY),
+    }
+    assert [each.since for each in checked(SITE).findings] == [None] * 3
+
+
+def test_aFaultIsNotMendedWhileThePagesThatHoldItAreDown():
+    hub = anchors("gone", AWAY + "gone", "a#no", "leaf")
+    web = webOf({"/": anchors("hub", "a"), "/hub": hub, "/leaf": anchors("lost"), "/a": ""})
+    checked(web, store="site.db")
+    faults = readFailing("site.db", set())
+    assert faults == {HOME + "gone", AWAY + "gone", HOME + "a#no", HOME + "lost"}
+
+    web.clock.advance(DAY)
+    web.resources[HOME + "hub"] = Answer(status=500)
+    checked(web, store="site.db")
+    assert readFailing("site.db", faults) == faults | {HOME + "hub"}
+
+    web.clock.advance(DAY)
+    web.resources[HOME + "hub"] = hub.replace('"gone"', '"a"')
+    report = checked(web, store="site.db")
+    assert readFailing("site.db", faults) == faults - {HOME + "gone"}
+    assert all(each.since < timestamp(DAY) for each in report.findings)
+
+
+@pytest.mark.parametrize("outage", [{"/a": Answer.redirect("sorry")}, {"/s.css": Answer(status=500)}])
+def test_aFaultIsNotMendedByARedirectToAnApologyOrAStylesheetThatIsDown(outage):
+    pages = {"/": anchors("a") + "<link rel=stylesheet href=s.css>", "/a": anchors("gone")}
+    pages |= {"/s.css": typed("a { b: url(i.png) }", "text/css"), "/sorry": Answer(status=503)}
+    checked(pages, store="site.db")
+    checked(pages | outage, store="site.db")
+    faults = {HOME + "gone", HOME + "i.png"}
+    assert readFailing("site.db", faults) > faults
+
+
+def test_aFaultIsNotMendedByGivingNoAnswer():
+    checked(SITE, store="site.db")
+    faults = readFailing("site.db", set())
+    checked(SITE | {AWAY + "gone": Answer(error="timeout"), "/a": Answer(status=403), "/gone": ""}, store="site.db")
+    assert readFailing("site.db", faults) == {AWAY + "gone", HOME + "a#no"}
+
+
+def test_sinceComesFromPlainCrawlsToo():
+    web = webOf(SITE)
+    for _ in range(2):
+        walk(web, frontier=CrawlFile("site.db", refresh=True))
+        web.clock.advance(DAY)
+    assert {each.since for each in readFindings("site.db").findings} == {timestamp(0)}
+
+
+def test_checkThatIsStoppedGoesOnWhereItWas():
+    web = webOf(SITE | {AWAY: Answer(after=5)})
+    checking = check(web.clock, HOME, collector=web, store="site.db")
+    web.clock.callLater(2, checking.cancel)
+    with pytest.raises(CancelledError):
+        resultOf(checking, web.clock)
+    assert not readFindings("site.db").complete
+    report = checked(web, store="site.db")
+    assert verdicts(report) == FAULTS and report.complete
+    assert (methods(web, "/"), methods(web, "/i.png"), methods(web, AWAY)) == (["GET"], ["HEAD"], ["HEAD"] * 2)
+
+
+def test_checkingSenderCanBePausedAndKeepsItsOptions():
+    web = webOf(SITE | {"/i.png": lambda visit: sender.pause() or GONE})
+    sender = makeCheckingSender(Plan([HOME], {"store": "site.db", "ignore": ["#no"]}), web.clock, collector=web)
+    running = sender.run()
+    web.clock.pump([0.1] * 200)
+    assert methods(web, "/i.png") == ["HEAD"]
+    web.resources[HOME + "i.png"] = ""
+    sender.resume()
+    resultOf(running, web.clock)
+    assert verdicts(readFindings("site.db")) == {"/gone": "broken", AWAY + "gone": "broken"}

@@ -1,0 +1,42 @@
+"""The options that a check has beside a crawl's. Quick to import."""
+
+from __future__ import annotations
+
+import re
+
+from walker.config import values
+from walker.config.options import Option
+
+FORMATS = ("text", "json", "csv", "junit", "sarif", "markdown", "html")
+
+
+def _pattern(text: str) -> str:
+    if not text:
+        raise ValueError("expects a regular expression, and an empty one would match everything")
+    try:
+        return re.compile(text).pattern
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"{text!r} is not a regular expression: {error}") from None
+
+
+def _format(text: str) -> str:
+    if text not in FORMATS:
+        raise ValueError(f"expects one of {', '.join(FORMATS)}, not {text!r}")
+    return text
+
+
+#: What is checked. These hold wherever a check is made.
+CHECK_OPTIONS = [
+    Option("no-external", None, "request nothing outside the site"),
+    Option("ignore", "RE", "report no target that matches; it may match the #fragment", _pattern, repeats=True),
+]
+
+#: Those of the command alone.
+COMMAND_OPTIONS = [
+    Option("base-url", "URL", "the public address of the folder that is checked"),
+    Option("clean-urls", None, "in a folder, /about finds about.html"),
+    Option("format", "FORMAT", f"{', '.join(FORMATS)}; --output FILE takes the report too", _format),
+    Option("fail-on", "LIST", "verdicts that fail beside broken and dead-anchor, or all", values.words, repeats=True),
+    Option("baseline", "FILE", "fail only on faults that this file does not list", values.path),
+    Option("update-baseline", None, "write today's faults to the --baseline"),
+]

@@ -1,0 +1,77 @@
+"""Options from a TOML file or any other mapping, under their long names."""
+
+from __future__ import annotations
+
+import os
+import re
+import tomllib
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from walker._util.textfiles import readText
+from walker.config.arguments import didYouMean
+from walker.config.options import Option
+from walker.errors import UsageError
+
+_SEPARATORS = {"header": ":", "login-field": "="}
+
+
+def readConfig(
+    path: str, options: Mapping[str, Option], folder: str, overridden: Collection[str] = ()
+) -> tuple[list[str], dict[str, Any]]:
+    """The targets and the options in a config file. A relative path in it starts from `folder`."""
+    try:
+        table = tomllib.loads(readText(path))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}") from None
+    table = {key: value for key, value in table.items() if key not in overridden}
+    try:
+        return _readTable(table, options, folder)
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def _readTable(table: dict[str, Any], options: Mapping[str, Option], folder: str) -> tuple[list[str], dict[str, Any]]:
+    # `urls` is the targets themselves if it is a list, and else the file that has them.
+    targets = table.pop("urls") if isinstance(table.get("urls"), list) else []
+    if not all(isinstance(target, str) for target in targets):
+        raise UsageError("urls expects a list of URLs")
+    return targets, readMapping(table, options, folder)
+
+
+def readMapping(
+    table: Mapping[str, Any], options: Mapping[str, Option], folder: str = "", *, expand: bool = True
+) -> dict[str, Any]:
+    read: dict[str, Any] = {}
+    for key, value in table.items():
+        if key not in options or key == "config":
+            raise UsageError(f"unknown option {key!r}{didYouMean(key, options.keys() - {key})}")
+        option = options[key]
+        if option.isNested:
+            if not (isinstance(value, list) and all(isinstance(each, dict) for each in value)):
+                raise UsageError(f"{key} expects tables, each headed [[{key}]]")
+            read[key] = [_readTable(each, options, folder) for each in value]
+        elif option.placeholder is None:
+            if not isinstance(value, bool):
+                raise UsageError(f"{key} expects true or false")
+            read[key] = value
+        else:
+            texts = [_fromFolder(option, text, folder) for text in _textsOf(option, value)]
+            read[key] = option.read(texts, key, expand=expand)
+    return read
+
+
+def _textsOf(option: Option, value: Any) -> list[str]:
+    if isinstance(value, dict) and option.name in _SEPARATORS:
+        value = [f"{name}{_SEPARATORS[option.name]}{each}" for name, each in value.items()]
+    given = value if isinstance(value, list) and option.repeats else [value]
+    if any(isinstance(each, bool) or not isinstance(each, str | int | float) for each in given):
+        raise UsageError(f"{option.name} expects {option.placeholder}{', or a list of them' if option.repeats else ''}")
+    return [f"{each:f}" if isinstance(each, float) else str(each) for each in given]
+
+
+def _fromFolder(option: Option, text: str, folder: str) -> str:
+    isPath = option.isPath or (option.name == "plugin" and re.search(r"\.py:\w+$", text))
+    if not isPath or text in ("", "-") or text.startswith(("~", "${")) or "://" in text:
+        return text
+    return os.path.join(folder, text)

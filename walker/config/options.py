@@ -1,0 +1,140 @@
+"""The options of `twistd walker`, `walker crawl` and `walker check`, defined once. Quick to import."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from walker.config import values
+from walker.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    #: What stands for its value in the help. A flag has none.
+    placeholder: str | None
+    help: str
+    parse: Callable[[str], Any] = str
+    repeats: bool = False
+    #: Whether ``${NAME}`` in its value is read from the environment.
+    expands: bool = False
+    #: Its field in `Settings`, where that is not its own name in camel case.
+    field: str | None = None
+    #: Whether it is a list of tables in the config file, each with targets and options of its own.
+    isNested: bool = False
+
+    @property
+    def setting(self) -> str:
+        first, *rest = self.name.split("-")
+        return self.field or first + "".join(map(str.capitalize, rest))
+
+    @property
+    def isPath(self) -> bool:
+        return self.placeholder in ("FILE", "DIR")
+
+    def read(self, given: Sequence[str], label: str, *, expand: bool = True) -> Any:
+        """The option's value from the texts given for it. `label` is how an error names it."""
+        try:
+            parsed = [self.parse(values.fromEnvironment(each) if self.expands and expand else each) for each in given]
+        except ValueError as error:
+            raise UsageError(f"{label} {error}") from None
+        if self.parse is values.words:
+            return [word for each in parsed for word in each]
+        return parsed if self.repeats else parsed[-1]
+
+
+def _program(text: str) -> str:
+    return values.path(text) if "/" in text else text
+
+
+def _store(text: str) -> str:
+    return text if "://" in text else values.path(text)
+
+
+GROUPS: dict[str, list[Option]] = {
+    "what to crawl": [
+        Option("urls", "FILE", "read targets from a file, one a line; - is standard input", values.path, repeats=True),
+        Option("config", "FILE", "read options from a TOML file; the command line wins", values.path),
+        Option("scope", "SCOPE", "host (the default), domain, prefix or any"),
+        Option("include", "RE", "follow only links that match one of these", repeats=True),
+        Option("exclude", "RE", "follow no link that matches; wins over --include", repeats=True),
+        Option("skip-extensions", "LIST", "such as zip,pdf", values.words, repeats=True),
+        Option("protocols", "LIST", "http, https or both (the default)", values.words, repeats=True),
+        Option("assets", None, "also fetch images, stylesheets, scripts and media"),
+        Option("sitemaps", None, "also read the site's sitemaps"),
+        Option("allow-loop", "RE", "never take a matching URL for a trap", repeats=True, field="allowLoops"),
+        Option(
+            "allow-action", "RE", "follow matching links even if they are actions", repeats=True, field="allowActions"
+        ),
+        Option("head-first", None, "send HEAD first, and download only HTML"),
+    ],
+    "limits": [
+        Option("max-depth", "N", "targets are depth 0", values.count),
+        Option("max-pages", "N", "request no more URLs than this", values.count),
+        Option("max-time", "T", "stop after this long, such as 90s, 5m or 24h", values.duration),
+        Option("idle-timeout", "T", "stop when no result has come for this long", values.duration),
+        Option("timeout", "T", "for a whole request (30s)", values.duration),
+        Option("retries", "N", "further tries after a failure that may pass (2)", values.count),
+        Option("max-size", "S", "for a body, after inflating (32MiB)", values.size),
+    ],
+    "politeness": [
+        Option("concurrency", "N", "requests open at once (32)", values.count),
+        Option("per-host", "N", "requests open at once on one host (6)", values.count),
+        Option("delay", "T", "the least gap between requests to one host", values.duration),
+        Option("rate", "R", "requests a second, over the whole crawl", values.number),
+        Option("burst", "N", "requests that --rate lets through at once (1)", values.count),
+        Option("ignore-robots", None, "ignore robots.txt, Crawl-delay and a page's nofollow"),
+        Option("robots-agent", "NAME", "the name to look for in robots.txt (walker)"),
+    ],
+    "requests (${NAME} in these is read from the environment)": [
+        Option("user-agent", "TEXT", "in place of walker/VERSION", expands=True),
+        Option(
+            "header",
+            "'NAME: VALUE'",
+            "sent to the targets' origins only",
+            values.pair(":", "'NAME: VALUE'"),
+            repeats=True,
+            expands=True,
+            field="headers",
+        ),
+        Option("auth", "USER:PASSWORD", "Basic, for the targets' origins only", expands=True),
+        Option("cookies", "FILE", "start with those in a Netscape cookies.txt", values.path, expands=True),
+        Option("login", "URL", "submit the form on this page before the crawl", expands=True),
+        Option(
+            "login-field",
+            "NAME=VALUE",
+            "what to type into that form",
+            values.pair("=", "NAME=VALUE"),
+            repeats=True,
+            expands=True,
+            field="loginFields",
+        ),
+        Option("proxy", "URL", "an HTTP proxy, in place of http_proxy and https_proxy", expands=True),
+        Option("ca-file", "FILE", "also trust these PEM certificates", values.path, expands=True),
+        Option("insecure", None, "do not check certificates"),
+        Option("public-only", None, "refuse loopback, private and link-local addresses"),
+    ],
+    "rendering (needs the render extra and Chromium)": [
+        Option("render", None, "run each HTML page's scripts in a browser"),
+        Option("render-if-needed", None, "render only pages that look like an empty shell"),
+        Option("wait-for", "SELECTOR", "a rendered page is ready when this CSS selector matches"),
+        Option("browser", "PROGRAM", "the Chromium to use, if it is not on PATH", _program),
+        Option("tabs", "N", "pages rendered at once (4)", values.count),
+    ],
+    "keeping the crawl": [
+        Option("output", "FILE", "the records, as JSON Lines, or CSV if it ends in .csv", values.path),
+        Option("fields", "LIST", "add any of links,headers,text,body to the records", values.words, repeats=True),
+        Option("store", "FILE", "keep everything in a crawl file or at postgresql://..., and resume it", _store),
+        Option("crawl", "NAME", "which of a PostgreSQL database's crawls to work on"),
+        Option("lease-time", "T", "how long a silent worker keeps its share of such a crawl (20s)", values.duration),
+        Option("refresh", None, "crawl a finished store again"),
+        Option("keep-runs", "N", "how many runs a crawl file keeps (5)", values.count),
+        Option("warc", "FILE", "archive requests and responses; gzipped if it ends in .gz", values.path),
+        Option("mirror", "DIR", "save each page as DIR/host/path", values.path),
+        Option("plugin", "SPEC", "package.module:name, file.py:name or NAME[=ARGUMENT]", repeats=True),
+    ],
+}
+
+OPTIONS = {option.name: option for group in GROUPS.values() for option in group}

@@ -1,0 +1,111 @@
+"""How a crawl went, in words and as an exit status."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from twisted.python.failure import Failure
+from zope.interface import implementer
+
+from walker.config.status import COULD_NOT_FINISH, DONE, INTERRUPTED, WRONG_USAGE
+from walker.errors import UsageError, WalkerError
+from walker.interfaces import IDownloadFailedHook, ILinkSkippedHook, IStore
+from walker.model.link import Skip
+from walker.model.stats import Stats
+from walker.model.visit import Visit
+from walker.outputs.appending import ReaderHasGone
+
+if TYPE_CHECKING:
+    from walker.engine.sender import WalkerSender
+
+_ENDINGS = {
+    "exhausted": "Finished",
+    "max-pages": "Reached --max-pages",
+    "max-time": "Reached --max-time",
+    "idle": "Reached --idle-timeout",
+    "stopped": "Interrupted",
+    "aborted": "Aborted",
+}
+_RULES_SHOWN = 3
+_TRAPS_SHOWN = 20
+_TROUBLES_SHOWN = 5
+
+
+@implementer(IDownloadFailedHook, ILinkSkippedHook)
+class Outcome:
+    """A plugin, so that it can say what became of a target that gave no page."""
+
+    def __init__(self) -> None:
+        self._troubles: list[str] = []
+
+    def notifyDownloadFailed(self, visit: Visit, failure: Failure) -> None:
+        if visit.purpose == "target":
+            self._note(f"{visit.url} failed: {failure.value}")
+
+    def notifyLinkSkipped(self, skip: Skip) -> None:
+        if skip.kind == "target" or (skip.kind == "redirect" and skip.reason != "scope" and not self._troubles):
+            self._note(f"{skip.url} was not requested: {skip.rule}")
+
+    def conclude(self, sender: WalkerSender, failure: Failure | None) -> tuple[int, list[str]]:
+        """The exit status, and the lines that explain it."""
+        stats = sender.stats
+        store: Any = sender.frontier if IStore.providedBy(sender.frontier) else None
+        resumed = store and store.resumed
+        tried = stats.downloaded + stats.failed
+        if failure:
+            return self._aborted(stats, failure)
+        if resumed and resumed.finished and stats.finished and not tried:
+            return DONE, [f"This crawl was already finished at {resumed.endedAt}. Add --refresh to crawl it again."]
+        lines = list(summarize(stats))
+        if not stats.finished and store:
+            lines.append(f"Run it again{' with a higher limit' if stats.ending == 'max-pages' else ''} to go on.")
+        if stats.ending == "stopped":
+            return INTERRUPTED, lines
+        if stats.pages or resumed or (not stats.finished and not self._troubles):
+            return DONE, [*lines, *(each for each in self._troubles if " failed: " in each)]
+        return COULD_NOT_FINISH, [*lines, "No target gave a page.", *self._troubles]
+
+    def _aborted(self, stats: Stats, failure: Failure) -> tuple[int, list[str]]:
+        if failure.check(ReaderHasGone):
+            return DONE, []
+        reason = failure.getErrorMessage() if failure.check(WalkerError) else describe(failure)
+        lines = [
+            *(summarize(stats) if stats.downloaded + stats.failed else ()),
+            f"walker: {reason or 'a plugin aborted'}",
+        ]
+        return WRONG_USAGE if failure.check(UsageError) else COULD_NOT_FINISH, lines
+
+    def _note(self, trouble: str) -> None:
+        if len(self._troubles) < _TROUBLES_SHOWN:
+            self._troubles.append(trouble)
+
+
+def describe(failure: Failure) -> str:
+    """An exception in one line, with the place where it was raised."""
+    place = f" ({failure.frames[-1][1]}, line {failure.frames[-1][2]})" if failure.frames else ""
+    return f"{type(failure.value).__name__}: {failure.getErrorMessage()}{place}"
+
+
+def summarize(stats: Stats) -> Iterator[str]:
+    left = f", {stats.queued:,} still queued" if stats.queued and not stats.finished else ""
+    yield (
+        f"{_ENDINGS[str(stats.ending)]}: {stats.downloaded:,} downloaded, {stats.failed:,} failed{left}; "
+        f"{stats.size / 1e6:,.1f} MB in {stats.elapsed:,.1f} s."
+    )
+    failures = [(what, count) for what, count in stats.outcomes.most_common() if isinstance(what, str) or what >= 400]
+    if failures:
+        yield "Failed: " + ", ".join(f"{what} ({count:,})" for what, count in failures)
+    for reason, rules in stats.skippedBy.items():
+        if reason != "loop":
+            shown = [f"{rule} ({count:,})" for rule, count in rules.most_common(_RULES_SHOWN)]
+            more = f", and {len(rules) - len(shown)} more rules" if len(rules) > len(shown) else ""
+            yield f"Skipped {rules.total():,} for {reason}: {', '.join(shown)}{more}"
+    if "action" in stats.skippedBy:
+        yield "An action is a link that seems to change something. To follow some, name them with --allow-action RE."
+    for pattern, count in stats.traps.most_common(_TRAPS_SHOWN):
+        yield f"Skipped {count:,} for loop, in the trap {pattern}"
+    if stats.traps:
+        yield "If a trap is real pages, name them with --allow-loop RE."
+    if stats.pluginErrors:
+        yield f"Plugin errors: {stats.pluginErrors:,}"

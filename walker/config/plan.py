@@ -1,0 +1,103 @@
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+from walker.config import rendering, stores
+from walker.config.options import OPTIONS
+from walker.config.plugins import loadPlugin
+from walker.config.urlfile import readURLs
+from walker.engine.sender import WalkerSender
+from walker.errors import UsageError
+from walker.model import urls
+from walker.model.settings import SettingError, Settings
+from walker.outputs.sinks import whyUnwritable
+from walker.outputs.tables import tableFor
+
+_SETTINGS = {field.name for field in fields(Settings)}
+_WRITTEN = ("output", "store", "warc")
+
+
+class Plan:
+    """
+    A crawl as its options describe it, checked as far as can be before anything starts or forks.
+
+    `options` are values by long name, as `readOptions` and `readMapping` give them.
+    """
+
+    def __init__(self, targets: Sequence[str], options: Mapping[str, Any]) -> None:
+        self.options = dict(options)
+        listed = [url for path in options.get("urls", ()) for url in readURLs(path)]
+        self.targets = [*map(urls.parseTarget, targets), *listed]
+        stores.checkOptions(options)
+        if not self.targets and "urls" in options:
+            raise UsageError("--urls has no URL in it")
+        self.settings = _settingsFrom(options, {})
+        self._checkFiles()
+        self._checkRequests()
+        if not self.targets:
+            self.targets, stored = stores.storedCrawl(options)
+            self.settings = _settingsFrom(options, stored)
+            self.options = rendering.withStored(options, stored)
+        rendering.checkOptions(self.options)
+        self.settings = replace(self.settings, keepBodies=self.needsBodies or "plugin" in options)
+
+    @property
+    def needsBodies(self) -> bool:
+        return "warc" in self.options or "mirror" in self.options or "body" in self.options.get("fields", ())
+
+    def makeSender(self, reactor: Any, plugins: Iterable[object] = (), **parts: Any) -> WalkerSender:
+        """`plugins` come after the user's and before the outputs. `parts` go to `WalkerSender`."""
+        if "frontier" not in parts:
+            # A new run replaces its outputs, and a 304 has no body for them. Nor does it tell of a script's data.
+            isRendered = rendering.isWanted(self.options)
+            parts["frontier"] = stores.frontierFor(self.options, conditional=not (self.needsBodies or isRendered))
+        users = [loadPlugin(spec, reactor) for spec in self.options.get("plugin", ())]
+        every = [*rendering.pluginsFor(self.options, reactor), *users, *plugins, *self._outputs()]
+        return WalkerSender(reactor, self.targets, plugins=every, settings=self.settings, **parts)
+
+    def _outputs(self) -> Iterable[object]:
+        if "output" in self.options:
+            yield tableFor(self.options["output"], self.options.get("fields", ()))
+        if "warc" in self.options:
+            from walker.outputs.warc import WARCOutput
+
+            yield WARCOutput(self.options["warc"])
+        if "mirror" in self.options:
+            from walker.outputs.mirror import MirrorOutput
+
+            yield MirrorOutput(self.options["mirror"])
+
+    def _checkFiles(self) -> None:
+        read = [*self.options.get("urls", ()), self.settings.cookies, self.settings.caFile]
+        taken = {os.path.realpath(path): "an input" for path in read if path and path != "-"}
+        for option in _WRITTEN:
+            path = self.options.get(option)
+            if path is None or (option == "store" and "://" in path):
+                continue
+            if reason := whyUnwritable(path) or (option == "store" and path == "-" and "it must be a file"):
+                raise UsageError(f"--{option} cannot write {path}: {reason}")
+            if (other := taken.setdefault(os.path.realpath(path), f"--{option}")) != f"--{option}":
+                raise UsageError(f"--{option} would overwrite {other}: {path}")
+        if os.path.isfile(self.options.get("mirror", "")):
+            raise UsageError(f"--mirror needs a folder, and {self.options['mirror']} is a file")
+
+    def _checkRequests(self) -> None:
+        from walker.http.agent import Agent
+
+        if self.settings.login:
+            urls.parseTarget(self.settings.login)
+        Agent.check(self.settings)
+
+
+def _settingsFrom(options: Mapping[str, Any], stored: dict[str, Any]) -> Settings:
+    given = stored | {OPTIONS[name].setting: value for name, value in options.items() if name in OPTIONS}
+    for name in ("headers", "loginFields"):
+        given[name] = dict(given.get(name, ()))
+    try:
+        return Settings(**{name: value for name, value in given.items() if name in _SETTINGS})
+    except SettingError as error:
+        option = next(each for each in OPTIONS.values() if each.setting == error.setting)
+        raise UsageError(f"--{option.name} {error.complaint}") from None

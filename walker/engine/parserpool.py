@@ -1,0 +1,142 @@
+"""The crawl's end of the parser processes."""
+
+from __future__ import annotations
+
+import os
+import socket
+import subprocess
+import sys
+from collections import deque
+from contextlib import suppress
+from operator import attrgetter
+from typing import Any
+
+from twisted.internet.defer import Deferred, execute, succeed
+from twisted.internet.protocol import Factory, Protocol, connectionDone
+from twisted.python.failure import Failure
+
+from walker._util.waiting import Waiters
+from walker.engine import parserprocess
+from walker.model.link import Links
+from walker.model.page import Page
+from walker.parsing.links import LinkParser
+
+BUSY = 500_000  # bytes of HTML within a second
+OVERWORKED = 2_000_000  # bytes of HTML without a break
+_MOST_PROCESSES = 4  # more would only wait for the reactor
+_SOCKET_BUFFER = 2**22
+# glibc's fast bins only put off the work of freeing a tree, until its nodes have left the processor's caches.
+_MALLOC = {"GLIBC_TUNABLES": "glibc.malloc.mxfast=0"}
+
+
+def usableCores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class ParsingProcesses:
+    """None is started until a crawl is short of processor, and another only when those there get no break."""
+
+    def __init__(self, reactor: Any, parser: LinkParser, detail: parserprocess.Detail) -> None:
+        self._reactor = reactor
+        self._parser = parser
+        self._detail = detail
+        self._processes: list[_Process] = []
+        self._most = min(usableCores(), _MOST_PROCESSES)
+        self._second, self._bytesThisSecond = 0, 0
+
+    def parse(self, page: Page) -> Deferred[Links] | None:
+        """None if no process is ready for it."""
+        ready = [process for process in self._processes if process.isReady]
+        idlest = min(ready, key=attrgetter("backlog"), default=None)
+        mayGrow = len(ready) == len(self._processes) < self._most
+        if mayGrow and (idlest.sinceIdle > OVERWORKED if idlest else self._isBusy(len(page.body))):
+            self._start()
+        return idlest.parse(page) if idlest else None
+
+    async def close(self) -> None:
+        self._most = 0
+        for closed in [process.close() for process in self._processes]:
+            await closed
+
+    def _isBusy(self, size: int) -> bool:
+        second = int(self._reactor.seconds())
+        self._bytesThisSecond = size + (self._bytesThisSecond if second == self._second else 0)
+        self._second = second
+        return self._bytesThisSecond > BUSY
+
+    def _start(self) -> None:
+        try:
+            self._processes.append(_Process(self._reactor, self._parser, self._detail))
+        except OSError:
+            self._most = 0
+
+
+class _Process(Protocol):
+    """If it dies, its pages are parsed here."""
+
+    transport: Any
+
+    def __init__(self, reactor: Any, parser: LinkParser, detail: parserprocess.Detail) -> None:
+        self._parser = parser
+        self._detail = detail
+        self._asked: deque[tuple[Page, Deferred[Links]]] = deque()
+        self._received = bytearray()
+        self._whenClosed: Waiters[None] = Waiters()
+        self.isReady = False
+        #: The bytes of the pages that it has yet to answer for, and of all since it last had none.
+        self.backlog = self.sinceIdle = 0
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            with suppress(OSError):  # where it is allowed, neither end waits for the other to read a large page
+                for end in (ours, theirs):
+                    end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BUFFER)
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", parserprocess.__name__],
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
+                stderr=subprocess.DEVNULL,
+                env={**_MALLOC, **os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+                start_new_session=True,  # out of the reach of Ctrl-C
+            )
+            ours.setblocking(False)
+            factory = Factory.forProtocol(lambda: self)
+            reactor.adoptStreamConnection(ours.fileno(), socket.AF_UNIX, factory)
+
+    def parse(self, page: Page) -> Deferred[Links]:
+        links: Deferred[Links] = Deferred()
+        self._asked.append((page, links))
+        self.backlog += len(page.body)
+        self.sinceIdle += len(page.body)
+        self.transport.write(parserprocess.framed(parserprocess.question(page, self._detail)))
+        return links
+
+    def dataReceived(self, data: bytes) -> None:
+        received = self._received
+        received += data
+        while len(received) >= (end := parserprocess.HEADER + int.from_bytes(received[: parserprocess.HEADER])):
+            message = received[parserprocess.HEADER : end]
+            del received[:end]
+            if message:
+                page, links = self._asked.popleft()
+                self.backlog -= len(page.body)
+                if not self._asked:
+                    self.sinceIdle = 0
+                links.callback(parserprocess.applyAnswer(message, page, self._parser))
+            else:
+                self.isReady = True
+
+    def connectionLost(self, reason: Failure = connectionDone) -> None:
+        self.isReady, self.connected = False, False
+        self._process.kill()
+        self._process.wait()
+        while self._asked:
+            page, links = self._asked.popleft()
+            if not links.called:
+                execute(self._parser.parse, page).chainDeferred(links)
+        self._whenClosed.fire(None)
+
+    def close(self) -> Deferred[None]:
+        if not self.connected:
+            return succeed(None)
+        self.transport.abortConnection()
+        return self._whenClosed.wait()

@@ -1,0 +1,181 @@
+"""
+One leased URL's way from the frontier back to it.
+
+A redirect's destination is leased at once and travelled by the same journey, and the hops are reported only
+when the chain has ended. That is what lets a page that bounces through a cookie check have one record.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from twisted.python.failure import Failure
+
+from walker._util.waiting import AWAITABLE, settled, sleep
+from walker.engine.admission import admit, asLinks
+from walker.engine.fetcher import Retry
+from walker.errors import DownloadError
+from walker.model import urls
+from walker.model.link import Link, Links, Refusal
+from walker.model.page import REDIRECTS, Page, Result
+from walker.model.visit import Visit
+
+if TYPE_CHECKING:
+    from walker.engine.crawl import Crawl
+
+
+class Journey:
+    __slots__ = ("_crawl", "_found", "_leases", "_parts", "_results", "isReporting")
+
+    def __init__(self, crawl: Crawl) -> None:
+        self._crawl = crawl
+        self._parts = crawl.parts
+        self._leases: dict[str, Visit] = {}
+        self._results: dict[str, Result] = {}
+        # What a redirect leads to is settled before it is reported.
+        self._found: dict[str, list[Visit]] = {}
+        self.isReporting = False
+
+    async def travel(self, first: Visit) -> None:
+        visit: Visit | None = first
+        self._leases[first.url] = first
+        try:
+            while visit is not None:
+                url = visit.url
+                visit = await self._download(visit) if await self._isCleared(visit, visit is first) else None
+                if visit is None or visit.url != url:
+                    self._crawl.redirects.leave(url)
+            self.isReporting = True
+            for result in self._results.values():
+                await self._report(result)
+        except Exception:
+            for unfinished in list(self._leases.values()):
+                self._crawl.redirects.leave(unfinished.url)
+                await self._giveBack(unfinished)
+            raise
+
+    async def _isCleared(self, visit: Visit, hasTurn: bool) -> bool:
+        """Whether to request `visit` now. If not, its lease has been seen to."""
+        crawl, settings = self._crawl, self._parts.settings
+        if (refusal := self._parts.dispatch.refusalOfVisit(visit)) is not None:
+            return await self._drop(visit, refusal)
+        if not settings.ignoreRobots or (settings.sitemaps and visit.purpose == "target"):
+            origin = urls.originOf(visit.url)
+            ruling = crawl.robots.known(origin)
+            if ruling is None:
+                if self._results:
+                    ruling = await crawl.robots.rulingOn(origin)  # a chain must not be broken
+                elif fetched := crawl.robots.beingFetched(origin):
+                    await crawl.withoutSlot(fetched)
+                    return await self._giveBack(visit)  # for a turn at the pace that robots.txt sets
+                elif (ruling := await crawl.robots.fetch(origin)) is None:
+                    return await self._giveBack(visit)
+                hasTurn = False
+            if not settings.ignoreRobots:
+                if error := ruling.failure():
+                    self._results[visit.url] = Result(
+                        visit, None, error, self._parts.reactor.seconds(), wasRequested=False
+                    )
+                    return False
+                if (refusal := ruling.refusalOf(visit.url)) is not None:
+                    return await self._drop(visit, refusal)
+        if not hasTurn:
+            await crawl.downloads.turn(visit.url)
+        return await self._giveBack(visit) if crawl.isHolding else True
+
+    async def _download(self, visit: Visit) -> Visit | None:
+        """Returns the next hop, if there is one to travel now."""
+        dispatch = self._parts.dispatch
+        if dispatch.onStart and not visit.failures and visit.url not in visit.redirects:
+            await dispatch.notify(dispatch.onStart, visit.url, visit)
+        outcome = await self._crawl.downloads.attempt(visit)
+        if isinstance(outcome, Retry):
+            self._parts.stats.retries += 1
+            if not self._results:
+                await self._giveBack(outcome.visit, outcome.delay)
+                return None
+            await sleep(self._parts.reactor, outcome.delay)  # a chain must not be broken
+            return outcome.visit
+        self._results[visit.url] = outcome
+        page = outcome.page
+        if page is None or outcome.error or page.status not in REDIRECTS or "location" not in page.headers:
+            return None
+        link = Link(page.location or page.headers["location"], kind="redirect", raw=page.headers["location"])
+        page.links = Links.of([link]) if page.location else Links.of([], invalid=[link])
+        return await self._redirect(outcome, page, link.url)
+
+    async def _redirect(self, result: Result, page: Page, destination: str) -> Visit | None:
+        visit, redirects = result.visit, self._crawl.redirects
+        self._found[visit.url] = []
+        if destination in self._results and await self._tryOnceMore(destination):
+            return None
+        if complaint := redirects.complaint(visit, destination):
+            result.error = DownloadError("redirect-loop", complaint, page)
+            return None
+        found = await admit(page, self._parts)
+        isFollowed = await settled(self._parts.frontier.follow(visit, found[0])) if found else False
+        if isFollowed:
+            self._leases[destination] = found[0]
+            redirects.enter(destination)
+            return found[0]
+        self._found[visit.url] = found
+        redirects.leave(visit.url)
+        if not found and await redirects.isCookieCheck(destination):
+            await self._tryOnceMore(next(iter(self._results)))
+        return None
+
+    async def _tryOnceMore(self, url: str) -> bool:
+        """Queue a hop of this chain again, in place of its answer, if a cookie has been set since that."""
+        earlier = self._results[url]
+        if url in earlier.visit.redirects or self._crawl.downloads.cookiesChangedAt < earlier.startedAt:
+            return False
+        hops = list(self._results)
+        self._crawl.redirects.bounced(url, through=hops[hops.index(url) + 1 :])
+        del self._results[url], self._found[url]
+        await self._giveBack(replace(earlier.visit, redirects=(*earlier.visit.redirects, *hops[hops.index(url) :])))
+        return True
+
+    async def _report(self, result: Result) -> None:
+        parts, visit, page = self._parts, result.visit, result.page
+        found = self._found.get(visit.url)
+        if page is None or result.error:
+            await parts.dispatch.notify(parts.dispatch.onFailure, visit.url, visit, Failure(result.error))
+        else:
+            if visit.url not in self._found and not page.links:
+                try:
+                    links = parts.parser.parse(page)
+                    page.links = asLinks(await links if isinstance(links, AWAITABLE) else links, page)  # type: ignore[arg-type]
+                except Exception:
+                    parts.dispatch.blame("the parser", visit.url)
+            await parts.dispatch.notify(parts.dispatch.onEnd, visit.url, page)
+            if found is None:
+                found = await admit(page, parts)
+        if parts.settings.sitemaps and visit.purpose == "target" and page and not page.location:
+            found = [*(found or ()), *await self._sitemaps(urls.originOf(visit.url))]
+
+        # Nothing may wait between the outputs and the frontier: see IOutput.
+        del self._leases[visit.url]
+        self._crawl.count(result)
+        abort = parts.dispatch.write(result)
+        if isinstance(finishing := parts.frontier.finish(result, found or ()), AWAITABLE):
+            await finishing
+        if abort:
+            raise abort
+
+    async def _sitemaps(self, origin: str) -> list[Visit]:
+        source = Page(origin + "/robots.txt")
+        source.visit = Visit(source.url, kind="robots")
+        source.links = asLinks(self._crawl.robots.sitemapsOf(origin), source)
+        return await admit(source, self._parts)
+
+    async def _drop(self, visit: Visit, refusal: Refusal) -> bool:
+        self._parts.dispatch.skip(visit.url, visit.parent, visit.kind, refusal)
+        del self._leases[visit.url]
+        await settled(self._parts.frontier.drop(visit))
+        return False
+
+    async def _giveBack(self, visit: Visit, delay: float = 0.0) -> bool:
+        del self._leases[visit.url]
+        await settled(self._parts.frontier.giveBack(visit, delay))
+        return False

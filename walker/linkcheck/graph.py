@@ -1,0 +1,174 @@
+"""What a crawl file's pages refer to, and what is known of each target."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from walker.errors import StoreError
+from walker.linkcheck import storage
+from walker.linkcheck.answers import Answer
+from walker.linkcheck.suspicion import Suspicion, suspicionOf
+from walker.model import urls
+from walker.model.link import ASSET_KINDS, Link, Links, Refusal
+from walker.policy.scope import Scope
+from walker.store.reader import StoredCrawl
+from walker.store.rows import StoredLinks
+from walker.store.runs import IS_PAGE
+
+#: The fact that holds the address at which a folder was checked.
+FOLDER_FACT = "check folder"
+NOT_REACHED = Refusal("the check ended before their turn", "limit")
+
+_MOST_LABELS = 4
+_CONTENTS = "FROM results JOIN contents ON contents.id = content WHERE run = ?"
+
+
+@dataclass(slots=True)
+class Wanted:
+    """How a URL is referred to."""
+
+    #: One of the pages that do so, and the least depth that any of them gives it.
+    parent: str | None
+    depth: int
+    kinds: tuple[str, ...] = ()
+    fragments: set[str] = field(default_factory=set)
+    #: The text and the rel of a few of the links, for the filters, if the crawl did not request it.
+    labels: tuple[tuple[str, str], ...] = ()
+
+
+class Trail(NamedTuple):
+    """Where a link leads: the redirects on the way, the last URL, and its answer if it has one."""
+
+    hops: list[Answer]
+    url: str
+    answer: Answer | None
+    #: One that a redirect has put in place of the link's own.
+    fragment: str | None = None
+
+    @property
+    def isLoop(self) -> bool:
+        return self.answer is not None and self.answer.error == "redirect-loop"
+
+
+class Survey:
+    """
+    It holds a little for each URL and nothing for each link, which `links` reads again when it is needed.
+
+    With `afresh`, what earlier checks of the file have added to the crawl is forgotten.
+    """
+
+    def __init__(self, stored: StoredCrawl, *, afresh: bool = False) -> None:
+        self.run = stored.run
+        self.facts = stored.facts()
+        self._scope = Scope(self.run.settings.get("scope", "host"), lambda key, value: None)
+        for key, value in self.facts.items():
+            self._scope.notifyFact(key, value)
+        if FOLDER_FACT in self.facts:
+            self._scope.notifyTarget(self.facts[FOLDER_FACT])
+        self.crawled: dict[str, Answer] = {}
+        self.followedUp: dict[str, Answer] = {}
+        #: What the crawl refused for good, and what the follow-up did.
+        self.skipped = dict(self._skipsIn(stored))
+        self.refused = storage.readRefusals(stored)
+        self.wanted = {url: Wanted(None, 0, ("target",)) for url in self.run.targets}
+        self.suspicions: dict[tuple[str, str], Suspicion] = {}
+        self.invalid: set[str] = set()
+        self._depths: dict[str, int] = {}
+        self._sitemaps: list[tuple[str, Links]] = []
+        self._readAnswers(stored)
+        self._originsCrawled = {urls.originOf(url) for url, answer in self.crawled.items() if answer.status}
+        for page, links in self.links(stored):
+            self._noteLinks(page, links)
+        for answer in storage.readAnswers(stored, onlyWithCrawl=afresh):
+            self.add(answer)
+
+    def isOwn(self, url: str, kind: str = "link") -> bool:
+        """Whether it is part of the site. Above a folder's address nothing is, not even an asset."""
+        return urls.isWeb(url) and self._scope.contains(url, "link" if FOLDER_FACT in self.facts else kind)
+
+    def answer(self, url: str) -> Answer | None:
+        return self.crawled.get(url) if url in self.refused else self.followedUp.get(url) or self.crawled.get(url)
+
+    def refusal(self, url: str) -> Refusal | None:
+        return self.skipped.get(url, self.refused.get(url))
+
+    def isSettled(self, url: str) -> bool:
+        return self.answer(url) is not None or self.refusal(url) is not None
+
+    def isOutage(self, answer: Answer) -> bool:
+        """Whether a URL that the crawl left to the follow-up failed only because the site was out of reach."""
+        isOutOfReach = answer.error in ("connect", "dns") and answer.url not in self.crawled
+        return isOutOfReach and urls.originOf(answer.url) in self._originsCrawled
+
+    def quietHosts(self, now: float) -> dict[str, float]:
+        """The seconds for which each host that has asked for a pause is still to be left alone."""
+        answers = (each for each in (*self.crawled.values(), *self.followedUp.values()) if each.quietUntil > now)
+        latestLast = sorted(answers, key=lambda answer: answer.quietUntil)
+        return {urls.hostOf(answer.url): answer.quietUntil - now for answer in latestLast}
+
+    def add(self, answer: Answer) -> None:
+        self.followedUp[answer.url] = answer
+        self._noteLinks(answer.url, answer.links)
+
+    def trail(self, url: str) -> Trail:
+        hops: dict[str, Answer] = {}
+        fragment = None
+        while (answer := self.answer(url)) and (location := answer.location) and not answer.error:
+            if url in hops:
+                answer = replace(answer, error="redirect-loop")
+                break
+            hops[url] = answer
+            url, hashMark, named = location.partition("#")
+            fragment = named if hashMark else fragment
+        return Trail(list(hops.values()), url, answer, fragment)
+
+    def links(self, stored: StoredCrawl) -> Iterator[tuple[str, Links]]:
+        """Each of the site's documents, with its links."""
+        for url, *kept in stored.query(f"SELECT url, links, invalid_links {_CONTENTS} AND {IS_PAGE}", [self.run.id]):
+            try:
+                links = StoredLinks(*kept)
+            except (ValueError, TypeError) as error:
+                raise StoreError(f"{stored.path} is damaged: {error}") from None
+            yield url, links
+        yield from self._sitemaps
+        yield from ((url, answer.links) for url, answer in self.followedUp.items())
+
+    def _noteLinks(self, page: str, links: Links) -> None:
+        depth = 1 + (self._depths[page] if page in self._depths else self.wanted.get(page, Wanted(None, 0)).depth)
+        for url, fragment, kind, raw, text, rel, _ in links.rows():
+            wanted = self.wanted.get(url) or self.wanted.setdefault(url, Wanted(page, depth))
+            if kind not in wanted.kinds:
+                wanted.kinds += (kind,)
+            if url not in self.crawled and len(wanted.labels) < _MOST_LABELS and (text, rel) not in wanted.labels:
+                wanted.labels += ((text, rel),)
+            if depth < wanted.depth:
+                wanted.depth = depth
+            # A script or a stylesheet has no use for an anchor, and an image's is not in HTML.
+            if fragment and kind not in ASSET_KINDS:
+                wanted.fragments.add(sys.intern(fragment))
+            if suspicion := suspicionOf(raw, url, kind, page):
+                self.suspicions[page, raw] = suspicion._replace(url=url)
+        self.invalid.update(link.raw for link in links.invalid)
+
+    def _readAnswers(self, stored: StoredCrawl) -> None:
+        digests = dict(stored.query(f"SELECT url, digest {_CONTENTS}", [self.run.id]))
+        for result in stored.results(content=False):
+            visit = result.visit
+            answer = self.crawled[visit.url] = Answer.of(visit.url, result.page, result.error, result.startedAt)
+            answer.digest = digests.get(visit.url)
+            answer.isRead = answer.digest is not None
+            self._depths[visit.url] = visit.depth
+            # robots.txt has no record to hold its links. /sitemap.xml may be a mere guess, and so no link.
+            isNamed = visit.kind == "sitemap" and urls.pathOf(visit.url) != "/sitemap.xml"
+            if isNamed and visit.parent and visit.parent.endswith("/robots.txt"):
+                self._sitemaps.append((visit.parent, Links.of([Link(visit.url, kind="sitemap", raw=visit.url)])))
+
+    def _skipsIn(self, stored: StoredCrawl) -> Iterator[tuple[str, Refusal]]:
+        wasWithAssets = self.run.settings.get("assets")
+        for skip in stored.skips():
+            if skip.reason != "scope" and (wasWithAssets or skip.kind not in ASSET_KINDS):
+                yield skip.url, Refusal(skip.rule, skip.reason)
+        yield from ((url, NOT_REACHED) for (url,) in stored.query("SELECT url FROM frontier WHERE state < 2"))

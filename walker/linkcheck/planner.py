@@ -1,0 +1,108 @@
+"""What a follow-up has still to ask."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from walker.linkcheck.anchors import anchorIn
+from walker.linkcheck.graph import FOLDER_FACT, Survey, Wanted
+from walker.linkcheck.judging import storedText
+from walker.linkcheck.soft404 import Lookalikes, probesFor
+from walker.model import urls
+from walker.model.visit import Visit
+from walker.store.reader import StoredCrawl
+
+# A URL that is referred to in several ways is requested as the first of them.
+_KINDS = ("target", "link", "frame", "sitemap", "stylesheet")
+
+
+@dataclass
+class Round:
+    visits: list[Visit] = field(default_factory=list)
+    #: The URLs whose anchors are needed, and those whose text is, wherever they redirect to.
+    forAnchors: set[str] = field(default_factory=set)
+    forText: set[str] = field(default_factory=set)
+    isLastTry: bool = False
+
+
+class Agenda:
+    """
+    Each round's answers may call for another: a stylesheet imports, or a page that failed comes back.
+
+    It ends, since no URL is asked for twice for one reason. Unless the crawl `isLive`, its own failures
+    stand, and no URL is probed without a reason.
+    """
+
+    def __init__(self, survey: Survey, path: str, *, isLive: bool) -> None:
+        self._survey = survey
+        self._path = path
+        self._isLive = isLive
+        self._asked: set[tuple[str, str]] = set()
+
+    def nextRound(self, now: float) -> Round | None:
+        """It blocks."""
+        plans = (self._unanswered, self._probes, self._lookalikes, lambda: self._lastTries(now))
+        return next((planned for plan in plans if (planned := plan()).visits), None)
+
+    def destinations(self) -> Iterator[Visit]:
+        """One visit to each URL at which links end, as far as their redirects are known."""
+        ends: defaultdict[str, list[Wanted]] = defaultdict(list)
+        for url, wanted in self._survey.wanted.items():
+            ends[self._survey.trail(url).url].append(wanted)
+        for url in sorted(filter(urls.isWeb, ends)):
+            kinds = {kind for wanted in ends[url] for kind in wanted.kinds}
+            # Above a prefix, a URL is the site's own as an asset though not as a page.
+            ownKinds = {kind for kind in kinds if self._survey.isOwn(url, kind)} or kinds
+            kind = next((kind for kind in _KINDS if kind in ownKinds), min(ownKinds))
+            nearest = min(ends[url], key=lambda wanted: wanted.depth)
+            yield Visit(url, nearest.depth, nearest.parent, kind)
+
+    def _unanswered(self) -> Round:
+        survey, forAnchors = self._survey, self._forAnchors()
+        unknown, unread = [], []
+        for visit in self.destinations():
+            answer = survey.answer(visit.url)
+            if not survey.isSettled(visit.url):
+                unknown.append(visit)
+            elif answer and answer.isPage and not answer.isRead and visit.url in forAnchors:
+                unread.append(visit)
+        return Round([*self._once("status", unknown), *self._once("anchors", unread)], forAnchors)
+
+    def _probes(self) -> Round:
+        isFolder = FOLDER_FACT in self._survey.facts
+        probes = probesFor(self._survey, besideTargets=self._isLive)
+        needed = (url for url in probes if not self._survey.answer(url) and not (isFolder and self._survey.isOwn(url)))
+        return self._forText(needed)
+
+    def _lookalikes(self) -> Round:
+        untold = [answer.url for answer in Lookalikes(self._survey).toCompare() if answer.text is None]
+        if not untold:
+            return Round()
+        with StoredCrawl(self._path) as stored:
+            return self._forText(url for url in untold if not storedText(stored, self._survey.run, url))
+
+    def _lastTries(self, now: float) -> Round:
+        survey, failed = self._survey, []
+        quiet = survey.quietHosts(now)
+        for visit in self.destinations():
+            answer = survey.answer(visit.url)
+            if answer is None or not answer.hasFailed or answer.isLastTry or answer.error == "redirect-loop":
+                continue
+            if (self._isLive or visit.url not in survey.crawled) and urls.hostOf(visit.url) not in quiet:
+                failed.append(visit)
+        return Round(self._once("last try", failed), self._forAnchors(), isLastTry=True)
+
+    def _forAnchors(self) -> set[str]:
+        survey = self._survey
+        return {survey.trail(url).url for url, wanted in survey.wanted.items() if any(map(anchorIn, wanted.fragments))}
+
+    def _forText(self, addresses: Iterable[str]) -> Round:
+        visits = self._once("text", (Visit(url, kind="link") for url in addresses))
+        return Round(visits, forText={visit.url for visit in visits})
+
+    def _once(self, reason: str, visits: Iterable[Visit]) -> list[Visit]:
+        new = {visit.url: visit for visit in visits if (reason, visit.url) not in self._asked}
+        self._asked.update((reason, url) for url in new)
+        return list(new.values())

@@ -1,0 +1,41 @@
+"""A fault that a check no longer finds is mended only if the check could have found it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from walker.linkcheck.graph import Survey
+from walker.linkcheck.storage import Target
+from walker.linkcheck.verdicts import MISSING, verdictOn
+from walker.reports.history import lastSeen
+from walker.store.reader import StoredCrawl
+
+
+def undecidedAmong(faults: Collection[Target], survey: Survey, stored: StoredCrawl) -> set[Target]:
+    """Those that gave no good answer, and those that are linked only from pages that are down or hidden."""
+    linked = {
+        (url, fragment)
+        for url, fragment in faults
+        if url in survey.wanted and (not fragment or fragment in survey.wanted[url].fragments)
+    }
+    unanswered = {target for target in linked if not (answer := survey.trail(target[0]).answer) or verdictOn(answer)}
+    unlinked = set(faults) - linked
+    if not unlinked:
+        return unanswered
+    return unanswered | (unlinked if _isAStylesheetDown(survey) else _linkedOutOfSight(unlinked, stored))
+
+
+def _isAStylesheetDown(survey: Survey) -> bool:
+    """What it referred to is not kept from one check to the next, so that may be anything."""
+    stylesheets = (url for url, wanted in survey.wanted.items() if "stylesheet" in wanted.kinds)
+    answers = (survey.trail(url).answer for url in stylesheets if survey.isOwn(url, "stylesheet"))
+    return any(answer and answer.hasFailed and answer.status not in MISSING for answer in answers)
+
+
+def _linkedOutOfSight(targets: set[Target], stored: StoredCrawl) -> set[Target]:
+    found: set[Target] = set()
+    for page in lastSeen(stored, stored.runs).values():
+        if page.whole or page.run.id != stored.run.id:
+            for link in page.links(stored):
+                found |= targets & {(link.url, ""), (link.url, link.fragment)}
+    return found

@@ -1,0 +1,49 @@
+"""From what a URL answered to a verdict. Only what is sure to be the link's fault is broken."""
+
+from __future__ import annotations
+
+from http import HTTPStatus
+
+from walker.linkcheck.answers import Answer
+from walker.model.page import REDIRECTS
+
+MISSING = (404, 410)
+
+_BY_ERROR = {"dns": "broken", "tls": "broken", "connect": "unreachable", "redirect-loop": "broken"}
+# Where the kind of error is not enough, by the words of its detail.
+_BY_DETAIL = (
+    ("the proxy", "unreachable"),
+    ("--public-only", "blocked"),
+    ("asked for a pause", "blocked"),
+    ("connection was refused", "broken"),
+    ("hung up during the TLS handshake", "unreachable"),
+)
+
+
+def verdictOn(answer: Answer) -> tuple[str, str] | None:
+    """The verdict and its detail, or None if nothing is wrong. `answer` is the last of any redirects."""
+    status, error, detail = answer.status or 0, answer.error, answer.detail or answer.error or ""
+    if error == "redirect-loop":
+        # Which hop closes a loop depends on where the crawl came in, so none is named.
+        return "broken", "the redirects never end"
+    if answer.isChallenge:
+        return "blocked", "a challenge for browsers was sent in place of the page"
+    if status in MISSING or 500 <= status < 600:
+        return "broken", inWords(status)
+    if status >= 400:
+        return "blocked", inWords(status)
+    if error and error != "too-large":
+        telling = (verdict for words, verdict in _BY_DETAIL if words in detail)
+        return next(telling, _BY_ERROR.get(error, "unreachable")), detail
+    if status in REDIRECTS and not answer.location:
+        return "broken", f"{inWords(status)}, with no valid address to go to"
+    if status >= 300 and not answer.location:
+        return "blocked", inWords(status)
+    return None
+
+
+def inWords(status: int) -> str:
+    try:
+        return f"{status} {HTTPStatus(status).phrase}"
+    except ValueError:
+        return f"status {status}"
