@@ -39,9 +39,9 @@ if TYPE_CHECKING:
     from walker.reports.diff import diff as diff
     from walker.reports.sitemap import sitemap as sitemap
     from walker.reports.why import why as why
-    from walker.store.crawlfile import CrawlFile as CrawlFile
     from walker.store.postgres.frontier import SharedCrawl as SharedCrawl
-    from walker.store.reader import StoredCrawl as StoredCrawl
+    from walker.store.sqlite.crawlfile import CrawlFile as CrawlFile
+    from walker.store.sqlite.reader import StoredCrawl as StoredCrawl
 
 __version__ = VERSION
 
@@ -50,7 +50,7 @@ _HOMES = {
     "Baseline": "linkcheck",
     "Batch": "model.work",
     "CSVOutput": "outputs.tables",
-    "CrawlFile": "store.crawlfile",
+    "CrawlFile": "store.sqlite.crawlfile",
     "DaemonResource": "daemon.web.resource",
     "DictFrontier": "engine.frontier",
     "HTTPCollector": "http.collector",
@@ -68,7 +68,7 @@ _HOMES = {
     "SharedCrawl": "store.postgres.frontier",
     "Skip": "model.link",
     "Stats": "model.stats",
-    "StoredCrawl": "store.reader",
+    "StoredCrawl": "store.sqlite.reader",
     "Visit": "model.visit",
     "WARCOutput": "outputs.warc",
     "WalkerDaemon": "daemon.service",

@@ -9,7 +9,7 @@ import pytest
 from benchmarks.support.postgresql import query
 from tests.compatibility import support
 from tests.compatibility.support import HOME, PAGES, RELEASED, URLS, narrowed, released, reportsOn, unpack, viewsOf
-from tests.postgres.conftest import server  # noqa: F401
+from tests.store.postgres.conftest import server  # noqa: F401
 from tests.support.processes import recordsIn, walker
 from walker import diff, readFindings
 

@@ -14,7 +14,7 @@ from walker.fulltext.concordance import Occurrence, Word, concordance, vocabular
 from walker.fulltext.concordance.pages import occurrencesPage, writeAlphabet
 from walker.outputs.text import forTerminal, jsonLine
 from walker.reports.progress import Progress
-from walker.store.reader import StoredCrawl
+from walker.store.sqlite.reader import StoredCrawl
 
 _FORMATS = ("text", "csv", "json", "html")
 _HIGHLIGHT, _LINK = "1;33", "36"

@@ -11,7 +11,7 @@ from walker.errors import UsageError
 from walker.outputs.appending import ReaderHasGone
 from walker.outputs.sinks import whyUnwritable
 from walker.outputs.tables import CSVOutput, JSONLinesOutput, tableFor
-from walker.store.reader import StoredCrawl
+from walker.store.sqlite.reader import StoredCrawl
 
 
 def main(arguments: Sequence[str]) -> int:

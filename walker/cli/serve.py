@@ -8,7 +8,7 @@ from walker.config import daemoning
 from walker.config.arguments import Parser
 from walker.config.status import DONE
 from walker.errors import UsageError
-from walker.store.reader import StoredCrawl
+from walker.store.sqlite.reader import StoredCrawl
 
 
 def main(arguments: Sequence[str]) -> int:

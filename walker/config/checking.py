@@ -26,8 +26,8 @@ from walker.linkcheck.folder import Folder, FolderCollector
 from walker.model import urls
 from walker.model.settings import Settings
 from walker.policy.filters import firstMatch
-from walker.store.crawlfile import CrawlFile
-from walker.store.reader import StoredCrawl
+from walker.store.sqlite.crawlfile import CrawlFile
+from walker.store.sqlite.reader import StoredCrawl
 
 __all__ = ["CHECK_OPTIONS", "Check", "check", "makeCheckingSender"]
 

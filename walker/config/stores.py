@@ -33,7 +33,7 @@ def storedCrawl(options: Mapping[str, Any]) -> tuple[list[str], dict[str, Any]]:
         return standing.run.targets, {**standing.run.settings, **standing.limits}
     if not os.path.exists(options.get("store", "")):
         raise UsageError("give a URL to start from")
-    from walker.store.reader import StoredCrawl
+    from walker.store.sqlite.reader import StoredCrawl
 
     with StoredCrawl(options["store"]) as stored:
         return stored.run.targets, stored.run.settings
@@ -49,7 +49,7 @@ def frontierFor(options: Mapping[str, Any], *, conditional: bool) -> IFrontier |
 
         name, leaseTime = options.get("crawl", DEFAULT_NAME), options.get("lease-time", LEASE_TIME)
         return SharedCrawl(options["store"], name, refresh=refresh, leaseTime=leaseTime)
-    from walker.store.crawlfile import CrawlFile
+    from walker.store.sqlite.crawlfile import CrawlFile
 
     return CrawlFile(options["store"], refresh=refresh, keepRuns=options.get("keep-runs", 5), conditional=conditional)
 

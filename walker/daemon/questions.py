@@ -15,7 +15,7 @@ from walker.model.stats import Stats
 from walker.reports.diff import diff
 from walker.reports.sitemap import sitemap
 from walker.reports.why import why
-from walker.store.reader import StoredCrawl
+from walker.store.sqlite.reader import StoredCrawl
 
 _EXAMPLES = 5
 _TIMELINE = """

@@ -12,7 +12,7 @@ from twisted.internet.defer import Deferred
 
 from walker._util.threads import Threads
 from walker.daemon.questions import stampOf, statsAsJSON, storedStats
-from walker.store.reader import StoredCrawl
+from walker.store.sqlite.reader import StoredCrawl
 
 _STATES = {None: "stopped", "stopped": "stopped", "aborted": "failed"}
 _TARGETS_SHOWN = 100

@@ -14,8 +14,8 @@ from twisted.logger import Logger
 
 from walker.config.daemoning import checkedToken
 from walker.errors import StoreError
-from walker.store.database import explained
-from walker.store.lock import WriterLock
+from walker.store.sqlite.database import explained
+from walker.store.sqlite.lock import WriterLock
 
 STATES = ("running", "paused", "finished", "stopped", "failed")
 

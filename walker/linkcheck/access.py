@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from walker.linkcheck.graph import Survey
 from walker.model import urls
-from walker.store.reader import StoredCrawl
+from walker.store.sqlite.reader import StoredCrawl
 
 #: The fact that holds the address of the sign-in page.
 LOGIN_FACT = "check login"

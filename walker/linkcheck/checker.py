@@ -31,8 +31,8 @@ from walker.model.link import ASSET_KINDS, Link, Refusal
 from walker.model.page import Page
 from walker.model.visit import Visit
 from walker.policy.filters import firstMatch
-from walker.store.crawlfile import CrawlFile
-from walker.store.reader import StoredCrawl
+from walker.store.sqlite.crawlfile import CrawlFile
+from walker.store.sqlite.reader import StoredCrawl
 
 _KEPT_AT_ONCE = 200
 _EXTERNAL = Refusal("external links, with --no-external", "scope")

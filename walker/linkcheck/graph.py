@@ -14,9 +14,9 @@ from walker.linkcheck.suspicion import Suspicion, suspicionOf
 from walker.model import urls
 from walker.model.link import ASSET_KINDS, Link, Links, Refusal
 from walker.policy.scope import Scope
-from walker.store.reader import StoredCrawl
 from walker.store.rows import StoredLinks
 from walker.store.runs import IS_PAGE
+from walker.store.sqlite.reader import StoredCrawl
 
 #: The fact that holds the address at which a folder was checked.
 FOLDER_FACT = "check folder"

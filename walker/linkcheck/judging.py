@@ -14,8 +14,8 @@ from walker.linkcheck.graph import Survey, Trail
 from walker.linkcheck.soft404 import Lookalikes
 from walker.linkcheck.suggestions import MOST_SUGGESTIONS, nearest
 from walker.linkcheck.verdicts import inWords, verdictOn
-from walker.store.reader import StoredCrawl
 from walker.store.runs import Run
+from walker.store.sqlite.reader import StoredCrawl
 
 _PERMANENT = (301, 308)
 _CONTENT = "SELECT {} FROM results JOIN contents ON contents.id = content WHERE run = ? AND url = ?"

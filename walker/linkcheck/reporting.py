@@ -20,7 +20,7 @@ from walker.model import urls
 from walker.model.link import ASSET_KINDS
 from walker.policy.filters import firstMatch
 from walker.reports.history import cutShortIn
-from walker.store.reader import StoredCrawl
+from walker.store.sqlite.reader import StoredCrawl
 
 #: The fact that holds the patterns that the crawl's own check ignored.
 IGNORE_FACT = "check ignore"

@@ -11,8 +11,8 @@ from typing import TypeAlias
 from walker.errors import StoreError
 from walker.linkcheck.answers import Answer
 from walker.model.link import Refusal
-from walker.store.database import explained
-from walker.store.reader import StoredCrawl
+from walker.store.sqlite.database import explained
+from walker.store.sqlite.reader import StoredCrawl
 
 #: A URL, and a fragment or nothing.
 Target: TypeAlias = tuple[str, str]

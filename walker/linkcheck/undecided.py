@@ -8,7 +8,7 @@ from walker.linkcheck.graph import Survey
 from walker.linkcheck.storage import Target
 from walker.linkcheck.verdicts import MISSING, verdictOn
 from walker.reports.history import lastSeen
-from walker.store.reader import StoredCrawl
+from walker.store.sqlite.reader import StoredCrawl
 
 
 def undecidedAmong(faults: Collection[Target], survey: Survey, stored: StoredCrawl) -> set[Target]:

@@ -10,8 +10,8 @@ from walker.errors import StoreError
 from walker.model.link import ASSET_KINDS
 from walker.model.page import Page
 from walker.reports.history import Sighting, cutShortIn, lastSeen, updated
-from walker.store.reader import StoredCrawl
 from walker.store.runs import Run
+from walker.store.sqlite.reader import StoredCrawl
 
 # What differs on every request: a token, a UUID, a clock with seconds, a timestamp, how long the page took.
 _VOLATILE = re.compile(

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from walker.model.link import Link
-from walker.store.reader import StoredCrawl
 from walker.store.rows import StoredLinks
 from walker.store.runs import Run
+from walker.store.sqlite.reader import StoredCrawl
 
 _RESULTS = """SELECT url, status, error, location, content, digest
               FROM results LEFT JOIN contents ON contents.id = content WHERE run = ?"""

@@ -12,8 +12,8 @@ from walker.markup import media
 from walker.model import urls
 from walker.model.link import ASSET_KINDS, Link, Links
 from walker.model.page import Page
-from walker.store.reader import StoredCrawl
 from walker.store.runs import Run
+from walker.store.sqlite.reader import StoredCrawl
 
 _DOCUMENTS = frozenset({*media.HTML, "text/plain", "application/pdf"})
 _CANONICAL_HEADER = re.compile(r"""<([^<>]*)>[^<>]*;\s*rel\s*=\s*"?canonical\b""", re.IGNORECASE)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from walker.errors import UsageError
 from walker.model import urls
 from walker.model.page import Result
-from walker.store.reader import StoredCrawl
+from walker.store.sqlite.reader import StoredCrawl
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 
 from walker.errors import UsageError
 from walker.store.rows import toJSON
-from walker.store.terms import disagreement
+from walker.store.settings import disagreement
 
 IS_PAGE = "(error IS NULL AND (status < 300 OR status = 304))"
 

@@ -19,7 +19,7 @@ from walker.fulltext.index.survey import digestOf
 from walker.fulltext.index.tables import Index
 from walker.reports.progress import Progress
 from walker.reports.site import Site
-from walker.store.reader import StoredCrawl
+from walker.store.sqlite.reader import StoredCrawl
 
 _APPLICATION_ID = 0x776C6B69  # "wlki"
 #: Raise it whenever the same crawl would give another index.

@@ -15,7 +15,7 @@ from walker.reports.sitemap.pages import MappedPage, readListed, readPages
 from walker.reports.sitemap.protocol import XMLSitemap, xmlSitemap
 from walker.reports.sitemap.tree import Branch, treeOf
 from walker.reports.writing import render
-from walker.store.reader import StoredCrawl
+from walker.store.sqlite.reader import StoredCrawl
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from walker.model.record import timestamp
 from walker.model.settings import Settings
 from walker.store.rows import toJSON
 from walker.store.runs import Run
-from walker.store.terms import disagreement
+from walker.store.settings import disagreement
 
 if TYPE_CHECKING:
     from psycopg import Connection

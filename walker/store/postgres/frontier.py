@@ -23,12 +23,12 @@ from walker.model.work import Batch, Pace
 from walker.store.contents import Contents
 from walker.store.postgres import crawls
 from walker.store.postgres.changes import Changes, keyOf, offerOf, unpackVisit
-from walker.store.postgres.line import Line
+from walker.store.postgres.client import Line
+from walker.store.postgres.leases import LeasedCollector, Tenure
 from walker.store.postgres.outages import persist
-from walker.store.postgres.tenure import LeasedCollector, Tenure
 from walker.store.rows import toJSON
 from walker.store.runs import Run
-from walker.store.terms import disagreement, termsOf
+from walker.store.settings import disagreement, termsOf
 
 if TYPE_CHECKING:
     from walker.engine.sender import WalkerSender

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 from walker.errors import StoreError
 from walker.model.urls import hostOf
-from walker.store.database import explained
 from walker.store.postgres.changes import unpackContent, unpackVisit
 from walker.store.postgres.crawls import Standing, standingOf
 from walker.store.rows import RESULT_COLUMNS, toJSON, visitRow
 from walker.store.runs import Run, startRun
-from walker.store.writer import DONE, QUEUED, Changes, Writer
+from walker.store.sqlite.database import explained
+from walker.store.sqlite.writer import DONE, QUEUED, Changes, Writer
 
 if TYPE_CHECKING:
     from psycopg import Connection

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from benchmarks.support.postgresql import postgresql, query
-from tests.postgres.support import snapshotOf
+from tests.store.postgres.support import snapshotOf
 from tests.support.processes import waitFor
 from tests.support.servers import anchors
 

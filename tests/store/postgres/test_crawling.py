@@ -9,14 +9,14 @@ from twisted.internet.defer import gatherResults
 from zope.interface import implementer
 
 from benchmarks.support.postgresql import query
-from tests.postgres.support import crawlTogether, snapshotOf
+from tests.store.postgres.support import crawlTogether, snapshotOf
 from tests.support.crawling import HOME, walk, webOf
 from tests.support.servers import anchors, redirect, reply
 from walker import CrawlFile, Settings, StoredCrawl
 from walker.interfaces import IDownloadEndHook
 from walker.model.record import recordOf
+from walker.store.postgres.client import Line
 from walker.store.postgres.frontier import SharedCrawl
-from walker.store.postgres.line import Line
 from walker.store.postgres.outages import Outage
 from walker.testing import Answer
 from walker.testing.web import resultOf

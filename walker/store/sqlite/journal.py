@@ -9,7 +9,7 @@ from twisted.python.failure import Failure
 from walker._util.threads import Threads
 from walker._util.waiting import Timer, Waiters
 from walker.errors import AbortCrawl, StoreError
-from walker.store.writer import Changes, Writer
+from walker.store.sqlite.writer import Changes, Writer
 
 T = TypeVar("T")
 

@@ -58,7 +58,7 @@ def openToWrite(path: str) -> sqlite3.Connection:
         if _isBlank(database, path):
             database.execute(f"PRAGMA page_size = {_PAGE_SIZE}")
             marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
-            schema = files("walker.store").joinpath("schema.sql").read_text()
+            schema = files("walker.store.sqlite").joinpath("schema.sql").read_text()
             database.executescript(f"BEGIN; {marks} {schema} COMMIT;")
         elif (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise StoreError(f"{path} is damaged: {verdict.splitlines()[-1]}")

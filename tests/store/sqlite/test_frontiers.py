@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.support.crawling import walk
 from tests.support.servers import anchors
 from walker import CrawlFile, DictFrontier
-from walker.store import window
+from walker.store.sqlite import window
 from walker.testing import Answer, FrontierContract
 
 

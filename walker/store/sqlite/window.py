@@ -17,9 +17,9 @@ from walker.model.urls import hostOf
 from walker.model.visit import Visit
 from walker.model.work import Batch
 from walker.policy.schedule import Schedule
-from walker.store.journal import Journal
 from walker.store.rows import visitRow
-from walker.store.writer import IN_MEMORY, QUEUED, Progress, Writer
+from walker.store.sqlite.journal import Journal
+from walker.store.sqlite.writer import IN_MEMORY, QUEUED, Progress, Writer
 
 WINDOW = 10_000
 REMEMBERED = 250_000

@@ -9,11 +9,11 @@ import pytest
 from twisted.internet.defer import Deferred
 
 from benchmarks.support.postgresql import query
-from tests.postgres.support import snapshotOf, worker, workers
+from tests.store.postgres.support import snapshotOf, worker, workers
 from tests.support.crawling import onReactor
 from walker import HTTPCollector, Pace, Visit
 from walker.errors import LeaseLost, StoreError, UsageError
-from walker.store.postgres.tenure import Tenure
+from walker.store.postgres.leases import Tenure
 from walker.testing import Answer, MemoryWeb
 from walker.testing.contract import A, B
 

@@ -9,7 +9,7 @@ from tests.support.crawling import Recorder, onReactor
 from walker import Settings, WalkerSender
 from walker.store.postgres.frontier import SharedCrawl
 from walker.store.postgres.snapshot import snapshot
-from walker.store.reader import StoredCrawl
+from walker.store.sqlite.reader import StoredCrawl
 from walker.testing import MemoryWeb
 from walker.testing.contract import A, _Waited
 

@@ -18,14 +18,14 @@ from walker.model.page import Page, Result
 from walker.model.record import timestamp
 from walker.model.visit import Visit
 from walker.model.work import Batch, Pace
-from walker.store.conditional import ConditionalCollector
 from walker.store.contents import Contents
-from walker.store.journal import Journal
 from walker.store.rows import resultRow, toJSON
 from walker.store.runs import Run
-from walker.store.terms import termsOf
-from walker.store.window import Window
-from walker.store.writer import Progress, Writer
+from walker.store.settings import termsOf
+from walker.store.sqlite.conditional import ConditionalCollector
+from walker.store.sqlite.journal import Journal
+from walker.store.sqlite.window import Window
+from walker.store.sqlite.writer import Progress, Writer
 
 if TYPE_CHECKING:
     from walker.engine.sender import WalkerSender

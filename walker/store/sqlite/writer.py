@@ -10,11 +10,11 @@ from typing import Any
 
 from walker.model.page import Result
 from walker.model.visit import Visit
-from walker.store.database import explained, openToWrite
-from walker.store.lock import WriterLock
-from walker.store.reader import selectResults
 from walker.store.rows import RESULT_COLUMNS, Content, toJSON, visitFrom
 from walker.store.runs import IS_PAGE, Run, readRuns, runToResume, startRun
+from walker.store.sqlite.database import explained, openToWrite
+from walker.store.sqlite.lock import WriterLock
+from walker.store.sqlite.reader import selectResults
 
 QUEUED, IN_MEMORY, DONE = range(3)
 

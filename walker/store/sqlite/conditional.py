@@ -12,8 +12,8 @@ from walker.interfaces import Eventually, ICollector
 from walker.model.headers import Headers
 from walker.model.page import Page
 from walker.model.visit import Visit
-from walker.store.journal import Journal
-from walker.store.writer import Writer
+from walker.store.sqlite.journal import Journal
+from walker.store.sqlite.writer import Writer
 
 _VALIDATORS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
 _KEPT_FROM_BEFORE = ("title", "contentType", "links", "anchors", "reading", "robotsTags", "digest", "document")

@@ -10,9 +10,9 @@ from walker.errors import StoreError
 from walker.model.link import Skip
 from walker.model.page import Result
 from walker.model.visit import Visit
-from walker.store.database import explained, openToRead
 from walker.store.rows import RESULT_COLUMNS, Content, resultFrom, visitFrom
 from walker.store.runs import Run, readRuns
+from walker.store.sqlite.database import explained, openToRead
 
 _WITH_CONTENT = (
     f"SELECT {', '.join([*RESULT_COLUMNS, *Content._fields])} FROM results LEFT JOIN contents ON contents.id = content"

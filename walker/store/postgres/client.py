@@ -15,8 +15,8 @@ from walker._util.threads import Threads
 from walker._util.waiting import Timer
 from walker.errors import StoreError
 from walker.store.postgres.changes import Changes, asJSONB, packContent
+from walker.store.postgres.leases import Tenure
 from walker.store.postgres.outages import LONGEST_PAUSE, Answer, persist
-from walker.store.postgres.tenure import Tenure
 from walker.store.rows import Content
 
 if TYPE_CHECKING:

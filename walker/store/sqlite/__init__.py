@@ -1,0 +1,1 @@
+"""The crawl file: one crawl, with its earlier runs, in SQLite."""
