@@ -9,7 +9,7 @@ sys.path.insert(0, str(Path(__file__).with_name("_ext")))
 
 project = "walker"
 release = walker.__version__
-extensions = ["sphinx.ext.autodoc", "commands", "interfaces", "pagelinks"]
+extensions = ["sphinx.ext.autodoc", "commands", "interfaces", "members", "pagelinks"]
 
 # Docstrings write `Page` for a name, which becomes a link if the reference has it.
 default_role = "py:obj"
@@ -19,6 +19,7 @@ maximum_signature_line_length = 100
 toc_object_entries_show_parents = "hide"
 autodoc_default_options = {"members": True, "undoc-members": True}
 autodoc_member_order = "bysource"
+autodoc_inherit_docstrings = False
 autodoc_preserve_defaults = True
 
 html_theme = "furo"
