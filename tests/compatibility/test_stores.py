@@ -4,12 +4,8 @@ import json
 import shutil
 from pathlib import Path
 
-import pytest
-
-from benchmarks.support.postgresql import query
 from tests.compatibility import support
 from tests.compatibility.support import HOME, PAGES, RELEASED, URLS, narrowed, released, reportsOn, unpack, viewsOf
-from tests.store.postgres.conftest import server  # noqa: F401
 from tests.support.processes import recordsIn, walker
 from walker import diff, readFindings
 
@@ -78,14 +74,6 @@ def test_aDaemonGoesOnFromItsStateFolder(daemon, site):
         assert urlsIn(client.state / "crawls" / f"{id}.db") == URLS
 
 
-@pytest.fixture
-def url(server):  # noqa: F811
-    unpack("postgresql")
-    url = server.newDatabase()
-    query(url, Path("dump.sql").read_text())
-    return url
-
-
 def test_aSharedCrawlIsReadWithoutBeingChanged(url):
     url += "?options=-c%20default_transaction_read_only%3Don"
     status = json.loads(walker("status", url, "--crawl", "finished", "--format", "json").stdout)
@@ -99,7 +87,6 @@ def test_aSharedCrawlIsReadWithoutBeingChanged(url):
 
 
 def test_aSharedCrawlWhoseWorkerWasKilledResumes(url, site):
-    query(url, "UPDATE walker.workers SET seen_at = seen_at - lease_time")
     assert walker("crawl", "--store", url).returncode == 0
     assert walker("snapshot", url, "crawl.db").returncode == 0
     assert urlsIn("crawl.db") == URLS

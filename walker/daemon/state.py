@@ -17,6 +17,8 @@ from walker.errors import StoreError
 from walker.store.sqlite.database import explained
 from walker.store.sqlite.lock import WriterLock
 
+#: The format of the folder. A new field of `Record` needs a default, and the next number here.
+FORMAT_VERSION = 1
 STATES = ("running", "paused", "finished", "stopped", "failed")
 
 log = Logger("walker")
@@ -65,11 +67,15 @@ class StateFolder:
         if self._lock is None:
             with explained(str(self.path), "keep the daemon's state in"):
                 self.path.mkdir(0o700, parents=True, exist_ok=True)
-                self._crawls.mkdir(0o700, exist_ok=True)
                 try:
                     self._lock = WriterLock(str(self.path / "daemon"))
                 except StoreError:
                     raise StoreError(f"another daemon is using {self.path}: give this one a --state-dir") from None
+                try:
+                    self._upgrade()
+                except BaseException:
+                    self.close()
+                    raise
 
     def close(self) -> None:
         if self._lock:
@@ -106,6 +112,20 @@ class StateFolder:
             self.fileOf(id, "json").unlink(missing_ok=True)
             for file in self._crawls.glob(f"{id}.*"):
                 file.unlink(missing_ok=True)
+
+    def _upgrade(self) -> None:
+        """Mark the folder with the current format, so that no older daemon takes its records for damaged ones."""
+        file = self.path / "version"
+        version = file.read_text(errors="replace").strip() if file.exists() else None  # the first format had none
+        if version is not None and not (version.isdecimal() and len(version) < 10):
+            raise StoreError(f"{file} is damaged: it should hold a number")
+        if int(version or 1) > FORMAT_VERSION:
+            raise StoreError(
+                f"{self.path} is from a newer walker (format {version}, and this reads {FORMAT_VERSION}): upgrade"
+            )
+        self._crawls.mkdir(0o700, exist_ok=True)
+        if version != str(FORMAT_VERSION):
+            writePrivately(file, f"{FORMAT_VERSION}\n")
 
 
 def writePrivately(file: Path, text: str) -> None:

@@ -17,12 +17,14 @@ from walker.model.record import COLUMNS, recordOf
 from walker.model.visit import Visit
 
 RESULT_COLUMNS = (*COLUMNS, "purpose", "headers")
+#: A new one goes last, with a default in `visitFrom` for the visits that PostgreSQL already holds.
+VISIT_COLUMNS = ("depth", "parent", "kind", "redirects", "first_kind")
 
 toJSON = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Content(NamedTuple):
-    """What is kept of a page's body. All but `digest` and `text` are JSON."""
+    """What is kept of a page's body. All but `digest` and `text` are JSON. A new field goes last, with a default."""
 
     digest: str | None
     robots: str
@@ -97,7 +99,7 @@ def resultFrom(row: Iterable[Any], content: Content | None) -> Result:
 
 
 def visitRow(visit: Visit) -> tuple[int, str | None, str, str | None, str | None]:
-    """The columns depth, parent, kind, redirects and first_kind."""
+    """The values of `VISIT_COLUMNS`."""
     return (
         visit.depth,
         visit.parent,

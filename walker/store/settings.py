@@ -1,39 +1,56 @@
-"""The settings that decide which URLs a crawl holds. They are stored with it, and may not change within a run."""
+"""The settings that are stored with a crawl. None of them is a secret."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from walker.model.settings import Settings
 
 if TYPE_CHECKING:
     from walker.engine.sender import WalkerSender
 
-_TERMS = (
+#: JSON values, by the names of the fields of `Settings` and of the options that render.
+StoredSettings: TypeAlias = dict[str, Any]
+
+#: The limits on a crawl's pace, which may change from one command to the next.
+PACE_LIMITS = ("perHost", "delay", "rate", "burst")
+
+_FIXED = (
     *("scope", "include", "exclude", "skipExtensions", "protocols", "assets", "sitemaps", "allowLoops"),
-    *("maxDepth", "ignoreRobots", "robotsAgent", "headFirst"),
+    *("allowActions", "maxDepth", "ignoreRobots", "robotsAgent", "headFirst"),
 )
 _NOT_RENDERED = {"renderIfNeeded": False, "render": False, "waitFor": None}
 
 
-def termsOf(sender: WalkerSender) -> dict[str, Any]:
-    """A JSON object, by the names of `Settings` and of the options that render. It holds no secret."""
-    values = {name: getattr(sender.settings, name) for name in _TERMS} | _NOT_RENDERED
+def fixedSettingsOf(sender: WalkerSender) -> StoredSettings:
+    """The settings that decide which URLs a crawl holds, and so may not change within a run."""
+    values = valuesOf(sender.settings, _FIXED) | _NOT_RENDERED
     for plugin in sender.plugins:
         values |= getattr(plugin, "renderingTerms", {})
     return {name: sorted(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
 
-def disagreement(stored: Mapping[str, Any], given: Mapping[str, Any]) -> str | None:
-    """The first difference, in the words of the command line."""
+def valuesOf(settings: Settings, names: Iterable[str]) -> StoredSettings:
+    return {name: getattr(settings, name) for name in names}
+
+
+def withoutDefaults(values: StoredSettings) -> StoredSettings:
+    return {name: value for name, value in values.items() if value != getattr(Settings, name)}
+
+
+def firstDifference(stored: StoredSettings, given: StoredSettings) -> str | None:
+    """The first setting that differs, in the words of the command line."""
     for name, value in given.items():
         if stored.get(name, value) != value:
-            option = "--" + re.sub("[A-Z]", lambda letter: "-" + letter[0].lower(), name).replace("loops", "loop")
-            return f"{option} was {_spoken(stored[name])} and is now {_spoken(value)}"
+            singular = name.removesuffix("s") if name.startswith("allow") else name
+            option = "--" + re.sub("[A-Z]", r"-\g<0>", singular).lower()
+            return f"{option} was {_inWords(stored[name])} and is now {_inWords(value)}"
     return None
 
 
-def _spoken(value: Any) -> str:
+def _inWords(value: object) -> str:
     if isinstance(value, list):
         return ", ".join(value) or "not given"
     return "given" if value is True else "not given" if value is None or value is False else str(value)

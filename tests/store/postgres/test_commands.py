@@ -148,9 +148,9 @@ def test_tablesOfAnotherVersionAndOtherFilesAreLeftAlone(url, serve, ask):
     query(url, "UPDATE walker.results SET content = 'damaged' WHERE url LIKE '%%/b'")
     assert (ask("snapshot", url, "site.db")[0], os.listdir()) == (3, ["notes.txt"])
 
-    query(url, "UPDATE walker.format SET version = 2")
+    query(url, "UPDATE walker.format SET version = 99")
     status, printed = ask("status", url)
-    assert (status, "format 2, and this reads 1: upgrade" in printed) == (3, True)
+    assert (status, "tables of format 99, and this reads" in printed) == (3, True)
 
 
 def test_aWorkerWithNoURLRendersAsTheCrawlDoes(url, serve):

@@ -178,7 +178,7 @@ def test_limitsAreThoseOfTheCrawlWhileItHasWorkers(url):
 
 
 def test_aCrawlIsReplacedOnlyWhenItHasNoWorker(url):
-    with pytest.raises(StoreError, match="was replaced while this worker was away"), worker(url) as away:
+    with pytest.raises(StoreError, match="was replaced or upgraded while this worker was away"), worker(url) as away:
         away.put("1")
         away.take()
         away.done("1")

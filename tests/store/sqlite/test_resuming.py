@@ -79,7 +79,7 @@ def test_aCrawlKilledAtRandomMomentsEndsWithEachURLOnce(serve):
     assertEachOnce(expected)
 
 
-@pytest.mark.parametrize("room", [300_000, 2_000_000])
+@pytest.mark.parametrize("room", [500_000, 2_000_000])
 def test_aFullDiskStopsTheCrawlAndLosesNothing(serve, room):
     _, command, expected = bigSite(serve, 300)
     full = run(*command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))

@@ -20,6 +20,7 @@ from walker.store.rows import RESULT_COLUMNS, Content, resultRow, toJSON, visitF
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 # An escaped backslash is matched too, so that what follows it is not taken for an escape.
 _NUL = re.compile(r"(\\\\)|\\u0000")
+_LINES = Content._fields.index("text") + 1
 
 
 class Changes:
@@ -57,6 +58,9 @@ class Changes:
     def skip(self, skip: Skip) -> None:
         self._append("skips", {"key": keyOf(self._crawl, skip.url), **skip._asdict()})
 
+    def addTarget(self, url: str) -> None:
+        self._append("targets", {"key": keyOf(self._crawl, url), "url": url})
+
     def learn(self, key: str, value: Any) -> None:
         self.document.setdefault("facts", {})[keyOf(self._crawl, key)] = toJSON([key, value])
 
@@ -88,13 +92,19 @@ def unpackVisit(text: str) -> Visit:
 
 
 def packContent(content: Content) -> bytes:
-    """Compressed here, since there are many workers and one database. Only the last field may hold a newline."""
-    return zlib.compress("\n".join([content.digest or "", *content[1:]]).encode(errors="replace"), 3)
+    """
+    The fields, one a line, compressed here since there are many workers and one database.
+
+    The text comes last, as only it may hold a newline. Fields that were added after it share the digest's line.
+    """
+    lines = [toJSON([content.digest, *content[_LINES:]]), *map(str, content[1:_LINES])]
+    return zlib.compress("\n".join(lines).encode(errors="replace"), 3)
 
 
 def unpackContent(data: bytes) -> Content:
-    digest, *rest = zlib.decompress(data).decode().split("\n", len(Content._fields) - 1)
-    return Content(digest or None, *rest)
+    first, *rest = zlib.decompress(data).decode().split("\n", _LINES - 1)
+    digest, *added = json.loads(first) if first.startswith("[") else [first or None]  # as in format 1
+    return Content(digest, *rest, *added)
 
 
 def asJSONB(value: object) -> str:

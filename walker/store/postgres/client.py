@@ -138,7 +138,7 @@ class Line:
         self._number += 1
         answer = await persist(self._reactor, self._threads, self._serve, call, self._number, self._tenure.term)
         if answer.value is None:
-            raise StoreError(f"the crawl in {self._database.name} was replaced while this worker was away")
+            raise StoreError(f"the crawl in {self._database.name} was replaced or upgraded while this worker was away")
         return answer
 
     def _answered(self, answer: Answer[Any], call: _Call) -> None:

@@ -5,17 +5,19 @@ from __future__ import annotations
 import json
 import os
 import socket
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from uuid import UUID, uuid4
 
 from walker.errors import StoreError, UsageError
 from walker.model.record import timestamp
 from walker.model.settings import Settings
+from walker.store.postgres.changes import keyOf
+from walker.store.postgres.schema import batchesOf, versionOf
 from walker.store.rows import toJSON
-from walker.store.runs import Run
-from walker.store.settings import disagreement
+from walker.store.runs import LASTING_FACT, Run, conflictWith, startsAfresh
+from walker.store.settings import PACE_LIMITS, StoredSettings, firstDifference, valuesOf, withoutDefaults
 
 if TYPE_CHECKING:
     from psycopg import Connection
@@ -25,9 +27,9 @@ if TYPE_CHECKING:
 DEFAULT_NAME = "default"
 
 #: The settings that hold over all workers, in the order of `_LIMIT_COLUMNS`. They may change while none works.
-_LIMITS = ("perHost", "delay", "rate", "burst", "maxPages")
+LIMITS = (*PACE_LIMITS, "maxPages")
 _LIMIT_COLUMNS = "per_host, delay, rate, burst, max_pages"
-_TABLES = ("hosts", "seen", "queue", "results", "skips", "facts", "checkpoints")
+_TABLES = ("hosts", "seen", "queue", "results", "skips", "facts", "checkpoints", "added_targets")
 _LONGEST_NAME = 100
 _NAMES_SHOWN = 10
 
@@ -49,7 +51,6 @@ class Worker:
 class Standing:
     name: str
     run: Run
-    limits: dict[str, Any]
     #: In the order in which they joined.
     workers: list[Worker]
     queued: int
@@ -57,6 +58,10 @@ class Standing:
     downloaded: int
     failed: int
     pages: int
+
+    @property
+    def limits(self) -> StoredSettings:
+        return self.run.limits
 
     @property
     def isBusy(self) -> bool:
@@ -70,7 +75,7 @@ class Applicant:
     crawl: str
     targets: Sequence[str]
     settings: Settings
-    terms: dict[str, Any]
+    fixedSettings: StoredSettings
     leaseTime: float
     refresh: bool
     id: UUID = field(default_factory=uuid4)
@@ -82,14 +87,11 @@ def checkName(name: str) -> str:
     return name
 
 
-def limitsOf(settings: Settings) -> dict[str, Any]:
-    return {name: getattr(settings, name) for name in _LIMITS}
-
-
 def namesIn(database: Database) -> list[str]:
     """Raises `StoreError` if it holds no crawl."""
     with database.connected() as connection:
-        rows = connection.execute("SELECT name FROM walker.crawls ORDER BY name") if database.hasTables() else ()
+        hasTables = versionOf(connection, database.name)
+        rows = connection.execute("SELECT name FROM walker.crawls ORDER BY name") if hasTables else ()
         if names := [name for (name,) in rows]:
             return names
     raise StoreError(f"{database.name} holds no crawl yet: give `walker crawl` a URL to start from")
@@ -107,27 +109,23 @@ def standingOf(database: Database, name: str) -> Standing:
 
 def join(database: Database, applicant: Applicant) -> Standing:
     """Add a worker to a crawl, which is made if need be. Returns the crawl as the worker found it."""
-    limits = limitsOf(applicant.settings)
+    limits = valuesOf(applicant.settings, LIMITS)
     with database.alone() as connection:
         # It is there already if the answer to an earlier try was lost.
         connection.execute("DELETE FROM walker.workers WHERE id = %s", [applicant.id])
         standing = _read(connection, applicant.crawl)
         targets = applicant.targets or (standing.run.targets if standing else [])
         if standing and not applicant.targets:
-            limits = {**standing.limits, **_chosenLimits(applicant.settings)}
+            limits = standing.run.limits | withoutDefaults(limits)
+        facts: list[str] = []
         if standing and _isReplaced(standing, applicant, f"the crawl {applicant.crawl} in {database.name}"):
+            if not firstDifference(standing.run.settings, applicant.fixedSettings):
+                facts = _lastingFacts(connection, standing.run.id)
             _delete(connection, standing.run.id)
             standing = None
         if standing is None:
-            connection.execute(
-                f"""INSERT INTO walker.crawls (name, targets, terms, max_depth, {_LIMIT_COLUMNS}, started_at)
-                    VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, walker.now())""",
-                [
-                    *(applicant.crawl, toJSON(targets), toJSON(applicant.terms)),
-                    *(applicant.settings.maxDepth, *limits.values()),
-                ],
-            )
-        elif not standing.isBusy and limits != standing.limits:
+            _create(connection, applicant, targets, limits, facts)
+        elif not standing.isBusy and limits != standing.run.limits:
             _setLimits(connection, standing.run.id, limits)
         connection.execute(
             """INSERT INTO walker.workers (id, crawl, name, lease_time, joined_at, seen_at)
@@ -138,48 +136,55 @@ def join(database: Database, applicant: Applicant) -> Standing:
 
 
 def _isReplaced(standing: Standing, applicant: Applicant, label: str) -> bool:
-    """As for a crawl file, but never under a worker. Raises if it can be neither replaced nor joined."""
-    run, terms = standing.run, applicant.terms
-    difference = _otherTargets(run.targets, applicant.targets) or disagreement(run.settings, terms)
+    """Whether the crawl is started afresh, which it never is under a worker. Raises if it cannot be joined either."""
+    run, conflict = standing.run, conflictWith(standing.run, applicant.targets, applicant.fixedSettings)
+    if extra := set(applicant.targets).difference(run.targets):
+        conflict = f"{min(extra)} is not one of its targets"
     if standing.isBusy:
-        if difference := difference or disagreement(standing.limits, _chosenLimits(applicant.settings)):
-            raise UsageError(f"{label} is being crawled on other terms: {difference}. Name another with --crawl")
+        if conflict := conflict or firstDifference(run.limits, withoutDefaults(valuesOf(applicant.settings, LIMITS))):
+            raise UsageError(f"{label} is running with other settings: {conflict}. Name another with --crawl")
         return False
-    isOver = run.ending in ("exhausted", "max-pages", "max-time", "idle")
-    if not standing.pages or (applicant.refresh and (difference or isOver)):
+    if startsAfresh(run, conflict, refresh=applicant.refresh, hasPages=bool(standing.pages)):
         return True
-    if difference:
-        raise UsageError(f"{label} has other terms: {difference}. Name another with --crawl, or add --refresh")
+    if conflict:
+        raise UsageError(f"{label} has other settings: {conflict}. Name another with --crawl, or add --refresh")
     return False
 
 
-def _otherTargets(stored: Sequence[str], given: Sequence[str]) -> str | None:
-    if extra := sorted(set(given).difference(stored)):
-        return f"{extra[0]} is not one of its targets"
-    missing = sorted(set(stored).difference(given))
-    return f"its target {missing[0]} is not given" if given and missing else None
+def _lastingFacts(connection: Connection, crawl: int) -> list[str]:
+    sql = "SELECT fact FROM walker.facts WHERE crawl = %s AND starts_with(fact, %s)"
+    return [fact for (fact,) in connection.execute(sql, [crawl, f'["{LASTING_FACT}'])]
 
 
-def _chosenLimits(settings: Settings) -> dict[str, Any]:
-    return {name: value for name, value in limitsOf(settings).items() if value != getattr(Settings, name)}
+def _create(
+    connection: Connection, applicant: Applicant, targets: Sequence[str], limits: StoredSettings, facts: list[str]
+) -> None:
+    sql = f"""INSERT INTO walker.crawls (name, targets, terms, max_depth, {_LIMIT_COLUMNS}, started_at, facts)
+              VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, walker.now(), 1) RETURNING id"""
+    values = [applicant.crawl, toJSON(targets), toJSON(applicant.fixedSettings), applicant.settings.maxDepth]
+    (crawl,) = connection.execute(sql, [*values, *limits.values()]).fetchall()[0]
+    # They are fact number 1, from no worker, so every worker is told of them.
+    sql = """INSERT INTO walker.facts (key, crawl, number, worker, fact)
+             SELECT key, %s, 1, %s, fact FROM unnest(%s::uuid[], %s::text[]) AS _(key, fact)"""
+    connection.execute(sql, [crawl, UUID(int=0), [keyOf(crawl, json.loads(fact)[0]) for fact in facts], facts])
 
 
-def _setLimits(connection: Connection[Any], crawl: int, limits: Mapping[str, Any]) -> None:
+def _setLimits(connection: Connection, crawl: int, limits: StoredSettings) -> None:
     hosts = "ARRAY(SELECT key FROM walker.hosts WHERE crawl = %s)"
     connection.execute(f"SELECT walker.lock_hosts(%s, {hosts})", [crawl, crawl])
     sql = f"UPDATE walker.crawls SET ({_LIMIT_COLUMNS}, full_at) = (%s, %s, %s, %s, %s, 0) WHERE id = %s"
-    connection.execute(sql, [*(limits[name] for name in _LIMITS), crawl])
+    connection.execute(sql, [*(limits[name] for name in LIMITS), crawl])
     connection.execute(f"SELECT walker.refile(c, {hosts}) FROM walker.crawls AS c WHERE id = %s", [crawl, crawl])
 
 
-def _delete(connection: Connection[Any], crawl: int) -> None:
+def _delete(connection: Connection, crawl: int) -> None:
     # Its workers go first, so that one that wakes just now can add nothing.
     for table in ("workers", *_TABLES):
         connection.execute(f"DELETE FROM walker.{table} WHERE crawl = %s", [crawl])
     connection.execute("DELETE FROM walker.crawls WHERE id = %s", [crawl])
 
 
-def _read(connection: Connection[Any], name: str) -> Standing | None:
+def _read(connection: Connection, name: str) -> Standing | None:
     row = connection.execute(
         f"""SELECT id, started_at, changed_at, walker.ending(c), targets, terms, {_LIMIT_COLUMNS},
                    queued, leased, downloaded, failed, pages
@@ -188,7 +193,7 @@ def _read(connection: Connection[Any], name: str) -> Standing | None:
     ).fetchone()
     if row is None:
         return None
-    number, startedAt, changedAt, ending, targets, terms = row[:6]
+    number, startedAt, changedAt, ending, targets, settings = row[:6]
     rows = connection.execute(
         """SELECT name, CASE WHEN state = 'working' AND seen_at + lease_time < walker.now() THEN 'lost' ELSE state END,
                   ending, finished, (SELECT count(*) FROM walker.queue WHERE worker = w.id),
@@ -203,5 +208,7 @@ def _read(connection: Connection[Any], name: str) -> Standing | None:
         last = min(workers, key=lambda worker: worker.silent)
         ending = None if last.ending in ("exhausted", "max-pages") else last.ending  # only the counts can say those
     endedAt = timestamp(changedAt or startedAt) if ending else None
-    run = Run(number, timestamp(startedAt), endedAt, ending, json.loads(targets), json.loads(terms))
-    return Standing(name, run, dict(zip(_LIMITS, row[6:11], strict=True)), workers, *row[11:])
+    added = [url for batch in batchesOf(connection, "added_targets", ["url"], number, "place") for (url,) in batch]
+    targets, limits = list(dict.fromkeys(json.loads(targets) + added)), dict(zip(LIMITS, row[6:11], strict=True))
+    run = Run(number, timestamp(startedAt), endedAt, ending, targets, json.loads(settings), limits, added)
+    return Standing(name, run, workers, *row[11:])

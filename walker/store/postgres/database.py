@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib.resources import files
 from typing import Any
 
 from walker.errors import StoreError, UsageError
 from walker.model import urls
 from walker.store.postgres.outages import Outage
+from walker.store.postgres.schema import upgrade
 
 try:
     import psycopg
@@ -18,12 +18,7 @@ try:
 except ImportError:
     raise UsageError("PostgreSQL needs psycopg: pip install 'txwalker[postgres]'") from None
 
-#: Any change to the tables or the functions needs a new one.
-FORMAT_VERSION = 1
-
-_SCRIPTS = ("schema.sql", "hosts.sql", "recording.sql", "leasing.sql", "serving.sql")
 _LOCK = 0x776C6B72  # "wlkr"
-_OLDEST_SERVER = 13
 # The address may override these. A peer that vanishes without a word is noticed in about 15 s.
 _DEFAULTS = {
     "application_name": "walker",
@@ -47,12 +42,12 @@ class Database:
         self._parameters = _parse(url)
         user, host, port, name = (self._parameters.get(each, "") for each in ("user", "host", "port", "dbname"))
         self.name = f"postgresql://{user and f'{user}@'}{host}{port and f':{port}'}/{name}"
-        self._connection: psycopg.Connection[Any] | None = None
+        self._connection: psycopg.Connection | None = None
         self._setup = ""
         self._hasWorked = False
 
     @contextmanager
-    def connected(self, setup: str = "") -> Iterator[psycopg.Connection[Any]]:
+    def connected(self, setup: str = "") -> Iterator[psycopg.Connection]:
         """The connection, made anew if there is none, and given `setup` once. Each statement commits by itself."""
         try:
             if self._connection is None:
@@ -73,46 +68,17 @@ class Database:
         if connection:
             connection.close()
 
-    def hasTables(self) -> bool:
-        """Raises if they are not of the version that this walker understands."""
-        with self.connected() as connection:
-            sql = "SELECT FROM pg_tables WHERE schemaname = 'walker' AND tablename = 'format'"
-            if not connection.execute(sql).rowcount:
-                return False
-            (version,) = connection.execute("SELECT max(version) FROM walker.format").fetchall()[0]
-        if version != FORMAT_VERSION:
-            advice = "upgrade" if (version or 0) > FORMAT_VERSION else "use another database"
-            raise StoreError(f"{self.name} has tables of format {version}, and this reads {FORMAT_VERSION}: {advice}")
-        return True
-
     @contextmanager
-    def alone(self) -> Iterator[psycopg.Connection[Any]]:
-        """A transaction that workers take one at a time, with the tables made if there were none."""
+    def alone(self) -> Iterator[psycopg.Connection]:
+        """A transaction that workers take one at a time, with the schema made or upgraded if need be."""
         with self.connected() as connection, connection.transaction():
             # The server ends the session of a worker that is suspended here, or it would keep the others out.
             connection.execute("SET LOCAL idle_in_transaction_session_timeout = '5s'")
             connection.execute("SELECT pg_advisory_xact_lock(%s)", [_LOCK])
-            if not self.hasTables():
-                self._makeTables(connection)
+            upgrade(connection, self.name)
             yield connection
 
-    def _makeTables(self, connection: psycopg.Connection[Any]) -> None:
-        version, encoding = (
-            connection.info.server_version // 10_000,
-            connection.info.parameter_status("server_encoding"),
-        )
-        if version < _OLDEST_SERVER:
-            raise StoreError(f"{self.name} is PostgreSQL {version}, and walker needs {_OLDEST_SERVER} or later")
-        if encoding not in ("UTF8", "SQL_ASCII"):
-            raise StoreError(f"{self.name} has the encoding {encoding}, which cannot hold every page: use UTF8")
-        # IF NOT EXISTS would need the right to make a schema even where the owner has made it.
-        if not connection.execute("SELECT FROM pg_namespace WHERE nspname = 'walker'").rowcount:
-            connection.execute("CREATE SCHEMA walker")
-        for script in _SCRIPTS:
-            connection.execute(files("walker.store.postgres").joinpath(script).read_bytes())
-        connection.execute("INSERT INTO walker.format VALUES (%s)", [FORMAT_VERSION])
-
-    def _connect(self) -> psycopg.Connection[Any]:
+    def _connect(self) -> psycopg.Connection:
         parameters: dict[str, Any] = {**_DEFAULTS, **self._parameters, "client_encoding": "utf8"}
         try:
             return psycopg.connect(autocommit=True, **parameters)

@@ -7,15 +7,20 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from walker.errors import StoreError
 from walker.model.urls import hostOf
+from walker.model.visit import Visit
 from walker.store.postgres.changes import unpackContent, unpackVisit
 from walker.store.postgres.crawls import Standing, standingOf
+from walker.store.postgres.schema import batchesOf
 from walker.store.rows import RESULT_COLUMNS, toJSON, visitRow
-from walker.store.runs import Run, startRun
+from walker.store.runs import Run
+from walker.store.settings import PACE_LIMITS
 from walker.store.sqlite.database import explained
+from walker.store.sqlite.runs import startRun
 from walker.store.sqlite.writer import DONE, QUEUED, Changes, Writer
 
 if TYPE_CHECKING:
@@ -23,15 +28,14 @@ if TYPE_CHECKING:
 
     from walker.store.postgres.database import Database
 
-_ROWS_AT_ONCE = 200
-
 
 class _Copier(Writer):
     def startCopyOf(self, run: Run, keepRuns: int) -> None:
         """Unlike `begin` it commits nothing, so a copy that is cut off leaves the file as it was."""
         with explained(self._path, "write"):
             self._beginTransaction()
-            self._run = startRun(self._database, run.startedAt, run.targets, run.settings, keepRuns)
+            limits = {name: run.limits[name] for name in PACE_LIMITS}
+            self._run = startRun(self._database, replace(run, limits=limits), keepRuns).id
 
 
 def snapshot(database: Database, name: str, path: str, keepRuns: int = 5) -> Standing:
@@ -49,30 +53,24 @@ def snapshot(database: Database, name: str, path: str, keepRuns: int = 5) -> Sta
                     writer.apply(changes)
             except (ValueError, zlib.error) as error:
                 raise StoreError(f"the crawl in {database.name} is damaged: {error}") from None
-            writer.markRun(run.ending, run.endedAt, run.targets)
             writer.commit({})
         undo.pop_all()
     return standing
 
 
-def _changesOf(connection: Connection[Any], crawl: int) -> Iterator[Changes]:
-    def lots(query: str) -> Iterator[list[Any]]:
-        with connection.cursor("snapshot", binary=True) as cursor:
-            cursor.execute(query, [crawl])
-            while rows := cursor.fetchmany(_ROWS_AT_ONCE):
-                yield rows
-
-    for rows in lots(f"SELECT {', '.join(RESULT_COLUMNS)}, content FROM walker.results WHERE crawl = %s ORDER BY id"):
+def _changesOf(connection: Connection, crawl: int) -> Iterator[Changes]:
+    for rows in batchesOf(connection, "results", [*RESULT_COLUMNS, "content"], crawl, "id"):
+        visits = [Visit(*row[:4]) for row in rows]
         yield Changes(
-            queued=[(url, hostOf(url), DONE, depth, parent, kind, None, None) for url, depth, parent, kind, *_ in rows],
+            queued=[(visit.url, hostOf(visit.url), DONE, *visitRow(visit)) for visit in visits],
             results=[(row[:-1], row[-1] and unpackContent(row[-1])) for row in rows],
         )
-    for rows in lots("SELECT visit FROM walker.queue WHERE crawl = %s ORDER BY place"):
+    for rows in batchesOf(connection, "queue", ["visit"], crawl, "place"):
         visits = [unpackVisit(text) for (text,) in rows]
         yield Changes(queued=[(visit.url, hostOf(visit.url), QUEUED, *visitRow(visit)) for visit in visits])
-    for rows in lots("SELECT url, parent, kind, reason, rule FROM walker.skips WHERE crawl = %s"):
+    for rows in batchesOf(connection, "skips", ["url", "parent", "kind", "reason", "rule"], crawl):
         yield Changes(skips=rows)
-    for rows in lots("SELECT fact FROM walker.facts WHERE crawl = %s"):
+    for rows in batchesOf(connection, "facts", ["fact"], crawl):
         yield Changes(facts={key: toJSON(value) for key, value in (json.loads(fact) for (fact,) in rows)})
 
 

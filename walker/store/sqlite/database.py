@@ -1,20 +1,20 @@
-"""Opening a crawl file, and refusing untouched whatever is not one."""
+"""Opening and upgrading a crawl file. Any other file is refused and left untouched."""
 
 from __future__ import annotations
 
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib.resources import files
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from walker.errors import StoreError, UsageError
 from walker.model import urls
+from walker.store.migrations import scriptsIn
 
 APPLICATION_ID = 0x776C6B72  # "wlkr"
-FORMAT_VERSION = 1
 
+_MIGRATIONS = "sqlite/migrations"
 _PAGE_SIZE = 16384
 _WAL_PAGES = 2000
 
@@ -36,6 +36,7 @@ def explained(path: str, doing: str = "read") -> Iterator[None]:
 
 
 def openToRead(path: str) -> sqlite3.Connection:
+    """A connection that sees the file as it is now, in the current format, and cannot change it."""
     if path.startswith(urls.POSTGRESQL):
         raise UsageError("this reads a crawl file: make one with `walker snapshot POSTGRESQL-URL FILE`")
     if os.path.isdir(path):
@@ -46,22 +47,27 @@ def openToRead(path: str) -> sqlite3.Connection:
     isWritable = os.access(path, os.W_OK) and os.access(os.path.dirname(os.path.abspath(path)), os.W_OK)
     mode = "mode=rw" if isWritable else "mode=ro" if os.path.exists(path + "-wal") else "immutable=1"
     with explained(path), _closedOnError(_connect(path, mode)) as database:
-        database.execute("PRAGMA query_only = ON")
-        if _isBlank(database, path):
+        database.execute("BEGIN")
+        version = _versionOf(database, path)
+        if not version:
             raise StoreError(f"{path} is empty: fill it with `walker crawl --store {path} URL`")
+        if version < len(scriptsIn(_MIGRATIONS)):
+            _showAsUpgraded(database, version)
+        database.execute("PRAGMA query_only = ON")
     return database
 
 
 def openToWrite(path: str) -> sqlite3.Connection:
-    """Makes the file if there is none. The caller holds its `WriterLock`."""
+    """A connection to the file, which is first made or upgraded if need be. The caller holds its `WriterLock`."""
     with explained(path, "open"), _closedOnError(_connect(path, "mode=rwc")) as database:
-        if _isBlank(database, path):
+        version = _versionOf(database, path)
+        if not version:
             database.execute(f"PRAGMA page_size = {_PAGE_SIZE}")
-            marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
-            schema = files("walker.store.sqlite").joinpath("schema.sql").read_text()
-            database.executescript(f"BEGIN; {marks} {schema} COMMIT;")
         elif (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise StoreError(f"{path} is damaged: {verdict.splitlines()[-1]}")
+        if pending := scriptsIn(_MIGRATIONS)[version:]:
+            marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {version + len(pending)};"
+            database.executescript("\n".join(["BEGIN IMMEDIATE;", marks, *pending, "COMMIT;"]))
         database.execute("PRAGMA journal_mode = WAL")
         database.execute("PRAGMA synchronous = NORMAL")
         database.execute(f"PRAGMA wal_autocheckpoint = {_WAL_PAGES}")
@@ -83,16 +89,39 @@ def _closedOnError(database: sqlite3.Connection) -> Iterator[sqlite3.Connection]
         raise
 
 
-def _isBlank(database: sqlite3.Connection, path: str) -> bool:
-    """Raises unless the file is blank, or a crawl file that this walker understands."""
+def _versionOf(database: sqlite3.Connection, path: str) -> int:
+    """The file's format, or 0 if it is blank. Raises unless this walker can use it."""
     application = database.execute("PRAGMA application_id").fetchone()[0]
-    version = database.execute("PRAGMA user_version").fetchone()[0]
-    tables = database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]
+    version: int = database.execute("PRAGMA user_version").fetchone()[0]
     # SQLite takes a file of one byte for an empty database.
-    if not (application or version or tables) and os.path.getsize(path) != 1:
-        return True
-    if application != APPLICATION_ID:
+    if not (application or version or _schemaOf(database)) and os.path.getsize(path) != 1:
+        return 0
+    if application != APPLICATION_ID or version < 1:
         raise StoreError(f"{path} is not a crawl file")
-    if version > FORMAT_VERSION:
-        raise StoreError(f"{path} is from a newer walker (format {version}, and this reads {FORMAT_VERSION}): upgrade")
-    return False
+    if version > (latest := len(scriptsIn(_MIGRATIONS))):
+        raise StoreError(f"{path} is from a newer walker (format {version}, and this reads {latest}): upgrade")
+    return version
+
+
+def _showAsUpgraded(database: sqlite3.Connection, version: int) -> None:
+    """Hide the old tables and views behind temporary ones of the current shape, which only this connection sees."""
+    scripts = scriptsIn(_MIGRATIONS)
+    with closing(sqlite3.connect(":memory:")) as model:
+        model.executescript("\n".join(scripts[:version]))
+        old = _schemaOf(model)
+        model.executescript("\n".join(scripts[version:]))
+        for name, sql in _schemaOf(model).items():
+            present, wanted = _defaultsOf(database, name), _defaultsOf(model, name)
+            if sql.startswith("CREATE VIEW") or not (present or name in old):
+                database.execute(sql.replace("CREATE", "CREATE TEMP", 1))
+            elif added := [f"{value} AS {column}" for column, value in wanted.items() if column not in present]:
+                database.execute(f"CREATE TEMP VIEW {name} AS SELECT *, {', '.join(added)} FROM main.{name}")
+
+
+def _schemaOf(database: sqlite3.Connection) -> dict[str, str]:
+    return dict(database.execute("SELECT name, sql FROM sqlite_master WHERE type IN ('table', 'view')"))
+
+
+def _defaultsOf(database: sqlite3.Connection, table: str) -> dict[str, str]:
+    """Each column's default, as SQL."""
+    return dict(database.execute("SELECT name, ifnull(dflt_value, 'NULL') FROM pragma_table_info(?, 'main')", [table]))

@@ -9,6 +9,7 @@ from twisted.python.failure import Failure
 from walker._util.threads import Threads
 from walker._util.waiting import Timer, Waiters
 from walker.errors import AbortCrawl, StoreError
+from walker.interfaces import ICheckpointed
 from walker.store.sqlite.writer import Changes, Writer
 
 T = TypeVar("T")
@@ -27,10 +28,11 @@ class Journal:
     first failure nothing more is written, so the file stays as its last commit left it.
     """
 
-    def __init__(self, reactor: Any, threads: Threads, writer: Writer, outputs: Sequence[Any]) -> None:
+    def __init__(self, reactor: Any, threads: Threads, writer: Writer, outputs: Sequence[ICheckpointed]) -> None:
         self._threads = threads
         self._writer = writer
-        self._outputs = outputs
+        #: None once they have given their last checkpoints.
+        self.outputs: Sequence[ICheckpointed] | None = outputs
         self._timer = Timer(reactor, self.commit)
         self._changes: Changes | None = None
         self._isCommitDue = False
@@ -77,9 +79,10 @@ class Journal:
         self._timer.set(None)
         self._isCommitDue = False
         count, self._resultsSinceCommit = self._resultsSinceCommit, 0
-        checkpoints = {}
+        checkpoints = None
         try:
-            checkpoints = {output.name: output.checkpoint() for output in self._outputs}
+            if self.outputs is not None:
+                checkpoints = {output.name: output.checkpoint() for output in self.outputs}
         except Exception as error:
             self._break(error)
         return self.ask(self._writer.commit, checkpoints).addBoth(self._committed, count)

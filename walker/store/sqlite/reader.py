@@ -10,14 +10,16 @@ from walker.errors import StoreError
 from walker.model.link import Skip
 from walker.model.page import Result
 from walker.model.visit import Visit
-from walker.store.rows import RESULT_COLUMNS, Content, resultFrom, visitFrom
-from walker.store.runs import Run, readRuns
+from walker.store.rows import RESULT_COLUMNS, VISIT_COLUMNS, Content, resultFrom, visitFrom
+from walker.store.runs import Run
 from walker.store.sqlite.database import explained, openToRead
+from walker.store.sqlite.runs import readRuns
 
 _WITH_CONTENT = (
     f"SELECT {', '.join([*RESULT_COLUMNS, *Content._fields])} FROM results LEFT JOIN contents ON contents.id = content"
 )
 _WITHOUT_CONTENT = f"SELECT {', '.join(RESULT_COLUMNS)} FROM results"
+_TEXT = Content._fields.index("text")
 
 
 def selectResults(
@@ -25,7 +27,7 @@ def selectResults(
 ) -> Iterator[Result]:
     for row in database.execute(f"{_WITH_CONTENT if content else _WITHOUT_CONTENT} WHERE {where}", parameters):
         record, kept = row[: len(RESULT_COLUMNS)], row[len(RESULT_COLUMNS) :]
-        yield resultFrom(record, Content(*kept) if kept and kept[-1] is not None else None)
+        yield resultFrom(record, Content(*kept) if kept and kept[_TEXT] is not None else None)
 
 
 class StoredCrawl:
@@ -41,7 +43,6 @@ class StoredCrawl:
         self._database = openToRead(self.path)
         try:
             with explained(self.path):
-                self._database.execute("BEGIN")
                 #: Oldest first.
                 self.runs: list[Run] = readRuns(self._database)
             if not self.runs:
@@ -81,7 +82,7 @@ class StoredCrawl:
         return next((Skip(*row) for row in self.query("SELECT * FROM skipped WHERE url = ?", [url])), None)
 
     def queued(self, url: str) -> Visit | None:
-        sql = "SELECT url, depth, parent, kind, redirects, first_kind FROM frontier WHERE url = ? AND state < 2"
+        sql = f"SELECT url, {', '.join(VISIT_COLUMNS)} FROM frontier WHERE url = ? AND state < 2"
         return next((visitFrom(*row) for row in self.query(sql, [url])), None)
 
     def facts(self) -> dict[str, Any]:

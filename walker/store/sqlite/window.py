@@ -10,13 +10,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from walker.engine.frontier import STARTED, UNSEEN
 from walker.interfaces import Eventually
 from walker.model.settings import Settings
 from walker.model.urls import hostOf
 from walker.model.visit import Visit
 from walker.model.work import Batch
 from walker.policy.schedule import Schedule
+from walker.store.base import STARTED, UNSEEN
 from walker.store.rows import visitRow
 from walker.store.sqlite.journal import Journal
 from walker.store.sqlite.writer import IN_MEMORY, QUEUED, Progress, Writer

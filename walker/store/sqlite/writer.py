@@ -10,19 +10,20 @@ from typing import Any
 
 from walker.model.page import Result
 from walker.model.visit import Visit
-from walker.store.rows import RESULT_COLUMNS, Content, toJSON, visitFrom
-from walker.store.runs import IS_PAGE, Run, readRuns, runToResume, startRun
+from walker.store.rows import RESULT_COLUMNS, VISIT_COLUMNS, Content, toJSON, visitFrom
+from walker.store.runs import IS_PAGE, Run
 from walker.store.sqlite.database import explained, openToWrite
 from walker.store.sqlite.lock import WriterLock
 from walker.store.sqlite.reader import selectResults
+from walker.store.sqlite.runs import readRuns, runToResume, saveRun, startRun
 
 QUEUED, IN_MEMORY, DONE = range(3)
 
 _ROWS_A_STATEMENT = 128
-_ENQUEUE = """
-    INSERT INTO frontier (url, host, state, depth, parent, kind, redirects, first_kind) VALUES {}
-    ON CONFLICT (url) DO UPDATE SET (state, depth, parent, kind, redirects, first_kind) =
-        (excluded.state, excluded.depth, excluded.parent, excluded.kind, excluded.redirects, excluded.first_kind)
+_VISIT = ", ".join(VISIT_COLUMNS)
+_ENQUEUE = f"""
+    INSERT INTO frontier (url, host, state, {_VISIT}) VALUES {{}}
+    ON CONFLICT (url) DO UPDATE SET (state, {_VISIT}) = (excluded.state, excluded.{", excluded.".join(VISIT_COLUMNS)})
     WHERE state < 2 AND depth > excluded.depth"""
 # The first refusal is kept, unless a URL got as far as its turn and was refused then.
 _SKIP = """
@@ -50,7 +51,8 @@ class Changes:
 class Progress:
     """Where a run stands as it is opened."""
 
-    resumed: Run | None
+    run: Run
+    isResumed: bool
     hasEarlierRuns: bool
     results: int
     known: int
@@ -73,13 +75,14 @@ class Writer:
             self._lock.release()
             raise
 
-    def begin(self, now: str, targets: Sequence[str], terms: dict[str, Any], refresh: bool, keep: int) -> Progress:
-        """Resume the last run or start the next, and commit that."""
+    def begin(self, wanted: Run, refresh: bool, keep: int) -> Progress:
+        """Resume the last run or start `wanted`, and commit that."""
         with explained(self._path, "write"):
             run = self._database.execute
-            resumed = runToResume(self._database, self._path, targets, terms, refresh=refresh)
+            resumed = runToResume(self._database, self._path, wanted, refresh=refresh)
             run("BEGIN IMMEDIATE")
-            self._run = resumed.id if resumed else startRun(self._database, now, targets, terms, keep)
+            current = resumed or startRun(self._database, wanted, keep)
+            self._run = current.id
             run("UPDATE frontier SET state = 0 WHERE state = 1 AND state < 2")
             backlog = dict(run("SELECT host, min(depth) FROM frontier WHERE state = 0 AND state < 2 GROUP BY host"))
             if backlog:
@@ -89,7 +92,8 @@ class Writer:
             run("PRAGMA temp_store = MEMORY")
             known = self._lastId("frontier")
             return Progress(
-                resumed,
+                current,
+                resumed is not None,
                 len(readRuns(self._database)) > 1,
                 run("SELECT count(*) FROM results WHERE run = ?", [self._run]).fetchone()[0],
                 known,
@@ -113,18 +117,20 @@ class Writer:
             self._insert("REPLACE INTO facts VALUES {}", list(changes.facts.items()))
             return self._lastId("frontier") - known if changes.queued else 0
 
-    def commit(self, checkpoints: dict[str, Any]) -> None:
+    def commit(self, checkpoints: dict[str, Any] | None) -> None:
+        """Commit, and replace the outputs' checkpoints unless they are None."""
         with explained(self._path, "write"):
             self._beginTransaction()
-            self._database.execute("DELETE FROM checkpoints")
-            self._insert("INSERT INTO checkpoints VALUES {}", [(name, toJSON(at)) for name, at in checkpoints.items()])
+            if checkpoints is not None:
+                self._database.execute("DELETE FROM checkpoints")
+                rows = [(name, toJSON(place)) for name, place in checkpoints.items()]
+                self._insert("INSERT INTO checkpoints VALUES {}", rows)
             self._database.execute("COMMIT")
 
-    def markRun(self, ending: str | None, endedAt: str | None, targets: Iterable[str]) -> None:
+    def saveRun(self, run: Run) -> None:
         with explained(self._path, "write"):
             self._beginTransaction()
-            sql = "UPDATE runs SET ending = ?, ended_at = ?, targets = ? WHERE id = ?"
-            self._database.execute(sql, [ending, endedAt, toJSON(list(targets)), self._run])
+            saveRun(self._database, run)
 
     def close(self) -> None:
         """What is not committed is rolled back."""
@@ -137,11 +143,11 @@ class Writer:
     def load(self, hosts: Iterable[str], count: int) -> dict[str, tuple[list[Visit], int | None]]:
         """For each host, its next `count` queued visits, and the depth of the one after them."""
         loaded, taken = {}, []
-        sql = """SELECT id, url, depth, parent, kind, redirects, first_kind FROM frontier
-                 WHERE state = 0 AND state < 2 AND host = ? ORDER BY depth, id LIMIT ?"""
+        sql = f"""SELECT id, url, {_VISIT} FROM frontier
+                  WHERE state = 0 AND state < 2 AND host = ? ORDER BY depth, id LIMIT ?"""
         with explained(self._path, "write"):
             for host in hosts:
-                rows = self._fetch(sql, [host, count + 1], "id, url, depth, parent, kind, redirects, first_kind")
+                rows = self._fetch(sql, [host, count + 1], f"id, url, {_VISIT}")
                 rows.sort(key=lambda row: (row[2], row[0]))
                 loaded[host] = ([visitFrom(*row[1:]) for row in rows[:count]], rows[count][2] if rows[count:] else None)
                 taken += [row[0] for row in rows[:count]]
@@ -188,7 +194,7 @@ class Writer:
                 number += 1
                 contents.append((number, *content))
             rows.append((self._run, *row, number if isinstance(content, Content) else content))
-        self._insert("INSERT INTO contents VALUES {}", contents)
+        self._insert(f"INSERT INTO contents (id, {', '.join(Content._fields)}) VALUES {{}}", contents)
         self._insert(f"INSERT INTO results (run, {', '.join(RESULT_COLUMNS)}, content) VALUES {{}}", rows)
 
     # sqlite3 lets go of the GIL at every row, and must then win it back from a busy reactor.

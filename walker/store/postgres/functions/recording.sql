@@ -137,6 +137,13 @@ BEGIN
     IF changes ? 'facts' THEN
         PERFORM walker.learn(me, changes->'facts');
     END IF;
+    IF changes ? 'targets' THEN
+        -- Under the crawl's lock, two workers that add the same targets cannot deadlock.
+        PERFORM FROM walker.crawls WHERE id = me.crawl FOR NO KEY UPDATE;
+        INSERT INTO walker.added_targets (key, crawl, url)
+        SELECT key, me.crawl, url FROM jsonb_to_recordset(changes->'targets') AS _(key uuid, url text)
+        ON CONFLICT DO NOTHING;
+    END IF;
     RETURN 'null';
 END $$;
 

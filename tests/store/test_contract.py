@@ -1,0 +1,144 @@
+"""What both stores promise beyond `FrontierContract`, which is about one run."""
+
+import pytest
+from zope.interface import implementer
+
+from tests.store.postgres.support import snapshotOf
+from tests.support.crawling import HOME, walk, webOf
+from tests.support.servers import anchors
+from walker import CrawlFile, JSONLinesOutput, SharedCrawl, StoredCrawl, diff
+from walker.errors import UsageError
+from walker.interfaces import IDownloadEndHook, IFactHook, ILifecycle
+from walker.testing import Answer, resultOf
+
+OTHER = "http://other.test/"
+SITE = {"/": anchors("a", "b", "c"), "*": "text", OTHER: anchors("x")}
+FACTS = ("site é", "Site a", "sitemap", "run")
+
+
+class InFile:
+    def frontier(self, **options):
+        return CrawlFile("crawl.db", **options)
+
+    def read(self):
+        return StoredCrawl("crawl.db")
+
+
+class InPostgreSQL:
+    def __init__(self, url):
+        self.url = url
+
+    def frontier(self, **options):
+        return SharedCrawl(self.url, **options)
+
+    def read(self):
+        return snapshotOf(self.url, "crawl.db")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request):
+    return InFile() if request.param == "sqlite" else InPostgreSQL(request.getfixturevalue("url"))
+
+
+@implementer(ILifecycle, IDownloadEndHook, IFactHook)
+class Plugin:
+    """Gives the sender to `onHome` when the first target has been downloaded, and to `onClose`."""
+
+    def __init__(self, onHome=id, onClose=id):
+        self.onHome, self.onClose, self.facts = onHome, onClose, {}
+
+    def open(self, sender):
+        self.sender = sender
+
+    def close(self):
+        self.onClose(self.sender)
+
+    def notifyDownloadEnd(self, page):
+        if page.url == HOME:
+            self.onHome(self.sender)
+
+    def notifyFact(self, key, value):
+        if key in FACTS:
+            self.facts[key] = value
+
+
+def addingOther():
+    return Plugin(lambda sender: sender.addTargets([OTHER]))
+
+
+def factsTold(frontier, **settings):
+    walk(SITE, plugins=[plugin := Plugin()], frontier=frontier, **settings)
+    return plugin.facts
+
+
+def test_aResumedCrawlFetchesOnlyWhatIsLeft(store):
+    assert walk(SITE, frontier=store.frontier(), maxPages=2).paths == ["/", "/a"]
+    assert walk(SITE, frontier=(frontier := store.frontier())).paths == ["/b", "/c"]
+    assert (frontier.resumed.ending, frontier.resumed.targets) == ("max-pages", [HOME])
+    assert walk(SITE, frontier=store.frontier()).paths == []
+    assert len(walk(SITE, frontier=store.frontier(refresh=True)).paths) == 4
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [({"maxDepth": 3}, "--max-depth was not given and is now 3"), ({"allowLoops": "a"}, "--allow-loop was not")],
+)
+def test_otherSettingsAreRefusedByName(store, changes, words):
+    walk(SITE, frontier=store.frontier())
+    with pytest.raises(UsageError, match=words):
+        walk(SITE, frontier=store.frontier(), **changes)
+
+
+def test_aMissingTargetIsRefusedByName(store):
+    walk(SITE, [HOME, OTHER], frontier=store.frontier())
+    with pytest.raises(UsageError, match=f"its target {OTHER} is no longer given"):
+        walk(SITE, frontier=store.frontier())
+
+
+def test_aTargetThatAHookAddedIsKept(store):
+    for _ in range(2):
+        walk(SITE, plugins=[addingOther()], frontier=store.frontier(refresh=True))
+        with store.read() as stored:
+            assert stored.run.targets == [HOME, OTHER]
+    assert diff("crawl.db").removed == []
+
+
+@pytest.mark.parametrize("targets", [[HOME], [HOME, OTHER]])
+def test_aTargetThatAHookAddedNeedNotBeGivenToResume(store, targets):
+    walk(SITE, plugins=[addingOther()], frontier=store.frontier(), maxPages=1)
+    assert sorted(walk(SITE, targets, frontier=store.frontier()).paths) == ["/a", "/b", "/c", OTHER, OTHER + "x"]
+
+
+def test_withNoTargetTheLimitsAreTheStoredOnes(store):
+    pages = {**SITE, "*": Answer("text", 200, {}, 10)}
+    walk(pages, frontier=store.frontier(), maxPages=1, perHost=1)
+    assert walk(pages, [], frontier=store.frontier(), maxPages=9, rate=1000).web.clock.seconds() >= 30
+    with store.read() as stored:
+        assert stored.run.limits == {"perHost": 1, "delay": None, "rate": 1000, "burst": None}
+
+
+def test_aFactLearntAfterTheRunHasEndedIsKeptWithTheCheckpoints(store):
+    output = JSONLinesOutput("out.jsonl")
+    frontier, web = store.frontier(), webOf(SITE)
+    walk(SITE, plugins=[output], frontier=store.frontier(), maxPages=2)
+    resultOf(frontier.open(web.sender([HOME], plugins=[output], frontier=frontier)), web.clock)
+    resultOf(frontier.endRun(), web.clock)
+    output.checkpoint = lambda: pytest.fail("the output is closed")
+    frontier.learn("run", [1])
+    resultOf(frontier.close(), web.clock)
+    walk(SITE, plugins=[plugin := Plugin(), JSONLinesOutput("out.jsonl")], frontier=store.frontier())
+    assert plugin.facts == {"run": [1]}
+    with open("out.jsonl") as records:
+        assert len(list(records)) == 4
+
+
+def test_onlyFactsAboutTheSiteOutlastARefreshWithTheSameSettings(store):
+    def learn(sender):
+        for key in FACTS:
+            sender.learn(key, {"n": 1})
+
+    walk(SITE, plugins=[Plugin(learn)], frontier=store.frontier())
+    assert len(factsTold(store.frontier())) == 4
+    for _ in range(2):
+        assert factsTold(store.frontier(refresh=True)) == {"site é": {"n": 1}}
+    assert factsTold(store.frontier(refresh=True), maxDepth=5) == {}

@@ -1,0 +1,62 @@
+"""The runs in a crawl file."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+from dataclasses import replace
+
+from walker.errors import UsageError
+from walker.store.rows import toJSON
+from walker.store.runs import IS_PAGE, LASTING_FACT, Run, conflictWith, startsAfresh
+from walker.store.settings import firstDifference
+
+_COLUMNS = "id, started_at, ended_at, ending, targets, settings, limits, added_targets"
+
+
+def readRuns(database: sqlite3.Connection) -> list[Run]:
+    """Every run, oldest first."""
+    sql = f"SELECT {_COLUMNS} FROM runs ORDER BY id"
+    return [Run(*(*row[:4], *map(json.loads, row[4:]))) for row in database.execute(sql)]
+
+
+def hasPages(database: sqlite3.Connection, run: Run) -> bool:
+    return database.execute(f"SELECT 1 FROM results WHERE run = ? AND {IS_PAGE}", (run.id,)).fetchone() is not None
+
+
+def runToResume(database: sqlite3.Connection, path: str, wanted: Run, *, refresh: bool) -> Run | None:
+    """The run to resume in place of `wanted`, or None to start that."""
+    runs = readRuns(database)
+    if not runs:
+        return None
+    conflict = conflictWith(runs[-1], wanted.targets, wanted.settings)
+    if startsAfresh(runs[-1], conflict, refresh=refresh, hasPages=hasPages(database, runs[-1])):
+        return None
+    if conflict:
+        raise UsageError(f"{path} holds another crawl: {conflict}. Add --refresh to start a new run")
+    return runs[-1]
+
+
+def startRun(database: sqlite3.Connection, new: Run, keep: int) -> Run:
+    """Add a run, and delete those with no page and all but the last `keep`. The last finished one always stays."""
+    runs = readRuns(database)
+    useful = [run for run in runs if hasPages(database, run)]
+    kept = {run.id for run in useful[max(0, len(useful) - keep + 1) :]}
+    kept.update([run.id for run in useful if run.finished][-1:])
+    if pruned := [(run.id,) for run in runs if run.id not in kept]:
+        for statement in ("results WHERE run", "skips WHERE run", "runs WHERE id"):
+            database.executemany(f"DELETE FROM {statement} = ?", pruned)
+        database.execute("DELETE FROM contents WHERE id NOT IN (SELECT content FROM results WHERE content NOT NULL)")
+    for table in ("frontier", "checkpoints"):
+        database.execute(f"DELETE FROM {table}")
+    isAlike = bool(runs) and not firstDifference(runs[-1].settings, new.settings)
+    database.execute("DELETE FROM facts WHERE NOT (? AND key GLOB ?)", [isAlike, LASTING_FACT + "*"])
+    new = replace(new, id=runs[-1].id + 1 if runs else 1)
+    saveRun(database, new)
+    return new
+
+
+def saveRun(database: sqlite3.Connection, run: Run) -> None:
+    values = map(toJSON, (run.targets, run.settings, run.limits, run.addedTargets))
+    sql = f"REPLACE INTO runs ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+    database.execute(sql, [run.id, run.startedAt, run.endedAt, run.ending, *values])
