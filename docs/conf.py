@@ -10,6 +10,7 @@ sys.path.insert(0, str(Path(__file__).with_name("_ext")))
 project = "walker"
 release = walker.__version__
 extensions = ["sphinx.ext.autodoc", "commands", "interfaces", "members", "pagelinks"]
+exclude_patterns = ["search.rst"]  # see searching.rst
 
 # Docstrings write `Page` for a name, which becomes a link if the reference has it.
 default_role = "py:obj"
@@ -24,5 +25,7 @@ autodoc_preserve_defaults = True
 
 html_theme = "furo"
 html_title = f"walker {release}"
+html_static_path = ["_static"]
+html_css_files = ["manual.css"]
 html_copy_source = False
 html_show_copyright = False

@@ -59,7 +59,7 @@ def isListed(action: argparse.Action) -> bool:
 def describeOption(action: argparse.Action) -> str:
     value = "" if action.nargs == 0 else action.metavar or "|".join(action.choices or [action.dest.upper()])
     signature = ", ".join(f"{flag} {value}".strip() for flag in action.option_strings) or value
-    return f".. option:: {signature}\n\n   {escape(action.help or '')}"
+    return f".. option:: {signature}\n\n   {escape((action.help or '') % vars(action))}"
 
 
 def heading(title: str, underline: str) -> str:

@@ -10,13 +10,15 @@ import re
 from docutils import nodes
 from sphinx.application import Sphinx
 
-_PAGE = re.compile(r"^([\w./-]+)\.rst(?=#|$)")
+_PAGE = re.compile(r"([\w./-]+/)?([\w-]+)\.rst(#.*)?")
+_BUILT_AS = {"search": "searching"}
 
 
 def pointAtBuiltPages(app: Sphinx, document: nodes.document) -> None:
     for link in document.findall(nodes.reference):
-        if _PAGE.match(link.get("refuri", "")):
-            link["refuri"] = _PAGE.sub(r"\1.html", link["refuri"])
+        if page := _PAGE.fullmatch(link.get("refuri", "")):
+            folder, name, fragment = page.groups("")
+            link["refuri"] = f"{folder}{_BUILT_AS.get(name, name)}.html{fragment}"
             link["internal"] = True
 
 

@@ -33,6 +33,7 @@ def test_theReferenceHasEveryPublicNameAndOption(tmp_path):
     assert {"--listen", "--baseline", "--max-depth"} <= set(options)
     entries = [*names, *options, *(f"walker {command}" for command in COMMANDS)]
     assert [each for each in entries if not re.search(rf"^(\w+ )*{each}(?![\w-])", reference, re.MULTILINE)] == []
+    assert "%(default)s" not in reference
     assert "allowLink(link: Link, page: Page) -> bool | Refusal" in reference
 
 
