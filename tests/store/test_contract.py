@@ -142,3 +142,11 @@ def test_onlyFactsAboutTheSiteOutlastARefreshWithTheSameSettings(store):
     for _ in range(2):
         assert factsTold(store.frontier(refresh=True)) == {"site é": {"n": 1}}
     assert factsTold(store.frontier(refresh=True), maxDepth=5) == {}
+
+
+def test_aHostsPauseOutlastsARefreshWithAnySettings(store):
+    key = "paused until other.test"
+    walk(SITE, plugins=[Plugin(lambda sender: sender.learn(key, 3600))], frontier=store.frontier())
+    walk(SITE, frontier=store.frontier(refresh=True), maxDepth=5)
+    with store.read() as stored:
+        assert stored.facts()[key] == 3600

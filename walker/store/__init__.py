@@ -1,1 +1,1 @@
-"""A crawl kept outside the process: the crawl file, and PostgreSQL."""
+"""Stored crawls. This package holds what the crawl file, in ``sqlite``, and ``postgres`` share."""

@@ -13,7 +13,7 @@ _WORTH_A_THREAD = 128 * 1024
 
 
 class Contents:
-    """Works out what a store keeps of each page: ahead of time and in a thread, where that would stall."""
+    """The maker of each page's `Content`. A large page's is made in a thread, before the page is finished."""
 
     def __init__(self, reactor: Any, *, withText: bool) -> None:
         self._threads = Threads(reactor, "walker-contents")

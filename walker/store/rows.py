@@ -66,6 +66,8 @@ def restoreContent(page: Page, content: Content) -> None:
 
 
 class StoredLinks(Links):
+    """A page's links, read from a store."""
+
     def __init__(self, links: str, invalid: str = "[]") -> None:
         self._rows: list[LinkRow] = unpack(links)
         self.urls = [row[0] for row in self._rows]

@@ -9,8 +9,6 @@ from walker.store.settings import StoredSettings, firstDifference
 
 #: The SQL condition on a result that it is a page.
 IS_PAGE = "(error IS NULL AND (status < 300 OR status = 304))"
-#: A fact whose key starts with this passes to the next run, if that has the same settings.
-LASTING_FACT = "site "
 
 
 @dataclass(frozen=True)
@@ -46,3 +44,8 @@ def startsAfresh(run: Run, conflict: str | None, *, refresh: bool, hasPages: boo
     """Whether a new run follows `run`. ``--refresh`` resumes one that was cut off, so one command always does."""
     isOver = run.ending in ("exhausted", "max-pages", "max-time", "idle")
     return not hasPages or (refresh and (isOver or conflict is not None))
+
+
+def lastingFacts(run: Run, settings: StoredSettings) -> list[str]:
+    """How the keys begin of the facts that pass from `run` to a new run with `settings`."""
+    return ["paused until "] if firstDifference(run.settings, settings) else ["paused until ", "site "]

@@ -15,7 +15,7 @@ from tests.support.servers import anchors, redirect, reply
 from walker import CrawlFile, Settings, StoredCrawl
 from walker.interfaces import IDownloadEndHook
 from walker.model.record import recordOf
-from walker.store.postgres.client import Line
+from walker.store.postgres.client import BatchingClient
 from walker.store.postgres.frontier import SharedCrawl
 from walker.store.postgres.outages import Outage
 from walker.testing import Answer
@@ -74,16 +74,16 @@ def test_thePageLimitIsExactAndCanBeRaised(url):
 
 
 def test_aCallWhoseAnswerIsLostTakesEffectOnce(url, monkeypatch):
-    serve, lost = Line._serve, set()
+    serve, lost = BatchingClient._serve, set()
 
-    def loseTheFirstAnswer(line, call, number, term):
-        answer = serve(line, call, number, term)
-        if (line, number) not in lost:
-            lost.add((line, number))
+    def loseTheFirstAnswer(client, call, number, epoch):
+        answer = serve(client, call, number, epoch)
+        if (client, number) not in lost:
+            lost.add((client, number))
             raise Outage("the answer was lost")
         return answer
 
-    monkeypatch.setattr(Line, "_serve", loseTheFirstAnswer)
+    monkeypatch.setattr(BatchingClient, "_serve", loseTheFirstAnswer)
     web, _ = walkTogether(url, tangle(1, 60), count=2)
     assert sorted(web.requested) == sorted(walk(tangle(1, 60)).web.requested)
     assert query(url, "SELECT count(*) FROM walker.results") == [(len(web.requested),)]

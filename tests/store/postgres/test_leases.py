@@ -13,7 +13,7 @@ from tests.store.postgres.support import snapshotOf, worker, workers
 from tests.support.crawling import onReactor
 from walker import HTTPCollector, Pace, Visit
 from walker.errors import LeaseLost, StoreError, UsageError
-from walker.store.postgres.leases import Tenure
+from walker.store.postgres.leases import LeaseKeeper
 from walker.testing import Answer, MemoryWeb
 from walker.testing.contract import A, B
 
@@ -148,7 +148,7 @@ def test_theStrainOnAHostLapses(url):
         one.setPace("a.test", Pace(limit=1))
         one.put("1", "2", "3")
         assert other.take() == ["1"]
-        query(url, "UPDATE walker.hosts SET strain_until = strain_until - 31")
+        query(url, "UPDATE walker.hosts SET throttle_until = throttle_until - 31")
         other.done("1")
         assert other.take() == ["2", "3"]
 
@@ -200,28 +200,32 @@ def test_aWorkerSuspendedAsItJoinsKeepsNoOtherOut(url):
         with worker(url):
             joined.set()
 
-    with closing(Database(url)) as database, pytest.raises(StoreError, match="lost the connection"), database.alone():
+    with (
+        closing(Database(url)) as database,
+        pytest.raises(StoreError, match="lost the connection"),
+        database.exclusively(),
+    ):
         threading.Thread(target=join).start()
         assert joined.wait(60)
 
 
-class TestTenure:
+class TestLeaseKeeper:
     @pytest.fixture(autouse=True)
     def _start(self):
         self.web = MemoryWeb({"*": Answer(after=15)})
-        self.tenure = Tenure(self.web.clock, 10)
-        self.tenure.renew(0, 0)
-        self.tenure.hold([Visit(A)])
+        self.leases = LeaseKeeper(self.web.clock, 10)
+        self.leases.renew(0, 0)
+        self.leases.hold([Visit(A)])
 
     def request(self, visit):
         outcomes = []
-        Deferred.fromCoroutine(self.tenure.request(self.web, visit)).addBoth(outcomes.append)
+        Deferred.fromCoroutine(self.leases.request(self.web, visit)).addBoth(outcomes.append)
         return outcomes
 
     def test_aRequestOutlastsTheLeaseTimeIfItIsRenewed(self):
         outcomes = self.request(Visit(A))
         self.web.clock.advance(8)
-        self.tenure.renew(0, 8)
+        self.leases.renew(0, 8)
         self.web.clock.advance(7)
         assert outcomes[0].status == 200
 
@@ -231,25 +235,25 @@ class TestTenure:
         assert (outcomes[0].type, self.web.open) == (LeaseLost, 0)
 
     def test_aLostLeaseMakesNoRequest(self):
-        self.tenure.renew(1, 0)
+        self.leases.renew(1, 0)
         assert (self.request(Visit(A))[0].type, self.web.log) == (LeaseLost, [])
 
     def test_robotsTxtWaitsForTheDatabase(self):
         self.web.clock.advance(20)
         self.request(Visit(A + "robots.txt", kind="robots"))
         assert not self.web.log
-        self.tenure.renew(0, 20)
+        self.leases.renew(0, 20)
         assert self.web.log
 
     def test_aWorkerSuspendedAsItConnectsSendsNothing(self, serve):
         site = serve({"/": "page"})
 
         async def main(reactor):
-            tenure, collector = Tenure(reactor, 1), HTTPCollector(reactor)
-            tenure.hold([Visit(site.url)])
-            tenure.renew(0, reactor.seconds())
-            request = Deferred.fromCoroutine(tenure.request(collector, Visit(site.url)))
-            tenure._lapse.set(None)  # on waking, the reactor sees to its sockets before its timers
+            leases, collector = LeaseKeeper(reactor, 1), HTTPCollector(reactor)
+            leases.hold([Visit(site.url)])
+            leases.renew(0, reactor.seconds())
+            request = Deferred.fromCoroutine(leases.request(collector, Visit(site.url)))
+            leases._lapse.set(None)  # on waking, the reactor sees to its sockets before its timers
             time.sleep(1)
             with pytest.raises(LeaseLost):
                 await request

@@ -1,4 +1,4 @@
-"""What a worker has to tell the database, in the shape that ``recording.sql`` reads, and back again."""
+"""A worker's changes, encoded as ``recording.sql`` reads them."""
 
 from __future__ import annotations
 
@@ -24,14 +24,14 @@ _LINES = Content._fields.index("text") + 1
 
 
 class Changes:
-    """One transaction's worth. Each field of `document` is left out until it has something in it."""
+    """The changes of one transaction. Each field of `document` is left out until it has something in it."""
 
     def __init__(self, crawl: int) -> None:
         self._crawl = crawl
         self.document: dict[str, Any] = {}
 
     def add(self, visits: Sequence[Visit], source: str | None = None) -> None:
-        """With the key of a `source`, they count only if the lease on that does."""
+        """Queue visits. With the key of a `source`, they are queued only if this worker still has its lease."""
         for visit in visits:
             offer = offerOf(self._crawl, visit, source)
             self._append("offers", offer)
@@ -108,7 +108,7 @@ def unpackContent(data: bytes) -> Content:
 
 
 def asJSONB(value: object) -> str:
-    """PostgreSQL's text holds neither a NUL nor half of a surrogate pair."""
+    """JSON that PostgreSQL accepts: with no NUL, and no half of a surrogate pair."""
     text = _encode(value)
     if "\\u0000" in text:
         text = _NUL.sub(lambda found: found[1] or "\ufffd", text)

@@ -1,4 +1,4 @@
-"""A worker's line to the database: one call at a time, each with all that has gathered since the last."""
+"""A worker's calls to the database."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from walker._util.threads import Threads
 from walker._util.waiting import Timer
 from walker.errors import StoreError
 from walker.store.postgres.changes import Changes, asJSONB, packContent
-from walker.store.postgres.leases import Tenure
-from walker.store.postgres.outages import LONGEST_PAUSE, Answer, persist
+from walker.store.postgres.leases import LeaseKeeper
+from walker.store.postgres.outages import LONGEST_PAUSE, Answer, retryThroughOutages
 from walker.store.rows import Content
 
 if TYPE_CHECKING:
@@ -34,6 +34,8 @@ _GATHERING = 0.005
 
 @dataclass
 class _Call:
+    """The arguments of one call of ``walker.serve``."""
+
     #: The arguments of each step, and who waits for its reply.
     steps: list[tuple[Sequence[Any], Deferred[Any] | None]] = field(default_factory=list)
     #: Steps that come after all others, so that they can use the slots that those free.
@@ -43,10 +45,11 @@ class _Call:
     asked: list[tuple[list[str], Deferred[Any]]] = field(default_factory=list)
 
 
-class Line:
+class BatchingClient:
     """
-    A connection that breaks is made again, and the call repeated, for as long as it takes.
+    A client that makes one call at a time, with all the requests that have gathered since the last.
 
+    If the connection breaks, it reconnects and repeats the call for as long as it takes.
     Any other failure is final, and is given to all who ask. `beforeSending` may add to the changes.
     """
 
@@ -57,7 +60,7 @@ class Line:
         database: Database,
         worker: UUID,
         crawl: int,
-        tenure: Tenure,
+        leases: LeaseKeeper,
         beforeSending: Callable[[Changes], None],
     ) -> None:
         self._reactor = reactor
@@ -65,9 +68,9 @@ class Line:
         self._database = database
         self._worker = worker
         self._crawl = crawl
-        self._tenure = tenure
+        self._leases = leases
         self._beforeSending = beforeSending
-        self._interval = tenure.leaseTime / _RENEWALS_A_LEASE
+        self._interval = leases.leaseTime / _RENEWALS_A_LEASE
         self._timer = Timer(reactor, self._send)
         self._next = _Call()
         self._isDue = False
@@ -81,7 +84,7 @@ class Line:
 
     @property
     def changes(self) -> Changes:
-        """To be added to at once."""
+        """The changes of the next call. Add to them at once, and keep no reference to them."""
         if self._changes is None:
             self._changes = Changes(self._crawl)
             self._next.steps.append((("record", self._changes.document), None))
@@ -89,7 +92,7 @@ class Line:
         return self._changes
 
     def attach(self, content: Content) -> int:
-        """Returns the number by which `changes` may refer to it."""
+        """Send a page's content with the next call. Returns the number by which `changes` may refer to it."""
         self._next.contents.append(content)
         return len(self._next.contents)
 
@@ -107,7 +110,7 @@ class Line:
     def close(self) -> None:
         self._failure = self._failure or Failure(StoreError("the shared crawl has been closed"))
         self._timer.set(None)
-        self._tenure.close(self._failure)
+        self._leases.close(self._failure)
         if self._sending:
             self._sending.cancel()
 
@@ -136,7 +139,9 @@ class Line:
             call.steps.append((("reap",), Deferred().addCallbacks(self._reaped, lambda _: None)))
         call.steps += call.lastSteps
         self._number += 1
-        answer = await persist(self._reactor, self._threads, self._serve, call, self._number, self._tenure.term)
+        answer = await retryThroughOutages(
+            self._reactor, self._threads, self._serve, call, self._number, self._leases.epoch
+        )
         if answer.value is None:
             raise StoreError(f"the crawl in {self._database.name} was replaced or upgraded while this worker was away")
         return answer
@@ -147,8 +152,8 @@ class Line:
         if answer.wasDelayed:
             # The others may have had no chance to renew their leases either.
             self._reapAt = self._reactor.seconds() + 2 * LONGEST_PAUSE + self._interval
-        self.isCurrent = answer.value["term"] == self._tenure.term
-        self._tenure.renew(answer.value["term"], answer.askedAt)
+        self.isCurrent = answer.value["epoch"] == self._leases.epoch
+        self._leases.renew(answer.value["epoch"], answer.askedAt)
         depths = iter(answer.value["depths"])
         replies = [(reply, value) for (_, reply), value in zip(call.steps, answer.value["replies"], strict=False)]
         for reply, value in replies + [(reply, list(islice(depths, len(keys)))) for keys, reply in call.asked]:
@@ -158,7 +163,7 @@ class Line:
     def _failed(self, failure: Failure, call: _Call) -> None:
         self._sending = None
         self._failure = self._failure or failure
-        self._tenure.close(self._failure)
+        self._leases.close(self._failure)
         for each in (call, self._next):
             for _, reply in (*each.steps, *each.lastSteps, *each.asked):
                 if reply and not reply.called:
@@ -168,9 +173,9 @@ class Line:
         if wasOne:
             self._reapAt = 0.0  # there may be more
 
-    def _serve(self, call: _Call, number: int, term: int) -> Any:
-        """Runs in the thread."""
+    def _serve(self, call: _Call, number: int, epoch: int) -> Any:
+        """Make the call. This runs in the thread."""
         steps, contents = asJSONB([step for step, _ in call.steps]), list(map(packContent, call.contents))
         asked = "{" + ",".join(key for keys, _ in call.asked for key in keys) + "}"
         with self._database.connected(_PLANNING) as connection:
-            return connection.execute(_CALL, [self._worker, number, term, steps, contents, asked]).fetchall()[0][0]
+            return connection.execute(_CALL, [self._worker, number, epoch, steps, contents, asked]).fetchall()[0][0]

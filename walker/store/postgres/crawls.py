@@ -1,4 +1,4 @@
-"""The crawls in a database: how each stands, and whether a worker joins one or starts it afresh. It blocks."""
+"""The crawls in a database: their status, and how a worker joins or replaces one. It blocks."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from walker.model.settings import Settings
 from walker.store.postgres.changes import keyOf
 from walker.store.postgres.schema import batchesOf, versionOf
 from walker.store.rows import toJSON
-from walker.store.runs import LASTING_FACT, Run, conflictWith, startsAfresh
+from walker.store.runs import Run, conflictWith, lastingFacts, startsAfresh
 from walker.store.settings import PACE_LIMITS, StoredSettings, firstDifference, valuesOf, withoutDefaults
 
 if TYPE_CHECKING:
@@ -36,6 +36,8 @@ _NAMES_SHOWN = 10
 
 @dataclass(frozen=True)
 class Worker:
+    """The status of one worker."""
+
     name: str
     #: ``working``, ``lost`` once its leases have run out, or ``left``.
     state: str
@@ -48,7 +50,9 @@ class Worker:
 
 
 @dataclass(frozen=True)
-class Standing:
+class CrawlStatus:
+    """The status of a shared crawl: its run, its workers and its counts."""
+
     name: str
     run: Run
     #: In the order in which they joined.
@@ -69,8 +73,8 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Applicant:
-    """A worker that wants to join."""
+class JoinRequest:
+    """A worker's request to join a crawl."""
 
     crawl: str
     targets: Sequence[str]
@@ -88,7 +92,7 @@ def checkName(name: str) -> str:
 
 
 def namesIn(database: Database) -> list[str]:
-    """Raises `StoreError` if it holds no crawl."""
+    """The names of a database's crawls. Raises `StoreError` if it holds none."""
     with database.connected() as connection:
         hasTables = versionOf(connection, database.name)
         rows = connection.execute("SELECT name FROM walker.crawls ORDER BY name") if hasTables else ()
@@ -97,71 +101,70 @@ def namesIn(database: Database) -> list[str]:
     raise StoreError(f"{database.name} holds no crawl yet: give `walker crawl` a URL to start from")
 
 
-def standingOf(database: Database, name: str) -> Standing:
-    """Raises `StoreError` if there is no such crawl."""
+def statusOf(database: Database, name: str) -> CrawlStatus:
+    """The status of the crawl `name`. Raises `StoreError` if there is none."""
     checkName(name)
     names = namesIn(database)
     with database.connected() as connection:
-        if standing := _read(connection, name):
-            return standing
+        if status := _read(connection, name):
+            return status
     raise StoreError(f"{database.name} holds no crawl named {name}: --crawl takes {', '.join(names[:_NAMES_SHOWN])}")
 
 
-def join(database: Database, applicant: Applicant) -> Standing:
+def join(database: Database, request: JoinRequest) -> CrawlStatus:
     """Add a worker to a crawl, which is made if need be. Returns the crawl as the worker found it."""
-    limits = valuesOf(applicant.settings, LIMITS)
-    with database.alone() as connection:
+    limits = valuesOf(request.settings, LIMITS)
+    with database.exclusively() as connection:
         # It is there already if the answer to an earlier try was lost.
-        connection.execute("DELETE FROM walker.workers WHERE id = %s", [applicant.id])
-        standing = _read(connection, applicant.crawl)
-        targets = applicant.targets or (standing.run.targets if standing else [])
-        if standing and not applicant.targets:
-            limits = standing.run.limits | withoutDefaults(limits)
+        connection.execute("DELETE FROM walker.workers WHERE id = %s", [request.id])
+        status = _read(connection, request.crawl)
+        targets = request.targets or (status.run.targets if status else [])
+        if status and not request.targets:
+            limits = status.run.limits | withoutDefaults(limits)
         facts: list[str] = []
-        if standing and _isReplaced(standing, applicant, f"the crawl {applicant.crawl} in {database.name}"):
-            if not firstDifference(standing.run.settings, applicant.fixedSettings):
-                facts = _lastingFacts(connection, standing.run.id)
-            _delete(connection, standing.run.id)
-            standing = None
-        if standing is None:
-            _create(connection, applicant, targets, limits, facts)
-        elif not standing.isBusy and limits != standing.run.limits:
-            _setLimits(connection, standing.run.id, limits)
+        if status and _isReplaced(status, request, f"the crawl {request.crawl} in {database.name}"):
+            facts = _factsWith(connection, status.run.id, lastingFacts(status.run, request.fixedSettings))
+            _delete(connection, status.run.id)
+            status = None
+        if status is None:
+            _create(connection, request, targets, limits, facts)
+        elif not status.isBusy and limits != status.run.limits:
+            _setLimits(connection, status.run.id, limits)
         connection.execute(
             """INSERT INTO walker.workers (id, crawl, name, lease_time, joined_at, seen_at)
                SELECT %s, id, %s, %s, walker.now(), walker.now() FROM walker.crawls WHERE name = %s""",
-            [applicant.id, f"{socket.gethostname()}:{os.getpid()}", applicant.leaseTime, applicant.crawl],
+            [request.id, f"{socket.gethostname()}:{os.getpid()}", request.leaseTime, request.crawl],
         )
-        return standing or standingOf(database, applicant.crawl)
+        return status or statusOf(database, request.crawl)
 
 
-def _isReplaced(standing: Standing, applicant: Applicant, label: str) -> bool:
+def _isReplaced(status: CrawlStatus, request: JoinRequest, label: str) -> bool:
     """Whether the crawl is started afresh, which it never is under a worker. Raises if it cannot be joined either."""
-    run, conflict = standing.run, conflictWith(standing.run, applicant.targets, applicant.fixedSettings)
-    if extra := set(applicant.targets).difference(run.targets):
+    run, conflict = status.run, conflictWith(status.run, request.targets, request.fixedSettings)
+    if extra := set(request.targets).difference(run.targets):
         conflict = f"{min(extra)} is not one of its targets"
-    if standing.isBusy:
-        if conflict := conflict or firstDifference(run.limits, withoutDefaults(valuesOf(applicant.settings, LIMITS))):
+    if status.isBusy:
+        if conflict := conflict or firstDifference(run.limits, withoutDefaults(valuesOf(request.settings, LIMITS))):
             raise UsageError(f"{label} is running with other settings: {conflict}. Name another with --crawl")
         return False
-    if startsAfresh(run, conflict, refresh=applicant.refresh, hasPages=bool(standing.pages)):
+    if startsAfresh(run, conflict, refresh=request.refresh, hasPages=bool(status.pages)):
         return True
     if conflict:
         raise UsageError(f"{label} has other settings: {conflict}. Name another with --crawl, or add --refresh")
     return False
 
 
-def _lastingFacts(connection: Connection, crawl: int) -> list[str]:
-    sql = "SELECT fact FROM walker.facts WHERE crawl = %s AND starts_with(fact, %s)"
-    return [fact for (fact,) in connection.execute(sql, [crawl, f'["{LASTING_FACT}'])]
+def _factsWith(connection: Connection, crawl: int, prefixes: Sequence[str]) -> list[str]:
+    sql = "SELECT fact FROM walker.facts WHERE crawl = %s AND fact ^@ ANY (%s)"
+    return [fact for (fact,) in connection.execute(sql, [crawl, [f'["{prefix}' for prefix in prefixes]])]
 
 
 def _create(
-    connection: Connection, applicant: Applicant, targets: Sequence[str], limits: StoredSettings, facts: list[str]
+    connection: Connection, request: JoinRequest, targets: Sequence[str], limits: StoredSettings, facts: list[str]
 ) -> None:
     sql = f"""INSERT INTO walker.crawls (name, targets, terms, max_depth, {_LIMIT_COLUMNS}, started_at, facts)
               VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, walker.now(), 1) RETURNING id"""
-    values = [applicant.crawl, toJSON(targets), toJSON(applicant.fixedSettings), applicant.settings.maxDepth]
+    values = [request.crawl, toJSON(targets), toJSON(request.fixedSettings), request.settings.maxDepth]
     (crawl,) = connection.execute(sql, [*values, *limits.values()]).fetchall()[0]
     # They are fact number 1, from no worker, so every worker is told of them.
     sql = """INSERT INTO walker.facts (key, crawl, number, worker, fact)
@@ -174,7 +177,7 @@ def _setLimits(connection: Connection, crawl: int, limits: StoredSettings) -> No
     connection.execute(f"SELECT walker.lock_hosts(%s, {hosts})", [crawl, crawl])
     sql = f"UPDATE walker.crawls SET ({_LIMIT_COLUMNS}, full_at) = (%s, %s, %s, %s, %s, 0) WHERE id = %s"
     connection.execute(sql, [*(limits[name] for name in LIMITS), crawl])
-    connection.execute(f"SELECT walker.refile(c, {hosts}) FROM walker.crawls AS c WHERE id = %s", [crawl, crawl])
+    connection.execute(f"SELECT walker.update_hosts(c, {hosts}) FROM walker.crawls AS c WHERE id = %s", [crawl, crawl])
 
 
 def _delete(connection: Connection, crawl: int) -> None:
@@ -184,7 +187,7 @@ def _delete(connection: Connection, crawl: int) -> None:
     connection.execute("DELETE FROM walker.crawls WHERE id = %s", [crawl])
 
 
-def _read(connection: Connection, name: str) -> Standing | None:
+def _read(connection: Connection, name: str) -> CrawlStatus | None:
     row = connection.execute(
         f"""SELECT id, started_at, changed_at, walker.ending(c), targets, terms, {_LIMIT_COLUMNS},
                    queued, leased, downloaded, failed, pages
@@ -211,4 +214,8 @@ def _read(connection: Connection, name: str) -> Standing | None:
     added = [url for batch in batchesOf(connection, "added_targets", ["url"], number, "place") for (url,) in batch]
     targets, limits = list(dict.fromkeys(json.loads(targets) + added)), dict(zip(LIMITS, row[6:11], strict=True))
     run = Run(number, timestamp(startedAt), endedAt, ending, targets, json.loads(settings), limits, added)
-    return Standing(name, run, workers, *row[11:])
+    return CrawlStatus(name, run, workers, *row[11:])
+
+
+Standing = CrawlStatus
+standingOf = statusOf

@@ -36,7 +36,7 @@ _PREAMBLE = re.compile(r".*failed: +(FATAL: +)?")
 
 
 class Database:
-    """`name` says which it is, without the password. A wrong `url` raises `UsageError`."""
+    """A PostgreSQL database. `name` is its address without the password. A wrong `url` raises `UsageError`."""
 
     def __init__(self, url: str) -> None:
         self._parameters = _parse(url)
@@ -69,7 +69,7 @@ class Database:
             connection.close()
 
     @contextmanager
-    def alone(self) -> Iterator[psycopg.Connection]:
+    def exclusively(self) -> Iterator[psycopg.Connection]:
         """A transaction that workers take one at a time, with the schema made or upgraded if need be."""
         with self.connected() as connection, connection.transaction():
             # The server ends the session of a worker that is suspended here, or it would keep the others out.

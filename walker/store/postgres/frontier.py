@@ -19,9 +19,9 @@ from walker.model.work import Batch, Pace
 from walker.store.base import UNSEEN, Store
 from walker.store.postgres import crawls
 from walker.store.postgres.changes import Changes, keyOf, offerOf, unpackVisit
-from walker.store.postgres.client import Line
-from walker.store.postgres.leases import LeasedCollector, Tenure
-from walker.store.postgres.outages import persist
+from walker.store.postgres.client import BatchingClient
+from walker.store.postgres.leases import LeasedCollector, LeaseKeeper
+from walker.store.postgres.outages import retryThroughOutages
 from walker.store.rows import toJSON
 from walker.store.settings import firstDifference, fixedSettingsOf, valuesOf
 
@@ -37,10 +37,11 @@ log = Logger("walker")
 @implementer(IFrontier, ICollectorWrapper)
 class SharedCrawl(Store):
     """
-    One worker's share of the crawl `name` in the PostgreSQL database at `url`. Pass it as the ``frontier``.
+    A frontier that many workers share: the crawl `name` in the PostgreSQL database at `url`.
 
-    A sender with no targets takes the crawl's. With `refresh`, a crawl that has ended and has no worker is
-    replaced. The others take over this worker's URLs once it has been silent for `leaseTime` seconds.
+    Pass it to `WalkerSender` as the ``frontier``. A sender with no targets takes the crawl's.
+    With `refresh`, a crawl that has ended and has no worker is replaced.
+    The others take over this worker's URLs once it has been silent for `leaseTime` seconds.
     """
 
     def __init__(
@@ -70,56 +71,58 @@ class SharedCrawl(Store):
         sender, reactor = self._sender, self._sender.reactor
         # A URL's depth only ever falls, so what is known here is never wrong about its having been seen.
         self._depths: dict[str, int] = {}
-        self._told = 0
+        self._lastFact = 0
         self._poll = _SHORTEST_POLL
-        me = crawls.Applicant(
+        me = crawls.JoinRequest(
             self.name, sender.targets, sender.settings, fixedSettingsOf(sender), self._leaseTime, self._refresh
         )
-        standing, joinedAt, _ = await persist(reactor, self._threads, crawls.join, self._database, me)
-        self._run, self._crawl = standing.run, standing.run.id
+        status, joinedAt, _ = await retryThroughOutages(reactor, self._threads, crawls.join, self._database, me)
+        self._run, self._crawl = status.run, status.run.id
         self._targets.update(self._run.targets)
-        self._tenure = Tenure(reactor, self._leaseTime)
-        self._tenure.renew(0, joinedAt)
-        self._line = Line(reactor, self._threads, self._database, me.id, self._crawl, self._tenure, self._checkpoint)
+        self._leases = LeaseKeeper(reactor, self._leaseTime)
+        self._leases.renew(0, joinedAt)
+        self._client = BatchingClient(
+            reactor, self._threads, self._database, me.id, self._crawl, self._leases, self._checkpoint
+        )
         self._isOpen = True
         difference = firstDifference(valuesOf(sender.settings, crawls.LIMITS), self._run.limits)
-        if standing.isBusy and difference:
+        if status.isBusy and difference:
             log.warn("keeping to the crawl's limits: {difference}", difference=difference)
         # An output goes on from where this machine left it. One that is new holds only this worker's pages.
         for output in self._outputs:
-            if place := await self._line.ask("checkpoint", self._keyOf(output)):
+            if place := await self._client.ask("checkpoint", self._keyOf(output)):
                 output.restore(json.loads(place))
         if self._collector:
-            self._collector.tenure = self._tenure
+            self._collector.leases = self._leases
         if not sender.targets:
             sender.addTargets(self._run.targets)
 
     async def _endRun(self) -> None:
         self._hasLearnt = False
         try:
-            pages = await self._line.ask("leave", self._sender.stats.ending, last=True)
+            pages = await self._client.ask("leave", self._sender.stats.ending, last=True)
         except CancelledError:
             raise StoreError(f"gave up on {self._database.name}: the last pages will be crawled again") from None
         finally:
             if self._collector:
-                self._collector.tenure = None
+                self._collector.leases = None
         # Only now is it known whether any worker has had a page.
         self.resumed = self._run if pages else None
 
     async def _saveFacts(self) -> None:
         if self._hasLearnt:
-            await self._line.depthsOf([])
+            await self._client.depthsOf([])
 
     def _disconnect(self) -> Deferred[None] | None:
         if self._hasRunEnded:
-            self._line.close()
+            self._client.close()
         isStuck = self._threads.pending  # on a network that has gone
         closing = self._threads.run(self._database.close)
         return None if isStuck else closing
 
     def add(self, visits: Sequence[Visit]) -> Deferred[Any]:
-        self._line.changes.add(visits)
-        return self._line.depthsOf([]).addCallback(lambda _: None)  # so that a long list is not sent in one piece
+        self._client.changes.add(visits)
+        return self._client.depthsOf([]).addCallback(lambda _: None)  # so that a long list is not sent in one piece
 
     def unseen(self, urls: Sequence[str], depth: int) -> Eventually[set[str]]:
         depthOf = self._depths.get
@@ -127,9 +130,9 @@ class SharedCrawl(Store):
         return self._askIfUnseen(doubtful, depth) if doubtful else set()
 
     async def lease(self, count: int) -> Batch:
-        reply = await self._line.ask("lease", count, self._told, last=True)
-        self._told = reply["told"]
-        visits = self._tenure.hold(map(unpackVisit, reply["visits"] if self._line.isCurrent else ()))
+        reply = await self._client.ask("lease", count, self._lastFact, last=True)
+        self._lastFact = reply["told"]
+        visits = self._leases.hold(map(unpackVisit, reply["visits"] if self._client.isCurrent else ()))
         self._poll = _SHORTEST_POLL if visits else min(1.5 * self._poll, _LONGEST_POLL)
         wait = self._poll if reply["wait"] is None else min(reply["wait"], _LONGEST_POLL)
         if wait <= 0:  # there is work, which another worker was busy with
@@ -137,43 +140,45 @@ class SharedCrawl(Store):
         return Batch(visits, wait, reply["queued"], reply["ending"], dict(map(json.loads, reply["facts"])))
 
     async def follow(self, current: Visit, destination: Visit) -> bool:
-        if not self._tenure.holds(current.url) or self._tenure.isBusyWith(destination.url):
+        if not self._leases.holds(current.url) or self._leases.isBusyWith(destination.url):
             return False
         offer = offerOf(self._crawl, destination, keyOf(self._crawl, current.url))
-        return bool(await self._line.ask("follow", offer) and self._line.isCurrent and self._tenure.hold([destination]))
+        return bool(
+            await self._client.ask("follow", offer) and self._client.isCurrent and self._leases.hold([destination])
+        )
 
     def reserve(self, url: str) -> Deferred[float]:
-        return self._line.ask("reserve", keyOf(self._crawl, hostOf(url)))
+        return self._client.ask("reserve", keyOf(self._crawl, hostOf(url)))
 
     def finish(self, result: Result, found: Sequence[Visit]) -> None:
-        """It need not wait: no more work is leased until this is committed."""
+        # It need not wait: no more work is leased until this is committed.
         content = self._contents.of(result)
-        if self._tenure.end(result.visit.url):
-            self._line.changes.finish(result, found, content and self._line.attach(content))
+        if self._leases.end(result.visit.url):
+            self._client.changes.finish(result, found, content and self._client.attach(content))
 
     def giveBack(self, visit: Visit, delay: float) -> None:
-        if self._tenure.end(visit.url):
-            self._line.changes.giveBack(visit, delay)
+        if self._leases.end(visit.url):
+            self._client.changes.giveBack(visit, delay)
 
     def drop(self, visit: Visit) -> None:
-        if self._tenure.end(visit.url):
-            self._line.changes.drop(visit)
+        if self._leases.end(visit.url):
+            self._client.changes.drop(visit)
 
     def setPace(self, host: str, pace: Pace) -> None:
-        self._line.changes.setPace(host, pace)
+        self._client.changes.setPace(host, pace)
 
     def learn(self, key: str, value: Any) -> None:
         self._hasLearnt = True
-        self._line.changes.learn(key, value)
+        self._client.changes.learn(key, value)
 
     def _addTarget(self, url: str) -> None:
-        self._line.changes.addTarget(url)
+        self._client.changes.addTarget(url)
 
     def _addSkip(self, skip: Skip) -> None:
-        self._line.changes.skip(skip)
+        self._client.changes.skip(skip)
 
     async def _askIfUnseen(self, urls: list[str], depth: int) -> set[str]:
-        depths = await self._line.depthsOf([keyOf(self._crawl, url) for url in urls])
+        depths = await self._client.depthsOf([keyOf(self._crawl, url) for url in urls])
         if len(self._depths) >= _MOST_REMEMBERED:
             self._depths.clear()
         known = {url: each for url, each in zip(urls, depths, strict=True) if each is not None}

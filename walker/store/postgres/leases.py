@@ -1,5 +1,5 @@
 """
-What a worker may believe about its own leases.
+A worker's record of its own leases.
 
 The database alone decides when they have run out. But a worker that has been cut off or suspended cannot ask,
 and others may have its places on the hosts by then. So it stops requesting a little before a lease time has
@@ -24,7 +24,9 @@ from walker.model.visit import Visit
 _TRUSTED_SHARE = 0.9
 
 
-class Tenure:
+class LeaseKeeper:
+    """The leases that a worker holds, and how long it can be sure of them."""
+
     def __init__(self, reactor: Any, leaseTime: float) -> None:
         self._reactor = reactor
         self.leaseTime = leaseTime
@@ -36,11 +38,11 @@ class Tenure:
         self._held: dict[str, bool] = {}
         self._requests: set[Deferred[Page]] = set()
         #: How often the database has taken its leases away.
-        self.term = 0
+        self.epoch = 0
 
-    def renew(self, term: int, sentAt: float) -> None:
-        if term != self.term:
-            self.term = term
+    def renew(self, epoch: int, sentAt: float) -> None:
+        if epoch != self.epoch:
+            self.epoch = epoch
             self._held = dict.fromkeys(self._held, False)
             self._hangUp()
         self._trustedUntil = sentAt + self.leaseTime * _TRUSTED_SHARE
@@ -48,7 +50,7 @@ class Tenure:
         self._whenRenewed.fire(None)
 
     def hold(self, visits: Iterable[Visit]) -> list[Visit]:
-        """Returns those to hand out. The engine may still have one from before its lease was lost."""
+        """Record leases, and return those to hand out: the engine may still have one whose lease was lost."""
         fresh = []
         for visit in visits:
             if visit.url not in self._held:
@@ -63,11 +65,11 @@ class Tenure:
         return url in self._held
 
     def end(self, url: str) -> bool:
-        """Whether there was a lease to end."""
+        """Forget a lease. Returns whether the worker still held it."""
         return self._held.pop(url, False)
 
     def close(self, reason: Failure) -> None:
-        """It will never be renewed again."""
+        """Fail every request from now on, since no lease will be renewed."""
         self._closure = reason
         self._lapse.set(None)
         self._whenRenewed.fire(reason)
@@ -115,14 +117,14 @@ class Tenure:
 
 @implementer(ICollector)
 class LeasedCollector:
-    """Makes a request only while the worker can be sure of its leases."""
+    """A collector that makes a request only while the worker can be sure of its leases."""
 
-    tenure: Tenure | None = None
+    leases: LeaseKeeper | None = None
 
     def __init__(self, collector: ICollector) -> None:
         self._collector = collector
 
     async def collect(self, visit: Visit) -> Page:
         return await (
-            self.tenure.request(self._collector, visit) if self.tenure else settled(self._collector.collect(visit))
+            self.leases.request(self._collector, visit) if self.leases else settled(self._collector.collect(visit))
         )

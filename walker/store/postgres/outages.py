@@ -1,4 +1,4 @@
-"""Waiting out a database that has gone away."""
+"""Retrying while the database cannot be reached."""
 
 from __future__ import annotations
 
@@ -19,17 +19,19 @@ log = Logger("walker")
 
 
 class Outage(StoreError):
-    """The database may well answer if it is asked again."""
+    """A failure of the database that a retry may get past."""
 
 
 class Answer(NamedTuple, Generic[T]):
+    """The result of a call that may have been retried."""
+
     value: T
     #: When the try that was answered began.
     askedAt: float
     wasDelayed: bool
 
 
-async def persist(reactor: Any, threads: Threads, call: Callable[..., T], *arguments: Any) -> Answer[T]:
+async def retryThroughOutages(reactor: Any, threads: Threads, call: Callable[..., T], *arguments: Any) -> Answer[T]:
     """Make a blocking call until the database answers it, however long that takes."""
     pause, reasons = LONGEST_PAUSE / 16, set()
     while True:

@@ -14,7 +14,7 @@ from walker.errors import StoreError
 from walker.model.urls import hostOf
 from walker.model.visit import Visit
 from walker.store.postgres.changes import unpackContent, unpackVisit
-from walker.store.postgres.crawls import Standing, standingOf
+from walker.store.postgres.crawls import CrawlStatus, statusOf
 from walker.store.postgres.schema import batchesOf
 from walker.store.rows import RESULT_COLUMNS, toJSON, visitRow
 from walker.store.runs import Run
@@ -30,20 +30,22 @@ if TYPE_CHECKING:
 
 
 class _Copier(Writer):
+    """A writer that adds a whole run in one transaction."""
+
     def startCopyOf(self, run: Run, keepRuns: int) -> None:
-        """Unlike `begin` it commits nothing, so a copy that is cut off leaves the file as it was."""
+        """Start the run without committing, so that a copy that is cut off leaves the file as it was."""
         with explained(self._path, "write"):
             self._beginTransaction()
             limits = {name: run.limits[name] for name in PACE_LIMITS}
             self._run = startRun(self._database, replace(run, limits=limits), keepRuns).id
 
 
-def snapshot(database: Database, name: str, path: str, keepRuns: int = 5) -> Standing:
+def snapshot(database: Database, name: str, path: str, keepRuns: int = 5) -> CrawlStatus:
     """Add the crawl to the file at `path` as its latest run. Workers may go on meanwhile."""
     with database.connected() as connection, connection.transaction(), ExitStack() as undo:
         connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-        standing = standingOf(database, name)
-        run, isNew = standing.run, not os.path.exists(path)
+        status = statusOf(database, name)
+        run, isNew = status.run, not os.path.exists(path)
         with closing(_Copier(path)) as writer:
             if isNew:
                 undo.callback(_remove, path)
@@ -55,7 +57,7 @@ def snapshot(database: Database, name: str, path: str, keepRuns: int = 5) -> Sta
                 raise StoreError(f"the crawl in {database.name} is damaged: {error}") from None
             writer.commit({})
         undo.pop_all()
-    return standing
+    return status
 
 
 def _changesOf(connection: Connection, crawl: int) -> Iterator[Changes]:

@@ -21,7 +21,7 @@ _KEPT_FROM_BEFORE = ("title", "contentType", "links", "anchors", "reading", "rob
 
 @implementer(ICollector)
 class ConditionalCollector:
-    """Asks for a page only if it has changed since an earlier run, and fills a 304 with what was stored."""
+    """A collector that makes conditional requests, and fills in a 304 from the run that stored the page."""
 
     def __init__(self, collector: ICollector) -> None:
         self._collector = collector
@@ -29,7 +29,7 @@ class ConditionalCollector:
         #: The id of the stored content of each page that has not changed.
         self.unchanged: WeakKeyDictionary[Page, int] = WeakKeyDictionary()
 
-    def consult(self, journal: Journal, writer: Writer) -> None:
+    def useEarlierRuns(self, journal: Journal, writer: Writer) -> None:
         self._source = journal, writer
 
     def collect(self, visit: Visit) -> Eventually[Page]:
@@ -39,7 +39,7 @@ class ConditionalCollector:
         return conditional
 
     async def _collectIfChanged(self, visit: Visit, journal: Journal, writer: Writer) -> Page:
-        found = await journal.askOfThePast(writer.earlierPage, visit.url, visit.purpose)
+        found = await journal.askWithoutFlushing(writer.earlierPage, visit.url, visit.purpose)
         number, stored = found or (0, "[]")
         headers = Headers((name, value) for name, value in json.loads(stored))
         conditions = tuple((_VALIDATORS[name], headers[name]) for name in _VALIDATORS if name in headers)
@@ -49,7 +49,7 @@ class ConditionalCollector:
             if _robotsTagsIn(page.headers) != _robotsTagsIn(headers):
                 # A server's configuration can change them while the file stays as it was.
                 return await settled(self._collector.collect(visit))
-            earlier, self.unchanged[page] = await journal.askOfThePast(writer.result, number)
+            earlier, self.unchanged[page] = await journal.askWithoutFlushing(writer.result, number)
             for name in _KEPT_FROM_BEFORE:
                 setattr(page, name, getattr(earlier.page, name))
             older = [field for field in headers.fields if field[0] not in page.headers]

@@ -32,9 +32,9 @@ _REPLAYED_AT_ONCE = 200
 @implementer(IFrontier, ICollectorWrapper)
 class CrawlFile(Store):
     """
-    Keeps a whole crawl in one SQLite file. Pass it to `WalkerSender` as the ``frontier``.
+    A frontier that keeps a whole crawl in one SQLite file. Pass it to `WalkerSender` as the ``frontier``.
 
-    It goes on with the file's last run, or with `refresh` starts a new one if that has ended. A new run asks
+    It resumes the file's last run, or with `refresh` starts a new one if that has ended. A new run asks
     only for what has changed unless `conditional` is off, and leaves `keepRuns` runs in the file. Without
     `keepText`, a crawl is quicker and smaller but cannot be searched.
     """
@@ -84,7 +84,7 @@ class CrawlFile(Store):
             pause = max(0.0, progress.facts[key] - reactor.seconds())
             self._window.schedule.setPace(key.removeprefix(_PAUSE), Pace(pause=pause))
         if self._conditional and self._isConditional and progress.hasEarlierRuns:
-            self._conditional.consult(self._journal, writer)
+            self._conditional.useEarlierRuns(self._journal, writer)
         self._isOpen = True
 
     async def _endRun(self) -> None:

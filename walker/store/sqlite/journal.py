@@ -22,7 +22,7 @@ _MOST_UNCOMMITTED = 600
 
 class Journal:
     """
-    Gathers changes on the reactor, and hands them to the writer's thread in batches.
+    A write buffer, which gathers changes on the reactor and hands them to the writer's thread in batches.
 
     Each commit holds the outputs' checkpoints, taken at the same instant as its batch was cut. After the
     first failure nothing more is written, so the file stays as its last commit left it.
@@ -45,7 +45,7 @@ class Journal:
 
     @property
     def changes(self) -> Changes:
-        """To be added to at once."""
+        """The next batch. Add to it at once, and keep no reference to it."""
         if self._changes is None:
             self._changes = Changes()
             if not self._isCommitDue:
@@ -58,7 +58,7 @@ class Journal:
             raise self._error
 
     def resultAdded(self) -> Deferred[None] | None:
-        """Returns something to wait for if the disk has fallen behind."""
+        """Count a result. Returns a Deferred to wait for if the disk has fallen behind."""
         self._resultsSinceCommit += 1
         self._uncommitted += 1
         if self._resultsSinceCommit >= _COMMIT_AT:
@@ -69,13 +69,13 @@ class Journal:
     def ask(self, question: Callable[..., T], *arguments: Any) -> Deferred[T]:
         """Call one of the writer's methods, which will see every change made so far."""
         self._flush()
-        return self.askOfThePast(question, *arguments)
+        return self.askWithoutFlushing(question, *arguments)
 
-    def askOfThePast(self, question: Callable[..., T], *arguments: Any) -> Deferred[T]:
+    def askWithoutFlushing(self, question: Callable[..., T], *arguments: Any) -> Deferred[T]:
         return self._threads.run(self._unlessBroken, question, arguments)
 
     def commit(self) -> Deferred[None]:
-        """Never fails: see `raiseIfBroken`."""
+        """Commit all changes so far. The Deferred never fails: see `raiseIfBroken`."""
         self._timer.set(None)
         self._isCommitDue = False
         count, self._resultsSinceCommit = self._resultsSinceCommit, 0
@@ -92,7 +92,7 @@ class Journal:
         if changes:
             offered, self.offeredURLs = self.offeredURLs, 0
             self.newURLs += offered
-            self.askOfThePast(self._writer.apply, changes).addBoth(self._applied, offered)
+            self.askWithoutFlushing(self._writer.apply, changes).addBoth(self._applied, offered)
 
     def _applied(self, outcome: int | Failure, offered: int) -> None:
         if not isinstance(outcome, Failure):

@@ -9,7 +9,7 @@ from walker.errors import StoreError
 
 class WriterLock:
     """
-    Held by the one process that may write a crawl file. The system lets go of it if that process dies.
+    The lock of the one process that may write a crawl file. The system releases it if that process dies.
 
     It is on a file beside the crawl file, since closing any descriptor of that would drop SQLite's own locks.
     """

@@ -32,7 +32,7 @@ def selectResults(
 
 class StoredCrawl:
     """
-    A crawl file, opened to be asked. Use it in a ``with`` statement.
+    A crawl file, opened for reading. Use it in a ``with`` statement.
 
     It sees the file as it was when opened, even while a crawl writes to it. Its calls block, so an
     application on a reactor makes them from a thread. Whatever goes wrong is a `StoreError`.
@@ -50,7 +50,7 @@ class StoredCrawl:
         except StoreError:
             self.close()
             raise
-        #: The latest run, which is the one that is asked unless another is named.
+        #: The latest run, which is the one that is read unless another is named.
         self.run = self.runs[-1]
 
     def __enter__(self) -> Self:
@@ -67,7 +67,7 @@ class StoredCrawl:
             yield from self._database.execute(sql, parameters)
 
     def results(self, run: Run | None = None, *, content: bool = True) -> Iterator[Result]:
-        """In the order they were finished. With `content`, a page has its links, anchors and text."""
+        """A run's results, in the order they were finished. With `content`, a page has its links, anchors and text."""
         # The + keeps SQLite from using the index by URL and then sorting every page's text.
         return self._select("+run = ? ORDER BY results.id", [(run or self.run).id], content)
 

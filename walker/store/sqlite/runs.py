@@ -8,8 +8,7 @@ from dataclasses import replace
 
 from walker.errors import UsageError
 from walker.store.rows import toJSON
-from walker.store.runs import IS_PAGE, LASTING_FACT, Run, conflictWith, startsAfresh
-from walker.store.settings import firstDifference
+from walker.store.runs import IS_PAGE, Run, conflictWith, lastingFacts, startsAfresh
 
 _COLUMNS = "id, started_at, ended_at, ending, targets, settings, limits, added_targets"
 
@@ -49,8 +48,9 @@ def startRun(database: sqlite3.Connection, new: Run, keep: int) -> Run:
         database.execute("DELETE FROM contents WHERE id NOT IN (SELECT content FROM results WHERE content NOT NULL)")
     for table in ("frontier", "checkpoints"):
         database.execute(f"DELETE FROM {table}")
-    isAlike = bool(runs) and not firstDifference(runs[-1].settings, new.settings)
-    database.execute("DELETE FROM facts WHERE NOT (? AND key GLOB ?)", [isAlike, LASTING_FACT + "*"])
+    prefixes = toJSON(lastingFacts(runs[-1], new.settings) if runs else [])
+    isLasting = "EXISTS (SELECT 1 FROM json_each(?) AS prefix WHERE facts.key GLOB prefix.value || '*')"
+    database.execute(f"DELETE FROM facts WHERE NOT {isLasting}", [prefixes])
     new = replace(new, id=runs[-1].id + 1 if runs else 1)
     saveRun(database, new)
     return new

@@ -1,5 +1,5 @@
 """
-A frontier whose queue is on disk, and whose memory does not grow with it.
+The part of a crawl file's queue that is in memory, which does not grow with the queue.
 
 The `Schedule` holds a window on each host's queue. `_backlog` has, for each host with more on disk, the
 shallowest depth there. A host is topped up before any lease that could reach past what the window holds at
@@ -47,6 +47,8 @@ class _Depths:
 
 
 class Window:
+    """A queue on disk, with the next URLs of each host in memory."""
+
     def __init__(
         self, settings: Settings, clock: Callable[[], float], journal: Journal, writer: Writer, progress: Progress
     ) -> None:
@@ -98,7 +100,7 @@ class Window:
         return batch
 
     def follow(self, current: Visit, destination: Visit) -> bool:
-        """For a destination that `unseen` has just returned."""
+        """Lease a redirect's destination, which `unseen` has just returned."""
         known = self._depths.get(destination.url)
         isTaken = self.schedule.isStarted(destination.url) or (known is not None and known <= destination.depth)
         if isTaken or not self.schedule.follow(current, destination):

@@ -35,7 +35,7 @@ _IN_LIST = "IN (SELECT value FROM json_each(?))"
 
 @dataclass
 class Changes:
-    """What has happened since the writer was last given any."""
+    """One batch of changes to a crawl file."""
 
     #: url, host, state, and the values of `visitRow`.
     queued: list[tuple[Any, ...]] = field(default_factory=list)
@@ -49,7 +49,7 @@ class Changes:
 
 @dataclass
 class Progress:
-    """Where a run stands as it is opened."""
+    """The state of a run when it is opened."""
 
     run: Run
     isResumed: bool
@@ -64,6 +64,8 @@ class Progress:
 
 
 class Writer:
+    """A crawl file, opened for writing and locked against other writers."""
+
     def __init__(self, path: str) -> None:
         self._path = path
         self._run = 0
@@ -133,7 +135,7 @@ class Writer:
             saveRun(self._database, run)
 
     def close(self) -> None:
-        """What is not committed is rolled back."""
+        """Close the file, and roll back what is not committed."""
         try:
             with explained(self._path, "write"):
                 self._database.close()

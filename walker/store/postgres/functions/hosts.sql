@@ -9,16 +9,16 @@ END $$;
 
 CREATE FUNCTION walker.gap(host walker.hosts, crawl walker.crawls, now float8) RETURNS float8
 LANGUAGE sql IMMUTABLE AS $$
-    SELECT greatest(crawl.delay, host.gap, CASE WHEN host.strain_until > now THEN host.strain_gap END)
+    SELECT greatest(crawl.delay, host.gap, CASE WHEN host.throttle_until > now THEN host.throttle_gap END)
 $$;
 
 -- Call this last on hosts that have changed. It brings up to date the columns by which they are chosen.
-CREATE FUNCTION walker.refile(c walker.crawls, keys uuid[]) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION walker.update_hosts(c walker.crawls, keys uuid[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     now float8 := walker.now();
 BEGIN
     UPDATE walker.hosts AS h SET
-        slots = least(c.per_host, CASE WHEN strain_until > now THEN strain_slots END),
+        slots = least(c.per_host, CASE WHEN throttle_until > now THEN throttle_slots END),
         next_start = greatest(last_active + walker.gap(h, c, now), paused_until),
         depth = (SELECT min(depth) FROM walker.queue WHERE host = h.key AND worker IS NULL AND due IS NULL),
         due = (SELECT min(due) FROM walker.queue WHERE host = h.key AND due IS NOT NULL)
@@ -33,9 +33,9 @@ BEGIN
     FOR pace IN SELECT * FROM jsonb_to_recordset(paces) AS _(host uuid, gap float8, slots bigint, pause float8) LOOP
         UPDATE walker.hosts SET
             paused_until = CASE WHEN pace.pause > 0 THEN greatest(paused_until, now + pace.pause) ELSE paused_until END,
-            strain_gap = pace.gap,
-            strain_slots = pace.slots,
-            strain_until = CASE WHEN pace.slots IS NOT NULL THEN now + pace.pause + 2 * pace.gap + 30 END
+            throttle_gap = pace.gap,
+            throttle_slots = pace.slots,
+            throttle_until = CASE WHEN pace.slots IS NOT NULL THEN now + pace.pause + 2 * pace.gap + 30 END
         WHERE key = pace.host;
         UPDATE walker.hosts SET gap = pace.gap, gap_by = me.id
         WHERE key = pace.host AND pace.slots IS NULL AND (pace.gap > gap OR gap_by = me.id);
@@ -66,6 +66,6 @@ BEGIN
     WHERE key = host_key RETURNING last_active INTO turn;
     UPDATE walker.crawls SET full_at = walker.after_taking(c, 1, greatest(now, walker.next_token(c)))
     WHERE id = c.id AND rate IS NOT NULL;
-    PERFORM walker.refile(c, ARRAY[host_key]);
+    PERFORM walker.update_hosts(c, ARRAY[host_key]);
     RETURN to_jsonb(turn - now);
 END $$;

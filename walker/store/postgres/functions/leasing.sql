@@ -61,7 +61,7 @@ BEGIN
     INTO taken FROM leased;
 
     IF taken.leases > 0 THEN
-        PERFORM walker.refile(c, taken.hosts);
+        PERFORM walker.update_hosts(c, taken.hosts);
         UPDATE walker.crawls SET queued = queued - taken.leases, leased = leased + taken.leases,
             started = started + taken.fresh, full_at = walker.after_taking(c, taken.leases, now)
         WHERE id = c.id;
@@ -89,14 +89,14 @@ BEGIN
     END IF;
     -- Where slots are scarce, a worker that took back each one that it freed would leave the others idle.
     SELECT count(*) INTO held FROM walker.queue WHERE worker = me.id;
-    SELECT least(wanted, min(hungry_with) + 1 - held) INTO share FROM walker.workers
+    SELECT least(wanted, min(leases_when_starved) + 1 - held) INTO share FROM walker.workers
     WHERE crawl = c.id AND state = 'working' AND id != me.id AND seen_at > walker.now() - 0.6;
     IF share > 0 THEN
         visits := walker.take(me, c, share, deepest);
         SELECT * INTO c FROM walker.crawls WHERE id = me.crawl;
     END IF;
     got := jsonb_array_length(visits);
-    UPDATE walker.workers SET hungry_with = CASE WHEN got < share THEN held + got END WHERE id = me.id;
+    UPDATE walker.workers SET leases_when_starved = CASE WHEN got < share THEN held + got END WHERE id = me.id;
     IF got < wanted THEN
         SELECT min(greatest(next_start, walker.next_token(c), CASE WHEN depth <= deepest THEN 0 ELSE due END))
         INTO next_turn FROM walker.hosts
@@ -142,7 +142,7 @@ BEGIN
     INSERT INTO walker.queue (key, host, crawl, depth, visit, worker, has_slot)
     VALUES (goal.key, goal.host, c.id, goal.depth, goal.visit, me.id, true);
     UPDATE walker.hosts SET open = open + 1 WHERE key = goal.host;
-    PERFORM walker.refile(c, ARRAY[source.host, goal.host]);
+    PERFORM walker.update_hosts(c, ARRAY[source.host, goal.host]);
     UPDATE walker.crawls SET queued = queued - was_queued::integer, leased = leased + 1, started = started + 1
     WHERE id = c.id;
     RETURN 'true';

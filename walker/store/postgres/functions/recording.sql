@@ -121,7 +121,7 @@ BEGIN
         PERFORM walker.set_paces(me, changes->'paces');
     END IF;
     SELECT * INTO c FROM walker.crawls WHERE id = me.crawl;
-    PERFORM walker.refile(c, touched);
+    PERFORM walker.update_hosts(c, touched);
 
     UPDATE walker.workers SET finished = finished + stored.results WHERE id = me.id AND stored.results > 0;
     UPDATE walker.crawls SET

@@ -12,7 +12,7 @@ BEGIN
         RETURN 'false';
     END IF;
     PERFORM walker.release(silent);
-    UPDATE walker.workers SET state = 'lost', term = term + 1 WHERE id = silent.id;
+    UPDATE walker.workers SET state = 'lost', epoch = epoch + 1 WHERE id = silent.id;
     RETURN 'true';
 END $$;
 
@@ -25,10 +25,10 @@ BEGIN
 END $$;
 
 -- Each step is a transaction, which also stores its reply. If the connection breaks, the worker makes the
--- same call again, and the steps that were taken are not taken twice. `known_term` is the worker's term as
+-- same call again, and the steps that were taken are not taken twice. `known_epoch` is the worker's epoch as
 -- far as it knows: it is given no new lease until it has heard that it lost the old ones.
 CREATE PROCEDURE walker.serve(
-    worker_id uuid, call_number bigint, known_term integer, steps jsonb, contents bytea[], asked uuid[],
+    worker_id uuid, call_number bigint, known_epoch integer, steps jsonb, contents bytea[], asked uuid[],
     INOUT answer jsonb DEFAULT NULL
 ) LANGUAGE plpgsql AS $$
 DECLARE
@@ -49,7 +49,7 @@ BEGIN
             reply := CASE step->>0
                 WHEN 'record' THEN walker.record(me, step->1, contents)
                 WHEN 'lease' THEN walker.lease(
-                    me, CASE me.term WHEN known_term THEN (step->1)::bigint ELSE 0 END, (step->2)::bigint)
+                    me, CASE me.epoch WHEN known_epoch THEN (step->1)::bigint ELSE 0 END, (step->2)::bigint)
                 WHEN 'follow' THEN walker.follow(me, step->1)
                 WHEN 'reserve' THEN walker.reserve(me, (step->>1)::uuid)
                 WHEN 'checkpoint' THEN (SELECT to_jsonb(value) FROM walker.checkpoints WHERE key = (step->>1)::uuid)
@@ -67,7 +67,7 @@ BEGIN
     WHERE id = worker_id RETURNING * INTO me;
     COMMIT;
     IF me.id IS NOT NULL THEN
-        answer := jsonb_build_object('term', me.term, 'replies', me.replies,
+        answer := jsonb_build_object('epoch', me.epoch, 'replies', me.replies,
                                      'depths', ARRAY(SELECT walker.depth_of(key) FROM unnest(asked) AS key));
     END IF;
 END $$;
