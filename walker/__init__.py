@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from walker.daemon.web.resource import DaemonResource as DaemonResource
     from walker.engine.frontier import DictFrontier as DictFrontier
     from walker.engine.sender import WalkerSender as WalkerSender
+    from walker.engine.slots import SharedHosts as SharedHosts
     from walker.fulltext.concordance import concordance as concordance
     from walker.fulltext.concordance import vocabulary as vocabulary
     from walker.fulltext.search import search as search
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from walker.model.link import Refusal as Refusal
     from walker.model.link import Skip as Skip
     from walker.model.page import Page as Page
-    from walker.model.page import Result as Result
+    from walker.model.result import Result as Result
     from walker.model.settings import Settings as Settings
     from walker.model.stats import Stats as Stats
     from walker.model.visit import Request as Request
@@ -63,9 +64,10 @@ _HOMES = {
     "Refusal": "model.link",
     "Renderer": "render.renderer",
     "Request": "model.visit",
-    "Result": "model.page",
+    "Result": "model.result",
     "Settings": "model.settings",
     "SharedCrawl": "store.postgres.frontier",
+    "SharedHosts": "engine.slots",
     "Skip": "model.link",
     "Stats": "model.stats",
     "StoredCrawl": "store.sqlite.reader",

@@ -1,17 +1,25 @@
-"""The exceptions that walker raises, and those a plugin raises to be heard."""
+"""The exceptions that walker raises, and those that a plugin can raise to it."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from walker.model.link import Refusal
     from walker.model.page import Page
 
 __all__ = [
     "AbortCrawl",
+    "AddressNotPublic",
+    "ConnectionRefused",
     "DownloadError",
+    "HandshakeCut",
+    "HostDown",
+    "HostPaused",
     "LeaseLost",
     "PluginError",
+    "ProxyError",
+    "RequestRefused",
     "SiteIsDown",
     "StoreError",
     "UsageError",
@@ -36,7 +44,7 @@ class AbortCrawl(WalkerError):
 
 
 class LeaseLost(AbortCrawl):
-    """A frontier's lease on a URL ran out. That one visit is abandoned, unreported, and the crawl goes on."""
+    """The lease on a URL has expired. That visit is abandoned without a record, and the crawl goes on."""
 
 
 class SiteIsDown(AbortCrawl):
@@ -49,11 +57,11 @@ class StoreError(AbortCrawl):
 
 class DownloadError(WalkerError):
     """
-    A URL gave no usable page.
+    A request that gave no usable page.
 
     ``error`` is ``dns``, ``connect``, ``tls``, ``timeout``, ``protocol``, ``truncated``, ``too-large`` or
-    ``redirect-loop``, or None for a 4xx or 5xx. ``page`` holds as much of the answer as arrived.
-    ``lasting`` says that asking again would not help.
+    ``redirect-loop``, or None for a 4xx or 5xx. ``page`` holds as much of the response as arrived.
+    ``lasting`` says that a retry would not help. A cause that needs telling apart has a subclass.
     """
 
     def __init__(self, error: str | None, detail: str = "", page: Page | None = None, *, lasting: bool = False) -> None:
@@ -62,3 +70,51 @@ class DownloadError(WalkerError):
         self.detail = detail
         self.page = page
         self.lasting = lasting or error in ("too-large", "redirect-loop")
+
+    @property
+    def cause(self) -> str | None:
+        """The name of its subclass, which a store keeps with the result."""
+        return next((name for name, each in _CAUSES.items() if isinstance(self, each)), None)
+
+
+class ConnectionRefused(DownloadError):
+    """Nothing listens on the host's port."""
+
+
+class ProxyError(DownloadError):
+    """The proxy cannot be reached, or would not open a tunnel. It says nothing about the host."""
+
+
+class AddressNotPublic(DownloadError):
+    """The host's address is private, and ``publicOnly`` is set."""
+
+
+class HandshakeCut(DownloadError):
+    """The server closed the connection during the TLS handshake, without saying why."""
+
+
+class HostPaused(DownloadError):
+    """No request was made, because the host has asked for a longer pause than a crawl waits for."""
+
+
+class HostDown(DownloadError):
+    """No request was made, because the host has stopped answering."""
+
+
+class RequestRefused(WalkerError):
+    """``fetch`` made no request, because robots.txt or a visit filter forbids it. ``refusal`` says which."""
+
+    def __init__(self, refusal: Refusal) -> None:
+        super().__init__(refusal.rule)
+        self.refusal = refusal
+
+
+_CAUSES: dict[str | None, type[DownloadError]] = {
+    each.__name__: each
+    for each in (ConnectionRefused, ProxyError, AddressNotPublic, HandshakeCut, HostPaused, HostDown)
+}
+
+
+def classOf(cause: str | None) -> type[DownloadError]:
+    """The reverse of `DownloadError.cause`."""
+    return _CAUSES.get(cause, DownloadError)

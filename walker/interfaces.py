@@ -1,5 +1,5 @@
 """
-Everything that the engine knows of its parts and plugins.
+The interfaces between the engine, its parts and its plugins.
 
 A method marked *plain* must return at once. Any other may return a value, a Deferred or a coroutine, and
 is awaited. A published interface never grows: a new ability is a new interface.
@@ -7,19 +7,22 @@ is awaited. A published interface never grows: a new ability is a new interface.
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Collection, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from collections.abc import Awaitable, Collection, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
 
+from twisted.internet.defer import Deferred
+from twisted.python.failure import Failure
 from zope.interface import Attribute, Interface
 
-if TYPE_CHECKING:
-    from twisted.python.failure import Failure
-
-    from walker.engine.sender import WalkerSender
-    from walker.model.link import Link, Refusal, Skip
-    from walker.model.page import Page, Result
-    from walker.model.visit import Visit
-    from walker.model.work import Batch, Pace
+from walker._util.jsontext import JSON
+from walker._util.reactor import IReactor
+from walker.model.link import Link, Refusal, Skip
+from walker.model.page import Page
+from walker.model.result import Result
+from walker.model.settings import Settings
+from walker.model.stats import Stats
+from walker.model.visit import Request, Visit
+from walker.model.work import Batch, Pace
 
 __all__ = [
     "ICheckpointed",
@@ -30,6 +33,7 @@ __all__ = [
     "IDownloadEndHook",
     "IDownloadFailedHook",
     "IDownloadStartHook",
+    "IDurableFrontier",
     "IFactHook",
     "IFrontier",
     "ILifecycle",
@@ -40,16 +44,63 @@ __all__ = [
     "IOutput",
     "IPaceHook",
     "IPluginMaker",
+    "ISender",
+    "ISharedFrontier",
     "IStore",
     "ITargetHook",
     "IVisitFilter",
+    "IWrappedCollector",
 ]
 
 T = TypeVar("T")
 Eventually: TypeAlias = T | Awaitable[T]
 
 
+class ISender(Interface):
+    """The crawl, as its plugins and parts see it. `WalkerSender` provides it."""
+
+    reactor: IReactor = Attribute("The reactor, or the fake clock, that the crawl runs on.")
+    settings: Settings = Attribute("The crawl's `Settings`.")
+    stats: Stats = Attribute("The crawl's `Stats`, which are kept up to date.")
+    targets: list[str] = Attribute("Every target given so far, as a URL without a password.")
+    plugins: Sequence[object] = Attribute("The plugins that were passed in.")
+    pluginOptions: Mapping[str, JSON] = Attribute("What was passed to `IWrappedCollector.declareOptions`.")
+    frontier: IFrontier = Attribute("The queue.")
+    paused: bool = Attribute("Whether `pause` is in force.")
+    hasCredentials: bool = Attribute("Whether the crawl signs in, by its settings or by a password in a target.")
+    cookies: object = Attribute("The cookie jar, which `HTTPCollector` sets as it opens. None with no jar.")
+
+    def addTargets(targets: Iterable[str]) -> None:
+        """Queue more URLs at depth 0, and widen the scope to them."""
+
+    def fetch(url: str | Visit, request: Request | None = None) -> Deferred[Page]:
+        """
+        Make one request now, whether or not the URL has been seen, and return the response whatever its status.
+
+        It obeys robots.txt and the visit filters, waits its turn on the host, and is retried like any other.
+        It follows no redirect, makes no record and fires no hook. It fails with `RequestRefused` if it is
+        forbidden, and with `DownloadError` if no usable response comes.
+        """
+
+    def learn(key: str, value: JSON) -> None:
+        """Keep a fact with the crawl. A resumed run and other workers get it through `IFactHook`."""
+
+    def requireBodies() -> None:
+        """Download every body in full from now on, even at a refresh where it has not changed."""
+
+    def pause() -> None:
+        """Start no new request. Those that are open run to their end."""
+
+    def resume() -> None:
+        """Undo `pause`."""
+
+    def stopService() -> Deferred[Stats]:
+        """Stop the crawl. The Deferred fires when every part is closed."""
+
+
 class ILinkFilter(Interface):
+    """A plugin that decides which links are queued."""
+
     def allowLink(link: Link, page: Page) -> bool | Refusal:
         """
         *Plain.* Whether to queue a link that has not been seen. All filters must agree.
@@ -59,6 +110,8 @@ class ILinkFilter(Interface):
 
 
 class ILoopPreventer(Interface):
+    """A plugin that recognises crawler traps."""
+
     def isLoop(link: Link, page: Page) -> bool | str:
         """
         *Plain.* Whether a link that every filter allows leads into a trap. A string names the trap.
@@ -68,51 +121,71 @@ class ILoopPreventer(Interface):
 
 
 class IVisitFilter(Interface):
+    """A plugin that has the last word before a request."""
+
     def allowVisit(visit: Visit) -> bool | Refusal:
-        """*Plain.* Whether a queued URL is still wanted when its turn comes. A refusal is final."""
+        """*Plain.* Whether to request a URL whose turn has come, from the queue or `fetch`. A refusal is final."""
 
 
 class ILinkSkippedHook(Interface):
+    """A plugin that is told of each URL that is not requested."""
+
     def notifyLinkSkipped(skip: Skip) -> None:
         """*Plain.* A URL was refused. It is told once for each page that links to it."""
 
 
 class ITargetHook(Interface):
+    """A plugin that is told of each target."""
+
     def notifyTarget(url: str) -> Eventually[None]:
         """A target is about to be queued."""
 
 
 class IDownloadStartHook(Interface):
+    """A plugin that is told before each download."""
+
     def notifyDownloadStart(visit: Visit) -> Eventually[None]:
         """A URL is about to be requested for the first time. The request waits for this."""
 
 
 class IDownloadEndHook(Interface):
+    """A plugin that is given each page."""
+
     def notifyDownloadEnd(page: Page) -> Eventually[None]:
         """A 2xx or 3xx arrived and was parsed. The page is not finished until this is."""
 
 
 class IDownloadFailedHook(Interface):
+    """A plugin that is told of each URL that failed."""
+
     def notifyDownloadFailed(visit: Visit, failure: Failure) -> Eventually[None]:
         """The last try failed. ``failure.value`` is a `DownloadError`."""
 
 
 class ICrawlExhaustedHook(Interface):
-    def notifyCrawlExhausted(sender: WalkerSender) -> Eventually[None]:
+    """A plugin that is told when the queue is empty."""
+
+    def notifyCrawlExhausted(sender: ISender) -> Eventually[None]:
         """Nothing is queued, delayed or in flight. Add a new target and the crawl goes on."""
 
 
 class IFactHook(Interface):
+    """A plugin that is given what the crawl has learnt elsewhere."""
+
     def notifyFact(key: str, value: Any) -> None:
-        """*Plain.* An earlier run or another worker passed this to ``WalkerSender.learn``."""
+        """*Plain.* An earlier run or another worker passed this to `ISender.learn`."""
 
 
 class IPaceHook(Interface):
+    """A plugin that is told when a host's pace changes."""
+
     def notifyPace(host: str, pace: Pace) -> None:
         """*Plain.* The crawl has learnt how gently to treat a host, from its robots.txt or from its answers."""
 
 
 class IOutput(Interface):
+    """A plugin that writes results somewhere."""
+
     def write(result: Result) -> None:
         """
         *Plain.* Take a result, after its hooks, in the same step in which the frontier finishes it.
@@ -138,9 +211,9 @@ class ICheckpointed(Interface):
 
 
 class ILifecycle(Interface):
-    """Optional on any part or plugin."""
+    """A part or plugin that needs opening and closing."""
 
-    def open(sender: WalkerSender) -> Eventually[None]:
+    def open(sender: ISender) -> Eventually[None]:
         """The crawl is about to start. If this fails, it does not."""
 
     def close() -> Eventually[None]:
@@ -148,11 +221,15 @@ class ILifecycle(Interface):
 
 
 class ILinkParser(Interface):
+    """The part that finds a page's links."""
+
     def parse(page: Page) -> Eventually[Iterable[Link]]:
         """The links in a 2xx page."""
 
 
 class ICollector(Interface):
+    """The part that makes HTTP requests."""
+
     def collect(visit: Visit) -> Eventually[Page]:
         """
         Make one request, as ``visit.request`` describes it, and return the answer whatever its status.
@@ -170,8 +247,21 @@ class ICredentialed(Interface):
 
 
 class ICollectorWrapper(Interface):
+    """A plugin that stands between the engine and the collector, like a Scrapy downloader middleware."""
+
     def wrapCollector(collector: ICollector) -> ICollector:
         """*Plain.* Return the collector to use in place of `collector`, usually one that calls it."""
+
+
+class IWrappedCollector(ICollector):
+    """The collector that an `ICollectorWrapper` is given. Each request through it waits its turn on the host."""
+
+    def declareOptions(options: Mapping[str, JSON]) -> None:
+        """
+        *Plain.* Name the wrapper's options that decide which pages the crawl finds.
+
+        A store keeps them, and refuses to resume the crawl with others.
+        """
 
 
 class IFrontier(Interface):
@@ -220,22 +310,33 @@ class IFrontier(Interface):
     def setPace(host: str, pace: Pace) -> Eventually[None]:
         """Replace a host's gap and limit. A pause is only ever lengthened."""
 
-    def learn(key: str, value: Any) -> Eventually[None]:
+    def learn(key: str, value: JSON) -> Eventually[None]:
         """Keep a JSON value with the crawl, for `Batch.facts`."""
 
 
 class IStore(Interface):
     """A frontier whose queue outlasts the run. If the crawl's one site is down, the run ends and leaves it queued."""
 
-    resumed: Any = Attribute("The run that was gone on with, or None if a new one was started.")
+    resumed: Any = Attribute("The run that was resumed, or None if a new one was started.")
     keepText: bool = Attribute("Whether it keeps each page's text, beside its links and anchors.")
 
 
+class IDurableFrontier(Interface):
+    """A frontier that closes in two steps, so that it can keep what plugins learn as they close."""
+
+    def endRun() -> Eventually[None]:
+        """Commit all that is finished, with the outputs' checkpoints. The plugins close next, and then it does."""
+
+
+class ISharedFrontier(Interface):
+    """A frontier that other workers lease from too. A lease is then a worker's only claim to a slot on a host."""
+
+
 class IPluginMaker(Interface):
-    """Provide this and ``twisted.plugin.IPlugin``, and ``--plugin NAME[=ARGUMENT]`` finds the plugin."""
+    """A factory that ``--plugin NAME[=ARGUMENT]`` finds, if it provides ``twisted.plugin.IPlugin`` too."""
 
     name: str = Attribute("What follows --plugin.")
     description: str = Attribute("One line, for `walker plugins`.")
 
-    def makePlugin(reactor: Any, argument: str | None) -> object:
+    def makePlugin(reactor: IReactor, argument: str | None) -> object:
         """*Plain.* Make the plugin. Leave I/O to ``ILifecycle.open``."""

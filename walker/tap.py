@@ -41,10 +41,10 @@ class Options(usage.Options):
 
 def makeService(options: Options) -> IService:
     """The service owns the process and its signals. To embed crawls, use `WalkerSender` or `WalkerDaemon`."""
-    from twisted.internet import reactor
-
+    from walker._util.reactor import globalReactor
     from walker.daemon.process import Process
 
+    reactor = globalReactor()
     process = Process(reactor)
     with _exitOnError():
         process.open(_logPath(options.parent or {}))
@@ -59,8 +59,9 @@ def _serviceFor(arguments: Sequence[str]) -> IService:
     targets, options = readOptions(program, "Walk a site as a daemon.", arguments, daemoning.GROUPS)
     refuseFiles(targets)
 
-    from twisted.internet import reactor
+    from walker._util.reactor import globalReactor
 
+    reactor = globalReactor()
     if _ASK_FOR_MANY.intersection(options):
         from walker.daemon.standing import Standing
 

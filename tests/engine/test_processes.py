@@ -8,7 +8,7 @@ from benchmarks.support.sites import madePage, pathOf
 from tests.support.crawling import crawl
 from tests.support.servers import reply
 from walker import CrawlFile, LinkParser, Page
-from walker.engine import parser, processes, worker
+from walker.engine import parser, parserpool, parserprocess
 from walker.store.rows import contentOf
 
 ODDITIES = "<meta name=robots content=noindex><a\nhref='http://[#x' rel=Next>é</a><img src=i.png>"
@@ -19,7 +19,7 @@ PAGES = {pathOf(number): madePage(number, 300).replace("utf-8", "latin1") + ODDI
 def spy(monkeypatch):
     """On two cores, with any crawl busy: the processes `started`, and the pages `answered` for."""
     spy = SimpleNamespace(started=[], answered=[], kills=False)
-    start, apply = processes.subprocess.Popen, worker.applyAnswer
+    start, apply = parserpool.subprocess.Popen, parserprocess.applyAnswer
 
     def startAndNote(*arguments, **keywords):
         spy.started.append(start(*arguments, **keywords))
@@ -31,11 +31,11 @@ def spy(monkeypatch):
             spy.started[0].kill()
         return apply(answer, page, linkParser)
 
-    for module in (parser, processes):
+    for module in (parser, parserpool):
         monkeypatch.setattr(module, "usableCores", lambda: 2)
-    monkeypatch.setattr(processes, "BUSY", 0)
-    monkeypatch.setattr(worker, "applyAnswer", applyAndNote)
-    monkeypatch.setattr(processes.subprocess, "Popen", startAndNote)
+    monkeypatch.setattr(parserpool, "BUSY", 0)
+    monkeypatch.setattr(parserprocess, "applyAnswer", applyAndNote)
+    monkeypatch.setattr(parserpool.subprocess, "Popen", startAndNote)
     return spy
 
 
@@ -77,13 +77,13 @@ def test_aPageLargerThanOneReadOfTheSocket(spy, crawlAndCompare):
 
 @pytest.mark.parametrize(("overworked", "started"), [(-1, 2), (10**9, 1)])
 def test_anotherStartsOnlyIfNeededAndIfThereIsACoreForIt(spy, crawlAndCompare, monkeypatch, overworked, started):
-    monkeypatch.setattr(processes, "OVERWORKED", overworked)
+    monkeypatch.setattr(parserpool, "OVERWORKED", overworked)
     crawlAndCompare()
     assert len(spy.started) == started
 
 
 def test_noneStartsForASlowCrawl(spy, crawlAndCompare, monkeypatch):
-    monkeypatch.setattr(processes, "BUSY", 10**9)
+    monkeypatch.setattr(parserpool, "BUSY", 10**9)
     crawlAndCompare()
     assert spy.started == []
 

@@ -6,7 +6,7 @@ from zope.interface import implementer
 from tests.linkcheck.support import AWAY, GONE, checked, typed, verdicts
 from tests.support.crawling import HOME, webOf
 from tests.support.servers import anchors
-from walker.errors import AbortCrawl, DownloadError
+from walker.errors import AbortCrawl, ConnectionRefused
 from walker.interfaces import IDownloadEndHook
 from walker.policy.health import MAX_RETRY_AFTER
 from walker.testing import Answer
@@ -15,7 +15,7 @@ PAGES = [f"p{number}" for number in range(40)]
 
 
 def refuse(visit):
-    raise DownloadError("connect", "the connection was refused")
+    raise ConnectionRefused("connect", "the connection was refused")
 
 
 def siteThatGoesDown(outage):

@@ -11,6 +11,8 @@ from typing import Any, TypeAlias, TypeVar
 from twisted.internet.defer import Deferred, execute
 from twisted.python.failure import Failure
 
+from walker._util.reactor import IReactor
+
 T = TypeVar("T")
 _Job: TypeAlias = tuple[Deferred[Any], Callable[..., Any], tuple[Any, ...]]
 
@@ -23,7 +25,7 @@ class Threads:
     has no threads, such as a test's fake clock, calls run at once instead.
     """
 
-    def __init__(self, reactor: Any, name: str, most: int = 1) -> None:
+    def __init__(self, reactor: IReactor, name: str, most: int = 1) -> None:
         self._reactor = reactor
         self._name = name
         self._most = most

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from types import CoroutineType
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IDelayedCall
 from twisted.internet.task import deferLater
 from twisted.python.failure import Failure
+
+from walker._util.reactor import IReactor
 
 T = TypeVar("T")
 
@@ -26,17 +29,21 @@ async def settled(outcome: T | Awaitable[T]) -> T:
     return outcome  # type: ignore[return-value]
 
 
-def sleep(reactor: Any, seconds: float) -> Deferred[None]:
+def sleep(reactor: IReactor, seconds: float) -> Deferred[None]:
     return deferLater(reactor, seconds)
 
 
 class Timer:
     """A delayed call that can be set, moved and cleared at any time."""
 
-    def __init__(self, reactor: Any, action: Callable[[], object]) -> None:
+    def __init__(self, reactor: IReactor, action: Callable[[], object]) -> None:
         self._reactor = reactor
         self._action = action
-        self._call: Any = None
+        self._call: IDelayedCall | None = None
+
+    @property
+    def isSet(self) -> bool:
+        return self._call is not None
 
     def set(self, seconds: float | None) -> None:
         """Ring in `seconds`, in place of any earlier setting. None clears it."""
@@ -51,6 +58,34 @@ class Timer:
     def _ring(self) -> None:
         self._call = None
         self._action()
+
+
+class Wakeup:
+    """A loop's sleep, which can be cut short. A ring that comes while the loop is at work ends its next sleep."""
+
+    def __init__(self, reactor: IReactor) -> None:
+        self._timer = Timer(reactor, self._fire)
+        self._sleep: Deferred[None] | None = None
+        self._hasRung = False
+
+    def ring(self) -> None:
+        if not self._hasRung:
+            self._hasRung = True
+            self._timer.set(0)
+
+    def clear(self) -> None:
+        self._hasRung = False
+        self._timer.set(None)
+
+    def wait(self, seconds: float | None) -> Deferred[None]:
+        self._timer.set(0 if self._hasRung else seconds)
+        self._sleep = Deferred()
+        return self._sleep
+
+    def _fire(self) -> None:
+        sleep, self._sleep = self._sleep, None
+        if sleep:
+            sleep.callback(None)
 
 
 class Waiters(Generic[T]):

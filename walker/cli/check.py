@@ -36,12 +36,12 @@ def main(arguments: Sequence[str]) -> int:
     more = {"checking": [*CHECK_OPTIONS, *COMMAND_OPTIONS]}
     targets, options = readOptions("walker check", _DESCRIPTION, arguments, more)
 
-    from twisted.internet import reactor
-
+    from walker._util.reactor import globalReactor
     from walker.cli.running import progress, runCrawl
     from walker.config.checking import Check
     from walker.config.outcome import Outcome
 
+    reactor = globalReactor()
     failOn, baseline, file = _failingVerdicts(options), _baseline(options), _reportFile(options, targets)
     with closing(Check(targets, options)) as check:
         outcome = Outcome()

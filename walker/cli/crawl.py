@@ -10,12 +10,12 @@ def main(arguments: Sequence[str]) -> int:
     targets, options = readOptions("walker crawl", "Walk a site, and write a record for each URL.", arguments)
     refuseFiles(targets)
 
-    from twisted.internet import reactor
-
+    from walker._util.reactor import globalReactor
     from walker.cli.running import progress, runCrawl
     from walker.config.outcome import Outcome
     from walker.config.plan import Plan
 
+    reactor = globalReactor()
     if options.get("warc") != "-":
         options.setdefault("output", "-")
     outcome = Outcome()

@@ -4,16 +4,12 @@ import os
 import sys
 from collections import deque
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from twisted.internet.task import LoopingCall
 from zope.interface import implementer
 
 from walker.cli.console import ERASE_LINE
-from walker.interfaces import ILifecycle
-
-if TYPE_CHECKING:
-    from walker.engine.sender import WalkerSender
+from walker.interfaces import ILifecycle, ISender
 
 _INTERVAL = 0.25
 _SAMPLES = 20
@@ -23,7 +19,7 @@ _SAMPLES = 20
 class Progress:
     """One live line on a terminal. The cursor is left at its start, so a record or a message overwrites it."""
 
-    def open(self, sender: WalkerSender) -> None:
+    def open(self, sender: ISender) -> None:
         self._sender = sender
         self._samples: deque[tuple[float, int]] = deque(maxlen=_SAMPLES)
         self._ticker = LoopingCall(self._draw)

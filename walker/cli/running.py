@@ -13,6 +13,7 @@ from twisted.internet.defer import Deferred
 from twisted.logger import LogLevel, formatEvent, globalLogBeginner
 from twisted.python.failure import Failure
 
+from walker._util.reactor import IReactor
 from walker.cli.console import say
 from walker.cli.progress import Progress
 from walker.config.outcome import describe
@@ -31,10 +32,10 @@ def runCrawl(sender: WalkerSender) -> Failure | None:
     return outcome if isinstance(outcome, Failure) else None
 
 
-def runReactor(reactor: Any, start: Callable[[], Deferred[Any]], stop: Callable[[], object]) -> Any:
+def runReactor(reactor: IReactor, start: Callable[[], Deferred[Any]], stop: Callable[[], object]) -> Any:
     """Run until the Deferred from `start` fires, and return its outcome. A signal calls `stop`; a second exits."""
     outcomes: list[Any] = []
-    signals: list[int] = []
+    signals: list[float] = []
 
     def interrupted(number: int, frame: object) -> None:
         # `timeout` and some shells send one signal twice.

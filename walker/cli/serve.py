@@ -25,9 +25,11 @@ def main(arguments: Sequence[str]) -> int:
     ownToken = daemoning.tokenFromEnvironment()
     token = ownToken or secrets.token_urlsafe(32)
 
-    from twisted.internet import reactor
     from twisted.internet.defer import Deferred
 
+    from walker._util.reactor import globalReactor
+
+    reactor = globalReactor()
     from walker._util.waiting import Waiters
     from walker.cli.running import runReactor
     from walker.daemon.shelf import Shelf

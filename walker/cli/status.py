@@ -32,10 +32,12 @@ def main(arguments: Sequence[str]) -> int:
     address = _addressOf(given.address, given.state_dir)
     token = _tokenOf(given.token_file, given.state_dir)
 
-    from twisted.internet import reactor
     from twisted.internet.defer import CancelledError, Deferred
     from twisted.python.failure import Failure
 
+    from walker._util.reactor import globalReactor
+
+    reactor = globalReactor()
     from walker.cli.running import runReactor
     from walker.daemon.client import crawlsAt
     from walker.model.settings import Settings
@@ -56,6 +58,7 @@ def main(arguments: Sequence[str]) -> int:
 
 def _addressOf(typed: str | None, folder: str) -> str:
     from walker.model import urls
+    from walker.model.targets import parseTarget
 
     if typed is None:
         if not os.path.exists(file := os.path.join(folder, "address")):
@@ -64,7 +67,7 @@ def _addressOf(typed: str | None, folder: str) -> str:
     if typed.startswith("unix:"):
         return typed
     typed = f"127.0.0.1:{typed}" if re.fullmatch("[0-9]+", typed) else typed
-    return urls.withoutUserinfo(urls.parseTarget(typed if "://" in typed else f"http://{typed}"))
+    return urls.withoutUserinfo(parseTarget(typed if "://" in typed else f"http://{typed}"))
 
 
 def _tokenOf(file: str | None, folder: str) -> str:

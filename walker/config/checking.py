@@ -12,6 +12,7 @@ from typing import Any
 
 from twisted.internet.defer import Deferred
 
+from walker._util.reactor import IReactor
 from walker._util.threads import Threads
 from walker.config.checkoptions import CHECK_OPTIONS
 from walker.config.plan import Plan
@@ -37,7 +38,7 @@ _OF_A_CRAWL = ("store", "refresh", "keep-runs", "output", "warc", "mirror", "url
 
 
 def check(
-    reactor: Any,
+    reactor: IReactor,
     target: str | os.PathLike[str] | Iterable[str],
     *,
     settings: Settings | None = None,
@@ -79,7 +80,7 @@ def check(
     return Deferred.fromCoroutine(run(Threads(reactor, "walker-check")))
 
 
-def makeCheckingSender(plan: Plan, reactor: Any, plugins: Iterable[object] = (), **parts: Any) -> WalkerSender:
+def makeCheckingSender(plan: Plan, reactor: IReactor, plugins: Iterable[object] = (), **parts: Any) -> WalkerSender:
     """The sender that does a whole check of a plan that has a store. `readFindings` then has the result."""
     return plan.makeSender(reactor, [*plugins, _checkerFor(plan, plan.options.get("store", ""))], **parts)
 
@@ -116,7 +117,7 @@ class Check:
             self._store = os.path.join(self._scratch.name, "crawl.db")
 
     def makeSender(
-        self, reactor: Any, plugins: Iterable[object] = (), collector: ICollector | None = None
+        self, reactor: IReactor, plugins: Iterable[object] = (), collector: ICollector | None = None
     ) -> WalkerSender:
         parts: dict[str, Any] = {"collector": collector}
         if self._folder:
@@ -180,7 +181,7 @@ def _checkerFor(plan: Plan, store: str, **more: Any) -> Checker:
     if not store or "://" in store:
         raise UsageError("a check keeps its crawl in a file: for a shared crawl, check a `walker snapshot` of it")
     external, ignore = not plan.options.get("no-external"), plan.options.get("ignore", ())
-    return Checker(store, external=external, ignore=ignore, keepsBodies=plan.needsBodies, **more)
+    return Checker(store, external=external, ignore=ignore, **more)
 
 
 def _pathAmong(targets: Sequence[str], options: Mapping[str, Any]) -> str | None:

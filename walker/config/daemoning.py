@@ -53,10 +53,10 @@ def _interval(text: str) -> float:
 
 
 def _webhook(text: str) -> str:
-    from walker.model import urls
+    from walker.model.targets import parseTarget
 
     try:
-        return urls.parseTarget(text)
+        return parseTarget(text)
     except UsageError:
         raise ValueError("expects an http or https URL") from None  # without the value, which may be a secret
 

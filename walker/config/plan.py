@@ -5,14 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
+from walker._util.reactor import IReactor
 from walker.config import rendering, stores
 from walker.config.options import OPTIONS
 from walker.config.plugins import loadPlugin
 from walker.config.urlfile import readURLs
 from walker.engine.sender import WalkerSender
 from walker.errors import UsageError
-from walker.model import urls
 from walker.model.settings import SettingError, Settings
+from walker.model.targets import parseTarget
 from walker.outputs.sinks import whyUnwritable
 from walker.outputs.tables import tableFor
 
@@ -30,7 +31,7 @@ class Plan:
     def __init__(self, targets: Sequence[str], options: Mapping[str, Any]) -> None:
         self.options = dict(options)
         listed = [url for path in options.get("urls", ()) for url in readURLs(path)]
-        self.targets = [*map(urls.parseTarget, targets), *listed]
+        self.targets = [*map(parseTarget, targets), *listed]
         stores.checkOptions(options)
         if not self.targets and "urls" in options:
             raise UsageError("--urls has no URL in it")
@@ -42,18 +43,16 @@ class Plan:
             self.settings = _settingsFrom(options, stored)
             self.options = rendering.withStored(options, stored)
         rendering.checkOptions(self.options)
-        self.settings = replace(self.settings, keepBodies=self.needsBodies or "plugin" in options)
+        self.settings = replace(self.settings, keepBodies="plugin" in options or self._needsBodies)
 
     @property
-    def needsBodies(self) -> bool:
+    def _needsBodies(self) -> bool:
         return "warc" in self.options or "mirror" in self.options or "body" in self.options.get("fields", ())
 
-    def makeSender(self, reactor: Any, plugins: Iterable[object] = (), **parts: Any) -> WalkerSender:
+    def makeSender(self, reactor: IReactor, plugins: Iterable[object] = (), **parts: Any) -> WalkerSender:
         """`plugins` come after the user's and before the outputs. `parts` go to `WalkerSender`."""
         if "frontier" not in parts:
-            # A new run replaces its outputs, and a 304 has no body for them. Nor does it tell of a script's data.
-            isRendered = rendering.isWanted(self.options)
-            parts["frontier"] = stores.frontierFor(self.options, conditional=not (self.needsBodies or isRendered))
+            parts["frontier"] = stores.frontierFor(self.options)
         users = [loadPlugin(spec, reactor) for spec in self.options.get("plugin", ())]
         every = [*rendering.pluginsFor(self.options, reactor), *users, *plugins, *self._outputs()]
         return WalkerSender(reactor, self.targets, plugins=every, settings=self.settings, **parts)
@@ -88,7 +87,7 @@ class Plan:
         from walker.http.agent import Agent
 
         if self.settings.login:
-            urls.parseTarget(self.settings.login)
+            parseTarget(self.settings.login)
         Agent.check(self.settings)
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from twisted.plugin import getPlugins
 
+from walker._util.reactor import IReactor
 from walker.config.arguments import didYouMean
 from walker.engine.verification import verifyPlugin
 from walker.errors import PluginError
@@ -25,7 +26,7 @@ def installedMakers() -> dict[str, Any]:
     return {maker.name: maker for maker in getPlugins(IPluginMaker)}
 
 
-def loadPlugin(spec: str, reactor: Any) -> object:
+def loadPlugin(spec: str, reactor: IReactor) -> object:
     try:
         named = _OBJECT.fullmatch(spec)
         plugin = _fromModule(named["home"], named["name"]) if named else _fromMaker(spec, reactor)
@@ -69,7 +70,7 @@ def _loadFile(path: str) -> ModuleType:
     return sys.modules[name]
 
 
-def _fromMaker(spec: str, reactor: Any) -> object:
+def _fromMaker(spec: str, reactor: IReactor) -> object:
     name, hasArgument, argument = spec.partition("=")
     if name.endswith(".py") or "." in name:
         raise PluginError(f"name the class too, as in {name}:MyPlugin")

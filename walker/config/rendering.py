@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from walker._util.reactor import IReactor
 from walker.errors import UsageError
 from walker.render.installation import findBrowser
 
@@ -34,7 +35,7 @@ def checkOptions(options: Mapping[str, Any]) -> None:
     findBrowser(options.get("browser"))
 
 
-def pluginsFor(options: Mapping[str, Any], reactor: Any) -> list[object]:
+def pluginsFor(options: Mapping[str, Any], reactor: IReactor) -> list[object]:
     if not isWanted(options):
         return []
     from walker.render.renderer import Renderer

@@ -39,7 +39,7 @@ def storedCrawl(options: Mapping[str, Any]) -> tuple[list[str], dict[str, Any]]:
         return stored.run.targets, stored.run.settings
 
 
-def frontierFor(options: Mapping[str, Any], *, conditional: bool) -> IFrontier | None:
+def frontierFor(options: Mapping[str, Any]) -> IFrontier | None:
     if "store" not in options:
         return None
     refresh = options.get("refresh", False)
@@ -51,7 +51,7 @@ def frontierFor(options: Mapping[str, Any], *, conditional: bool) -> IFrontier |
         return SharedCrawl(options["store"], name, refresh=refresh, leaseTime=leaseTime)
     from walker.store.sqlite.crawlfile import CrawlFile
 
-    return CrawlFile(options["store"], refresh=refresh, keepRuns=options.get("keep-runs", 5), conditional=conditional)
+    return CrawlFile(options["store"], refresh=refresh, keepRuns=options.get("keep-runs", 5))
 
 
 def _isShared(options: Mapping[str, Any]) -> bool:

@@ -8,6 +8,7 @@ import sys
 from walker._util.textfiles import decodeText, readText
 from walker.errors import UsageError
 from walker.model import urls
+from walker.model.targets import parseTarget
 
 _BLANKS = " \t\xa0\u200b\u2060\u3000\ufeff"
 _QUOTED = re.compile(r"""(?:"((?:[^"]|"")*)"|'(.*)'|[“‘](.*)[”’]|<(.*)>)\s*(?:[,;\t#].*)?""")
@@ -23,7 +24,7 @@ def readURLs(path: str) -> list[str]:
         if not entry or entry.startswith("#") or (not targets and _HEADING.fullmatch(entry)):
             continue
         try:
-            url = urls.parseTarget(entry)
+            url = parseTarget(entry)
             # A stray word would otherwise be taken for a host.
             if not re.search(r"[.:]|^localhost", entry) or re.search(r"[\s,;]https?://", entry.partition("?")[0]):
                 raise UsageError(f"{urls.withoutUserinfo(entry)!r} is not one URL")

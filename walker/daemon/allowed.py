@@ -10,7 +10,7 @@ from walker.config.config import readMapping
 from walker.config.daemoning import OF_A_CRAWL, OF_THE_DAEMON
 from walker.config.options import OPTIONS
 from walker.errors import UsageError
-from walker.model import urls
+from walker.model.targets import parseTarget
 
 #: These say who the crawler is to a site, so they never pass from the owner to a client's crawl.
 CREDENTIALS = frozenset({"header", "auth", "cookies", "login", "login-field"})
@@ -43,7 +43,7 @@ def readTargets(given: object) -> list[str]:
         raise UsageError(f"urls takes up to {MOST_TARGETS:,} URLs")
     if any(map(_NOT_TEXT.search, given)):
         raise UsageError("urls holds a character that is not text")
-    return list(dict.fromkeys(map(urls.parseTarget, given)))
+    return list(dict.fromkeys(map(parseTarget, given)))
 
 
 def readOptions(given: object) -> dict[str, Any]:

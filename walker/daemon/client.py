@@ -11,6 +11,7 @@ from twisted.web.client import Agent
 from twisted.web.iweb import IAgentEndpointFactory
 from zope.interface import implementer
 
+from walker._util.reactor import IReactor
 from walker.errors import DownloadError, WalkerError
 from walker.http.collector import HTTPCollector
 from walker.model.settings import Settings
@@ -19,14 +20,14 @@ from walker.model.visit import Request, Visit
 
 @implementer(IAgentEndpointFactory)
 class _Socket:
-    def __init__(self, reactor: Any, path: str) -> None:
+    def __init__(self, reactor: IReactor, path: str) -> None:
         self._endpoint = UNIXClientEndpoint(reactor, path)
 
     def endpointForURI(self, uri: object) -> UNIXClientEndpoint:
         return self._endpoint
 
 
-async def crawlsAt(reactor: Any, address: str, token: str, settings: Settings) -> list[dict[str, Any]]:
+async def crawlsAt(reactor: IReactor, address: str, token: str, settings: Settings) -> list[dict[str, Any]]:
     """`address` is the dashboard's URL, or ``unix:`` and a path."""
     client, base = None, address.rstrip("/")
     if address.startswith("unix:"):

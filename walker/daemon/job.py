@@ -187,7 +187,6 @@ class Job:
         self.record.state = "paused" if isPaused else "running"
         if self._run:
             (self._run.sender.pause if isPaused else self._run.sender.resume)()
-            self._shared.gates.wake()
 
     def _halt(self) -> Deferred[None]:
         self._alarm.set(None)

@@ -7,6 +7,7 @@ from typing import Any
 
 from twisted.logger import Logger
 
+from walker._util.reactor import IReactor
 from walker._util.waiting import sleep
 from walker.errors import DownloadError, StoreError
 from walker.http.collector import HTTPCollector
@@ -57,7 +58,7 @@ def routeOf(options: Mapping[str, Any], *, publicOnly: bool = False) -> Settings
     return Settings(proxy=options.get("proxy"), caFile=options.get("ca-file"), publicOnly=publicOnly)
 
 
-async def post(reactor: Any, url: str, summary: dict[str, Any], settings: Settings, tries: int) -> None:
+async def post(reactor: IReactor, url: str, summary: dict[str, Any], settings: Settings, tries: int) -> None:
     """Post through treq until the webhook takes it or `tries` are spent. The log tells which."""
     visit = Visit(url, request=Request("POST", _HEADERS, jsonLine(summary).encode(), firstBytes=1024))
     origin = urls.originOf(url)  # the rest of a webhook's URL is its password
@@ -68,14 +69,14 @@ async def post(reactor: Any, url: str, summary: dict[str, Any], settings: Settin
             log.warn("Could not notify {origin}: {error}", origin=origin, error=forTerminal(str(error)))
             if error.lasting or number == tries:
                 break
-            await sleep(reactor, max(backoff(number), min(retryAfter(error, reactor.seconds()), MAX_RETRY_AFTER)))
+            await sleep(reactor, max(backoff(number), min(retryAfter(error.page, reactor.seconds()), MAX_RETRY_AFTER)))
         else:
             log.info("Notified {origin}", origin=origin)
             return
     log.error("Gave up notifying {origin}", origin=origin)
 
 
-async def _postOnce(reactor: Any, visit: Visit, settings: Settings) -> None:
+async def _postOnce(reactor: IReactor, visit: Visit, settings: Settings) -> None:
     collector = HTTPCollector(reactor, settings)
     try:
         page = await collector.collect(visit)

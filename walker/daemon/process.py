@@ -13,6 +13,7 @@ from twisted.internet.error import ReactorNotRunning
 from twisted.logger import ILogObserver, Logger, textFileLogObserver
 from twisted.python.logfile import LogFile
 
+from walker._util.reactor import IReactor
 from walker.config.status import DONE, INTERRUPTED
 from walker.errors import WalkerError
 
@@ -22,7 +23,7 @@ log = Logger("walker")
 class Process(MultiService):
     """SIGHUP reopens the log, if that is a file. twistd by itself would die of it."""
 
-    def __init__(self, reactor: Any) -> None:
+    def __init__(self, reactor: IReactor) -> None:
         MultiService.__init__(self)
         self._reactor = reactor
         self._logFile: LogFile | None = None
@@ -53,7 +54,7 @@ class Process(MultiService):
             log.info("Reopened the log")
 
 
-def exitWith(reactor: Any, status: int) -> None:
+def exitWith(reactor: IReactor, status: int) -> None:
     if status not in (DONE, INTERRUPTED):
         # twistd has no way to be told a status, and must first remove its pid file.
         atexit.register(os._exit, status)

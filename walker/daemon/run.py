@@ -12,13 +12,11 @@ from walker.config.checking import makeCheckingSender
 from walker.config.outcome import Outcome
 from walker.config.plan import Plan
 from walker.config.status import DONE, INTERRUPTED
-from walker.daemon.politeness import Politeness
 from walker.daemon.questions import statsAsJSON, storedStats
 from walker.daemon.shared import Shared
 from walker.engine.sender import WalkerSender
-from walker.interfaces import ILifecycle, IStore
+from walker.interfaces import ILifecycle, ISender, IStore
 from walker.model.stats import Stats
-from walker.render.renderer import Renderer
 
 
 @implementer(ILifecycle)
@@ -31,22 +29,18 @@ class Run:
         self._outcome = Outcome()
         self._earlier: Stats | None = None
         plan = Plan(targets, options)
-        politeness = Politeness(shared.gates)
-        plugins = [*shared.makePlugins(id), self._outcome, politeness, self]
+        plugins = [*shared.makePlugins(id), self._outcome, self]
         if options.get("check", "every" in options):
-            self.sender: WalkerSender = makeCheckingSender(plan, shared.reactor, plugins)
+            self.sender: WalkerSender = makeCheckingSender(plan, shared.reactor, plugins, hosts=shared.hosts)
         else:
-            self.sender = plan.makeSender(shared.reactor, plugins)
-        politeness.sender = self.sender
-        if renderer := next((each for each in self.sender.plugins if isinstance(each, Renderer)), None):
-            politeness.goBeneath(renderer)
+            self.sender = plan.makeSender(shared.reactor, plugins, hosts=shared.hosts)
 
     @property
     def stats(self) -> dict[str, Any] | None:
         """With what was done before the run was stopped and resumed. None until that is known."""
         return statsAsJSON(self.sender.stats, self._earlier) if self._earlier else None
 
-    async def open(self, sender: WalkerSender) -> None:
+    async def open(self, sender: ISender) -> None:
         isResumed = IStore.providedBy(sender.frontier) and IStore(sender.frontier).resumed
         self._earlier = await self._shared.readers.run(storedStats, self._store) if isResumed else Stats()
 
@@ -60,6 +54,5 @@ class Run:
             await self.sender.run()
         except Exception:
             failure = Failure()
-        self._shared.gates.part(self.sender)
         status, lines = self._outcome.conclude(self.sender, failure)
         return lines, None if status in (DONE, INTERRUPTED) else lines[-1].removeprefix("walker: ")

@@ -9,14 +9,15 @@ from typing import Any
 from twisted.application.service import Service
 from twisted.internet.defer import Deferred
 
+from walker._util.reactor import IReactor
 from walker._util.threads import Threads
 from walker.config.daemoning import MOST_KEPT, MOST_RUNNING
 from walker.daemon import allowed
 from walker.daemon.declared import Declared
 from walker.daemon.job import Job
-from walker.daemon.politeness import Gates
 from walker.daemon.shared import Conflict, Shared, TooMany
 from walker.daemon.state import Record, StateFolder
+from walker.engine.slots import SharedHosts
 from walker.errors import UsageError
 from walker.model import urls
 
@@ -37,7 +38,7 @@ class WalkerDaemon(Service):
 
     def __init__(
         self,
-        reactor: Any,
+        reactor: IReactor,
         stateDir: str | os.PathLike[str],
         *,
         publicOnly: bool = True,
@@ -52,7 +53,15 @@ class WalkerDaemon(Service):
         self.crawls: dict[str, Job] = {}
         disk, readers = Threads(reactor, "walker-state"), Threads(reactor, "walker-summary", 2)
         self._shared = Shared(
-            reactor, self.folder, Gates(reactor), disk, readers, defaults or {}, publicOnly, makePlugins, self._hasRoom
+            reactor,
+            self.folder,
+            SharedHosts(reactor),
+            disk,
+            readers,
+            defaults or {},
+            publicOnly,
+            makePlugins,
+            self._hasRoom,
         )
         self._maxCrawls = maxCrawls
         self._keepCrawls = keepCrawls

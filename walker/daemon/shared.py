@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from walker._util.reactor import IReactor
 from walker._util.threads import Threads
-from walker.daemon.politeness import Gates
 from walker.daemon.state import StateFolder
+from walker.engine.slots import SharedHosts
 from walker.errors import WalkerError
 
 
@@ -22,9 +23,9 @@ class TooMany(WalkerError):
 class Shared:
     """What a daemon's jobs have in common."""
 
-    reactor: Any
+    reactor: IReactor
     folder: StateFolder
-    gates: Gates
+    hosts: SharedHosts
     #: One thread, so that records are written in order.
     disk: Threads
     readers: Threads

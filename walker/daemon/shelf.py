@@ -10,6 +10,7 @@ from typing import Any
 
 from twisted.internet.defer import Deferred
 
+from walker._util.reactor import IReactor
 from walker._util.threads import Threads
 from walker.daemon.questions import stampOf, statsAsJSON, storedStats
 from walker.store.sqlite.reader import StoredCrawl
@@ -21,7 +22,7 @@ _TARGETS_SHOWN = 100
 class Shelf:
     isReadOnly = True
 
-    def __init__(self, reactor: Any, store: str) -> None:
+    def __init__(self, reactor: IReactor, store: str) -> None:
         self.reactor = reactor
         self.store = os.path.realpath(store)
         self.id = re.sub(r"[^A-Za-z0-9_]+", "-", Path(store).stem).strip("-") or "crawl"

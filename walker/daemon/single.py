@@ -9,6 +9,7 @@ from twisted.logger import Logger
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
+from walker._util.reactor import IReactor
 from walker._util.threads import Threads
 from walker.config.outcome import Outcome
 from walker.config.plan import Plan
@@ -28,7 +29,7 @@ log = Logger("walker")
 class SingleCrawl(Service):
     """One crawl as a whole process, which ends with it."""
 
-    def __init__(self, reactor: Any, plan: Plan) -> None:
+    def __init__(self, reactor: IReactor, plan: Plan) -> None:
         self._reactor = reactor
         self._options = plan.options
         self._outcome = Outcome()

@@ -9,6 +9,7 @@ from twisted.application.service import MultiService
 from twisted.internet.defer import Deferred
 from twisted.logger import Logger
 
+from walker._util.reactor import IReactor
 from walker.config import daemoning
 from walker.config.plan import Plan
 from walker.config.status import COULD_NOT_FINISH, DONE
@@ -23,7 +24,7 @@ log = Logger("walker")
 
 
 class Standing(MultiService):
-    def __init__(self, reactor: Any, targets: Sequence[str], options: Mapping[str, Any]) -> None:
+    def __init__(self, reactor: IReactor, targets: Sequence[str], options: Mapping[str, Any]) -> None:
         MultiService.__init__(self)
         self._reactor = reactor
         self._options = options

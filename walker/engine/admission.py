@@ -32,8 +32,8 @@ async def admit(page: Page, parts: Parts) -> list[Visit]:
     links, dispatch = asLinks(page.links, page), parts.dispatch
     for link in links.invalid:
         dispatch.skip(link.url, page.url, link.kind, _INVALID)
-    if "limit" in page.extra:
-        dispatch.skip(page.url, page.url, "link" if page.isHTML else "sitemap", Refusal(page.extra["limit"], "limit"))
+    if page.missingLinks:
+        dispatch.skip(page.url, page.url, "link" if page.isHTML else "sitemap", Refusal(page.missingLinks, "limit"))
 
     found: dict[str, Visit] = {}
     refused: dict[str, tuple[str, Refusal]] = {}

@@ -3,29 +3,26 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import islice
-from typing import TYPE_CHECKING, Any
 
 from twisted.internet.defer import CancelledError, Deferred, TimeoutError, succeed
 from twisted.python.failure import Failure
 
-from walker._util.waiting import Timer, Waiters, settled, sleep
-from walker.engine.fetcher import Downloads
+from walker._util.jsontext import JSON
+from walker._util.waiting import Timer, Waiters, Wakeup, settled, sleep
+from walker.engine.fetcher import Fetcher
 from walker.engine.lifecycle import Lifecycles
 from walker.engine.parts import Parts
 from walker.engine.redirects import Redirects
-from walker.engine.robots import Robots
-from walker.engine.task import Journey
+from walker.engine.state import State
+from walker.engine.task import VisitTask
 from walker.errors import LeaseLost
-from walker.model.page import Result
-from walker.model.stats import Stats
+from walker.interfaces import ISender
+from walker.model.result import Result
 from walker.model.visit import Visit
 from walker.model.work import Batch
-
-if TYPE_CHECKING:
-    from walker.engine.sender import WalkerSender
 
 #: How long the pages that have arrived may stay in their hooks once the crawl is told to stop.
 GRACE = 5.0
@@ -33,97 +30,88 @@ _TARGETS_A_TURN = 1000
 
 
 class Crawl:
-    """`targets` is shared with the sender, which adds to it and then calls `wake`."""
+    """
+    The lease loop. It moves the sender through its states, and starts a `VisitTask` for each lease.
 
-    def __init__(
-        self,
-        sender: WalkerSender,
-        parts: Parts,
-        lifecycles: Lifecycles,
-        targets: deque[str],
-        whenExhausted: Waiters[Stats],
-    ) -> None:
+    `targets` is shared with the sender, which adds to it and then calls `wake`. `onIdle` is called when nothing
+    is left to do.
+    """
+
+    def __init__(self, sender: ISender, parts: Parts, targets: deque[str], onIdle: Callable[[], None]) -> None:
         self.parts = parts
-        self.downloads = Downloads(parts, lambda: self._whenResumed.wait() if sender.paused else None)
-        self.robots = Robots(parts, self.downloads)
+        self.fetcher = Fetcher(parts, self._restartIdleTime)
         self.redirects = Redirects()
-        self.endsWhenExhausted = False
+        self.lifecycles = Lifecycles(parts, self.abort)
         self._sender = sender
-        self._lifecycles = lifecycles
+        self._machine = parts.machine
         self._targets = targets
-        self._whenExhausted = whenExhausted
-        self._journeys: dict[Journey, Deferred[None]] = {}
-        self._whenAllArrived: Waiters[None] = Waiters()
-        self._whenResumed: Waiters[None] = Waiters()
+        self._onIdle = onIdle
+        self._tasks: dict[VisitTask, Deferred[None]] = {}
+        self._whenAllDone: Waiters[None] = Waiters()
         self._waitingWithoutSlot = 0
         self._failure: Failure | None = None
-        self._walk: Deferred[None] = succeed(None)
-        self._hasAnnouncedExhaustion = False
-        self._isIdle = False
-        self._isAwake = False
-        self._nap: Deferred[None] | None = None
+        self._loop: Deferred[None] = succeed(None)
         self._startedAt = parts.reactor.seconds()
-        self._alarm = Timer(parts.reactor, self._ring)
+        self._wakeup = Wakeup(parts.reactor)
         self._timeLimit = Timer(parts.reactor, lambda: self.end("max-time"))
         self._idleLimit = Timer(parts.reactor, lambda: self.end("idle"))
         self._interruption = Timer(parts.reactor, self._interrupt)
 
     @property
     def isHolding(self) -> bool:
-        """Whether no new request may start."""
-        return self._sender.paused or self.parts.stats.ending is not None
+        """Whether no new visit may start."""
+        return self._sender.paused or not self._machine.isActive
 
     @property
     def isIdle(self) -> bool:
-        return self._isIdle and not self._targets
+        return self._machine.state is State.IDLE and not self._targets
 
     async def run(self) -> None:
         """Fails with what aborted the crawl, but only once everything is closed."""
-        self.parts.stats.ending = None
-        self.parts.dispatch.isStopping = False
-        self._walk = Deferred.fromCoroutine(self._openAndWalk())
+        parts = self.parts
+        parts.stats.ending = None
+        self._moveTo(State.OPENING)
+        self._loop = Deferred.fromCoroutine(self._openAndLease())
         try:
-            await self._walk
+            await self._loop
         except Exception:
             self.abort(Failure())
-        for timer in (self._alarm, self._timeLimit, self._idleLimit, self._interruption):
-            timer.set(None)
-        await self._windDown()
-        self.robots.close()
-        self.parts.stats.elapsed = self.parts.reactor.seconds() - self._startedAt
-        await self._lifecycles.close(self.abort)
+        self._wakeup.clear()
+        self._timeLimit.set(None)
+        self._interruption.set(None)
+        await self._stopTasks()
+        self._moveTo(State.CLOSING)
+        parts.stats.elapsed = parts.reactor.seconds() - self._startedAt
+        await self.lifecycles.closeFrontierAndPlugins()
+        self.fetcher.close()
+        parts.throttle.close()
+        await self.lifecycles.close(parts.tools)
+        self._moveTo(State.CLOSED)
         if self._failure:
             self._failure.raiseException()
 
     def wake(self) -> None:
         """However often this is called, the frontier is asked once in the reactor's next turn."""
-        if not self._isAwake and self.parts.stats.ending is None:
-            self._isAwake = True
-            self._alarm.set(0)
+        if self._machine.isActive:
+            self._wakeup.ring()
 
     def end(self, ending: str) -> None:
-        if self.parts.stats.ending is None:
+        if self._machine.isActive:
             self.parts.stats.ending = ending
-            self.parts.dispatch.isStopping = True
+            self._moveTo(State.STOPPING)
             # Not at once: the caller may be a hook, inside what is to be cancelled.
             self._interruption.set(0)
 
     def abort(self, failure: Failure) -> None:
-        if not (failure.check(CancelledError) and self.parts.stats.ending):
+        if not (failure.check(CancelledError) and self._machine.isEnding):
             self._failure = self._failure or failure
             self.end("aborted")
             self.parts.stats.ending = "aborted"
 
     def notePause(self) -> None:
-        """The sender has been paused or resumed."""
+        """The sender has been paused or resumed, or has changed its state."""
+        self.parts.throttle.setPaused(self._sender.paused and self._machine.state is not State.CLOSING)
         self._restartIdleTime()
-        self.wake()
-        if not self._sender.paused:
-            self._whenResumed.fire(None)
-
-    def _restartIdleTime(self) -> None:
-        if self.parts.settings.idleTimeout:
-            self._idleLimit.set(None if self.isHolding or self._isIdle else self.parts.settings.idleTimeout)
 
     def count(self, result: Result) -> None:
         stats, page, error = self.parts.stats, result.page, result.error
@@ -144,35 +132,53 @@ class Crawl:
         finally:
             self._waitingWithoutSlot -= 1
 
-    async def _openAndWalk(self) -> None:
+    def _moveTo(self, state: State) -> None:
+        self._machine.moveTo(state)
+        self.notePause()
+
+    def _restartIdleTime(self) -> None:
+        if seconds := self.parts.settings.idleTimeout:
+            state = self._machine.state
+            isWorking = state is State.CRAWLING or (state is State.EXHAUSTED and self.fetcher.isBusy)
+            self._idleLimit.set(seconds if isWorking and not self._sender.paused else None)
+
+    async def _openAndLease(self) -> None:
         parts = self.parts
         await sleep(parts.reactor, 0)
         self._timeLimit.set(parts.settings.maxTime)
-        await self._lifecycles.open(self._sender)
-        self._restartIdleTime()
-        while parts.stats.ending is None:
-            self._isAwake = False
+        await self._open()
+        if self._machine.isActive:
+            self._moveTo(State.CRAWLING)
+        while self._machine.isActive:
+            self._wakeup.clear()
             await self._queueTargets()
-            free = parts.settings.concurrency - len(self._journeys) + self._waitingWithoutSlot
+            free = parts.settings.concurrency - len(self._tasks) + self._waitingWithoutSlot
             batch = await settled(parts.frontier.lease(0 if self.isHolding else free)) if free > 0 else None
             if batch:
                 self._start(batch)
-            if batch and batch.ending and not (self._journeys or self._targets or self.isHolding):
+            if batch and batch.ending and not (self._tasks or self._targets or self.isHolding):
                 await self._reachEnd(batch.ending)
-            if parts.stats.ending:
-                break
-            self._alarm.set(0 if self._isAwake else batch.wait if batch and not self.isHolding else None)
-            self._nap = Deferred()
-            await self._nap
+            if self._machine.isActive:
+                await self._wakeup.wait(batch.wait if batch and not self.isHolding else None)
+
+    async def _open(self) -> None:
+        parts = self.parts
+        await self.lifecycles.open([*parts.tools, parts.frontier], self._sender)
+        # A plugin may make a request as it opens, and must then keep to the pauses of an earlier run.
+        facts = (await settled(parts.frontier.lease(0))).facts
+        for key, value in facts.items():
+            self.fetcher.downloader.notifyFact(key, value)
+        await self.lifecycles.open(parts.plugins, self._sender)
+        self._tell(facts)
+
+    def _tell(self, facts: Mapping[str, JSON]) -> None:
+        for key, value in facts.items():
+            self.fetcher.downloader.notifyFact(key, value)
+            self.parts.dispatch.tellFact(key, value)
 
     def _interrupt(self) -> None:
         self._interruption.set(1.0)  # again, should a hook swallow the cancellation and wait on
-        self._walk.cancel()
-
-    def _ring(self) -> None:
-        nap, self._nap = self._nap, None
-        if nap:
-            nap.callback(None)
+        self._loop.cancel()
 
     async def _queueTargets(self) -> None:
         dispatch = self.parts.dispatch
@@ -187,64 +193,48 @@ class Crawl:
                 await sleep(self.parts.reactor, 0)
 
     def _start(self, batch: Batch) -> None:
-        for key, value in batch.facts.items():
-            self.downloads.notifyFact(key, value)
-            self.parts.dispatch.tellFact(key, value)
+        self._tell(batch.facts)
         stats = self.parts.stats
         stats.queued = batch.queued
         stats.elapsed = self.parts.reactor.seconds() - self._startedAt
-        if not batch.ending:
-            self._hasAnnouncedExhaustion = False
-            self._setIdle(False)
-        self._travel(batch.visits)
+        if not batch.ending and self._machine.state is State.IDLE:
+            self._moveTo(State.CRAWLING)
+        for visit in batch.visits:
+            task = VisitTask(self)
+            stats.inFlight += 1
+            running = self._tasks[task] = Deferred.fromCoroutine(task.run(visit))
+            running.addBoth(self._taskEnded, task)
 
-    def _travel(self, visits: Sequence[Visit]) -> None:
-        for visit in visits:
-            journey = Journey(self)
-            self.parts.stats.inFlight += 1
-            travelling = self._journeys[journey] = Deferred.fromCoroutine(journey.travel(visit))
-            travelling.addBoth(self._arrived, journey)
-
-    def _arrived(self, outcome: Any, journey: Journey) -> None:
-        del self._journeys[journey]
+    def _taskEnded(self, failure: Failure | None, task: VisitTask) -> None:
+        del self._tasks[task]
         self.parts.stats.inFlight -= 1
-        if isinstance(outcome, Failure) and not outcome.check(LeaseLost):
-            self.abort(outcome)
+        if failure and not failure.check(LeaseLost):
+            self.abort(failure)
         self.wake()
-        if not self._journeys:
-            self._whenAllArrived.fire(None)
-
-    def _setIdle(self, isIdle: bool) -> None:
-        if isIdle != self._isIdle:
-            self._isIdle = isIdle
-            self._restartIdleTime()
+        if not self._tasks:
+            self._whenAllDone.fire(None)
 
     async def _reachEnd(self, ending: str) -> None:
         if ending != "exhausted":
             self.end(ending)
-            return
-        if not self._hasAnnouncedExhaustion:
-            # A hook that adds only what has been crawled is not asked again, or it would be for ever.
-            self._hasAnnouncedExhaustion = True
-            self._idleLimit.set(None)
+        if self._machine.state is State.CRAWLING:
+            self._moveTo(State.EXHAUSTED)
             await self.parts.dispatch.notify(self.parts.dispatch.onExhausted, "the exhausted crawl", self._sender)
-            self._restartIdleTime()
-        if not self._targets:
-            self._setIdle(True)
-            self._whenExhausted.fire(self.parts.stats)
-        if self.endsWhenExhausted and not self._targets:
-            self.end(ending)
+        if self._machine.state is State.EXHAUSTED:
+            self._moveTo(State.IDLE)
+        if self.isIdle:
+            self._onIdle()
 
-    async def _windDown(self) -> None:
+    async def _stopTasks(self) -> None:
         """Downloads are abandoned, to be made again by a later run. Pages that have arrived get `GRACE`."""
         for isForced in (False, True):
-            for journey, travelling in list(self._journeys.items()):
-                if isForced or not journey.isReporting:
-                    travelling.cancel()
-            if self._journeys:
+            for task, running in list(self._tasks.items()):
+                if isForced or not task.isReporting:
+                    running.cancel()
+            if self._tasks:
                 with suppress(TimeoutError):
-                    await self._whenAllArrived.wait().addTimeout(1.0 if isForced else GRACE, self.parts.reactor)
+                    await self._whenAllDone.wait().addTimeout(1.0 if isForced else GRACE, self.parts.reactor)
         with suppress(Exception):
-            if self._lifecycles.isOpen and self.parts.stats.ending != "exhausted":
+            if self.lifecycles.isOpen(self.parts.frontier) and self.parts.stats.ending != "exhausted":
                 counting = Deferred.fromCoroutine(settled(self.parts.frontier.lease(0)))
                 self.parts.stats.queued = (await counting.addTimeout(1.0, self.parts.reactor)).queued

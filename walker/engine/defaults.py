@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
+from walker._util.jsontext import JSON
+from walker._util.reactor import IReactor
 from walker.engine.login import Login
-from walker.engine.parser import ScheduledParser
-from walker.interfaces import ICollector, ILinkParser
+from walker.engine.parser import ScheduledParser, WithSitemaps
+from walker.interfaces import ICollector, ICollectorWrapper, ILinkParser
 from walker.model.settings import Settings
 from walker.parsing.links import LinkParser
 from walker.policy import filters
@@ -19,18 +20,25 @@ from walker.policy.loops.traps import BarrenFamilies
 from walker.policy.scope import Scope
 
 
-def defaultCollector(reactor: Any, settings: Settings) -> ICollector:
+def defaultCollector(reactor: IReactor, settings: Settings) -> ICollector:
     from walker.http.collector import HTTPCollector
 
     return HTTPCollector(reactor, settings)
 
 
-def defaultParser(reactor: Any) -> ILinkParser:
-    return ScheduledParser(reactor, LinkParser())
+def parserFor(reactor: IReactor, custom: ILinkParser | None) -> ILinkParser:
+    default = ScheduledParser(reactor, LinkParser())
+    return default if custom is None else WithSitemaps(custom, default)
+
+
+def withLogin(plugins: Sequence[object], settings: Settings) -> list[object]:
+    """The sign-in comes as early as it can, which is when every collector wrapper is open."""
+    place = max((index + 1 for index, each in enumerate(plugins) if ICollectorWrapper.providedBy(each)), default=0)
+    return [*plugins[:place], *([Login(settings.login)] if settings.login else []), *plugins[place:]]
 
 
 def builtInPlugins(
-    settings: Settings, learn: Callable[[str, Any], None], hasCredentials: Callable[[], bool]
+    settings: Settings, learn: Callable[[str, JSON], None], hasCredentials: Callable[[], bool]
 ) -> list[object]:
     """They come before the user's. The first filter that refuses a link gives the reason."""
     override = Override(settings.allowLoops)
@@ -47,6 +55,5 @@ def builtInPlugins(
         RunawayURLs(override),
         SessionIds(override, learn),
         BarrenFamilies(override, learn),
-        Login(settings.login) if settings.login else None,
     ]
     return [plugin for plugin in plugins if plugin is not None]

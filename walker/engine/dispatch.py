@@ -4,24 +4,28 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from twisted.internet.defer import CancelledError, Deferred
 from twisted.logger import Logger
 from twisted.python.failure import Failure
+from zope.interface import Interface
 
 from walker import interfaces
+from walker._util.jsontext import JSON
 from walker._util.recent import Recent
 from walker._util.waiting import AWAITABLE
+from walker.engine.state import StateMachine
 from walker.engine.verification import nameOf
 from walker.errors import AbortCrawl
 from walker.model.link import Link, Refusal, Skip
-from walker.model.page import Page, Result
+from walker.model.page import Page
+from walker.model.result import Result
 from walker.model.stats import Stats
 from walker.model.visit import Visit
 from walker.model.work import Pace
 
-Hooks: TypeAlias = list[tuple[str, Callable[..., Any]]]
+Hooks: TypeAlias = list[tuple[str, Callable[..., object]]]
 
 _MOST_RULES = 1000
 
@@ -29,12 +33,15 @@ log = Logger("walker")
 
 
 class Dispatch:
-    def __init__(self, plugins: Sequence[object], stats: Stats) -> None:
-        def hooks(interface: Any) -> Hooks:
+    """The plugins' methods, by the event that calls them."""
+
+    def __init__(self, plugins: Sequence[object], stats: Stats, machine: StateMachine | None = None) -> None:
+        def hooks(interface: type[Interface]) -> Hooks:
             (method,) = interface.names()
             return [(nameOf(each), getattr(each, method)) for each in plugins if interface.providedBy(each)]
 
         self._stats = stats
+        self._machine = machine or StateMachine()
         self._skipped = Recent()
         self._linkFilters = hooks(interfaces.ILinkFilter)
         self._loopPreventers = hooks(interfaces.ILoopPreventer)
@@ -48,8 +55,6 @@ class Dispatch:
         self.onEnd = hooks(interfaces.IDownloadEndHook)
         self.onFailure = hooks(interfaces.IDownloadFailedHook)
         self.onExhausted = hooks(interfaces.ICrawlExhaustedHook)
-        #: While this is set, a CancelledError is the crawl's doing and not a plugin's fault.
-        self.isStopping = False
 
     def refusalOfLink(self, link: Link, page: Page) -> Refusal | None:
         refusal = self._firstRefusal(self._linkFilters, link.url, link, page)
@@ -83,7 +88,7 @@ class Dispatch:
         if self._onSkip:
             self._tell(self._onSkip, url, Skip(url, parent, kind, refusal.reason, refusal.rule))
 
-    def tellFact(self, key: str, value: Any) -> None:
+    def tellFact(self, key: str, value: JSON) -> None:
         self._tell(self._onFact, key, key, value)
 
     def tellPace(self, host: str, pace: Pace) -> None:
@@ -100,9 +105,10 @@ class Dispatch:
         return abort
 
     def blame(self, name: str, url: str) -> None:
-        """Log and count the exception being handled, unless it is one that must end the journey."""
+        """Log and count the exception being handled, unless it is one that must end the visit."""
         failure = Failure()
-        if failure.check(AbortCrawl) or (self.isStopping and failure.check(CancelledError)):
+        # While the crawl is ending, a CancelledError is its own doing and not the plugin's fault.
+        if failure.check(AbortCrawl) or (self._machine.isEnding and failure.check(CancelledError)):
             failure.raiseException()
         self.report(name, url, failure)
 

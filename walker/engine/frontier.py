@@ -1,18 +1,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from zope.interface import implementer
 
-from walker.interfaces import IFrontier, ILifecycle
-from walker.model.page import Result
+from walker.interfaces import IFrontier, ILifecycle, ISender
+from walker.model.result import Result
 from walker.model.visit import Visit
 from walker.model.work import Batch, Pace
 from walker.policy.schedule import Schedule
-
-if TYPE_CHECKING:
-    from walker.engine.sender import WalkerSender
 
 #: Stands for the depth of a URL that has been handed out, since nothing is shallower.
 STARTED = -1
@@ -30,7 +27,7 @@ class DictFrontier:
         self._facts: dict[str, Any] = {}
         self._untold: dict[str, Any] = {}
 
-    def open(self, sender: WalkerSender) -> None:
+    def open(self, sender: ISender) -> None:
         if not hasattr(self, "_schedule"):
             self._schedule = Schedule(sender.settings, sender.reactor.seconds)
         self._untold = dict(self._facts)

@@ -1,33 +1,29 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from zope.interface import implementer
 
-from walker._util.waiting import settled
 from walker.engine.redirects import MAX_REDIRECTS
 from walker.errors import AbortCrawl, DownloadError
-from walker.interfaces import ILifecycle
+from walker.interfaces import ILifecycle, ISender
 from walker.model import urls
 from walker.model.page import Page
+from walker.model.targets import parseTarget
 from walker.model.visit import GET, Request, Visit
 from walker.parsing.forms import asksAgain, fillForm
-
-if TYPE_CHECKING:
-    from walker.engine.sender import WalkerSender
 
 
 @implementer(ILifecycle)
 class Login:
-    """Submits a sign-in form before the crawl. These requests have no record and fire no hook."""
+    """The plugin that submits a sign-in form before the crawl. These requests have no record and fire no hook."""
 
     def __init__(self, address: str) -> None:
-        self._url = urls.parseTarget(address)
+        self._url = parseTarget(address)
         self._shown = urls.withoutUserinfo(self._url).partition("?")[0]
 
-    async def open(self, sender: WalkerSender) -> None:
-        self._collector = sender.collector
+    async def open(self, sender: ISender) -> None:
+        self._sender = sender
         origins = {urls.originOf(url) for url in (self._url, *sender.targets)}
         self._origins = origins | {origin.replace("http:", "https:", 1) for origin in origins}
         page = await self._fetch(self._url, GET)
@@ -43,7 +39,9 @@ class Login:
                 "Origin": urls.originOf(page.url),
                 "Referer": urls.withoutUserinfo(page.url),
             }
-            answer = await self._fetch(form.url, Request("POST", tuple(headers.items()), form.encoded.encode()))
+            answer = await self._fetch(
+                form.url, Request("POST", tuple(headers.items()), form.encoded.encode(), retry=True)
+            )
         if asksAgain(answer, page):
             raise self._failure("the site asked for the password again")
 
@@ -56,7 +54,7 @@ class Login:
             if visit.request.body:
                 self._checkOrigin(visit.url)
             try:
-                page = await settled(self._collector.collect(visit))
+                page = await self._sender.fetch(visit)
             except DownloadError as error:
                 raise self._failure(error.detail) from None
             # Where a good sign-in leads afterwards need not exist.

@@ -1,22 +1,20 @@
 from __future__ import annotations
 
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
 
 from twisted.internet.defer import Deferred, execute
 from zope.interface import implementer
 
+from walker._util.reactor import IReactor
 from walker._util.threads import Threads
-from walker._util.waiting import Timer
+from walker._util.waiting import Timer, settled
 from walker.engine.parserpool import ParsingProcesses, usableCores
 from walker.engine.parserprocess import Detail
-from walker.interfaces import ILifecycle, ILinkParser, IStore
-from walker.model.link import Links
+from walker.interfaces import Eventually, ILifecycle, ILinkParser, ISender, IStore
+from walker.model.link import Link, Links
 from walker.model.page import Page
 from walker.parsing.links import LinkParser
-
-if TYPE_CHECKING:
-    from walker.engine.sender import WalkerSender
 
 _WORTH_A_THREAD = 32 * 1024
 _PAGES_A_TURN = 12  # since each may bring hundreds of new links, and the reactor must not stall
@@ -26,7 +24,7 @@ _LARGEST_SENT = 2**22  # since a plugin that asks for the tree has it made again
 @implementer(ILinkParser, ILifecycle)
 class ScheduledParser:
     """
-    Decides when and where each page is parsed.
+    The default parser, which decides when and where `LinkParser` parses each page.
 
     A large page goes to a thread: lxml lets go of the GIL, so it uses another core and stalls nothing. The
     small pages of one turn of the reactor are parsed together, a stage at a time, which keeps each stage's
@@ -35,7 +33,7 @@ class ScheduledParser:
     Once a crawl is fast enough to be short of processor, other processes take over.
     """
 
-    def __init__(self, reactor: Any, parser: LinkParser) -> None:
+    def __init__(self, reactor: IReactor, parser: LinkParser) -> None:
         self._reactor = reactor
         self._parser = parser
         self._processes: ParsingProcesses | None = None
@@ -55,12 +53,12 @@ class ScheduledParser:
         self._small.append((page, links))
         return links
 
-    def open(self, sender: WalkerSender) -> None:
-        store: Any = sender.frontier
+    def open(self, sender: ISender) -> None:
+        store = sender.frontier
         # With credentials, the words on every link are read.
         detail = Detail.LINKS_AND_ANCHORS if sender.hasCredentials else Detail.URLS
         if IStore.providedBy(store):
-            detail = Detail.TEXT if store.keepText else Detail.LINKS_AND_ANCHORS
+            detail = Detail.TEXT if IStore(store).keepText else Detail.LINKS_AND_ANCHORS
         # A hook that may want a page's body may want its tree, and would then parse it a second time.
         isWorthIt = IStore.providedBy(store) or not sender.settings.keepBodies
         isPossible = hasattr(self._reactor, "adoptStreamConnection") and type(self._parser) is LinkParser
@@ -86,6 +84,27 @@ class ScheduledParser:
         parsed = [(execute(self._parser.parse, page), links) for page, links in batch]
         for outcome, links in parsed:
             outcome.chainDeferred(links)
+
+
+@implementer(ILinkParser, ILifecycle)
+class WithSitemaps:
+    """A custom parser, with the built-in one beside it for sitemaps, which few custom parsers would read."""
+
+    def __init__(self, custom: ILinkParser, builtIn: ScheduledParser) -> None:
+        self._custom = custom
+        self._builtIn = builtIn
+
+    def parse(self, page: Page) -> Eventually[Iterable[Link]]:
+        return self._parseSitemap(page) if page.visit.purpose == "sitemap" else self._custom.parse(page)
+
+    def open(self, sender: ISender) -> None:
+        """Sitemaps never go to another process, so none need start."""
+
+    async def close(self) -> None:
+        await self._builtIn.close()
+
+    async def _parseSitemap(self, page: Page) -> Iterable[Link]:
+        return await self._builtIn.parse(page) or await settled(self._custom.parse(page))
 
 
 def _canBeSent(page: Page) -> bool:

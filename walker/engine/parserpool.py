@@ -15,6 +15,7 @@ from twisted.internet.defer import Deferred, execute, succeed
 from twisted.internet.protocol import Factory, Protocol, connectionDone
 from twisted.python.failure import Failure
 
+from walker._util.reactor import IReactor
 from walker._util.waiting import Waiters
 from walker.engine import parserprocess
 from walker.model.link import Links
@@ -36,7 +37,7 @@ def usableCores() -> int:
 class ParsingProcesses:
     """None is started until a crawl is short of processor, and another only when those there get no break."""
 
-    def __init__(self, reactor: Any, parser: LinkParser, detail: parserprocess.Detail) -> None:
+    def __init__(self, reactor: IReactor, parser: LinkParser, detail: parserprocess.Detail) -> None:
         self._reactor = reactor
         self._parser = parser
         self._detail = detail
@@ -76,7 +77,7 @@ class _Process(Protocol):
 
     transport: Any
 
-    def __init__(self, reactor: Any, parser: LinkParser, detail: parserprocess.Detail) -> None:
+    def __init__(self, reactor: IReactor, parser: LinkParser, detail: parserprocess.Detail) -> None:
         self._parser = parser
         self._detail = detail
         self._asked: deque[tuple[Page, Deferred[Links]]] = deque()
@@ -100,7 +101,7 @@ class _Process(Protocol):
             )
             ours.setblocking(False)
             factory = Factory.forProtocol(lambda: self)
-            reactor.adoptStreamConnection(ours.fileno(), socket.AF_UNIX, factory)
+            reactor.adoptStreamConnection(ours.fileno(), socket.AF_UNIX, factory)  # type: ignore[arg-type]
 
     def parse(self, page: Page) -> Deferred[Links]:
         links: Deferred[Links] = Deferred()

@@ -1,9 +1,13 @@
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
+from walker._util.jsontext import JSON
+from walker._util.reactor import IReactor
 from walker.engine.dispatch import Dispatch
+from walker.engine.state import StateMachine
+from walker.engine.throttle import Throttle
 from walker.interfaces import ICollector, IFrontier, ILinkParser
 from walker.model.settings import Settings
 from walker.model.stats import Stats
@@ -11,12 +15,21 @@ from walker.model.stats import Stats
 
 @dataclass
 class Parts:
-    """All that a crawl runs on."""
+    """The components of a sender, which all its runs share."""
 
-    reactor: Any
+    reactor: IReactor
     settings: Settings
     stats: Stats
+    machine: StateMachine
     frontier: IFrontier
+    #: The top of the chain: the outermost wrapper, or else the throttle.
     collector: ICollector
+    throttle: Throttle
     parser: ILinkParser
     dispatch: Dispatch
+    #: What opens before the frontier and closes after it, since a plugin may use it at any time.
+    tools: Sequence[object]
+    #: The built-in ones and the user's, in order.
+    plugins: Sequence[object]
+    learn: Callable[[str, JSON], None]
+    needsBodies: bool = False

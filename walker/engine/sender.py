@@ -3,31 +3,43 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
 
 from twisted.application.service import Service
-from twisted.internet.defer import CancelledError, Deferred, succeed
+from twisted.internet.defer import CancelledError, Deferred, fail, succeed
 from twisted.python.failure import Failure
+from zope.interface import implementer
 
+from walker._util.jsontext import JSON
+from walker._util.reactor import IReactor
 from walker._util.waiting import AWAITABLE, Waiters, settled
 from walker.engine import defaults
 from walker.engine.crawl import Crawl
 from walker.engine.dispatch import Dispatch, log
 from walker.engine.frontier import DictFrontier
-from walker.engine.lifecycle import Lifecycles, distinct
 from walker.engine.parts import Parts
+from walker.engine.slots import SharedHosts
+from walker.engine.state import State, StateMachine
 from walker.engine.stream import PageStream
+from walker.engine.throttle import Throttle
 from walker.engine.verification import verifyPart, verifyPlugin
-from walker.interfaces import ICollector, ICollectorWrapper, ICredentialed, IFrontier, ILinkParser
+from walker.engine.wrapping import wrap
+from walker.errors import DownloadError, RequestRefused, UsageError
+from walker.interfaces import ICollector, ICredentialed, IFrontier, ILinkParser, ISender
 from walker.model import urls
 from walker.model.page import Page
 from walker.model.settings import Settings
 from walker.model.stats import Stats
+from walker.model.targets import parseTarget
+from walker.model.visit import Request, Visit
+from walker.model.work import Pace
+from walker.policy.health import MAX_RETRY_AFTER, PAUSE_FACT
 
 
+@implementer(ISender)
 class WalkerSender(Service):
     """
-    A crawl. It does no I/O until it is started, and never stops the reactor.
+    The crawl engine. It does no I/O until it is started, and never stops the reactor.
 
     `run` crawls to the end. Started as a service instead, it stays up when exhausted and takes more targets.
     A wrong target raises `UsageError`, and a wrong plugin or part `PluginError`.
@@ -35,7 +47,7 @@ class WalkerSender(Service):
 
     def __init__(
         self,
-        reactor: Any,
+        reactor: IReactor,
         targets: Iterable[str] = (),
         *,
         plugins: Iterable[object] = (),
@@ -43,34 +55,31 @@ class WalkerSender(Service):
         frontier: IFrontier | None = None,
         collector: ICollector | None = None,
         parser: ILinkParser | None = None,
+        hosts: SharedHosts | None = None,
     ) -> None:
         self.reactor = reactor
-        self.settings = settings or Settings()
+        self.settings = settings = settings or Settings()
         self.stats = Stats()
         self.plugins = tuple(plugins)
+        self.pluginOptions: dict[str, JSON] = {}
         self.paused = False
-        #: Whether the crawl signs in, by its settings or by a password in a target.
-        self.hasCredentials = self.settings.signsIn
-        self.frontier: IFrontier = DictFrontier() if frontier is None else frontier
-        self._base: Any = defaults.defaultCollector(reactor, self.settings) if collector is None else collector
-        parser = defaults.defaultParser(reactor) if parser is None else parser
+        self.hasCredentials = settings.signsIn
+        self.cookies: object = None
+        self.frontier = DictFrontier() if frontier is None else frontier
+        self._base = defaults.defaultCollector(reactor, settings) if collector is None else collector
         for part, interface in ((self.frontier, IFrontier), (self._base, ICollector), (parser, ILinkParser)):
-            verifyPart(part, interface)
+            if part is not None:
+                verifyPart(part, interface)
         for plugin in self.plugins:
             verifyPlugin(plugin)
-
-        plugged = [*defaults.builtInPlugins(self.settings, self.learn, lambda: self.hasCredentials), *self.plugins]
-        everything: list[Any] = distinct([*plugged, parser, self.frontier, self._base])
-        #: The collector in use, inside any wrappers.
-        self.collector = self._base
-        for wrapper in filter(ICollectorWrapper.providedBy, everything):
-            self.collector = wrapper.wrapCollector(self.collector)
-        dispatch = Dispatch(everything, self.stats)
-        self._parts = Parts(reactor, self.settings, self.stats, self.frontier, self.collector, parser, dispatch)
-        self._lifecycles = Lifecycles(reactor, dispatch, [self._base, parser], self.frontier, plugged)
+        self._machine = StateMachine()
+        self._parts = self._assemble(parser, hosts or SharedHosts(reactor))
+        #: The collector in use, inside any wrappers. A plugin's own requests should use `fetch`.
+        self.collector = self._base if self._parts.collector is self._parts.throttle else self._parts.collector
         self._crawl: Crawl | None = None
-        self._startsAgain = False
-        self._whenOver: Waiters[Stats] = Waiters()
+        self._restart: Deferred[object] = succeed(None)
+        self._runs: Waiters[Stats] = Waiters()
+        self._whenClosed: Waiters[Stats] = Waiters()
         self._whenExhausted: Waiters[Stats] = Waiters()
         self._shutdownTrigger: object = None
         self._targets: dict[str, None] = {}
@@ -82,16 +91,11 @@ class WalkerSender(Service):
         """Every target given so far, as a URL without a password."""
         return list(self._targets)
 
-    @property
-    def cookies(self) -> Any:
-        """The collector's cookie jar once the crawl has started, or None if it keeps none."""
-        return getattr(self._base, "cookies", None)
-
     def addTargets(self, targets: Iterable[str]) -> None:
         """Queue more URLs at depth 0, and widen the scope to them. If one is wrong, none is added."""
-        for target in [urls.parseTarget(text) for text in ([targets] if isinstance(targets, str) else targets)]:
+        for target in [parseTarget(text) for text in ([targets] if isinstance(targets, str) else targets)]:
             if ICredentialed.providedBy(self._base):
-                self._base.trust(target)
+                ICredentialed(self._base).trust(target)
             url = urls.withoutUserinfo(target)
             self.hasCredentials |= url != target
             self._targets[url] = None
@@ -106,12 +110,12 @@ class WalkerSender(Service):
         It fires when every part is closed. It fails with `AbortCrawl` if the crawl was aborted, and with
         ``CancelledError`` if it is cancelled, which stops the crawl.
         """
-        over = self._whenOver.wait().addErrback(self._stopIfCancelled)
-        if self._crawl is None:
-            self.startService()
+        over = self._runs.wait()
+        over.addErrback(self._stopIfCancelled)
         if self._crawl:
-            self._crawl.endsWhenExhausted = True
             self._crawl.wake()
+        else:
+            self.startService()
         if self._shutdownTrigger is None and hasattr(self.reactor, "addSystemEventTrigger"):
             self._shutdownTrigger = self.reactor.addSystemEventTrigger("before", "shutdown", self._shutDown)
         return over
@@ -123,7 +127,7 @@ class WalkerSender(Service):
         dispatch = self._parts.dispatch
         dispatch.onEnd = [*dispatch.onEnd, hook]
         over = self.run()
-        self._whenOver.wait().addBoth(lambda _: stream.close())
+        self._whenClosed.wait().addBoth(lambda _: stream.close())
         try:
             while page := await stream.take():
                 yield page
@@ -148,70 +152,128 @@ class WalkerSender(Service):
     def resume(self) -> None:
         self._setPaused(False)
 
-    def learn(self, key: str, value: Any) -> None:
+    def learn(self, key: str, value: JSON) -> None:
         """Keep a JSON value with the crawl. A resumed run and other workers get it through `IFactHook`."""
-        if isinstance(learning := self.frontier.learn(key, value), AWAITABLE):
-            Deferred.fromCoroutine(settled(learning)).addErrback(self._abort)
+        self._abortIfItFails(self.frontier.learn(key, value))
+        if self._crawl:
+            self._crawl.fetcher.downloader.notifyFact(key, value)
+
+    def requireBodies(self) -> None:
+        """Download every body in full from now on, even at a refresh where it has not changed."""
+        self._parts.needsBodies = True
+
+    def fetch(self, url: str | Visit, request: Request | None = None) -> Deferred[Page]:
+        """Make one polite request now, and return the response whatever its status. See `ISender.fetch`."""
+        if self._crawl is None:
+            return fail(UsageError("fetch() needs a crawl that is running: call it from a hook, or start the sender"))
+        visit = Visit(urls.withoutUserinfo(parseTarget(url)), kind="fetch") if isinstance(url, str) else url
+        return self._crawl.fetcher.fetch(replace(visit, request=request) if request else visit)
 
     async def turn(self, url: str) -> None:
-        """Wait until a request of a plugin's own to `url` would keep to the delays and the rate."""
+        """Wait for a turn on `url`'s host, for a request that cannot go through `fetch`."""
         if self._crawl:
-            await self._crawl.downloads.turn(url)
+            await self._parts.throttle.turn(url)
 
     async def heed(self, page: Page) -> None:
-        """Let the answer to a request of a plugin's own slow or pause its host, if it is a 429 or a 503."""
-        if self._crawl:
-            await self._crawl.downloads.heed(page)
+        """Slow or pause a host that has answered 429 or 503 to a request that did not go through `fetch`."""
+        if self._crawl and page.status in (429, 503):
+            self._crawl.fetcher.downloader.noteOverload(page.url, DownloadError(None, "", page), self.reactor.seconds())
 
     async def allowedByRobots(self, url: str) -> bool:
-        """Whether robots.txt allows a request of a plugin's own. It is fetched if it is not known yet."""
-        return self.settings.ignoreRobots or (self._crawl is not None and await self._crawl.robots.allows(url))
+        """Whether robots.txt allows `url`. It is fetched if it is not known yet."""
+        if self._crawl and not self.settings.ignoreRobots:
+            with suppress(RequestRefused, DownloadError):
+                (await self._crawl.fetcher.robots.entryFor(urls.originOf(url))).check(url)
+                return True
+        return self.settings.ignoreRobots
 
     def startService(self) -> None:
-        self._startsAgain = self._crawl is not None and self.stats.ending is not None
-        if self._crawl is None:
+        """Start crawling, and stay up when exhausted. A sender that is stopping starts again once it is closed."""
+        if self._machine.state is State.CLOSED:
             self.running = True
-            self._crawl = Crawl(self, self._parts, self._lifecycles, self._unqueued, self._whenExhausted)
-            Deferred.fromCoroutine(self._crawl.run()).addBoth(self._ended)
+            self._crawl = Crawl(self, self._parts, self._unqueued, self._becameIdle)
+            Deferred.fromCoroutine(self._crawl.run()).addBoth(self._closed)
+        elif self._machine.isEnding and self._restart.called:
+            self._restart = self._whenClosed.wait().addCallbacks(lambda _: self.startService(), lambda _: None)
 
-    def stopService(self) -> Deferred[Any]:
+    def stopService(self) -> Deferred[Stats]:
         """Abandon open downloads, give hooks a few seconds to finish, and close every part."""
-        self._startsAgain = False
+        self._restart.cancel()
         if self._crawl is None:
             return succeed(self.stats)
-        stopped = self._whenOver.wait()
-        self._lifecycles.hurry()
+        stopped = self._whenClosed.wait()
+        self._crawl.lifecycles.hurry()
         self._crawl.end("exhausted" if self._crawl.isIdle else "stopped")
-        return stopped.addErrback(lambda failure: self.stats)
+        return stopped
+
+    def _assemble(self, custom: ILinkParser | None, hosts: SharedHosts) -> Parts:
+        reactor, settings, frontier = self.reactor, self.settings, self.frontier
+        builtIn = defaults.builtInPlugins(settings, self.learn, lambda: self.hasCredentials)
+        plugins = defaults.withLogin([*builtIn, *self.plugins], settings)
+        parser = defaults.parserFor(reactor, custom)
+        # A part may provide hooks too, and one object may play several parts.
+        everything = list({id(each): each for each in (*plugins, custom, frontier, self._base)}.values())
+        throttle = Throttle(reactor, settings, self._base, frontier, hosts, self._paceChanged)
+        return Parts(
+            reactor,
+            settings,
+            self.stats,
+            self._machine,
+            frontier,
+            wrap(throttle, self._base, everything, self.pluginOptions),
+            throttle,
+            parser,
+            Dispatch(everything, self.stats, self._machine),
+            tools=[self._base, custom, parser],
+            plugins=plugins,
+            learn=self.learn,
+        )
+
+    def _paceChanged(self, host: str, pace: Pace) -> None:
+        if pace.pause:
+            self._abortIfItFails(self.frontier.learn(PAUSE_FACT + host, self.reactor.seconds() + pace.pause))
+        if pace.pause > MAX_RETRY_AFTER:  # the host's URLs are to fail, and not to wait
+            pace = replace(pace, pause=0.0)
+        self._parts.dispatch.tellPace(host, pace)
+        self._abortIfItFails(self.frontier.setPace(host, pace))
 
     def _setPaused(self, paused: bool) -> None:
         self.paused = paused
         if self._crawl:
             self._crawl.notePause()
+            self._crawl.wake()
 
-    def _abort(self, failure: Failure) -> None:
-        if self._crawl:
-            self._crawl.abort(failure)
+    def _abortIfItFails(self, outcome: object) -> None:
+        if isinstance(outcome, AWAITABLE):
+            Deferred.fromCoroutine(settled(outcome)).addErrback(self._crawl.abort if self._crawl else _logAbort)
 
-    def _stopIfCancelled(self, failure: Failure) -> Any:
+    def _stopIfCancelled(self, failure: Failure) -> Deferred[Stats] | Failure:
         return self.stopService().addCallback(lambda _: failure) if failure.check(CancelledError) else failure
 
-    def _shutDown(self) -> Deferred[Any]:
+    def _shutDown(self) -> Deferred[Stats]:
         self._shutdownTrigger = None
         return self.stopService()
 
-    def _ended(self, failure: Failure | None) -> None:
-        isAwaited = self._crawl is not None and self._crawl.endsWhenExhausted
+    def _becameIdle(self) -> None:
+        self._whenExhausted.fire(self.stats)
+        if self._runs and self._crawl and self._crawl.isIdle:
+            self._crawl.end("exhausted")
+
+    def _closed(self, failure: Failure | None) -> None:
         self._crawl = None
         self.running = False
         if self._shutdownTrigger is not None:
             with suppress(ValueError):
                 self.reactor.removeSystemEventTrigger(self._shutdownTrigger)
             self._shutdownTrigger = None
-        if failure and not isAwaited:
-            log.failure("The crawl was aborted", failure)
-        self._whenOver.fire(failure or self.stats)
-        if self._startsAgain:
-            self.startService()
-        elif self._crawl is None:
+        if failure and not self._runs:
+            _logAbort(failure)
+        whenClosed, self._whenClosed = self._whenClosed, Waiters()
+        self._runs.fire(failure or self.stats)
+        whenClosed.fire(self.stats)
+        if self._crawl is None:
             self._whenExhausted.fire(self.stats)
+
+
+def _logAbort(failure: Failure) -> None:
+    log.failure("The crawl was aborted", failure)

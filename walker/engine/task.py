@@ -1,49 +1,73 @@
 """
-One leased URL's way from the frontier back to it.
+One leased URL, from the frontier to its record and back.
 
-A redirect's destination is leased at once and travelled by the same journey, and the hops are reported only
-when the chain has ended. That is what lets a page that bounces through a cookie check have one record.
+A redirect's destination is leased at once and visited by the same task, and the hops are reported only when the
+chain has ended. That is how a page that bounces through a cookie check comes to have one record.
 """
 
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Protocol
 
+from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from walker._util.waiting import AWAITABLE, settled, sleep
 from walker.engine.admission import admit, asLinks
-from walker.engine.fetcher import Retry
-from walker.errors import DownloadError
+from walker.engine.downloader import Retry
+from walker.engine.fetcher import Fetcher
+from walker.engine.parts import Parts
+from walker.engine.redirects import Redirects
+from walker.engine.robots import RobotsEntry
+from walker.errors import DownloadError, RequestRefused
 from walker.model import urls
 from walker.model.link import Link, Links, Refusal
-from walker.model.page import REDIRECTS, Page, Result
+from walker.model.page import REDIRECTS, Page
+from walker.model.result import Result
 from walker.model.visit import Visit
 
-if TYPE_CHECKING:
-    from walker.engine.crawl import Crawl
+
+class _Crawl(Protocol):
+    """What a task needs of the crawl that started it."""
+
+    parts: Parts
+    fetcher: Fetcher
+    redirects: Redirects
+
+    @property
+    def isHolding(self) -> bool: ...
+
+    def count(self, result: Result) -> None: ...
+
+    async def withoutSlot(self, waiting: Deferred[None]) -> None: ...
 
 
-class Journey:
-    __slots__ = ("_crawl", "_found", "_leases", "_parts", "_results", "isReporting")
+class _Postponed(Exception):
+    """The visit is to go back to the frontier, for a turn at the pace that robots.txt sets."""
 
-    def __init__(self, crawl: Crawl) -> None:
+
+class VisitTask:
+    __slots__ = ("_crawl", "_found", "_isBooked", "_leases", "_parts", "_results", "isReporting")
+
+    def __init__(self, crawl: _Crawl) -> None:
         self._crawl = crawl
         self._parts = crawl.parts
         self._leases: dict[str, Visit] = {}
         self._results: dict[str, Result] = {}
         # What a redirect leads to is settled before it is reported.
         self._found: dict[str, list[Visit]] = {}
+        # The lease has booked a turn on the host, which is good for the task's first request.
+        self._isBooked = True
         self.isReporting = False
 
-    async def travel(self, first: Visit) -> None:
+    async def run(self, first: Visit) -> None:
         visit: Visit | None = first
         self._leases[first.url] = first
         try:
             while visit is not None:
                 url = visit.url
-                visit = await self._download(visit) if await self._isCleared(visit, visit is first) else None
+                visit = await self._download(visit) if await self._isCleared(visit) else None
                 if visit is None or visit.url != url:
                     self._crawl.redirects.leave(url)
             self.isReporting = True
@@ -55,41 +79,42 @@ class Journey:
                 await self._giveBack(unfinished)
             raise
 
-    async def _isCleared(self, visit: Visit, hasTurn: bool) -> bool:
-        """Whether to request `visit` now. If not, its lease has been seen to."""
-        crawl, settings = self._crawl, self._parts.settings
-        if (refusal := self._parts.dispatch.refusalOfVisit(visit)) is not None:
-            return await self._drop(visit, refusal)
-        if not settings.ignoreRobots or (settings.sitemaps and visit.purpose == "target"):
-            origin = urls.originOf(visit.url)
-            ruling = crawl.robots.known(origin)
-            if ruling is None:
-                if self._results:
-                    ruling = await crawl.robots.rulingOn(origin)  # a chain must not be broken
-                elif fetched := crawl.robots.beingFetched(origin):
-                    await crawl.withoutSlot(fetched)
-                    return await self._giveBack(visit)  # for a turn at the pace that robots.txt sets
-                elif (ruling := await crawl.robots.fetch(origin)) is None:
-                    return await self._giveBack(visit)
-                hasTurn = False
-            if not settings.ignoreRobots:
-                if error := ruling.failure():
-                    self._results[visit.url] = Result(
-                        visit, None, error, self._parts.reactor.seconds(), wasRequested=False
-                    )
-                    return False
-                if (refusal := ruling.refusalOf(visit.url)) is not None:
-                    return await self._drop(visit, refusal)
-        if not hasTurn:
-            await crawl.downloads.turn(visit.url)
-        return await self._giveBack(visit) if crawl.isHolding else True
+    async def _isCleared(self, visit: Visit) -> bool:
+        """Whether to request `visit` now. If not, its lease has been ended or it has its result."""
+        try:
+            await self._crawl.fetcher.screen(visit, self._readRobots)
+            if self._parts.settings.sitemaps and visit.purpose == "target":
+                await self._readRobots(urls.originOf(visit.url))
+        except RequestRefused as refused:
+            return await self._drop(visit, refused.refusal)
+        except DownloadError as error:
+            self._results[visit.url] = Result(visit, None, error, self._parts.reactor.seconds(), wasRequested=False)
+            return False
+        except _Postponed:
+            return await self._giveBack(visit)
+        return await self._giveBack(visit) if self._crawl.isHolding else True
+
+    async def _readRobots(self, origin: str) -> RobotsEntry:
+        """Where it can, this gives the lease back rather than hold a slot while it waits."""
+        robots = self._crawl.fetcher.robots
+        if self._results or robots.cached(origin):  # a chain of redirects must not be broken
+            return await robots.entryFor(origin)
+        if fetched := robots.beingFetched(origin):
+            await self._crawl.withoutSlot(fetched)
+        elif entry := await robots.fetch(origin, isBooked=self._useBooking()):
+            return entry
+        raise _Postponed
+
+    def _useBooking(self) -> bool:
+        wasBooked, self._isBooked = self._isBooked, False
+        return wasBooked
 
     async def _download(self, visit: Visit) -> Visit | None:
-        """Returns the next hop, if there is one to travel now."""
+        """Returns the next hop, if there is one to visit now."""
         dispatch = self._parts.dispatch
         if dispatch.onStart and not visit.failures and visit.url not in visit.redirects:
             await dispatch.notify(dispatch.onStart, visit.url, visit)
-        outcome = await self._crawl.downloads.attempt(visit)
+        outcome = await self._crawl.fetcher.downloader.attempt(visit, isBooked=self._useBooking())
         if isinstance(outcome, Retry):
             self._parts.stats.retries += 1
             if not self._results:
@@ -128,7 +153,7 @@ class Journey:
     async def _tryOnceMore(self, url: str) -> bool:
         """Queue a hop of this chain again, in place of its answer, if a cookie has been set since that."""
         earlier = self._results[url]
-        if url in earlier.visit.redirects or self._crawl.downloads.cookiesChangedAt < earlier.startedAt:
+        if url in earlier.visit.redirects or self._crawl.fetcher.downloader.cookiesChangedAt < earlier.startedAt:
             return False
         hops = list(self._results)
         self._crawl.redirects.bounced(url, through=hops[hops.index(url) + 1 :])
@@ -142,7 +167,8 @@ class Journey:
         if page is None or result.error:
             await parts.dispatch.notify(parts.dispatch.onFailure, visit.url, visit, Failure(result.error))
         else:
-            if visit.url not in self._found and not page.links:
+            # A 304 has no body to parse, and a store has given it the links that it had.
+            if visit.url not in self._found and not page.links and page.status != 304:
                 try:
                     links = parts.parser.parse(page)
                     page.links = asLinks(await links if isinstance(links, AWAITABLE) else links, page)  # type: ignore[arg-type]
@@ -166,7 +192,7 @@ class Journey:
     async def _sitemaps(self, origin: str) -> list[Visit]:
         source = Page(origin + "/robots.txt")
         source.visit = Visit(source.url, kind="robots")
-        source.links = asLinks(self._crawl.robots.sitemapsOf(origin), source)
+        source.links = asLinks(self._crawl.fetcher.robots.sitemapsOf(origin), source)
         return await admit(source, self._parts)
 
     async def _drop(self, visit: Visit, refusal: Refusal) -> bool:

@@ -13,7 +13,16 @@ from walker.errors import PluginError
 
 _ALL: list[Any] = [getattr(interfaces, name) for name in interfaces.__all__]
 _PARTS = {"ICollector": "collector", "IFrontier": "frontier", "ILinkParser": "parser"}
-_HOOKS = [each for each in _ALL if each.__name__ not in (*_PARTS, "ICredentialed", "IStore", "IPluginMaker")]
+_NOT_PLUGINS = (
+    "ICredentialed",
+    "IDurableFrontier",
+    "IPluginMaker",
+    "ISender",
+    "ISharedFrontier",
+    "IStore",
+    "IWrappedCollector",
+)
+_HOOKS = [each for each in _ALL if each.__name__ not in (*_PARTS, *_NOT_PLUGINS)]
 _TELLING_METHODS = ("notify", "allow", "isLoop")
 
 

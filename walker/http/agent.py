@@ -9,6 +9,7 @@ from twisted.web.http_headers import Headers as TwistedHeaders
 from twisted.web.iweb import IAgent
 from zope.interface import implementer
 
+from walker._util.reactor import IReactor, asReactor
 from walker._util.textfiles import readText
 from walker.http.codings import ACCEPT_ENCODING
 from walker.http.connection import Response, StaleConnection
@@ -26,7 +27,7 @@ class Agent:
     It has no deadline of its own: cancel the request, or stop its body's transport, and it hangs up.
     """
 
-    def __init__(self, reactor: Any, settings: Settings) -> None:
+    def __init__(self, reactor: IReactor, settings: Settings) -> None:
         self.pool = Pool(reactor, settings)
         self.cookies = CookieJar(reactor.seconds)
         if settings.cookies:
@@ -37,7 +38,7 @@ class Agent:
     @classmethod
     def check(cls, settings: Settings) -> None:
         """Raise `UsageError` if the proxy, the cookies or the certificates cannot be used."""
-        cls(Clock(), settings)
+        cls(asReactor(Clock()), settings)
 
     def request(
         self, method: bytes, uri: bytes, headers: TwistedHeaders | None = None, bodyProducer: Any = None

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from twisted.internet.defer import Deferred
@@ -41,7 +42,7 @@ class BodyReader(Protocol):
         self._isOver = False
         coding = page.headers.get("content-encoding")
         self._inflater = Inflater(coding) if coding else None
-        self._asSent: list[bytes] | None = [] if coding and settings.keepBodies else None
+        self._asSent: list[bytes] | None = [] if coding and self._isWanted else None
 
     def connectionMade(self) -> None:
         if self._page.visit.request.documentsOnly and not self._mayHoldLinks():
@@ -110,7 +111,7 @@ class BodyReader(Protocol):
         return DownloadError("too-large", f"the body is over the limit of {self._settings.maxSize:,} bytes")
 
     def _stopEarly(self, error: DownloadError | None) -> None:
-        self._page.extra["partial"] = True
+        self._page.isPartial = True
         self._conclude(error, hangUp=True)
 
     def _hangUp(self) -> None:
@@ -128,15 +129,15 @@ class BodyReader(Protocol):
         page = self._page
         if error and (page.location or page.status >= 400):
             # The head has said all that matters.
-            page.extra["partial"] = True
+            page.isPartial = True
         elif error:
             error.page = page
             self.finished.errback(error)
             return
         if self._digestInstead:
             page.digest = self._digestInstead.hexdigest()
-            page.extra["partial"] = True
+            page.isPartial = True
         page.body = b"".join(self._pieces)
         if self._asSent is not None:
-            page.extra["bodyAsSent"] = b"".join(self._asSent)
+            page.exchange = replace(page.exchange, body=b"".join(self._asSent))
         self.finished.callback(page)

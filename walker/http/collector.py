@@ -9,6 +9,7 @@ from twisted.python.failure import Failure
 from twisted.web.http_headers import Headers as TwistedHeaders
 from zope.interface import implementer
 
+from walker._util.reactor import IReactor
 from walker._util.waiting import Timer
 from walker.errors import DownloadError
 from walker.http.agent import Agent
@@ -17,8 +18,10 @@ from walker.http.client import ExactURL, NoCookies, clientOn
 from walker.http.connection import Response
 from walker.http.cookies import CookieJar
 from walker.http.credentials import Credentials, asHeaderValue
-from walker.interfaces import ICollector, ICredentialed, ILifecycle
+from walker.http.dial import connectError
+from walker.interfaces import ICollector, ICredentialed, ILifecycle, ISender
 from walker.model import urls
+from walker.model.exchange import Exchange
 from walker.model.headers import Headers
 from walker.model.page import Page
 from walker.model.settings import Settings
@@ -27,7 +30,6 @@ from walker.model.visit import Visit
 if TYPE_CHECKING:
     from treq.client import HTTPClient
 
-    from walker.engine.sender import WalkerSender
 
 _ACCEPT = "text/html,application/xhtml+xml,*/*;q=0.8"
 _REDIRECT_BODY_TIME = 1.0
@@ -37,16 +39,15 @@ _SECRET_HEADERS = frozenset({"Authorization", "Proxy-Authorization", "Cookie"})
 @implementer(ICollector, ILifecycle, ICredentialed)
 class HTTPCollector:
     """
-    Downloads through treq, into memory, under one deadline for the whole exchange.
+    The default collector. It downloads through treq into memory, under one deadline for each request.
 
     With no `settings` it takes the sender's. An application may hand in its own treq `client`, whose agent
     then decides about connections, proxies, TLS and cookies.
-
-    It leaves in ``page.extra``: ``statusLine``, ``method``, ``requestHeaders`` without the secret ones, ``bodyAsSent``
-    where that was compressed, and ``partial`` where `Page.body` is not the whole body.
     """
 
-    def __init__(self, reactor: Any, settings: Settings | None = None, *, client: HTTPClient | None = None) -> None:
+    def __init__(
+        self, reactor: IReactor, settings: Settings | None = None, *, client: HTTPClient | None = None
+    ) -> None:
         self._reactor = reactor
         self._ownSettings = settings
         self._settings = settings or Settings()
@@ -57,13 +58,15 @@ class HTTPCollector:
 
     @property
     def cookies(self) -> CookieJar | None:
+        """The cookie jar, once it is open, unless the application's own client keeps the cookies."""
         return self._agent.cookies if self._agent else None
 
-    def open(self, sender: WalkerSender) -> None:
+    def open(self, sender: ISender) -> None:
         if self._ownSettings is None:
             self._ownSettings = self._settings = sender.settings
             self._credentials.configure(self._settings)
         self._connected()
+        sender.cookies = self.cookies
 
     async def close(self) -> None:
         if self._agent:
@@ -87,7 +90,7 @@ class HTTPCollector:
             cookies=self._noCookies,
             allow_redirects=False,
             unbuffered=True,
-            reactor=self._reactor,
+            reactor=self._reactor,  # type: ignore[arg-type]
         )
         deadline = self._reactor.callLater(self._settings.timeout, exchange.cancel)
         return exchange.addCallback(self._read, visit, secrets).addBoth(self._conclude, deadline)
@@ -103,23 +106,17 @@ class HTTPCollector:
         if isinstance(original, Response):
             head = original.head
             headers = head.headers
-            extra: dict[str, Any] = {
-                "statusLine": f"HTTP/{head.version[0]}.{head.version[1]} {head.status} {head.phrase}",
-                "method": visit.request.method,
-                "requestHeaders": [
-                    field
-                    for field in original.sent.items()
-                    if field[0] not in _SECRET_HEADERS and field[0].title() not in secrets
-                ],
-            }
+            sent = original.sent.items()
+            shown = [field for field in sent if field[0] not in _SECRET_HEADERS and field[0].title() not in secrets]
+            statusLine = f"HTTP/{head.version[0]}.{head.version[1]} {head.status} {head.phrase}"
         else:
             raw = original.headers.getAllRawHeaders()
             headers = Headers((name.decode(), each.decode("latin-1")) for name, values in raw for each in values)
-            extra = {}
+            shown, statusLine = None, None
         if (secrets or self._settings.signsIn) and "set-cookie" in headers:
             headers = _withCookiesHidden(headers)
-        page = Page(visit.url, original.code, headers, b"", visit.depth, visit.parent, extra=extra)
-        page.visit = visit
+        page = Page(visit.url, original.code, headers, b"", visit.depth, visit.parent)
+        page.visit, page.exchange = visit, Exchange(visit.request.method, shown, statusLine)
         try:
             reader = BodyReader(page, self._settings, original.length if isinstance(original.length, int) else None)
         except DownloadError:
@@ -167,7 +164,7 @@ def _translate(failure: Failure) -> Exception:
     elif failure.check(netError.TimeoutError):
         kind = "timeout"
     elif failure.check(netError.ConnectError):
-        kind = "connect"
+        return connectError(failure.value)
     else:
         kind = "tls" if type(failure.value).__module__.startswith(("OpenSSL", "service_identity")) else "protocol"
     return DownloadError(kind, failure.getErrorMessage() or type(failure.value).__name__)

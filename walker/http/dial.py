@@ -7,10 +7,12 @@ from itertools import chain, zip_longest
 from typing import Any
 
 from twisted.internet.defer import Deferred
+from twisted.internet.error import ConnectError, ConnectionRefusedError
 from twisted.internet.protocol import ClientFactory
 from twisted.python.failure import Failure
 
-from walker.errors import DownloadError
+from walker._util.reactor import IReactor
+from walker.errors import ConnectionRefused, DownloadError
 from walker.http.connection import Connection
 
 _HEAD_START = 0.25  # RFC 8305
@@ -24,7 +26,7 @@ class Dial(ClientFactory):
 
     noisy = False
 
-    def __init__(self, reactor: Any, addresses: Sequence[str], port: int, build: Callable[[], Connection]) -> None:
+    def __init__(self, reactor: IReactor, addresses: Sequence[str], port: int, build: Callable[[], Connection]) -> None:
         self._reactor = reactor
         self._port = port
         self._build = build
@@ -52,11 +54,11 @@ class Dial(ClientFactory):
             self._tryNext()
         elif not self._attempts:
             self._giveUp()
-            self.connected.errback(DownloadError("connect", _inWords(reason.value)))
+            self.connected.errback(connectError(reason.value))
 
     def _tryNext(self) -> None:
         self._stopTimer()
-        self._attempts.append(self._reactor.connectTCP(self._untried.pop(0), self._port, self, timeout=None))
+        self._attempts.append(self._reactor.connectTCP(self._untried.pop(0), self._port, self, timeout=None))  # type: ignore[arg-type]
         if self._untried:
             self._timer = self._reactor.callLater(_HEAD_START, self._tryNext)
 
@@ -76,8 +78,10 @@ class Dial(ClientFactory):
             self._timer.cancel()
 
 
-def _inWords(error: BaseException | None) -> str:
-    number = getattr(error, "osError", None)
-    if number == errno.ECONNREFUSED:
-        return "the connection was refused"
-    return f"could not connect: {os.strerror(number).lower() if isinstance(number, int) else error}"
+def connectError(error: BaseException | None) -> DownloadError:
+    """Twisted's error for a connection that could not be made, as walker's."""
+    number = error.osError if isinstance(error, ConnectError) else None
+    if number == errno.ECONNREFUSED or isinstance(error, ConnectionRefusedError):
+        return ConnectionRefused("connect", "the connection was refused")
+    reason = os.strerror(number).lower() if isinstance(number, int) else error
+    return DownloadError("connect", f"could not connect: {reason}")

@@ -9,6 +9,7 @@ from twisted.internet.interfaces import IResolutionReceiver
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
+from walker._util.reactor import IReactor
 from walker._util.threads import Threads
 from walker._util.waiting import Waiters
 from walker.errors import DownloadError
@@ -29,7 +30,7 @@ class Names:
     would tie up the reactor's ten threads.
     """
 
-    def __init__(self, reactor: Any) -> None:
+    def __init__(self, reactor: IReactor) -> None:
         self._reactor = reactor
         self._threads = Threads(reactor, "walker-dns", _THREADS)
         self._known: dict[str, tuple[float, list[str]]] = {}

@@ -6,7 +6,8 @@ from typing import Any
 from twisted.internet.defer import DeferredList
 
 from walker._util.lazy import lazy
-from walker.errors import DownloadError
+from walker._util.reactor import IReactor
+from walker.errors import AddressNotPublic, DownloadError, ProxyError
 from walker.http.connection import Connection
 from walker.http.dial import Dial
 from walker.http.dns import Names, isPublic
@@ -21,7 +22,7 @@ _SPARE_SOCKETS = 256
 class Pool:
     """Opens connections, and keeps idle ones alive. Past its cap, the one idle longest is closed."""
 
-    def __init__(self, reactor: Any, settings: Settings) -> None:
+    def __init__(self, reactor: IReactor, settings: Settings) -> None:
         self._reactor = reactor
         self._settings = settings
         self._names = Names(reactor)
@@ -56,7 +57,7 @@ class Pool:
             try:
                 connection = await self._dial(await self._names.resolve(proxy.hostname), proxy.port)
             except DownloadError as error:
-                raise DownloadError("connect", f"the proxy cannot be reached: {error.detail}") from None
+                raise ProxyError("connect", f"the proxy cannot be reached: {error.detail}") from None
         try:
             if origin.startswith("https"):
                 if proxy:
@@ -83,7 +84,7 @@ class Pool:
         """The addresses that are checked are the ones that are dialled, so a name cannot change between."""
         addresses = await self._names.resolve(hostname)
         if self._settings.publicOnly and not (addresses := [each for each in addresses if isPublic(each)]):
-            raise DownloadError("connect", f"{hostname} is not a public address (--public-only)", lasting=True)
+            raise AddressNotPublic("connect", f"{hostname} is not a public address (--public-only)", lasting=True)
         return addresses
 
     async def _dial(self, addresses: list[str], port: int) -> Connection:
@@ -128,7 +129,7 @@ async def _tunnel(connection: Connection, proxy: Proxy, authority: str) -> None:
     response = await connection.request(b"CONNECT", f"CONNECT {authority} HTTP/1.1\r\n{fields}\r\n".encode())
     if response.code >= 300:
         complaint = f"the proxy refused a tunnel to {authority} with status {response.code}"
-        raise DownloadError("connect", complaint, lasting=response.code < 500)
+        raise ProxyError("connect", complaint, lasting=response.code < 500)
 
 
 def _socketLimit() -> int:

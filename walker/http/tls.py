@@ -13,7 +13,8 @@ from twisted.internet.protocol import Factory
 from twisted.protocols.tls import TLSMemoryBIOFactory
 from zope.interface import implementer
 
-from walker.errors import DownloadError, UsageError
+from walker._util.reactor import IReactor
+from walker.errors import DownloadError, HandshakeCut, UsageError
 from walker.http.connection import Connection
 from walker.model import urls
 
@@ -34,7 +35,7 @@ _COMPLAINTS = {
 class TLS:
     """One context serves all connections: each costs 11 ms and 1 MB to make."""
 
-    def __init__(self, reactor: Any, caFile: str | None, *, insecure: bool) -> None:
+    def __init__(self, reactor: IReactor, caFile: str | None, *, insecure: bool) -> None:
         self._reactor = reactor
         self._insecure = insecure
         self._context = SSL.Context(SSL.TLS_CLIENT_METHOD)
@@ -82,7 +83,7 @@ class _Handshake:
             return DownloadError("tls", _COMPLAINTS.get(self._codes[0], fallback), lasting=True)
         if isinstance(error, SSL.Error) and error.args and isinstance(error.args[0], list) and error.args[0]:
             return DownloadError("tls", f"the TLS handshake failed: {error.args[0][0][-1]}", lasting=True)
-        return DownloadError("tls", "the server hung up during the TLS handshake")
+        return HandshakeCut("tls", "the server hung up during the TLS handshake")
 
     def verifyName(self, session: SSL.Connection) -> None:
         verify = verify_certificate_ip_address if urls.isAddress(self._hostname) else verify_certificate_hostname

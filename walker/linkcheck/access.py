@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from walker.linkcheck.graph import Survey
+from walker.linkcheck.graph import LinkGraph
 from walker.model import urls
+from walker.model.targets import parseTarget
 from walker.store.sqlite.reader import StoredCrawl
 
 #: The fact that holds the address of the sign-in page.
@@ -12,9 +13,9 @@ LOGIN_FACT = "check login"
 _MOST_ALIASES = 2  # such as /signin for /login
 
 
-def isAllNofollow(survey: Survey, stored: StoredCrawl) -> bool:
+def isAllNofollow(graph: LinkGraph, stored: StoredCrawl) -> bool:
     """As a staging site often is. Not one of its links has then been checked."""
-    if not any(refusal.reason == "nofollow" for refusal in survey.skipped.values()):
+    if not any(refusal.reason == "nofollow" for refusal in graph.skipped.values()):
         return False
     pages = (result.page for result in stored.results() if result.page and not result.error)
     return all(
@@ -26,15 +27,15 @@ def isAllNofollow(survey: Survey, stored: StoredCrawl) -> bool:
 
 def signInPageOf(login: str | None) -> str | None:
     """None for a form that shares its path with other pages, as a home page's or ``/index.php?do=login`` does."""
-    url = login and urls.withoutUserinfo(urls.parseTarget(login))
+    url = login and urls.withoutUserinfo(parseTarget(login))
     return url if url and "?" not in url and urls.pathOf(url) != "/" else None
 
 
-def sentToSignIn(survey: Survey) -> int:
+def sentToSignIn(graph: LinkGraph) -> int:
     """How many URLs redirect to the sign-in page, if that looks like a session that failed or ran out."""
-    login = survey.facts.get(LOGIN_FACT)
+    login = graph.facts.get(LOGIN_FACT)
     if not login:
         return 0
-    others = (url for url in survey.wanted if url.partition("?")[0] != login)
-    sent = {url for url in others if survey.trail(url).url.partition("?")[0] == login}
-    return len(sent) if len(sent) > _MOST_ALIASES or sent.intersection(survey.run.targets) else 0
+    others = (url for url in graph.inlinks if url.partition("?")[0] != login)
+    sent = {url for url in others if graph.chainOf(url).url.partition("?")[0] == login}
+    return len(sent) if len(sent) > _MOST_ALIASES or sent.intersection(graph.run.targets) else 0

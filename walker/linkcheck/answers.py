@@ -45,6 +45,8 @@ class Answer:
     #: The links and the invalid links, as a store keeps them.
     storedLinks: Sequence[str] = ()
     isLastTry: bool = False
+    #: As `DownloadError.cause`.
+    cause: str | None = None
 
     @classmethod
     def of(cls, url: str, page: Page | None, error: DownloadError | None, now: float) -> Answer:
@@ -59,8 +61,8 @@ class Answer:
                 _CHALLENGE_TITLE.fullmatch(page.title or "")
             )
         if error:
-            answer.error, answer.detail = error.error, error.detail
-            answer.quietUntil = now + wait if (wait := retryAfter(error, now)) else 0.0
+            answer.error, answer.detail, answer.cause = error.error, error.detail, error.cause
+            answer.quietUntil = now + wait if (wait := retryAfter(error.page, now)) else 0.0
         return answer
 
     @classmethod

@@ -1,41 +1,32 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import replace
-from typing import Any
+from collections.abc import Sequence
 
 from zope.interface import implementer
 
 from walker import interfaces
 from walker._util.threads import Threads
-from walker.engine.defaults import builtInPlugins
-from walker.engine.dispatch import Dispatch
-from walker.engine.sender import WalkerSender
-from walker.errors import StoreError, UsageError
-from walker.interfaces import ICollector, ILinkFilter
+from walker.errors import UsageError
+from walker.interfaces import ICollector, ISender
 from walker.linkcheck import storage
 from walker.linkcheck.access import LOGIN_FACT, signInPageOf
-from walker.linkcheck.answers import Answer
-from walker.linkcheck.collector import DocumentsOnly
+from walker.linkcheck.collector import CheckingCollector, FollowUpRequest
+from walker.linkcheck.filters import FollowUpFilters
 from walker.linkcheck.findings import Finding, Report
 from walker.linkcheck.folder import Folder
 from walker.linkcheck.followup import FollowUp
-from walker.linkcheck.graph import FOLDER_FACT, Survey
+from walker.linkcheck.graph import FOLDER_FACT, LinkGraph
 from walker.linkcheck.judging import Judge
-from walker.linkcheck.planner import Agenda
+from walker.linkcheck.planner import Planner
 from walker.linkcheck.reporting import IGNORE_FACT, reportOf
 from walker.linkcheck.undecided import undecidedAmong
-from walker.model.link import ASSET_KINDS, Link, Refusal
-from walker.model.page import Page
+from walker.model.link import Refusal
 from walker.model.visit import Visit
-from walker.policy.filters import firstMatch
+from walker.policy.health import PAUSE_FACT
 from walker.store.sqlite.crawlfile import CrawlFile
 from walker.store.sqlite.reader import StoredCrawl
 
-_KEPT_AT_ONCE = 200
-_EXTERNAL = Refusal("external links, with --no-external", "scope")
 _CRAWLED = Refusal("the crawl is stored")
 
 
@@ -58,39 +49,35 @@ class Checker:
         ignore: Sequence[str] = (),
         folder: Folder | None = None,
         keepsText: bool = True,
-        keepsBodies: bool = False,
     ) -> None:
         self._path = path
         self._external = external
         self._folder = folder
         self._ignore = [_compiled(pattern) for pattern in ignore]
         self._keepsText = keepsText
-        self._keepsBodies = keepsBodies
-        self._survey: Survey | None = None
+        self._graph: LinkGraph | None = None
         self._findings: list[Finding] | None = None
-        self._unkept: list[Answer] = []
 
     def report(self) -> Report:
         """For when the sender has ended, in whatever way. It blocks."""
         with StoredCrawl(self._path) as stored:
-            survey = self._survey or Survey(stored)
-            findings = Judge(survey, stored).findings() if self._findings is None else self._findings
-            report = reportOf(survey, stored, findings, [pattern.pattern for pattern in self._ignore])
-        report.complete &= self._findings is not None and (self._isLive or survey.run.finished)
+            graph = self._graph or LinkGraph(stored)
+            findings = Judge(graph, stored).findings() if self._findings is None else self._findings
+            report = reportOf(graph, stored, findings, [pattern.pattern for pattern in self._ignore])
+        report.complete &= self._findings is not None and (self._isLive or graph.run.finished)
         report.folder = self._folder
         return report
 
     def wrapCollector(self, collector: ICollector) -> ICollector:
-        self._collector = DocumentsOnly(collector, keepsText=self._keepsText, keepsBodies=self._keepsBodies)
+        self._collector = CheckingCollector(collector, keepsText=self._keepsText)
         return self._collector
 
-    def open(self, sender: WalkerSender) -> None:
-        self._sender = sender
+    def open(self, sender: ISender) -> None:
         self._isLive = isinstance(sender.frontier, CrawlFile)
         self._threads = Threads(sender.reactor, "walker-check")
-        everywhere = replace(sender.settings, scope="any", assets=True, maxDepth=None)
-        plugins = (*builtInPlugins(everywhere, sender.learn, lambda: sender.hasCredentials), *sender.plugins)
-        self._filters = Dispatch(list(filter(ILinkFilter.providedBy, plugins)), sender.stats)
+        self._log = storage.AnswerLog(self._path, self._threads, isLive=self._isLive)
+        self._filters = FollowUpFilters(sender, self._ignore, external=self._external)
+        self._collector.open(sender)
         sender.learn(IGNORE_FACT, [pattern.pattern for pattern in self._ignore])
         if login := signInPageOf(sender.settings.login):
             sender.learn(LOGIN_FACT, login)
@@ -99,96 +86,61 @@ class Checker:
 
     async def close(self) -> None:
         try:
-            await self._flush()
+            await self._log.flush()
         finally:
             self._threads.stop()
 
     def allowVisit(self, visit: Visit) -> bool | Refusal:
-        return self._isLive or _CRAWLED
+        isCrawl = visit.purpose == "target" and not isinstance(visit.request, FollowUpRequest)
+        return self._isLive or not isCrawl or _CRAWLED
 
-    async def notifyCrawlExhausted(self, sender: WalkerSender) -> None:
+    async def notifyCrawlExhausted(self, sender: ISender) -> None:
         if isinstance(sender.frontier, CrawlFile):
             await sender.frontier.commit()
-        await self._flush()
+        await self._log.flush()
         self._findings = None
-        survey = self._survey = await self._threads.run(self._takeSurvey)
-        if await self._followUp(survey):
-            await self._flush()
-            self._findings = await self._threads.run(self._conclude, survey)
+        graph = self._graph = await self._threads.run(self._readGraph)
+        self._log.run = graph.run.id
+        for host, until in graph.quietHosts(sender.reactor.seconds()).items():
+            sender.learn(PAUSE_FACT + host, until)
+        if await self._followUp(sender, graph):
+            await self._log.flush()
+            self._findings = await self._threads.run(self._conclude, graph)
 
-    def _takeSurvey(self) -> Survey:
+    def _readGraph(self) -> LinkGraph:
         with StoredCrawl(self._path) as stored:
-            survey = Survey(stored, afresh=not self._isLive)
-        survey.refused.clear()  # the options may not be those of the last time
-        return survey
+            graph = LinkGraph(stored, afresh=not self._isLive)
+        graph.refused.clear()  # the options may not be those of the last time
+        return graph
 
-    async def _followUp(self, survey: Survey) -> bool:
+    async def _followUp(self, sender: ISender, graph: LinkGraph) -> bool:
         """Returns whether it came to its end."""
-        agenda = Agenda(survey, self._path, isLive=self._isLive)
-        if survey.followedUp:
-            self._allowed([visit for visit in agenda.destinations() if visit.url in survey.followedUp])
-        while planned := await self._threads.run(agenda.nextRound, self._sender.reactor.seconds()):
-            planned.visits = self._allowed(planned.visits)
-            limit = self._sender.settings.maxPages
-            room = limit and limit - len(survey.followedUp) - (len(survey.crawled) if self._isLive else 0)
+        planner, limit = Planner(graph, self._path, isLive=self._isLive), sender.settings.maxPages
+        if graph.followedUp:
+            self._allowed([visit for visit in planner.destinations() if visit.url in graph.followedUp], graph)
+        while planned := await self._threads.run(planner.nextRound, sender.reactor.seconds()):
+            planned.visits = self._allowed(planned.visits, graph)
+            room = limit and limit - len(graph.followedUp) - (len(graph.crawled) if self._isLive else 0)
             if planned.visits and room is not None and room <= 0:
                 return False
-            followUp = FollowUp(self._sender, survey, planned, self._refusalOf, self._keep)
-            if planned.visits and not (await followUp.makeSender(self._collector, room).run()).finished:
+            if planned.visits and not await FollowUp(sender, graph, planned, self._filters, self._log).run(room):
                 return False
         return True
 
-    def _allowed(self, visits: list[Visit]) -> list[Visit]:
-        assert self._survey is not None
+    def _allowed(self, visits: list[Visit], graph: LinkGraph) -> list[Visit]:
         for visit in visits:
-            if visit.url not in self._survey.crawled and (refusal := self._refusalOf(visit)) is not None:
-                self._survey.refused[visit.url] = refusal
-        return [visit for visit in visits if visit.url not in self._survey.refused]
+            if visit.url not in graph.crawled and (refusal := self._filters.refusalOf(visit, graph)) is not None:
+                graph.refused[visit.url] = refusal
+        return [visit for visit in visits if visit.url not in graph.refused]
 
-    def _refusalOf(self, visit: Visit) -> Refusal | None:
-        assert self._survey is not None
-        isOwn, limit = self._survey.isOwn(visit.url, visit.kind), self._sender.settings.maxDepth
-        if not (isOwn or self._external):
-            return _EXTERNAL
-        isPage = isOwn and visit.kind not in ASSET_KINDS
-        if isPage and limit is not None and visit.depth > limit:
-            return Refusal(f"--max-depth {limit}", "limit")
-        # One of the site's pages is crawled even so, for the sake of what it leads to.
-        if not isPage and (pattern := firstMatch(self._ignore, visit.url)) is not None:
-            return Refusal(f"--ignore {pattern}")
-        wanted, source = self._survey.wanted.get(visit.url), visit.parent or visit.url
-        refusal = None
-        for text, rel in wanted.labels if wanted and wanted.labels else [("", "")]:
-            link = Link(visit.url, kind=visit.kind, raw=visit.url, text=text, rel=rel)
-            if (refusal := self._filters.refusalOfLink(link, Page(source, depth=max(0, visit.depth - 1)))) is None:
-                break
-        return refusal
-
-    async def _keep(self, answer: Answer) -> None:
-        assert self._survey is not None
-        self._survey.add(answer)
-        self._unkept.append(answer)
-        if len(self._unkept) >= _KEPT_AT_ONCE:
-            await self._flush()
-
-    async def _flush(self) -> None:
-        answers, self._unkept = self._unkept, []
-        if answers and self._survey:
-            await self._threads.run(self._write, storage.writeAnswers, self._survey.run.id, answers, self._isLive)
-
-    def _conclude(self, survey: Survey) -> list[Finding]:
+    def _conclude(self, graph: LinkGraph) -> list[Finding]:
         with StoredCrawl(self._path) as stored:
-            findings = list(Judge(survey, stored).findings())
+            findings = list(Judge(graph, stored).findings())
             faults = {(each.url, each.fragment or ""): each.since for each in findings if each.since}
             earlier = storage.readFaults(stored)
-            faults |= {target: earlier[target] for target in undecidedAmong(earlier.keys() - faults, survey, stored)}
-        self._write(storage.writeConclusion, survey.run.id, survey.refused, faults)
+            faults |= {target: earlier[target] for target in undecidedAmong(earlier.keys() - faults, graph, stored)}
+        self._log.conclude(graph.refused, faults)
         return findings
-
-    def _write(self, write: Callable[..., None], *arguments: Any) -> None:
-        # A crawl file that can only be read can still be checked.
-        with suppress(*() if self._isLive else (StoreError,)):
-            write(self._path, *arguments)
 
 
 def _compiled(pattern: str) -> re.Pattern[str]:

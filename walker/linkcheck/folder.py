@@ -6,22 +6,21 @@ import mimetypes
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote, unquote_to_bytes
 
 from zope.interface import implementer
 
+from walker._util.reactor import IReactor
 from walker._util.threads import Threads
 from walker._util.waiting import settled
 from walker.errors import DownloadError, UsageError
-from walker.interfaces import Eventually, ICollector, ICredentialed, ILifecycle
+from walker.interfaces import Eventually, ICollector, ICredentialed, ILifecycle, ISender
 from walker.markup import media
 from walker.model import urls
 from walker.model.page import Page
+from walker.model.targets import parseTarget
 from walker.model.visit import Visit
-
-if TYPE_CHECKING:
-    from walker.engine.sender import WalkerSender
 
 #: Where a folder is taken to be when nobody says. No such host can exist (RFC 2606).
 NOWHERE = "http://folder.invalid/"
@@ -37,7 +36,7 @@ class Folder:
 
     def __init__(self, path: str, baseURL: str | None = None, *, cleanURLs: bool = False) -> None:
         self.path = os.path.abspath(path)
-        self.base = urls.withoutUserinfo(urls.parseTarget(baseURL or NOWHERE)).partition("?")[0].rstrip("/") + "/"
+        self.base = urls.withoutUserinfo(parseTarget(baseURL or NOWHERE)).partition("?")[0].rstrip("/") + "/"
         self._cleanURLs = cleanURLs
 
     def pages(self) -> list[str]:
@@ -82,13 +81,13 @@ class Folder:
 class FolderCollector:
     """Answers from `folder` for what it holds, and leaves the rest of the web to `others`."""
 
-    def __init__(self, reactor: Any, folder: Folder, others: Any) -> None:
+    def __init__(self, reactor: IReactor, folder: Folder, others: Any) -> None:
         self._folder = folder
         self._others = others
         self._threads = Threads(reactor, "walker-folder")
         self._targets: set[str] = set()
 
-    async def open(self, sender: WalkerSender) -> None:
+    async def open(self, sender: ISender) -> None:
         self._maxSize = sender.settings.maxSize
         if ILifecycle.providedBy(self._others):
             await settled(self._others.open(sender))
@@ -123,7 +122,7 @@ class FolderCollector:
         headers = {"Content-Type": kind if kind and not coding else "application/octet-stream"}
         page = Page(visit.url, 200, headers)
         if visit.request.method == "HEAD" or (visit.request.documentsOnly and page.contentType not in _READ):
-            page.extra["partial"] = True
+            page.isPartial = True
             return page
         try:
             if os.path.getsize(file) > self._maxSize:

@@ -1,171 +1,165 @@
-"""One round of a follow-up is a small crawl of its own, so robots.txt, pace, retries and redirects all hold."""
+"""One round of a follow-up. Its requests go through the crawl's fetcher, which sees to robots.txt, pace and retries."""
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from twisted.python.failure import Failure
-from zope.interface import implementer
+from twisted.internet.defer import Deferred, DeferredQueue
 
-from walker import interfaces
 from walker._util.threads import Threads
-from walker.engine.parser import ScheduledParser
-from walker.engine.sender import WalkerSender
-from walker.errors import DownloadError
-from walker.interfaces import ICollector
+from walker.engine.redirects import MAX_REDIRECTS
+from walker.errors import DownloadError, RequestRefused
+from walker.interfaces import ISender
 from walker.linkcheck.answers import Answer
-from walker.linkcheck.collector import HeadThenGet
-from walker.linkcheck.graph import Survey
+from walker.linkcheck.collector import FollowUpRequest
+from walker.linkcheck.filters import FollowUpFilters
+from walker.linkcheck.graph import LinkGraph
 from walker.linkcheck.planner import Round
+from walker.linkcheck.storage import AnswerLog
 from walker.linkcheck.verdicts import MISSING
 from walker.model import urls
-from walker.model.link import ASSET_KINDS, Link, Links, Refusal, Skip
+from walker.model.link import ASSET_KINDS
 from walker.model.page import Page
+from walker.model.settings import Settings
 from walker.model.visit import Visit
-from walker.model.work import Pace
 from walker.parsing.links import LinkParser
+from walker.policy.schedule import Schedule
 from walker.store.rows import contentOf
 
-_NOT_NOW = Refusal("not for this round")
 _WORTH_A_THREAD = 32 * 1024
+# Some visits only wait for a slow host's turn or for a retry, and must not keep the other hosts idle.
+_VISITS_A_SLOT = 4
 
 
-@implementer(
-    interfaces.ILifecycle,
-    interfaces.ILinkFilter,
-    interfaces.ILinkSkippedHook,
-    interfaces.IPaceHook,
-    interfaces.IDownloadEndHook,
-    interfaces.IDownloadFailedHook,
-)
 class FollowUp:
-    """`refusalOf` says which URLs may not be requested, and `keep` is given each answer."""
-
     def __init__(
-        self,
-        crawler: WalkerSender,
-        survey: Survey,
-        planned: Round,
-        refusalOf: Callable[[Visit], Refusal | None],
-        keep: Callable[[Answer], Awaitable[None]],
+        self, sender: ISender, graph: LinkGraph, planned: Round, filters: FollowUpFilters, log: AnswerLog
     ) -> None:
-        self._crawler = crawler
-        self._survey = survey
-        self._round = planned
-        self._refusalOf = refusalOf
-        self._keep = keep
-        self._threads = Threads(crawler.reactor, "walker-check")
-
-    def makeSender(self, collector: ICollector, maxPages: int | None) -> WalkerSender:
-        crawler, isLastTry = self._crawler, self._round.isLastTry
-        settings = replace(
-            crawler.settings,
-            scope="any",
-            assets=True,
-            maxDepth=None,
-            maxPages=maxPages,
-            # The crawl has seen to these, or goes on doing so.
-            maxTime=None,
-            sitemaps=False,
-            headFirst=False,
-            login=None,
-            loginFields={},
-            retries=0 if isLastTry else crawler.settings.retries,
-        )
-        return WalkerSender(
-            crawler.reactor,
-            plugins=[self],
-            settings=settings,
-            collector=HeadThenGet(collector, crawler, self._needsBody, self._survey.isOwn, trustsHead=not isLastTry),
-            parser=ScheduledParser(crawler.reactor, _SomeLinks(self._isSource)),
-        )
-
-    async def open(self, sender: WalkerSender) -> None:
         self._sender = sender
-        for host, seconds in self._survey.quietHosts(sender.reactor.seconds()).items():
-            await sender.heed(Page(f"http://{host}/", 429, {"Retry-After": str(seconds)}))
-        sender.frontier.add(self._round.visits)
-        self._crawler.stats.queued = len(self._round.visits)
+        self._graph = graph
+        self._round = planned
+        self._filters = filters
+        self._log = log
+        self._threads = Threads(sender.reactor, "walker-check", 2)
+        self._parser = LinkParser()
+        self._queued: set[str] = set()
 
-    def close(self) -> None:
-        self._threads.stop()
-        self._crawler.stats.queued = self._crawler.stats.inFlight = 0
+    async def run(self, maxPages: int | None) -> bool:
+        """Returns whether the round came to its end."""
+        settings, stats = self._sender.settings, self._sender.stats
+        self._schedule = Schedule(Settings(perHost=settings.perHost, maxPages=maxPages), self._sender.reactor.seconds)
+        for visit in self._round.visits:
+            self._enqueue(visit)
+        running: dict[str, Deferred[None]] = {}
+        ended: DeferredQueue[str] = DeferredQueue()
+        try:
+            while not (batch := self._schedule.lease(_VISITS_A_SLOT * settings.concurrency - len(running))).ending:
+                for visit in batch.visits:
+                    running[visit.url] = Deferred.fromCoroutine(self._followChain(visit, ended))
+                stats.queued, stats.inFlight = batch.queued, len(running)
+                url = await ended.get()
+                self._schedule.finish(url)
+                await running.pop(url)
+            return batch.ending == "exhausted"
+        finally:
+            for task in running.values():
+                task.addErrback(lambda failure: None).cancel()
+            self._threads.stop()
+            stats.queued = stats.inFlight = 0
 
-    def allowLink(self, link: Link, page: Page) -> bool | Refusal:
-        kind = page.visit.purpose if link.kind == "redirect" else link.kind
-        if self._survey.isSettled(link.url):
-            return _NOT_NOW
-        # What a page leads to on other sites waits for the next round, which knows if its anchors are needed.
-        if link.kind != "redirect" and not self._survey.isOwn(link.url, kind):
-            return _NOT_NOW
-        refusal = self._refusalOf(Visit(link.url, link.depthFrom(page.depth), page.url, kind))
-        return True if refusal is None else refusal
+    def _enqueue(self, visit: Visit) -> None:
+        if visit.url not in self._queued:
+            self._queued.add(visit.url)
+            self._schedule.add(visit)
 
-    def notifyLinkSkipped(self, skip: Skip) -> None:
-        if not self._survey.isSettled(skip.url) and skip.rule != _NOT_NOW.rule and skip.reason != "invalid":
-            self._survey.refused[skip.url] = Refusal(skip.rule, skip.reason)
+    async def _followChain(self, first: Visit, ended: DeferredQueue[str]) -> None:
+        """Redirects are kept only when their chain has ended, since a cookie check may lead back to its start."""
+        answers: dict[str, Answer] = {}
+        visit, hasNewCookie = first, False
+        try:
+            while (page := await self._request(visit, answers)) and page.location:
+                hops, url = (*visit.redirects, visit.url), page.location.partition("#")[0]
+                visit = Visit(url, visit.depth, visit.url, "redirect", hops, visit.purpose)
+                hasNewCookie |= "set-cookie" in page.headers
+                if len(hops) > MAX_REDIRECTS:
+                    answers[page.url].error = "redirect-loop"
+                    break
+                if not ((hasNewCookie and hops.count(url) == 1) or self._isWanted(visit, page)):
+                    break
+                self._queued.add(url)
+            for answer in answers.values():
+                await self._keep(answer)
+        finally:
+            ended.put(first.url)
 
-    def notifyPace(self, host: str, pace: Pace) -> None:
-        """Passed on, so that other crawls that share the host keep to it too."""
-        for plugin in self._crawler.plugins:
-            if interfaces.IPaceHook.providedBy(plugin):
-                interfaces.IPaceHook(plugin).notifyPace(host, pace)
+    async def _request(self, visit: Visit, answers: dict[str, Answer]) -> Page | None:
+        """Put what `visit` answers in `answers`. Returns the page, unless it failed."""
+        planned, isSource = self._round, self._isSource(visit)
+        request = FollowUpRequest(
+            needsBody=isSource or _isAmong(visit, planned.forAnchors) or _isAmong(visit, planned.forText),
+            retry=not planned.isLastTry,
+            render=self._graph.isOwn(visit.url),  # another site's scripts would crawl it for us
+        )
+        try:
+            page = await self._sender.fetch(replace(visit, failures=int(planned.isLastTry)), request)
+            if page.status >= 400:
+                raise DownloadError(None, f"status {page.status}", page)
+        except RequestRefused as refused:
+            if not self._graph.isSettled(visit.url):
+                self._graph.refused[visit.url] = refused.refusal
+            return None
+        except DownloadError as error:
+            answers[visit.url] = Answer.of(visit.url, error.page, error, self._sender.reactor.seconds())
+            return None
+        isLarge = len(page.body) > _WORTH_A_THREAD
+        answer = await self._threads.run(self._read, page, isSource) if isLarge else self._read(page, isSource)
+        answers[visit.url] = answer
+        if isSource and answer.isRead:
+            await self._filters.notePage(page)
+            # What a page leads to on other sites waits for the next round, which knows if its anchors are needed.
+            for link in page.links:
+                onward = Visit(link.url, link.depthFrom(page.depth), page.url, link.kind)
+                if self._graph.isOwn(link.url, link.kind) and self._isWanted(onward, page):
+                    self._enqueue(onward)
+        return page
 
-    async def notifyDownloadEnd(self, page: Page) -> None:
-        await self._note(page.visit, page, None)
+    def _isWanted(self, visit: Visit, source: Page) -> bool:
+        if visit.url in self._queued or self._graph.isSettled(visit.url) or not urls.isWeb(visit.url):
+            return False
+        if (refusal := self._filters.refusalOf(visit, self._graph, source)) is not None:
+            self._graph.refused[visit.url] = refusal
+        return refusal is None
 
-    async def notifyDownloadFailed(self, visit: Visit, failure: Failure) -> None:
-        error = failure.value
-        assert isinstance(error, DownloadError)
-        await self._note(visit, error.page, error)
+    def _read(self, page: Page, isSource: bool) -> Answer:
+        answer = Answer.of(page.url, page, None, self._sender.reactor.seconds())
+        if page.status < 300 and not page.isPartial:
+            answer.isRead, answer.digest, answer.anchors = True, page.digest, sorted(page.anchors)
+            answer.text = page.text if _isAmong(page.visit, self._round.forText) else None
+            if isSource:
+                page.links = self._parser.parse(page)
+                content = contentOf(page, withText=False)
+                answer.storedLinks = content.links, content.invalid_links
+        return answer
 
-    async def _note(self, visit: Visit, page: Page | None, error: DownloadError | None) -> None:
-        isLarge = page is not None and len(page.body) > _WORTH_A_THREAD
-        answer = await self._threads.run(self._read, visit, page, error) if isLarge else self._read(visit, page, error)
-        shown, own = self._crawler.stats, self._sender.stats
-        shown.queued, shown.inFlight = own.queued, own.inFlight
-        earlier = self._survey.answer(visit.url)
+    async def _keep(self, answer: Answer) -> None:
+        answer.isLastTry = self._round.isLastTry
+        earlier = self._graph.answer(answer.url)
         # A URL that was missing stays missing, if its host now only fails to say.
         if earlier and earlier.status in MISSING and answer.hasFailed and answer.status not in MISSING:
             answer = replace(earlier, isLastTry=answer.isLastTry, quietUntil=answer.quietUntil)
         # One that was fine, and is asked again only for its body, stays fine.
         if earlier is None or earlier.hasFailed or not answer.hasFailed:
             answer.storedLinks = answer.storedLinks or (earlier.storedLinks if earlier else ())
-            await self._keep(answer)
-
-    def _read(self, visit: Visit, page: Page | None, error: DownloadError | None) -> Answer:
-        answer = Answer.of(visit.url, page, error, self._crawler.reactor.seconds())
-        answer.isLastTry = self._round.isLastTry
-        if page and not error and page.status < 300 and not page.extra.get("partial"):
-            answer.isRead, answer.digest, answer.anchors = True, page.digest, sorted(page.anchors)
-            answer.text = page.text if _isAmong(visit, self._round.forText) else None
-            if self._isSource(visit):
-                content = contentOf(page, withText=False)
-                answer.storedLinks = content.links, content.invalid_links
-        return answer
+            self._graph.add(answer)
+            await self._log.add(answer)
 
     def _isSource(self, visit: Visit) -> bool:
         """Whether its links are the site's own, and have not been read by the crawl."""
-        crawled = self._survey.crawled.get(visit.url)
+        crawled = self._graph.crawled.get(visit.url)
         isNew = (crawled is None or crawled.hasFailed) and not _isAmong(visit, self._round.forText)
-        mayRefer = visit.purpose not in ASSET_KINDS - {"stylesheet"} or urls.pathOf(visit.url).endswith(
-            (".css", ".svg")
-        )
-        return isNew and mayRefer and self._survey.isOwn(visit.url, visit.purpose)
-
-    def _needsBody(self, visit: Visit) -> bool:
-        planned = self._round
-        return self._isSource(visit) or _isAmong(visit, planned.forAnchors) or _isAmong(visit, planned.forText)
-
-
-class _SomeLinks(LinkParser):
-    def __init__(self, isSource: Callable[[Visit], bool]) -> None:
-        super().__init__()
-        self._isSource = isSource
-
-    def parse(self, page: Page) -> Links:
-        return super().parse(page) if self._isSource(page.visit) else Links.of(())
+        isDocument = visit.purpose not in ASSET_KINDS - {"stylesheet"}
+        mayRefer = isDocument or urls.pathOf(visit.url).endswith((".css", ".svg"))
+        return isNew and mayRefer and self._graph.isOwn(visit.url, visit.purpose)
 
 
 def _isAmong(visit: Visit, addresses: set[str]) -> bool:

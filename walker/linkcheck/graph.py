@@ -27,8 +27,8 @@ _CONTENTS = "FROM results JOIN contents ON contents.id = content WHERE run = ?"
 
 
 @dataclass(slots=True)
-class Wanted:
-    """How a URL is referred to."""
+class Inlinks:
+    """The links to one URL, summed up."""
 
     #: One of the pages that do so, and the least depth that any of them gives it.
     parent: str | None
@@ -39,7 +39,7 @@ class Wanted:
     labels: tuple[tuple[str, str], ...] = ()
 
 
-class Trail(NamedTuple):
+class RedirectChain(NamedTuple):
     """Where a link leads: the redirects on the way, the last URL, and its answer if it has one."""
 
     hops: list[Answer]
@@ -53,8 +53,10 @@ class Trail(NamedTuple):
         return self.answer is not None and self.answer.error == "redirect-loop"
 
 
-class Survey:
+class LinkGraph:
     """
+    A stored crawl's links by their targets, with what each target answered.
+
     It holds a little for each URL and nothing for each link, which `links` reads again when it is needed.
 
     With `afresh`, what earlier checks of the file have added to the crawl is forgotten.
@@ -73,7 +75,7 @@ class Survey:
         #: What the crawl refused for good, and what the follow-up did.
         self.skipped = dict(self._skipsIn(stored))
         self.refused = storage.readRefusals(stored)
-        self.wanted = {url: Wanted(None, 0, ("target",)) for url in self.run.targets}
+        self.inlinks = {url: Inlinks(None, 0, ("target",)) for url in self.run.targets}
         self.suspicions: dict[tuple[str, str], Suspicion] = {}
         self.invalid: set[str] = set()
         self._depths: dict[str, int] = {}
@@ -104,16 +106,16 @@ class Survey:
         return isOutOfReach and urls.originOf(answer.url) in self._originsCrawled
 
     def quietHosts(self, now: float) -> dict[str, float]:
-        """The seconds for which each host that has asked for a pause is still to be left alone."""
+        """The time until which each host that has asked for a pause is still to be left alone."""
         answers = (each for each in (*self.crawled.values(), *self.followedUp.values()) if each.quietUntil > now)
         latestLast = sorted(answers, key=lambda answer: answer.quietUntil)
-        return {urls.hostOf(answer.url): answer.quietUntil - now for answer in latestLast}
+        return {urls.hostOf(answer.url): answer.quietUntil for answer in latestLast}
 
     def add(self, answer: Answer) -> None:
         self.followedUp[answer.url] = answer
         self._noteLinks(answer.url, answer.links)
 
-    def trail(self, url: str) -> Trail:
+    def chainOf(self, url: str) -> RedirectChain:
         hops: dict[str, Answer] = {}
         fragment = None
         while (answer := self.answer(url)) and (location := answer.location) and not answer.error:
@@ -123,7 +125,7 @@ class Survey:
             hops[url] = answer
             url, hashMark, named = location.partition("#")
             fragment = named if hashMark else fragment
-        return Trail(list(hops.values()), url, answer, fragment)
+        return RedirectChain(list(hops.values()), url, answer, fragment)
 
     def links(self, stored: StoredCrawl) -> Iterator[tuple[str, Links]]:
         """Each of the site's documents, with its links."""
@@ -137,18 +139,18 @@ class Survey:
         yield from ((url, answer.links) for url, answer in self.followedUp.items())
 
     def _noteLinks(self, page: str, links: Links) -> None:
-        depth = 1 + (self._depths[page] if page in self._depths else self.wanted.get(page, Wanted(None, 0)).depth)
+        depth = 1 + (self._depths[page] if page in self._depths else self.inlinks.get(page, Inlinks(None, 0)).depth)
         for url, fragment, kind, raw, text, rel, _ in links.rows():
-            wanted = self.wanted.get(url) or self.wanted.setdefault(url, Wanted(page, depth))
-            if kind not in wanted.kinds:
-                wanted.kinds += (kind,)
-            if url not in self.crawled and len(wanted.labels) < _MOST_LABELS and (text, rel) not in wanted.labels:
-                wanted.labels += ((text, rel),)
-            if depth < wanted.depth:
-                wanted.depth = depth
+            inlinks = self.inlinks.get(url) or self.inlinks.setdefault(url, Inlinks(page, depth))
+            if kind not in inlinks.kinds:
+                inlinks.kinds += (kind,)
+            if url not in self.crawled and len(inlinks.labels) < _MOST_LABELS and (text, rel) not in inlinks.labels:
+                inlinks.labels += ((text, rel),)
+            if depth < inlinks.depth:
+                inlinks.depth = depth
             # A script or a stylesheet has no use for an anchor, and an image's is not in HTML.
             if fragment and kind not in ASSET_KINDS:
-                wanted.fragments.add(sys.intern(fragment))
+                inlinks.fragments.add(sys.intern(fragment))
             if suspicion := suspicionOf(raw, url, kind, page):
                 self.suspicions[page, raw] = suspicion._replace(url=url)
         self.invalid.update(link.raw for link in links.invalid)

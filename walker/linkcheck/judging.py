@@ -1,4 +1,4 @@
-"""From a survey to findings, as yet without their referrers."""
+"""From a graph to findings, as yet without their referrers."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from walker.linkcheck import storage
 from walker.linkcheck.anchors import deadAmong
 from walker.linkcheck.answers import Answer
 from walker.linkcheck.findings import Finding
-from walker.linkcheck.graph import Survey, Trail
+from walker.linkcheck.graph import LinkGraph, RedirectChain
 from walker.linkcheck.soft404 import Lookalikes
 from walker.linkcheck.suggestions import MOST_SUGGESTIONS, nearest
 from walker.linkcheck.verdicts import inWords, verdictOn
@@ -22,77 +22,77 @@ _CONTENT = "SELECT {} FROM results JOIN contents ON contents.id = content WHERE 
 
 
 class Judge:
-    def __init__(self, survey: Survey, stored: StoredCrawl) -> None:
-        self._survey = survey
+    def __init__(self, graph: LinkGraph, stored: StoredCrawl) -> None:
+        self._graph = graph
         self._stored = stored
-        self._lookalikes = Lookalikes(survey)
+        self._lookalikes = Lookalikes(graph)
         self._earlierFaults = storage.readFaults(stored)
         self._deadAnchors = 0
 
     def findings(self) -> Iterator[Finding]:
-        for url, wanted in sorted(self._survey.wanted.items()):
-            trail = self._survey.trail(url)
-            fault = self._ofTarget(url, trail)
+        for url, inlinks in sorted(self._graph.inlinks.items()):
+            chain = self._graph.chainOf(url)
+            fault = self._ofTarget(url, chain)
             # A fragment on a page that is missing is one fault, not two.
-            found = [fault] if fault else [*self._ofMove(url, trail), *self._ofFragments(url, wanted.fragments, trail)]
+            found = [fault] if fault else [*self._ofMove(url, chain), *self._ofFragments(url, inlinks.fragments, chain)]
             for finding in found:
-                finding.final = trail.url if trail.hops and not trail.isLoop else None
+                finding.final = chain.url if chain.hops and not chain.isLoop else None
                 if finding.verdict != "moved":
-                    finding.since = self._since(finding, trail)
+                    finding.since = self._since(finding, chain)
                 yield finding
 
-    def _ofTarget(self, url: str, trail: Trail) -> Finding | None:
-        answer, refusal = trail.answer, self._survey.refusal(trail.url)
+    def _ofTarget(self, url: str, chain: RedirectChain) -> Finding | None:
+        answer, refusal = chain.answer, self._graph.refusal(chain.url)
         if answer is None:
             if refusal is None or refusal.reason != "robots":
                 return None
             named = "robots.txt" in refusal.rule
             verdict, detail = "blocked", refusal.rule if named else f"robots.txt forbids it ({refusal.rule})"
-        elif self._survey.isOutage(answer):
+        elif self._graph.isOutage(answer):
             verdict, detail = "unreachable", f"the site could not be reached: {answer.detail}"
         elif judged := verdictOn(answer):
             verdict, detail = judged
-            if trail.isLoop:
-                return Finding(verdict, url, None, (trail.hops or [answer])[0].status, detail)
+            if chain.isLoop:
+                return Finding(verdict, url, None, (chain.hops or [answer])[0].status, detail)
         elif self._lookalikes.isSoft404(url, self._textOf):
             verdict, detail = "soft-404", "a URL that cannot exist gets the same answer"
         else:
             return None
-        detail += f", after a redirect to {trail.url}" if trail.hops else ""
+        detail += f", after a redirect to {chain.url}" if chain.hops else ""
         return Finding(verdict, url, None, answer.status if answer else None, detail)
 
-    def _ofMove(self, url: str, trail: Trail) -> Iterator[Finding]:
+    def _ofMove(self, url: str, chain: RedirectChain) -> Iterator[Finding]:
         # A temporary redirect further on is the site's own business, and no address to link to.
-        if permanent := list(takewhile(lambda hop: hop.status in _PERMANENT, trail.hops)):
+        if permanent := list(takewhile(lambda hop: hop.status in _PERMANENT, chain.hops)):
             status, address = permanent[0].status or 0, permanent[-1].location
-            onward = f", and for now to {trail.url}" if len(permanent) < len(trail.hops) else ""
+            onward = f", and for now to {chain.url}" if len(permanent) < len(chain.hops) else ""
             yield Finding("moved", url, None, status, f"{inWords(status)} to {address}{onward}", address)
 
-    def _ofFragments(self, url: str, fragments: set[str], trail: Trail) -> Iterator[Finding]:
-        answer = trail.answer
+    def _ofFragments(self, url: str, fragments: set[str], chain: RedirectChain) -> Iterator[Finding]:
+        answer = chain.answer
         if not (fragments and answer and answer.isPage and answer.isRead):
             return
-        isCrawled = answer is self._survey.crawled.get(answer.url)
-        anchors = self._anchorsIn(self._survey.run, answer.url) if isCrawled else frozenset(answer.anchors)
-        imposed = trail.fragment
+        isCrawled = answer is self._graph.crawled.get(answer.url)
+        anchors = self._anchorsIn(self._graph.run, answer.url) if isCrawled else frozenset(answer.anchors)
+        imposed = chain.fragment
         for dead in sorted(deadAmong(fragments if imposed is None else [imposed], anchors, answer.url)):
             self._deadAnchors += 1
             near = nearest(dead, anchors, 0.6) if self._deadAnchors <= MOST_SUGGESTIONS else None
-            detail = f"{trail.url if trail.hops else 'the page'} has no anchor #{dead}"
+            detail = f"{chain.url if chain.hops else 'the page'} has no anchor #{dead}"
             for fragment in [dead] if imposed is None else fragments:
                 yield Finding("dead-anchor", url, fragment, answer.status, detail, near and f"#{near}")
 
-    def _since(self, finding: Finding, trail: Trail) -> str:
+    def _since(self, finding: Finding, chain: RedirectChain) -> str:
         """The runs that the file keeps are looked at first, and the last check remembers those before them."""
-        since = trail.answer.at if trail.answer else self._survey.run.startedAt
-        for run in reversed([run for run in self._stored.runs if run.id < self._survey.run.id]):
-            result = self._stored.result(trail.url, run, content=False)
+        since = chain.answer.at if chain.answer else self._graph.run.startedAt
+        for run in reversed([run for run in self._stored.runs if run.id < self._graph.run.id]):
+            result = self._stored.result(chain.url, run, content=False)
             if result is None or finding.verdict == "soft-404":
                 break
-            earlier = Answer.of(trail.url, result.page, result.error, result.startedAt)
+            earlier = Answer.of(chain.url, result.page, result.error, result.startedAt)
             if finding.fragment:
-                anchors = self._anchorsIn(run, trail.url)
-                wasFailing = bool(deadAmong([trail.fragment or finding.fragment], anchors, trail.url))
+                anchors = self._anchorsIn(run, chain.url)
+                wasFailing = bool(deadAmong([chain.fragment or finding.fragment], anchors, chain.url))
             else:
                 wasFailing = verdictOn(earlier) is not None
             if not wasFailing:
@@ -105,7 +105,7 @@ class Judge:
         return frozenset(anchor for (anchors,) in rows for anchor in json.loads(anchors))
 
     def _textOf(self, answer: Answer) -> str:
-        return answer.text or storedText(self._stored, self._survey.run, answer.url)
+        return answer.text or storedText(self._stored, self._graph.run, answer.url)
 
 
 def storedText(stored: StoredCrawl, run: Run, url: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from walker.linkcheck.anchors import anchorIn
-from walker.linkcheck.graph import FOLDER_FACT, Survey, Wanted
+from walker.linkcheck.graph import FOLDER_FACT, Inlinks, LinkGraph
 from walker.linkcheck.judging import storedText
 from walker.linkcheck.soft404 import Lookalikes, probesFor
 from walker.model import urls
@@ -27,7 +27,7 @@ class Round:
     isLastTry: bool = False
 
 
-class Agenda:
+class Planner:
     """
     Each round's answers may call for another: a stylesheet imports, or a page that failed comes back.
 
@@ -35,8 +35,8 @@ class Agenda:
     stand, and no URL is probed without a reason.
     """
 
-    def __init__(self, survey: Survey, path: str, *, isLive: bool) -> None:
-        self._survey = survey
+    def __init__(self, graph: LinkGraph, path: str, *, isLive: bool) -> None:
+        self._graph = graph
         self._path = path
         self._isLive = isLive
         self._asked: set[tuple[str, str]] = set()
@@ -48,55 +48,57 @@ class Agenda:
 
     def destinations(self) -> Iterator[Visit]:
         """One visit to each URL at which links end, as far as their redirects are known."""
-        ends: defaultdict[str, list[Wanted]] = defaultdict(list)
-        for url, wanted in self._survey.wanted.items():
-            ends[self._survey.trail(url).url].append(wanted)
+        ends: defaultdict[str, list[Inlinks]] = defaultdict(list)
+        for url, inlinks in self._graph.inlinks.items():
+            ends[self._graph.chainOf(url).url].append(inlinks)
         for url in sorted(filter(urls.isWeb, ends)):
-            kinds = {kind for wanted in ends[url] for kind in wanted.kinds}
+            kinds = {kind for inlinks in ends[url] for kind in inlinks.kinds}
             # Above a prefix, a URL is the site's own as an asset though not as a page.
-            ownKinds = {kind for kind in kinds if self._survey.isOwn(url, kind)} or kinds
+            ownKinds = {kind for kind in kinds if self._graph.isOwn(url, kind)} or kinds
             kind = next((kind for kind in _KINDS if kind in ownKinds), min(ownKinds))
-            nearest = min(ends[url], key=lambda wanted: wanted.depth)
+            nearest = min(ends[url], key=lambda inlinks: inlinks.depth)
             yield Visit(url, nearest.depth, nearest.parent, kind)
 
     def _unanswered(self) -> Round:
-        survey, forAnchors = self._survey, self._forAnchors()
+        graph, forAnchors = self._graph, self._forAnchors()
         unknown, unread = [], []
         for visit in self.destinations():
-            answer = survey.answer(visit.url)
-            if not survey.isSettled(visit.url):
+            answer = graph.answer(visit.url)
+            if not graph.isSettled(visit.url):
                 unknown.append(visit)
             elif answer and answer.isPage and not answer.isRead and visit.url in forAnchors:
                 unread.append(visit)
         return Round([*self._once("status", unknown), *self._once("anchors", unread)], forAnchors)
 
     def _probes(self) -> Round:
-        isFolder = FOLDER_FACT in self._survey.facts
-        probes = probesFor(self._survey, besideTargets=self._isLive)
-        needed = (url for url in probes if not self._survey.answer(url) and not (isFolder and self._survey.isOwn(url)))
+        isFolder = FOLDER_FACT in self._graph.facts
+        probes = probesFor(self._graph, besideTargets=self._isLive)
+        needed = (url for url in probes if not self._graph.answer(url) and not (isFolder and self._graph.isOwn(url)))
         return self._forText(needed)
 
     def _lookalikes(self) -> Round:
-        untold = [answer.url for answer in Lookalikes(self._survey).toCompare() if answer.text is None]
+        untold = [answer.url for answer in Lookalikes(self._graph).toCompare() if answer.text is None]
         if not untold:
             return Round()
         with StoredCrawl(self._path) as stored:
-            return self._forText(url for url in untold if not storedText(stored, self._survey.run, url))
+            return self._forText(url for url in untold if not storedText(stored, self._graph.run, url))
 
     def _lastTries(self, now: float) -> Round:
-        survey, failed = self._survey, []
-        quiet = survey.quietHosts(now)
+        graph, failed = self._graph, []
+        quiet = graph.quietHosts(now)
         for visit in self.destinations():
-            answer = survey.answer(visit.url)
+            answer = graph.answer(visit.url)
             if answer is None or not answer.hasFailed or answer.isLastTry or answer.error == "redirect-loop":
                 continue
-            if (self._isLive or visit.url not in survey.crawled) and urls.hostOf(visit.url) not in quiet:
+            if (self._isLive or visit.url not in graph.crawled) and urls.hostOf(visit.url) not in quiet:
                 failed.append(visit)
         return Round(self._once("last try", failed), self._forAnchors(), isLastTry=True)
 
     def _forAnchors(self) -> set[str]:
-        survey = self._survey
-        return {survey.trail(url).url for url, wanted in survey.wanted.items() if any(map(anchorIn, wanted.fragments))}
+        graph = self._graph
+        return {
+            graph.chainOf(url).url for url, inlinks in graph.inlinks.items() if any(map(anchorIn, inlinks.fragments))
+        }
 
     def _forText(self, addresses: Iterable[str]) -> Round:
         visits = self._once("text", (Visit(url, kind="link") for url in addresses))

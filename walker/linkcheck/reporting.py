@@ -1,4 +1,4 @@
-"""From a survey to its report: the findings, with every link that leads to each."""
+"""From a graph to its report: the findings, with every link that leads to each."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from walker.errors import HostDown, HostPaused, classOf
 from walker.linkcheck.access import isAllNofollow, sentToSignIn
 from walker.linkcheck.findings import VERDICTS, Finding, Referrer, Report
-from walker.linkcheck.graph import FOLDER_FACT, Survey
+from walker.linkcheck.graph import FOLDER_FACT, LinkGraph
 from walker.linkcheck.judging import Judge
 from walker.linkcheck.storage import Target
 from walker.linkcheck.suggestions import MOST_SUGGESTIONS, Neighbours
@@ -37,27 +38,27 @@ def readFindings(path: str | os.PathLike[str]) -> Report:
     Of a plain crawl, the assets and external links are unchecked, and the report is then not complete.
     """
     with StoredCrawl(path) as stored:
-        return _reportAsStored(Survey(stored), stored)
+        return _reportAsStored(LinkGraph(stored), stored)
 
 
 def readFailing(path: str, wasFailing: set[str]) -> set[str]:
     """The targets that fail, and those of `wasFailing` that are not known to be mended. It blocks."""
     with StoredCrawl(path) as stored:
-        survey = Survey(stored)
-        failing = {finding.target for finding in _reportAsStored(survey, stored).failures}
+        graph = LinkGraph(stored)
+        failing = {finding.target for finding in _reportAsStored(graph, stored).failures}
         unfound = {target.partition("#")[::2]: target for target in wasFailing - failing}
-        return failing | {unfound[each] for each in undecidedAmong(unfound, survey, stored)}
+        return failing | {unfound[each] for each in undecidedAmong(unfound, graph, stored)}
 
 
-def _reportAsStored(survey: Survey, stored: StoredCrawl) -> Report:
-    return reportOf(survey, stored, Judge(survey, stored).findings(), survey.facts.get(IGNORE_FACT, ()))
+def _reportAsStored(graph: LinkGraph, stored: StoredCrawl) -> Report:
+    return reportOf(graph, stored, Judge(graph, stored).findings(), graph.facts.get(IGNORE_FACT, ()))
 
 
-def reportOf(survey: Survey, stored: StoredCrawl, judged: Iterable[Finding], ignore: Sequence[str]) -> Report:
+def reportOf(graph: LinkGraph, stored: StoredCrawl, judged: Iterable[Finding], ignore: Sequence[str]) -> Report:
     findings = {(finding.url, finding.fragment or ""): finding for finding in judged}
-    _addSuspicions(findings, survey)
-    _addReferrers(findings, survey, stored)
-    targets = set(survey.run.targets)
+    _addSuspicions(findings, graph)
+    _addReferrers(findings, graph, stored)
+    targets = set(graph.run.targets)
     patterns = [re.compile(pattern) for pattern in ignore]
     shown = [
         finding
@@ -66,45 +67,45 @@ def reportOf(survey: Survey, stored: StoredCrawl, judged: Iterable[Finding], ign
         and not any(firstMatch(patterns, each) for each in (finding.url, finding.target, finding.final or finding.url))
     ]
     shown.sort(key=lambda finding: (_RANKS[finding.verdict], finding.url, finding.fragment or ""))
-    _addSuggestions(shown, survey)
-    hasPage = any(not (answer.hasFailed or answer.location) for answer in map(survey.answer, survey.crawled) if answer)
-    starts = [survey.facts[FOLDER_FACT]] if FOLDER_FACT in survey.facts else survey.run.targets
-    report = Report(shown, stored.run.finished and hasPage and not isAllNofollow(survey, stored), starts)
-    unseen = Counter(cutShortIn(stored, stored.run).values()) + Counter({_SIGNED_OUT: sentToSignIn(survey)})
-    _count(report, survey, unseen)
+    _addSuggestions(shown, graph)
+    hasPage = any(not (answer.hasFailed or answer.location) for answer in map(graph.answer, graph.crawled) if answer)
+    starts = [graph.facts[FOLDER_FACT]] if FOLDER_FACT in graph.facts else graph.run.targets
+    report = Report(shown, stored.run.finished and hasPage and not isAllNofollow(graph, stored), starts)
+    unseen = Counter(cutShortIn(stored, stored.run).values()) + Counter({_SIGNED_OUT: sentToSignIn(graph)})
+    _count(report, graph, unseen)
     return report
 
 
-def _addSuspicions(findings: dict[Target, Finding], survey: Survey) -> None:
-    for raw in survey.invalid:
+def _addSuspicions(findings: dict[Target, Finding], graph: LinkGraph) -> None:
+    for raw in graph.invalid:
         findings[raw, ""] = Finding("broken", raw, detail="it is not a valid URL")
-    invalid = (each._replace(url=raw) for raw in survey.invalid if (each := suspicionInSpelling(raw, "link")))
+    invalid = (each._replace(url=raw) for raw in graph.invalid if (each := suspicionInSpelling(raw, "link")))
     firsts: dict[str, Suspicion] = {}
-    for suspicion in [*invalid, *(survey.suspicions[key] for key in sorted(survey.suspicions))]:
+    for suspicion in [*invalid, *(graph.suspicions[key] for key in sorted(graph.suspicions))]:
         firsts.setdefault(suspicion.url, suspicion)
     for url, (complaint, suggestion, _) in firsts.items():
         finding = findings.get((url, ""))
         if finding and _RANKS[finding.verdict] < _RANKS["suspicious"]:
             finding.detail += f"; {complaint}"
             # A spelling that leads to the same missing place is no cure.
-            isCure = suggestion and (url in survey.invalid or urls.join(url, suggestion.partition("#")[0]) != url)
+            isCure = suggestion and (url in graph.invalid or urls.join(url, suggestion.partition("#")[0]) != url)
             finding.suggestion = suggestion if isCure else None
         else:
-            answer = survey.trail(url).answer
+            answer = graph.chainOf(url).answer
             detail = f"{complaint}; {finding.detail}" if finding else complaint
             findings[url, ""] = Finding("suspicious", url, None, answer.status if answer else None, detail, suggestion)
 
 
-def _addReferrers(findings: dict[Target, Finding], survey: Survey, stored: StoredCrawl) -> None:
+def _addReferrers(findings: dict[Target, Finding], graph: LinkGraph, stored: StoredCrawl) -> None:
     faulty = {url for url, _ in findings}
     # The links on an error page are none of the site's, least of all the relative ones.
     phantoms = {url for (url, _), each in findings.items() if each.verdict == "soft-404" and not each.final}
-    for page, links in survey.links(stored) if findings else ():
+    for page, links in graph.links(stored) if findings else ():
         if page in phantoms:
             continue
         for link in [*links.invalid, *(links[index] for index, url in enumerate(links.urls) if url in faulty)]:
             referrer, whole = Referrer(page, link.line, link.raw, link.text), findings.get((link.url, ""))
-            if whole and (whole.verdict != "suspicious" or (page, link.raw) in survey.suspicions):
+            if whole and (whole.verdict != "suspicious" or (page, link.raw) in graph.suspicions):
                 whole.referrers.append(referrer)
             if link.fragment and link.kind not in ASSET_KINDS and (part := findings.get((link.url, link.fragment))):
                 part.referrers.append(referrer)
@@ -112,30 +113,30 @@ def _addReferrers(findings: dict[Target, Finding], survey: Survey, stored: Store
         finding.referrers.sort(key=lambda referrer: (referrer.page, referrer.line or 0, referrer.raw, referrer.text))
 
 
-def _addSuggestions(findings: list[Finding], survey: Survey) -> None:
+def _addSuggestions(findings: list[Finding], graph: LinkGraph) -> None:
     missing = [each for each in findings if each.verdict in ("broken", "soft-404") and each.status in (200, 404, 410)]
     if missing:
         faulty = {finding.url for finding in missing}
-        answers = filter(None, map(survey.answer, survey.wanted.keys() - faulty))
+        answers = filter(None, map(graph.answer, graph.inlinks.keys() - faulty))
         neighbours = Neighbours(answer.url for answer in answers if not (answer.location or verdictOn(answer)))
         for finding in missing[:MOST_SUGGESTIONS]:
             finding.suggestion = finding.suggestion or neighbours.of(finding.url)
 
 
-def _count(report: Report, survey: Survey, unchecked: Counter[str]) -> None:
+def _count(report: Report, graph: LinkGraph, unchecked: Counter[str]) -> None:
     """`unchecked` starts with the pages that answered, but did not show what they hold."""
     report.complete &= not unchecked
-    for trail in map(survey.trail, survey.wanted):
-        refusal = survey.refusal(trail.url)
-        if trail.answer:
+    for chain in map(graph.chainOf, graph.inlinks):
+        refusal = graph.refusal(chain.url)
+        if chain.answer:
             report.checked += 1
             # The engine gave up on the site, so what lies behind these pages was never seen.
-            isGivenUp = (trail.answer.detail or "").startswith("not requested") and survey.isOwn(trail.url)
-            if isGivenUp or survey.isOutage(trail.answer):
+            isGivenUp = classOf(chain.answer.cause) in (HostDown, HostPaused) and graph.isOwn(chain.url)
+            if isGivenUp or graph.isOutage(chain.answer):
                 report.complete = False
-            if trail.answer.error == "too-large" and trail.answer.isHTML:
+            if chain.answer.error == "too-large" and chain.answer.isHTML:
                 unchecked["the links and anchors in pages over --max-size"] += 1
-        elif not urls.isWeb(trail.url):
+        elif not urls.isWeb(chain.url):
             continue
         elif refusal is None or refusal.reason == "limit" or refusal.isFault:
             unchecked["not requested yet" if refusal is None else refusal.rule] += 1

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from urllib.parse import unquote
 
 from walker.linkcheck.answers import Answer
-from walker.linkcheck.graph import Survey, Trail
+from walker.linkcheck.graph import LinkGraph, RedirectChain
 from walker.model import urls
 
 _NO_SUCH_PAGE = "walker-no-such-page-5b1e7c90d4"
@@ -27,11 +27,11 @@ _FRONT_DOOR = re.compile(r"/(?:(?:index|default|home)(?:\.\w+)?/?)?", re.IGNOREC
 _WORD = re.compile(r"[^\W_]+")
 
 
-def probesFor(survey: Survey, *, besideTargets: bool) -> list[str]:
+def probesFor(graph: LinkGraph, *, besideTargets: bool) -> list[str]:
     """The URLs that cannot exist and are worth asking for."""
-    starts = map(survey.trail, survey.run.targets if besideTargets else ())
-    folders = [urls.join(trail.url, ".") for trail in starts if trail.answer and trail.answer.isPage]
-    for url in sorted(url for url in survey.wanted if _looksMissing(url, survey.trail(url))):
+    starts = map(graph.chainOf, graph.run.targets if besideTargets else ())
+    folders = [urls.join(chain.url, ".") for chain in starts if chain.answer and chain.answer.isPage]
+    for url in sorted(url for url in graph.inlinks if _looksMissing(url, graph.chainOf(url))):
         folders.append(urls.join(url, ".." if urls.pathOf(url).endswith("/") else "."))
     byHost: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for folder in filter(None, folders):
@@ -40,54 +40,54 @@ def probesFor(survey: Survey, *, besideTargets: bool) -> list[str]:
 
 
 class Lookalikes:
-    """Compares the links of a survey with those of its probes that were answered with a page."""
+    """Compares the links of a graph with those of its probes that were answered with a page."""
 
-    def __init__(self, survey: Survey) -> None:
-        self._survey = survey
-        self._probes: defaultdict[str, list[Trail]] = defaultdict(list)
-        for url in sorted(url for url in survey.followedUp if url.endswith("/" + _NO_SUCH_PAGE)):
-            if (trail := survey.trail(url)).answer and trail.answer.isPage:
-                self._probes[urls.originOf(url)].append(trail)
+    def __init__(self, graph: LinkGraph) -> None:
+        self._graph = graph
+        self._probes: defaultdict[str, list[RedirectChain]] = defaultdict(list)
+        for url in sorted(url for url in graph.followedUp if url.endswith("/" + _NO_SUCH_PAGE)):
+            if (chain := graph.chainOf(url)).answer and chain.answer.isPage:
+                self._probes[urls.originOf(url)].append(chain)
 
     def toCompare(self) -> Iterator[Answer]:
         """The answers of which only the text can tell."""
-        for url in self._survey.wanted if self._probes else ():
+        for url in self._graph.inlinks if self._probes else ():
             for page, probe in self._pairs(url):
                 if page.digest != probe.digest and (not page.isRead or _haveSameTitle(page, probe)):
                     yield page
 
     def isSoft404(self, url: str, textOf: Callable[[Answer], str]) -> bool:
-        trail = self._survey.trail(url)
-        if trail.hops and not _isSamePlace(url, trail.url) and self._mayBeMissing(url):
+        chain = self._graph.chainOf(url)
+        if chain.hops and not _isSamePlace(url, chain.url) and self._mayBeMissing(url):
             ends = (probe.url for probe in self._probes.get(urls.originOf(url), ()) if probe.hops)
-            if trail.url in ends:
+            if chain.url in ends:
                 return True
         return any(_areAlike(page, probe, textOf) for page, probe in self._pairs(url))
 
     def _pairs(self, url: str) -> Iterator[tuple[Answer, Answer]]:
-        trail = self._survey.trail(url)
-        if trail.answer and trail.answer.isPage and self._mayBeMissing(trail.url):
-            for probe in self._probes.get(urls.originOf(trail.url), ()):
+        chain = self._graph.chainOf(url)
+        if chain.answer and chain.answer.isPage and self._mayBeMissing(chain.url):
+            for probe in self._probes.get(urls.originOf(chain.url), ()):
                 if probe.answer and not probe.hops:
-                    yield trail.answer, probe.answer
+                    yield chain.answer, probe.answer
 
     def _mayBeMissing(self, url: str) -> bool:
         """Some sites answer a wrong address with their front page, which is not missing for that."""
-        wanted = self._survey.wanted.get(url)
-        return not (wanted and "target" in wanted.kinds) and not _FRONT_DOOR.fullmatch(urls.pathOf(url))
+        inlinks = self._graph.inlinks.get(url)
+        return not (inlinks and "target" in inlinks.kinds) and not _FRONT_DOOR.fullmatch(urls.pathOf(url))
 
 
-def _looksMissing(url: str, trail: Trail) -> bool:
-    if not (trail.answer and trail.answer.isPage):
+def _looksMissing(url: str, chain: RedirectChain) -> bool:
+    if not (chain.answer and chain.answer.isPage):
         return False
-    end = urls.pathOf(trail.url)
+    end = urls.pathOf(chain.url)
     wasSentAway = (
-        trail.hops
-        and urls.hostOf(url) == urls.hostOf(trail.url)
-        and not _isSamePlace(url, trail.url)
+        chain.hops
+        and urls.hostOf(url) == urls.hostOf(chain.url)
+        and not _isSamePlace(url, chain.url)
         and (_FRONT_DOOR.fullmatch(end) or _SOUNDS_MISSING.search(end.replace("-", " ")))
     )
-    return bool(wasSentAway or _SOUNDS_MISSING.search(trail.answer.title or ""))
+    return bool(wasSentAway or _SOUNDS_MISSING.search(chain.answer.title or ""))
 
 
 def _isSamePlace(url: str, other: str) -> bool:

@@ -1,13 +1,14 @@
-"""What a check keeps in a crawl file, in tables that a crawl never looks at. Every call blocks."""
+"""What a check keeps in a crawl file, in tables that a crawl never looks at. Its functions block."""
 
 from __future__ import annotations
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
+from walker._util.threads import Threads
 from walker.errors import StoreError
 from walker.linkcheck.answers import Answer
 from walker.model.link import Refusal
@@ -17,6 +18,7 @@ from walker.store.sqlite.reader import StoredCrawl
 #: A URL, and a fragment or nothing.
 Target: TypeAlias = tuple[str, str]
 
+_WRITTEN_AT_ONCE = 200
 _TABLES = """
     CREATE TABLE IF NOT EXISTS check_answers (
         url TEXT PRIMARY KEY, run INTEGER NOT NULL, with_crawl INTEGER NOT NULL, answer TEXT NOT NULL);
@@ -44,20 +46,43 @@ def readFaults(stored: StoredCrawl) -> dict[Target, str]:
     return {(url, fragment): since for url, fragment, since in _query(stored, "SELECT * FROM check_faults")}
 
 
-def writeAnswers(path: str, run: int, answers: Iterable[Answer], withCrawl: bool) -> None:
-    rows = [(answer.url, run, withCrawl, answer.toJSON()) for answer in answers]
-    with _transaction(path) as database:
-        database.executemany("REPLACE INTO check_answers VALUES (?, ?, ?, ?)", rows)
+class AnswerLog:
+    """Writes a follow-up's answers in batches. Unless the crawl `isLive`, a file that can only be read is no error."""
 
+    #: The id of the run that is being checked.
+    run = 0
 
-def writeConclusion(path: str, run: int, refusals: Mapping[str, Refusal], faults: Mapping[Target, str]) -> None:
-    with _transaction(path) as database:
-        database.execute("DELETE FROM check_answers WHERE run < ?", [run])
-        database.execute("DELETE FROM check_skips")
-        skips = [(url, run, refusal.rule, refusal.reason) for url, refusal in refusals.items()]
-        database.executemany("INSERT INTO check_skips VALUES (?, ?, ?, ?)", skips)
-        database.execute("DELETE FROM check_faults")
-        database.executemany("INSERT INTO check_faults VALUES (?, ?, ?)", [(*key, at) for key, at in faults.items()])
+    def __init__(self, path: str, threads: Threads, *, isLive: bool) -> None:
+        self._path = path
+        self._threads = threads
+        self._isLive = isLive
+        self._excused = () if isLive else (StoreError,)
+        self._unwritten: list[Answer] = []
+
+    async def add(self, answer: Answer) -> None:
+        self._unwritten.append(answer)
+        if len(self._unwritten) >= _WRITTEN_AT_ONCE:
+            await self.flush()
+
+    async def flush(self) -> None:
+        answers, self._unwritten = self._unwritten, []
+        if answers:
+            await self._threads.run(self._write, answers)
+
+    def conclude(self, refusals: Mapping[str, Refusal], faults: Mapping[Target, str]) -> None:
+        skips = [(url, self.run, refusal.rule, refusal.reason) for url, refusal in refusals.items()]
+        since = [(*target, at) for target, at in faults.items()]
+        with suppress(*self._excused), _transaction(self._path) as database:
+            database.execute("DELETE FROM check_answers WHERE run < ?", [self.run])
+            database.execute("DELETE FROM check_skips")
+            database.executemany("INSERT INTO check_skips VALUES (?, ?, ?, ?)", skips)
+            database.execute("DELETE FROM check_faults")
+            database.executemany("INSERT INTO check_faults VALUES (?, ?, ?)", since)
+
+    def _write(self, answers: Iterable[Answer]) -> None:
+        rows = [(answer.url, self.run, self._isLive, answer.toJSON()) for answer in answers]
+        with suppress(*self._excused), _transaction(self._path) as database:
+            database.executemany("REPLACE INTO check_answers VALUES (?, ?, ?, ?)", rows)
 
 
 def _query(stored: StoredCrawl, sql: str, *parameters: object) -> Iterable[tuple[str, ...]]:

@@ -4,31 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from walker.linkcheck.graph import Survey
+from walker.linkcheck.graph import LinkGraph
 from walker.linkcheck.storage import Target
 from walker.linkcheck.verdicts import MISSING, verdictOn
 from walker.reports.history import lastSeen
 from walker.store.sqlite.reader import StoredCrawl
 
 
-def undecidedAmong(faults: Collection[Target], survey: Survey, stored: StoredCrawl) -> set[Target]:
+def undecidedAmong(faults: Collection[Target], graph: LinkGraph, stored: StoredCrawl) -> set[Target]:
     """Those that gave no good answer, and those that are linked only from pages that are down or hidden."""
     linked = {
         (url, fragment)
         for url, fragment in faults
-        if url in survey.wanted and (not fragment or fragment in survey.wanted[url].fragments)
+        if url in graph.inlinks and (not fragment or fragment in graph.inlinks[url].fragments)
     }
-    unanswered = {target for target in linked if not (answer := survey.trail(target[0]).answer) or verdictOn(answer)}
+    unanswered = {target for target in linked if not (answer := graph.chainOf(target[0]).answer) or verdictOn(answer)}
     unlinked = set(faults) - linked
     if not unlinked:
         return unanswered
-    return unanswered | (unlinked if _isAStylesheetDown(survey) else _linkedOutOfSight(unlinked, stored))
+    return unanswered | (unlinked if _isAStylesheetDown(graph) else _linkedOutOfSight(unlinked, stored))
 
 
-def _isAStylesheetDown(survey: Survey) -> bool:
+def _isAStylesheetDown(graph: LinkGraph) -> bool:
     """What it referred to is not kept from one check to the next, so that may be anything."""
-    stylesheets = (url for url, wanted in survey.wanted.items() if "stylesheet" in wanted.kinds)
-    answers = (survey.trail(url).answer for url in stylesheets if survey.isOwn(url, "stylesheet"))
+    stylesheets = (url for url, wanted in graph.inlinks.items() if "stylesheet" in wanted.kinds)
+    answers = (graph.chainOf(url).answer for url in stylesheets if graph.isOwn(url, "stylesheet"))
     return any(answer and answer.hasFailed and answer.status not in MISSING for answer in answers)
 
 

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from http import HTTPStatus
 
+from walker.errors import AddressNotPublic, ConnectionRefused, HandshakeCut, HostDown, HostPaused, ProxyError, classOf
 from walker.linkcheck.answers import Answer
 from walker.model.page import REDIRECTS
 
 MISSING = (404, 410)
 
 _BY_ERROR = {"dns": "broken", "tls": "broken", "connect": "unreachable", "redirect-loop": "broken"}
-# Where the kind of error is not enough, by the words of its detail.
-_BY_DETAIL = (
-    ("the proxy", "unreachable"),
-    ("--public-only", "blocked"),
-    ("asked for a pause", "blocked"),
-    ("connection was refused", "broken"),
-    ("hung up during the TLS handshake", "unreachable"),
-)
+_BY_CAUSE = {
+    ConnectionRefused: "broken",
+    ProxyError: "unreachable",
+    HandshakeCut: "unreachable",
+    HostDown: "unreachable",
+    AddressNotPublic: "blocked",
+    HostPaused: "blocked",
+}
 
 
 def verdictOn(answer: Answer) -> tuple[str, str] | None:
@@ -33,8 +34,7 @@ def verdictOn(answer: Answer) -> tuple[str, str] | None:
     if status >= 400:
         return "blocked", inWords(status)
     if error and error != "too-large":
-        telling = (verdict for words, verdict in _BY_DETAIL if words in detail)
-        return next(telling, _BY_ERROR.get(error, "unreachable")), detail
+        return _BY_CAUSE.get(classOf(answer.cause)) or _BY_ERROR.get(error, "unreachable"), detail
     if status in REDIRECTS and not answer.location:
         return "broken", f"{inWords(status)}, with no valid address to go to"
     if status >= 300 and not answer.location:

@@ -2,16 +2,17 @@ from __future__ import annotations
 
 import hashlib
 import re
+import weakref
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
+from typing import Any, ClassVar
 
 from walker._util.lazy import lazy
-from walker.errors import DownloadError
 from walker.markup import charset, media
 from walker.markup.reading import Reading, anchorsOf, read, titleOf
 from walker.markup.tree import Element, parseHTML
 from walker.model import urls
+from walker.model.exchange import Exchange
 from walker.model.headers import Headers
 from walker.model.link import Link, Links
 from walker.model.visit import Visit
@@ -25,10 +26,17 @@ _DIRECTIVES_WITH_VALUES = ("unavailable_after", "max-snippet", "max-image-previe
 
 class Page:
     """
-    A response. What is worked out from it is worked out on first use, and may be set instead.
+    A response. Its title, text, tree and the like are computed on first use, and can also be assigned.
 
     `body` is inflated. `extra` is where a collector or a parser leaves whatever it likes for the hooks.
     """
+
+    #: True if `body` is not the whole body, as after a HEAD.
+    isPartial = False
+    #: Why some of its links could not be read, if so.
+    missingLinks: str | None = None
+    #: The request and the response as they crossed the wire.
+    exchange = Exchange()
 
     def __init__(
         self,
@@ -51,10 +59,24 @@ class Page:
         self.depth = depth
         self.parent = parent
         self.links = Links.of(links) if links or isinstance(links, Links) else _NO_LINKS
-        self.extra = {} if extra is None else extra
+        if extra is not None:
+            self.extra = extra
 
     def __repr__(self) -> str:
         return f"<Page {self.status} {self.url}>"
+
+    @property
+    def extra(self) -> dict[str, Any]:
+        """Whatever a collector or a parser leaves for the hooks. walker reads nothing from it."""
+        return self._extra
+
+    @extra.setter
+    def extra(self, values: Mapping[str, object]) -> None:
+        self._extra = _Extra(self, values)
+
+    @lazy
+    def _extra(self) -> dict[str, object]:
+        return _Extra(self, {})
 
     @lazy
     def visit(self) -> Visit:
@@ -144,19 +166,47 @@ class Page:
         return any(whom in ("robots", robot.lower()) and word in (directive, "none") for whom, word in self.robotsTags)
 
 
+class _Extra(dict[str, object]):
+    """`Page.extra`. The keys under which it used to hold a page's own fields still lead to them."""
+
+    _OF_PAGE: ClassVar = {"partial": "isPartial", "limit": "missingLinks"}
+    _OF_EXCHANGE: ClassVar = {"bodyAsSent": "body", "headersAsSent": "headers"} | {
+        name: name for name in ("method", "requestHeaders", "statusLine")
+    }
+
+    def __init__(self, page: Page, values: Mapping[str, object]) -> None:
+        self._page = weakref.ref(page)  # a cycle would keep the body until the next collection
+        for key, value in values.items():
+            self[key] = value
+
+    def __setitem__(self, key: str, value: object) -> None:
+        super().__setitem__(key, value)
+        if (page := self._page()) and key in self._OF_PAGE:
+            setattr(page, self._OF_PAGE[key], value)
+        elif page and key in self._OF_EXCHANGE:
+            page.exchange = replace(page.exchange, **{self._OF_EXCHANGE[key]: value})  # type: ignore[arg-type]
+
+    def __missing__(self, key: str) -> object:
+        owner, names = (page := self._page()), self._OF_PAGE
+        if key in self._OF_EXCHANGE:
+            owner, names = page and page.exchange, self._OF_EXCHANGE  # type: ignore[assignment]
+        if (value := getattr(owner, names.get(key, ""), None)) in (None, False):
+            raise KeyError(key)
+        return value
+
+    def __contains__(self, key: object) -> bool:
+        return self.get(str(key), self) is not self
+
+    def __reduce__(self) -> tuple[type, tuple[object]]:
+        return dict, (dict(self),)
+
+    def get(self, key: str, default: object = None, /) -> object:
+        try:
+            return self[key]
+        except KeyError:
+            return default
+
+
 def escapeRawBytes(value: str) -> str:
     """A header's URL with its non-ASCII bytes percent-encoded, as browsers send them back."""
     return _RAW_BYTE.sub(lambda byte: f"%{ord(byte[0]):02X}", value)
-
-
-@dataclass(slots=True)
-class Result:
-    """What came of a visit in the end. A failure has an `error`, and a `page` too if any answer came."""
-
-    visit: Visit
-    page: Page | None
-    error: DownloadError | None = None
-    startedAt: float = 0.0
-    elapsed: float = 0.0
-    #: False where the host was already known to be out of reach.
-    wasRequested: bool = True

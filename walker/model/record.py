@@ -11,7 +11,8 @@ from typing import Any
 
 from walker.markup import media
 from walker.model.link import Link, Links
-from walker.model.page import Page, Result
+from walker.model.page import Page
+from walker.model.result import Result
 
 COLUMNS = (
     *("url", "depth", "parent", "kind", "status", "error", "detail", "location"),

@@ -14,14 +14,10 @@ from urllib.parse import unquote
 
 import ada_url
 
-from walker.errors import UsageError
-
 WEB = ("http://", "https://")
 POSTGRESQL = ("postgresql://", "postgres://")
 
-_HAS_SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:(?!\d+(?:[/?#]|$))")
 _USERINFO = re.compile(r"^([^/]*//)?[^/?#]*@")
-_HOSTNAME = re.compile(r"[\w:][\w.:-]*")
 _IP_ADDRESS = re.compile(r"[\d.]+|.*:.*")
 
 
@@ -37,17 +33,6 @@ def normalize(url: str) -> str | None:
     """The standard spelling of an absolute URL, without its fragment, or None if it is not valid."""
     absolute = join(url, "#")
     return absolute and absolute.partition("#")[0]
-
-
-def parseTarget(text: str) -> str:
-    """The URL that someone means by `text`: a bare ``example.org`` gets ``https://``."""
-    typed = text.strip()
-    url = normalize(typed if _HAS_SCHEME.match(typed) else "https://" + typed)
-    if url is None or typed.startswith(("/", ".")) or (isWeb(url) and not _HOSTNAME.fullmatch(hostnameOf(url))):
-        raise UsageError(f"{withoutUserinfo(text)!r} is not a valid URL")
-    if not isWeb(url):
-        raise UsageError(f"{withoutUserinfo(text)!r} is not an http or https URL")
-    return url
 
 
 def isWeb(url: str) -> bool:

@@ -1,11 +1,14 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+_IDEMPOTENT = ("GET", "HEAD", "OPTIONS", "PUT", "DELETE")
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """How to ask for a URL, where a plain GET is not what is wanted."""
+    """The method, headers and body with which a URL is requested, and how much of the response to read."""
 
     method: str = "GET"
     headers: tuple[tuple[str, str], ...] = ()
@@ -14,8 +17,18 @@ class Request:
     firstBytes: int | None = None
     #: Read the body only if it is a document that may hold links.
     documentsOnly: bool = False
-    #: Keep the body however large it is, whatever ``Settings.keepBodies`` says.
+    #: Download and keep the whole body, whatever ``Settings.keepBodies`` says and although it has not changed.
     keepBody: bool = False
+    #: Whether to retry it after a failure that may pass. By default, only if its method is idempotent.
+    retry: bool | None = None
+    #: False asks for the response as the server sends it, even in a crawl that renders.
+    render: bool = True
+    #: Called when the request has waited its turn, just before it is sent.
+    whenSent: Callable[[], object] | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def mayBeRetried(self) -> bool:
+        return self.method in _IDEMPOTENT if self.retry is None else self.retry
 
 
 GET = Request()

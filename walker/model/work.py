@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
+from walker._util.jsontext import JSON
 from walker.model.visit import Visit
 
 
@@ -21,7 +21,7 @@ class Batch:
     #: ``exhausted`` or ``max-pages``, once nothing is on lease and nothing more can be.
     ending: str | None = None
     #: What an earlier run or another worker has learnt, and this one has not been told.
-    facts: Mapping[str, Any] = field(default_factory=dict)
+    facts: Mapping[str, JSON] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
@@ -11,12 +11,9 @@ from zope.interface import implementer
 from walker._util.threads import Threads
 from walker._util.waiting import Timer, Waiters
 from walker.errors import AbortCrawl
-from walker.interfaces import ICheckpointed, IDownloadEndHook, IDownloadFailedHook, ILifecycle, IOutput
-from walker.model.page import Result
+from walker.interfaces import ICheckpointed, IDownloadEndHook, IDownloadFailedHook, ILifecycle, IOutput, ISender
+from walker.model.result import Result
 from walker.outputs.sinks import STANDARD_OUTPUT, FileSink, StreamSink, isFile, whyUnwritable
-
-if TYPE_CHECKING:
-    from walker.engine.sender import WalkerSender
 
 _FLUSH_AFTER = 0.1
 _FLUSH_AT = 64 * 1024
@@ -58,9 +55,11 @@ class AppendingOutput:
         """What comes before the first record."""
         return b""
 
-    def open(self, sender: WalkerSender) -> None:
+    def open(self, sender: ISender) -> None:
         if reason := whyUnwritable(self.path):
             raise AbortCrawl(f"cannot write {self.path}: {reason}")
+        if self.needsBodies:
+            sender.requireBodies()
         self._timer = Timer(sender.reactor, self._flush)
         self._threads = Threads(sender.reactor, "walker-output")
 

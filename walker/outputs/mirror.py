@@ -14,7 +14,6 @@ import hashlib
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from twisted.internet.defer import Deferred
@@ -22,12 +21,9 @@ from zope.interface import implementer
 
 from walker._util.threads import Threads
 from walker.errors import AbortCrawl
-from walker.interfaces import IDownloadEndHook, ILifecycle
+from walker.interfaces import IDownloadEndHook, ILifecycle, ISender
 from walker.model import urls
 from walker.model.page import Page
-
-if TYPE_CHECKING:
-    from walker.engine.sender import WalkerSender
 
 _LONGEST_NAME = 200
 _LONGEST_PATH = 1000
@@ -44,14 +40,15 @@ class MirrorOutput:
         # For each index.html written: whether it came from the folder's own URL.
         self._indexes: dict[Path, bool] = {}
 
-    def open(self, sender: WalkerSender) -> None:
+    def open(self, sender: ISender) -> None:
+        sender.requireBodies()
         self._threads = Threads(sender.reactor, "walker-mirror")
 
     def close(self) -> None:
         self._threads.stop()
 
     def notifyDownloadEnd(self, page: Page) -> Deferred[None] | None:
-        if page.status >= 300 or page.extra.get("partial"):
+        if page.status >= 300 or page.isPartial:
             return None
         return self._threads.run(self._save, page.url, page.body)
 

@@ -7,8 +7,8 @@ import os
 from collections.abc import Sequence
 
 from walker.errors import UsageError
-from walker.model.page import Result
 from walker.model.record import COLUMNS, recordOf
+from walker.model.result import Result
 from walker.outputs.appending import AppendingOutput
 from walker.outputs.text import csvLine, jsonLine
 

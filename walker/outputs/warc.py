@@ -12,8 +12,9 @@ from warcio.warcwriter import WARCWriter
 
 from walker._version import VERSION
 from walker.model import urls
-from walker.model.page import Page, Result
+from walker.model.page import Page
 from walker.model.record import timestamp
+from walker.model.result import Result
 from walker.outputs.appending import AppendingOutput
 
 _WORTH_A_THREAD = 256 * 1024
@@ -79,24 +80,24 @@ class WARCOutput(AppendingOutput):
             writer.write_record(record("metadata", note.encode(), warc_content_type="application/warc-fields"))
             return bytes(writer.out.getvalue())
         request = record("request", b"", http_headers=_requestHead(page))
-        if page.extra.get("partial") or (error and error.error in _TRUNCATIONS):
+        if page.isPartial or (error and error.error in _TRUNCATIONS):
             fields["WARC-Truncated"] = _TRUNCATIONS.get(str(error and error.error), "unspecified")
-        payload = page.extra.get("bodyAsSent", page.body)
+        payload = page.body if page.exchange.body is None else page.exchange.body
         writer.write_request_response_pair(request, record("response", payload, http_headers=_responseHead(page)))
         return bytes(writer.out.getvalue())
 
 
 def _requestHead(page: Page) -> _ExactHeaders:
-    fields = page.extra.get("requestHeaders", [("Host", urls.hostOf(page.url))])
-    line = f"{page.extra.get('method', 'GET')} {urls.pathAndQueryOf(page.url)} HTTP/1.1"
+    fields = page.exchange.requestHeaders or [("Host", urls.hostOf(page.url))]
+    line = f"{page.exchange.method} {urls.pathAndQueryOf(page.url)} HTTP/1.1"
     return _ExactHeaders(line, list(fields), is_http_request=True)
 
 
 def _responseHead(page: Page) -> _ExactHeaders:
     """A header that would have a reader undo what has already been undone is renamed."""
-    headers = page.extra.get("headersAsSent", page.headers)
-    undone = {"transfer-encoding"} if "bodyAsSent" in page.extra else {"transfer-encoding", "content-encoding"}
+    headers = page.exchange.headers or page.headers
+    undone = {"transfer-encoding"} if page.exchange.body is not None else {"transfer-encoding", "content-encoding"}
     fields = [(f"X-Walker-{name}" if name.lower() in undone else name, value) for name, value in headers.fields]
-    line = page.extra.get("statusLine", f"HTTP/1.1 {page.status} {responses.get(page.status, '')}")
+    line = page.exchange.statusLine or f"HTTP/1.1 {page.status} {responses.get(page.status, '')}"
     protocol, _, status = line.partition(" ")
     return _ExactHeaders(status, fields, protocol=protocol)

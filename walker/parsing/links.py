@@ -116,7 +116,7 @@ def _withinSizeLimit(page: Page) -> Iterator[Link]:
     try:
         yield from sitemapLinks(page)
     except SitemapTooLarge:
-        page.extra["limit"] = "the sitemap is over 64 MiB, and the rest of it was not read"
+        page.missingLinks = "the sitemap is over 64 MiB, and the rest of it was not read"
 
 
 def _isAddress(url: str) -> bool:

@@ -60,7 +60,8 @@ class Actions:
 
     def allowVisit(self, visit: Visit) -> bool | Refusal:
         """A stored queue may come from a run that had no credentials, or no such filter."""
-        sign = visit.kind != "target" and signInURL(visit.url, self._hasCredentials(), visit.purpose in ASSET_KINDS)
+        isExempt = visit.kind in ("target", "fetch", "data")  # asked for by the user, a plugin or the page's script
+        sign = not isExempt and signInURL(visit.url, self._hasCredentials(), visit.purpose in ASSET_KINDS)
         return not sign or self._verdict(visit.url, sign)
 
     def _verdict(self, url: str, sign: str) -> bool | Refusal:

@@ -1,12 +1,12 @@
 """
-How a host is bearing up, and what follows from that: its pace, and whether a failure is worth another try.
+A host's health, and what follows from it: its pace, and whether a failure is worth a retry.
 
-Signs of overload add *strain*, which halves the requests open at once and doubles the gap between them.
-Good answers take it away again.
+Each sign of overload raises the host's *throttle level*, which halves the requests open at once and doubles the gap
+between them. Good responses lower it again.
 
-Many failures in a row mean either that the host is down or that those URLs are bad. A page that worked before
-tells which. A host that is down is waited for, and then closed for a while; bad URLs are spared retries. Either
-way, the cost is bounded.
+Many failures in a row mean either that the host is down or that those URLs are bad. Requesting a page that worked
+before tells which. A host that is down is waited for, and then its URLs fail without a request for a while. Bad URLs
+are no longer retried. Either way, the cost is bounded.
 """
 
 from __future__ import annotations
@@ -16,25 +16,28 @@ import random
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 
-from walker.errors import DownloadError
+from walker.errors import DownloadError, HostDown
+from walker.model.page import Page
 from walker.model.settings import Settings
 from walker.model.work import Pace
 
 MAX_CRAWL_DELAY = 60.0
 MAX_RETRY_AFTER = 600.0
+#: With a host after it, the key of the fact that says until when that host has asked to be left alone.
+PAUSE_FACT = "paused until "
 
 _RETRIED_STATUSES = frozenset({408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524})
 _OVERLOAD_STATUSES = (429, 502, 503, 504)
 _LONGEST_BACKOFF = 60.0
 _SMALLEST_GAP = 0.05
-_MOST_STRAIN = 6  # a gap of 0.8 s
-_MOST_STRAIN_WHEN_TOLD = 7  # 1.6 s, for a 429
-_STRAIN_WHEN_ALWAYS_BUSY = 4  # 0.2 s
+_HIGHEST_LEVEL = 6  # a gap of 0.8 s
+_HIGHEST_LEVEL_AFTER_429 = 7  # 1.6 s, for a 429
+_LEVEL_WHEN_ALWAYS_BUSY = 4  # 0.2 s
 _LOSSES_OF_A_FAILING_HOST = 10
 _FAILURES_OF_A_SUSPECT = 7  # more than were open together
 _MUCH_QUEUED = 20
 _PROOF_OF_LIFE_LASTS = 300.0
-_CLOSED_FOR = 60.0
+_DOWN_FOR = 60.0
 _LEAST_PATIENCE, _MOST_PATIENCE = 10.0, 600.0
 _PATIENCE_A_URL = 0.03
 _LONGEST_RATE_WINDOW = 70.0  # most rate limits are by the minute
@@ -51,15 +54,15 @@ def backoff(failures: int) -> float:
     return min(2.0 ** min(failures - 1, 16), _LONGEST_BACKOFF) * random.uniform(0.75, 1.25)
 
 
-def retryAfter(error: DownloadError, now: float) -> float:
+def retryAfter(page: Page | None, now: float) -> float:
     """The seconds that a 429 or a 503 asks for. A date is read by the server's own clock, if it shows it."""
-    if error.page is None or error.page.status not in (429, 503):
+    if page is None or page.status not in (429, 503):
         return 0.0
-    value = error.page.headers.get("retry-after", "").strip()
+    value = page.headers.get("retry-after", "").strip()
     try:
         seconds = float(value)
     except ValueError:
-        seconds = (_timestamp(value) or -math.inf) - (_timestamp(error.page.headers.get("date", "")) or now)
+        seconds = (_timestamp(value) or -math.inf) - (_timestamp(page.headers.get("date", "")) or now)
     return seconds if 0 < seconds < math.inf else 0.0
 
 
@@ -72,12 +75,14 @@ def _timestamp(date: str) -> float | None:
 
 
 class HostHealth:
+    """What one crawl has seen of one host."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.crawlDelay = 0.0
-        self._strain = 0.0
-        self._strainedAt = -math.inf
-        self._told = self._isBusy = False
+        self._level = 0.0
+        self._raisedAt = -math.inf
+        self._isRateLimited = self._isBusy = False
         self._firstAnswerAt: float | None = None
         self._lastAnswerAt = -math.inf
         self._failingSince: float | None = None
@@ -87,18 +92,17 @@ class HostHealth:
         self._hasGivenPage = False
         #: The last URL that gave a page, in this run or an earlier one.
         self.goodURL: str | None = None
-        self.pausedUntil = -math.inf
-        self._closedUntil = -math.inf
-        self._closedBecause = ("", "")
+        self._downUntil = -math.inf
+        self._downBecause = ("", "")
 
-    def pace(self, pause: float = 0.0) -> Pace:
-        strain = math.ceil(self._strain)
+    def pace(self) -> Pace:
+        level = math.ceil(self._level)
         if self._isFailing():
             # Going slower has not helped, and the queue has to end.
-            strain = min(strain, _STRAIN_WHEN_ALWAYS_BUSY if self._isBusy else 1)
-        gap = _SMALLEST_GAP * 2 ** (strain - 2) if strain > 1 else 0.0
-        limit = max(1, self._settings.perHost >> strain) if strain else None
-        return Pace(max(gap, min(self.crawlDelay, MAX_CRAWL_DELAY)), limit, pause)
+            level = min(level, _LEVEL_WHEN_ALWAYS_BUSY if self._isBusy else 1)
+        gap = _SMALLEST_GAP * 2 ** (level - 2) if level > 1 else 0.0
+        limit = max(1, self._settings.perHost >> level) if level else None
+        return Pace(max(gap, min(self.crawlDelay, MAX_CRAWL_DELAY)), limit)
 
     def answered(self, now: float) -> bool:
         """Note an answer that is not worth another try. Returns whether the pace may have changed."""
@@ -109,13 +113,13 @@ class HostHealth:
             self._failingSince, self._aliveUntil = None, -math.inf
             self._failing.clear()
             self._lossesInARow = 0
-        if not self._strain:
+        if not self._level:
             return False
-        self._strain = max(0.0, self._strain - (0.25 if self._told else 1))
+        self._level = max(0.0, self._level - (0.25 if self._isRateLimited else 1))
         return True
 
-    def failed(self, url: str, error: DownloadError, startedAt: float, now: float) -> float:
-        """Note a transient failure. Returns the seconds for which to pause the host."""
+    def failed(self, url: str, error: DownloadError, startedAt: float, now: float) -> None:
+        """Note a transient failure."""
         if self._failingSince is None:
             self._failingSince = now
         if len(self._failing) < _FAILURES_OF_A_SUSPECT:
@@ -123,23 +127,17 @@ class HostHealth:
         status = error.page.status if error.page and not error.error else None
         overloaded = status in _OVERLOAD_STATUSES or error.error in ("timeout", "connect", "dns")
         # Requests that were open together tell of the same overload.
-        if overloaded and startedAt >= self._strainedAt:
-            self._told, self._isBusy = status == 429, status is not None
-            self._strain = min(self._strain + 1, _MOST_STRAIN_WHEN_TOLD if self._told else _MOST_STRAIN)
-            self._strainedAt = now
-        pause = retryAfter(error, now)
-        if pause > MAX_RETRY_AFTER:
-            self.close(f"the host asked for a pause of {pause:,.0f} s", now, pause)
-            return 0.0
-        self.pausedUntil = max(self.pausedUntil, now + pause)
-        return pause
+        if overloaded and startedAt >= self._raisedAt:
+            self._isRateLimited, self._isBusy = status == 429, status is not None
+            self._level = min(self._level + 1, _HIGHEST_LEVEL_AFTER_429 if self._isRateLimited else _HIGHEST_LEVEL)
+            self._raisedAt = now
 
     def deservesRetry(self, failures: int, now: float) -> bool:
-        return failures <= self._settings.retries and not self._isFailing() and not self.whyClosed(now)
+        return failures <= self._settings.retries and not self._isFailing() and now >= self._downUntil
 
     def mayBeDown(self, error: DownloadError, now: float, queued: int) -> bool:
         """Whether to ask for a page that worked, before a URL is given up."""
-        if now < self._aliveUntil or self.whyClosed(now):
+        if now < self._aliveUntil or now < self._downUntil:
             return False
         if self.goodURL is None:
             return error.error == "timeout" and self._isFailing()
@@ -157,7 +155,7 @@ class HostHealth:
     def isWorthWaitingFor(self, now: float, queued: int) -> bool:
         """A host that is down is waited for as long as it had been up, and longer if much is at stake."""
         uptime = 0.0 if self._firstAnswerAt is None else self._lastAnswerAt - self._firstAnswerAt
-        least = _LONGEST_RATE_WINDOW if self._told else _LEAST_PATIENCE
+        least = _LONGEST_RATE_WINDOW if self._isRateLimited else _LEAST_PATIENCE
         patience = min(max(uptime, queued * _PATIENCE_A_URL, least), _MOST_PATIENCE)
         failingFor = 0.0 if self._failingSince is None else now - self._failingSince
         return self.goodURL is not None and self._settings.retries > 0 and failingFor < patience
@@ -166,12 +164,17 @@ class HostHealth:
         """Note that a URL's last try has failed."""
         self._lossesInARow += 1
 
-    def close(self, reason: str, now: float, seconds: float = _CLOSED_FOR, error: str = "timeout") -> None:
-        self._closedUntil, self._closedBecause = now + seconds, (error, f"not requested: {reason}")
-        self._strain = 0.0
+    def resetThrottle(self) -> None:
+        self._level = 0.0
 
-    def whyClosed(self, now: float) -> DownloadError | None:
-        return DownloadError(*self._closedBecause) if now < self._closedUntil else None
+    def markDown(self, error: DownloadError, now: float) -> None:
+        self._downUntil = now + _DOWN_FOR
+        self._downBecause = error.error or "timeout", f"not requested: the host is down: {error}"
+        self.resetThrottle()
+
+    def raiseIfDown(self, now: float) -> None:
+        if now < self._downUntil:
+            raise HostDown(*self._downBecause)
 
     def _isFailing(self) -> bool:
         return self._lossesInARow >= _LOSSES_OF_A_FAILING_HOST

@@ -12,7 +12,7 @@ EARLY = 1e-6
 _LATE = 0.005
 
 
-class HostTurns:
+class HostPace:
     """A gap counts from the latest start or answer, so that it holds as the server sees it."""
 
     __slots__ = ("gap", "lastActive", "limit", "open", "pausedUntil")

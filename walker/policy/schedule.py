@@ -1,16 +1,16 @@
 """
-Which queued URL goes next.
+The scheduler: which queued URL is leased next.
 
 Each host has its own breadth-first queue, and is in one of four places:
 
 * *ready*, a heap of those that may start a request now. The one with the fewest open goes first, so slow
   hosts cannot take every slot; among equals, the one with the shallowest URL;
-* *snoozed*, a heap of those that wait for a moment to come;
-* *barred*, waiting for a level to end or for room under the page limit;
+* *sleeping*, a heap of those that wait for a moment to come;
+* *blocked*, waiting for a level to end or for room under the page limit;
 * nowhere, because it has nothing queued or no free slot.
 
-Equals take turns. But in a crowd, a host's connection would be closed before its turn came round, so there it
-keeps the turn for a *spell*, within one level.
+Equals take turns. But among many hosts, a connection would be closed before its host's turn came round again. So
+there a host has *affinity*: it keeps the turn for a few seconds, within one level.
 
 Whatever changes a host marks it, and the next lease files it anew. A heap entry counts only while it holds
 the host's current ticket. The schedule forgets a URL when it is finished: its owner refuses duplicates.
@@ -30,14 +30,14 @@ from walker.model.settings import Settings
 from walker.model.urls import hostOf
 from walker.model.visit import Visit
 from walker.model.work import Batch, Pace
-from walker.policy.pacing import EARLY, HostTurns, TokenBucket
+from walker.policy.pacing import EARLY, HostPace, TokenBucket
 
 _CROWD = 32  # hosts
-_SPELL = 3.0  # seconds
+_AFFINITY = 3.0  # seconds
 
 
-class _Host(HostTurns):
-    __slots__ = ("levels", "returned", "spellDepth", "spellEnds", "ticket", "waiting")
+class _Host(HostPace):
+    __slots__ = ("affinityDepth", "affinityEnds", "levels", "returned", "ticket", "waiting")
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -46,7 +46,7 @@ class _Host(HostTurns):
         #: How many URLs wait at each depth. A level's deque may also hold some that have moved on.
         self.waiting: dict[int, int] = {}
         self.ticket = 0
-        self.spellDepth, self.spellEnds = 0, -math.inf
+        self.affinityDepth, self.affinityEnds = 0, -math.inf
 
     def countOut(self, depth: int) -> None:
         self.waiting[depth] -= 1
@@ -77,8 +77,8 @@ class Schedule:
         self._givenBack: set[str] = set()
         self._unfinishedAt: Counter[int] = Counter()
         self._ready: list[tuple[int, int, int, int, _Host]] = []
-        self._snoozed: list[tuple[float, int, _Host]] = []
-        self._barred: dict[_Host, None] = {}
+        self._sleeping: list[tuple[float, int, _Host]] = []
+        self._blocked: dict[_Host, None] = {}
         self._changed: dict[_Host, None] = {}
         self._tickets = itertools.count(1)
         self._deepestAllowed = -1.0
@@ -128,7 +128,7 @@ class Schedule:
                     host.open += 1
                     host.lastActive = now
                     if place > 0:  # it has waited for this turn
-                        host.spellDepth, host.spellEnds = depth, now + _SPELL
+                        host.affinityDepth, host.affinityEnds = depth, now + _AFFINITY
                     self._bucket.take(now)
                     visits.append(visit)
                 self._file(host, now)
@@ -218,8 +218,8 @@ class Schedule:
             host = self._hostFor(visit.url)
             host.returned.append(visit)
             self._changed[host] = None
-        while self._snoozed and self._snoozed[0][0] <= now + EARLY:
-            _, ticket, host = heappop(self._snoozed)
+        while self._sleeping and self._sleeping[0][0] <= now + EARLY:
+            _, ticket, host = heappop(self._sleeping)
             if ticket == host.ticket:
                 self._changed[host] = None
         before = self._deepestAllowed
@@ -227,13 +227,13 @@ class Schedule:
         level = math.inf if self._settings.maxDepth is None else min(self._unfinishedAt, default=0)
         self._deepestAllowed = level if self._hasRoom() else -1
         if self._deepestAllowed > before:
-            self._changed.update(self._barred)
-            self._barred.clear()
+            self._changed.update(self._blocked)
+            self._blocked.clear()
         for host in self._changed:
             self._file(host, now)
         self._changed.clear()
         self._dropStale(self._ready)
-        self._dropStale(self._snoozed)
+        self._dropStale(self._sleeping)
 
     def _dropStale(self, heap: list[Any]) -> None:
         if len(heap) > 2 * len(self._hosts) + 16:
@@ -246,11 +246,11 @@ class Schedule:
             return
         depth = host.returned[0].depth if host.returned else min(host.waiting)
         if not host.returned and depth > self._deepestAllowed:
-            self._barred[host] = None
+            self._blocked[host] = None
         elif host.nextStart > now + EARLY:
-            heappush(self._snoozed, (host.nextStart, host.ticket, host))
+            heappush(self._sleeping, (host.nextStart, host.ticket, host))
         else:
-            goesFirst = now < host.spellEnds and depth == host.spellDepth and len(self._hosts) > _CROWD
+            goesFirst = now < host.affinityEnds and depth == host.affinityDepth and len(self._hosts) > _CROWD
             heappush(self._ready, (host.open, depth, -host.ticket if goesFirst else host.ticket, host.ticket, host))
 
     def _take(self, host: _Host) -> Visit | None:
@@ -270,7 +270,7 @@ class Schedule:
         return Visit(url, *_placeOf(self._waiting.pop(url)))
 
     def _wait(self, now: float) -> float | None:
-        moments = [heap[0][0] for heap in (self._delayed, self._snoozed) if heap]
+        moments = [heap[0][0] for heap in (self._delayed, self._sleeping) if heap]
         if self._ready and self._bucket.nextStart > now + EARLY:
             moments.append(self._bucket.nextStart)
         return max(0.0, min(moments) - now) if moments else None

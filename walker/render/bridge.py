@@ -8,13 +8,15 @@ from typing import Any, TypeVar
 
 from twisted.internet.defer import Deferred
 
+from walker._util.reactor import IReactor
+
 T = TypeVar("T")
 
 
 class Bridge:
     """An asyncio loop in a thread of its own, so that it works beside any reactor."""
 
-    def __init__(self, reactor: Any, name: str) -> None:
+    def __init__(self, reactor: IReactor, name: str) -> None:
         self._reactor = reactor
         self._name = name
 

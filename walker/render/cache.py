@@ -44,8 +44,10 @@ class Cache:
 
 
 def _weightOf(page: Page) -> int:
-    return len(page.body) + len(page.extra.get("bodyAsSent", b"")) + _OVERHEAD
+    return len(page.body) + len(page.exchange.body or b"") + _OVERHEAD
 
 
 def _copyOf(page: Page) -> Page:
-    return Page(page.url, page.status, page.headers, page.body, extra=dict(page.extra))
+    copy = Page(page.url, page.status, page.headers, page.body, extra=dict(page.extra))
+    copy.exchange = page.exchange
+    return copy

@@ -16,6 +16,7 @@ from typing import Any
 from twisted.internet.defer import CancelledError, Deferred, fail
 from twisted.python.failure import Failure
 
+from walker._util.reactor import IReactor
 from walker.render.bridge import Bridge
 
 _UNWANTED_FEATURES = (
@@ -63,7 +64,7 @@ def script(name: str) -> str:
 class Chromium:
     """Its private coroutines run on the bridge, and all else on the reactor."""
 
-    def __init__(self, reactor: Any, program: str, userAgent: str) -> None:
+    def __init__(self, reactor: IReactor, program: str, userAgent: str) -> None:
         self._reactor = reactor
         self._program = program
         self._userAgent = userAgent

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from twisted.internet.defer import TimeoutError, ensureDeferred
 
 from walker._util.waiting import sleep
 from walker.errors import DownloadError
+from walker.http.cookies import CookieJar
+from walker.interfaces import ISender
 from walker.model.page import Page
 from walker.render.chromium import BrowserError, Tab, script
 from walker.render.cookies import CookieMirror
 from walker.render.network import Network
 from walker.render.pages import Rendering
 from walker.render.traffic import Traffic
-
-if TYPE_CHECKING:
-    from walker.engine.sender import WalkerSender
 
 #: A page with a clock or a carousel never settles. It is taken after this long with no request and no new link.
 PATIENCE = 4.0
@@ -34,7 +33,7 @@ _GRACE = 3.0
 
 
 class Loading:
-    def __init__(self, tab: Tab, page: Page, sender: WalkerSender, network: Network, waitFor: str | None) -> None:
+    def __init__(self, tab: Tab, page: Page, sender: ISender, network: Network, waitFor: str | None) -> None:
         self._tab = tab
         self._page = page
         self._network = network
@@ -42,7 +41,7 @@ class Loading:
         self._sender = sender
         self._reactor = sender.reactor
         self._settings = sender.settings
-        self._cookies = CookieMirror(sender.cookies, tab)
+        self._cookies = CookieMirror(sender.cookies if isinstance(sender.cookies, CookieJar) else None, tab)
         self._deadline = self._reactor.seconds() + self._settings.timeout
         self._lastDeadline = self._deadline + _MOST_HELD_BACK * self._settings.timeout
 
@@ -104,7 +103,9 @@ class Loading:
             waiting = f", and it was waiting for {traffic.open[0]}" if traffic.open else ""
             what = f"nothing matched {self._waitFor}" if self._waitFor else "the page did not load"
             raise self._timeout(f"{what} {within}{waiting}")
-        traffic.failures.update(dict.fromkeys(traffic.open, f"the page had no answer {within}"))
+        traffic.failures.update(
+            dict.fromkeys(traffic.open, DownloadError("timeout", f"the page had no answer {within}"))
+        )
 
     async def _glance(self) -> dict[str, Any]:
         try:

@@ -55,7 +55,9 @@ def visitFor(paused: dict[str, Any], pageURL: str) -> Visit | None:
         if name not in _NOT_SENT and not name.startswith("sec-ch-")
     )
     body = b"".join(b64decode(entry.get("bytes", "")) for entry in request.get("postDataEntries", ()))
-    return Visit(url, parent=pageURL, kind=kind, request=Request(request["method"], sent, body, keepBody=True))
+    # Whether to try again is for the page's script to decide.
+    asked = Request(request["method"], sent, body, keepBody=True, retry=False, render=False)
+    return Visit(url, parent=pageURL, kind=kind, request=asked)
 
 
 def answerFrom(page: Page, *, isDocument: bool) -> dict[str, Any]:

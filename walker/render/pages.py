@@ -6,15 +6,16 @@ import codecs
 import re
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from walker.errors import DownloadError, HostPaused, WalkerError
 from walker.markup import charset
 from walker.model import urls
 from walker.model.page import Page
 from walker.model.visit import Visit
 
 _FOLDER_ENDING = re.compile(r"(?:/index)?(?:\.html?)?/*$")
-_BUSY = frozenset(f"status {status}" for status in (429, 502, 503, 504))
+_BUSY = (429, 502, 503, 504)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +27,7 @@ class Rendering:
     destination: str | None = None
     cookiesSet: Collection[str] = ()
     isSettled: bool = True
-    failures: dict[str, str] = field(default_factory=dict)
+    failures: dict[str, WalkerError] = field(default_factory=dict)
 
 
 def pageFrom(rendering: Rendering, sent: Page, visit: Visit) -> Page:
@@ -43,23 +44,24 @@ def pageFrom(rendering: Rendering, sent: Page, visit: Visit) -> Page:
     else:
         return sent  # it left for about:blank or the like
     page.contentType, page.size = sent.contentType, sent.size
-    page.extra = {
-        "bodyAsSent": sent.body,
-        **sent.extra,
-        "headersAsSent": sent.headers,
-        "rendered": True,
-        "settled": rendering.isSettled,
-        "failedRequests": rendering.failures,
-    }
+    asSent = sent.body if sent.exchange.body is None else sent.exchange.body
+    page.exchange = replace(sent.exchange, headers=sent.headers, body=asSent)
+    failed = {url: str(error) for url, error in rendering.failures.items()}
+    page.extra.update(sent.extra, rendered=True, settled=rendering.isSettled, failedRequests=failed)
     if missed := _missedForNow(rendering, visit):
-        page.extra["limit"] = f"a page was rendered without {missed.partition('?')[0]}"
+        page.missingLinks = f"a page was rendered without {missed.partition('?')[0]}"
     return page
 
 
 def _missedForNow(rendering: Rendering, visit: Visit) -> str | None:
     """What the page's own site was too busy to serve. The links that it would have made may be missing."""
-    failed = (url for url, reason in rendering.failures.items() if reason in _BUSY)
+    failed = (url for url, error in rendering.failures.items() if _isBusy(error))
     return next((url for url in failed if urls.hostOf(url) == urls.hostOf(visit.url)), None)
+
+
+def _isBusy(error: WalkerError) -> bool:
+    status = error.page.status if isinstance(error, DownloadError) and error.page else None
+    return isinstance(error, HostPaused) or status in _BUSY
 
 
 def _newRoute(url: str, visit: Visit) -> str | None:

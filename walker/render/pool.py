@@ -1,10 +1,11 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from twisted.internet.defer import Deferred, DeferredLock, DeferredSemaphore, TimeoutError
 
+from walker._util.reactor import IReactor
 from walker.render.chromium import BrowserError, BrowserGone, Chromium, Tab
 
 T = TypeVar("T")
@@ -17,7 +18,7 @@ _CLEARING_TIME = 5.0
 class TabPool:
     """Lends blank tabs, and replaces a tab or a browser that has gone wrong."""
 
-    def __init__(self, reactor: Any, makeBrowser: Callable[[], Chromium], size: int) -> None:
+    def __init__(self, reactor: IReactor, makeBrowser: Callable[[], Chromium], size: int) -> None:
         self._reactor = reactor
         self._makeBrowser = makeBrowser
         self._browser: Chromium | None = None

@@ -1,15 +1,15 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
 
 from zope.interface import implementer
 
 from walker._util.threads import Threads
 from walker._util.waiting import settled
-from walker.errors import AbortCrawl, DownloadError, UsageError
-from walker.interfaces import ICollector, ICollectorWrapper, ILifecycle
+from walker.errors import AbortCrawl, DownloadError, UsageError, WalkerError
+from walker.interfaces import ICollector, ICollectorWrapper, ILifecycle, ISender, IWrappedCollector
 from walker.model.link import ASSET_KINDS
 from walker.model.page import Page
 from walker.model.visit import Visit
@@ -22,10 +22,7 @@ from walker.render.pool import TabPool
 from walker.render.shells import looksLikeShell
 from walker.render.traffic import log
 
-if TYPE_CHECKING:
-    from walker.engine.sender import WalkerSender
-
-_NEVER_RENDERED = ASSET_KINDS | {"robots", "sitemap"}
+_NEVER_RENDERED = ASSET_KINDS | {"robots", "sitemap", "login"}
 _CONDITIONS = ("if-none-match", "if-modified-since")
 _MOST_WARNINGS = 10
 
@@ -54,19 +51,22 @@ class Renderer:
         self.renderingTerms = {"renderIfNeeded": ifNeeded, "render": not ifNeeded, "waitFor": waitFor}
 
     def wrapCollector(self, collector: ICollector) -> ICollector:
+        if IWrappedCollector.providedBy(collector):
+            IWrappedCollector(collector).declareOptions(self.renderingTerms)
         self._collector = collector
         return self
 
-    def wrapRequests(self, wrapper: Any) -> None:
+    def wrapRequests(self, wrapper: ICollectorWrapper) -> None:
         """Before the crawl, put an `ICollectorWrapper` round every request, the browser's included."""
+        assert self._collector is not None
         self._collector = wrapper.wrapCollector(self._collector)
 
-    async def open(self, sender: WalkerSender) -> None:
+    async def open(self, sender: ISender) -> None:
         if self._collector is None:
             raise UsageError("a Renderer wraps the collector in use: pass it in plugins=")
         reactor, program = sender.reactor, findBrowser(self._browser)
         self._sender = sender
-        self._network = Network(self._collector, sender)
+        self._network = Network(sender)
         self._threads = Threads(reactor, "walker-render")
         self._pool = TabPool(reactor, lambda: Chromium(reactor, program, sender.settings.userAgent), self._tabs)
         try:
@@ -80,9 +80,7 @@ class Renderer:
         await self._pool.close()
 
     async def collect(self, visit: Visit) -> Page:
-        if visit.kind == "login" and self._collector:
-            return await settled(self._collector.collect(visit))  # it comes before `open`
-        sent = await self._network.forCrawl(_unconditional(visit))
+        sent = await self._download(visit)
         if not _mayBeRendered(sent, visit) or (self._ifNeeded and not await self._threads.run(looksLikeShell, sent)):
             return sent
         try:
@@ -94,18 +92,30 @@ class Renderer:
         self._warn(visit.url, rendering.failures)
         return await self._threads.run(pageFrom, rendering, sent, visit)
 
+    async def _download(self, visit: Visit) -> Page:
+        assert self._collector is not None
+        if not visit.request.render or visit.kind in ("robots", "login"):
+            return await settled(self._collector.collect(visit))
+        isWhole = visit.request.method == "GET" and visit.request.firstBytes is None
+        if isWhole and visit.url not in visit.redirects and (page := self._network.cache.get(visit.url)):
+            return page
+        page = await settled(self._collector.collect(_unconditional(visit)))
+        if visit.purpose == "frame" and isWhole and not page.isPartial:
+            self._network.cache.put(visit.url, page, isData=False)
+        return page
+
     async def _checkSelector(self, tab: Tab) -> None:
         if self._waitFor is not None:
             trial = f"try {{ document.querySelector({json.dumps(self._waitFor)}); true }} catch {{ false }}"
             if not await tab.evaluate(trial):
                 raise UsageError(f"--wait-for expects a CSS selector, not {self._waitFor!r}")
 
-    def _warn(self, page: str, failures: dict[str, str]) -> None:
+    def _warn(self, page: str, failures: Mapping[str, WalkerError]) -> None:
         """A page whose script is missing looks like any other empty page, so say why."""
         for url, reason in failures.items():
             if url not in self._warnedOf and len(self._warnedOf) < _MOST_WARNINGS:
                 self._warnedOf.add(url)
-                log.warn("{page} was rendered without {url}: {reason}", page=page, url=url, reason=reason)
+                log.warn("{page} was rendered without {url}: {reason}", page=page, url=url, reason=str(reason))
 
 
 def _unconditional(visit: Visit) -> Visit:
@@ -115,5 +125,5 @@ def _unconditional(visit: Visit) -> Visit:
 
 
 def _mayBeRendered(page: Page, visit: Visit) -> bool:
-    isWhole = visit.request.method == "GET" and page.body and not page.extra.get("partial")
+    isWhole = visit.request.render and visit.request.method == "GET" and page.body and not page.isPartial
     return bool(isWhole) and 200 <= page.status < 300 and page.isHTML and visit.purpose not in _NEVER_RENDERED

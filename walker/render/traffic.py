@@ -1,13 +1,13 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from twisted.internet.defer import CancelledError, Deferred
 from twisted.logger import Logger
 from twisted.python.failure import Failure
 
-from walker.errors import DownloadError
+from walker.errors import DownloadError, RequestRefused, WalkerError
 from walker.model.page import Page
 from walker.model.visit import Visit
 from walker.render.chromium import BrowserError, Tab
@@ -47,7 +47,7 @@ class Traffic:
         self._awaited: set[str] = set()
         self._hasStirred = False
         #: Why each request that failed did so, by URL.
-        self.failures: dict[str, str] = {}
+        self.failures: dict[str, WalkerError] = {}
 
     @property
     def open(self) -> list[str]:
@@ -98,7 +98,7 @@ class Traffic:
         elif (visit := visitFor(paused, self._page.url)) is None:
             self._refuse(identity)
         elif self._requests >= MAX_REQUESTS:
-            self.failures.setdefault(self._page.url, f"it made over {MAX_REQUESTS:,} requests")
+            self.failures.setdefault(self._page.url, WalkerError(f"it made over {MAX_REQUESTS:,} requests"))
             self._refuse(identity)
         else:
             self._requests += 1
@@ -109,10 +109,10 @@ class Traffic:
     async def _answer(self, identity: str, exchange: _Exchange) -> None:
         visit = exchange.visit
         await self._cookies.sync()
-        page = await self._network.forBrowser(visit, exchange.start)
+        page = await self._network.request(replace(visit, request=replace(visit.request, whenSent=exchange.start)))
         exchange.start()
         if page.status >= 400:
-            self.failures[visit.url] = f"status {page.status}"
+            self.failures[visit.url] = DownloadError(None, f"status {page.status}", page)
         if visit.kind == "frame":
             self._cookies.addDocument(visit.url)
         if visit.kind == "frame" or "set-cookie" in page.headers:
@@ -125,8 +125,8 @@ class Traffic:
         del self._exchanges[exchange]
 
     def _failed(self, failure: Failure, identity: str, visit: Visit) -> None:
-        if failure.check(DownloadError):
-            self.failures[visit.url] = failure.getErrorMessage()
+        if isinstance(failure.value, DownloadError | RequestRefused):
+            self.failures[visit.url] = failure.value
         elif not failure.check(CancelledError, BrowserError):
             log.failure("The collector failed on {url}", failure, url=visit.url)
         self._refuse(identity, "Aborted" if visit.kind == "frame" else "Failed")

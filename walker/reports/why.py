@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from walker.errors import UsageError
 from walker.model import urls
-from walker.model.page import Result
+from walker.model.result import Result
 from walker.store.sqlite.reader import StoredCrawl
 
 

@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
 
 from twisted.internet.defer import Deferred
 from zope.interface import implementer
 
 from walker._util.recent import Recent
 from walker._util.threads import Threads
-from walker.interfaces import ICheckpointed, IDownloadEndHook, ILifecycle, ILinkSkippedHook, IStore, ITargetHook
+from walker.interfaces import (
+    ICheckpointed,
+    IDownloadEndHook,
+    IDurableFrontier,
+    ILifecycle,
+    ILinkSkippedHook,
+    ISender,
+    IStore,
+    ITargetHook,
+)
 from walker.model.link import Skip
 from walker.model.page import Page
 from walker.store.contents import Contents
 from walker.store.runs import Run
 
-if TYPE_CHECKING:
-    from walker.engine.sender import WalkerSender
-
 #: The depths of a URL that has been started, and of one that has not been seen.
 STARTED, UNSEEN = -1, 2**30
 
 
-@implementer(IStore, ILifecycle, IDownloadEndHook, ILinkSkippedHook, ITargetHook)
+@implementer(IStore, IDurableFrontier, ILifecycle, IDownloadEndHook, ILinkSkippedHook, ITargetHook)
 class Store(ABC):
     """The base of a frontier that keeps its crawl in a database, which it calls from a thread of its own."""
 
@@ -34,7 +39,7 @@ class Store(ABC):
         self._refresh = refresh
         self._isOpen = self._hasRunEnded = False
 
-    async def open(self, sender: WalkerSender) -> None:
+    async def open(self, sender: ISender) -> None:
         self._sender = sender
         self._threads = Threads(sender.reactor, "walker-store")
         self._contents = Contents(sender.reactor, withText=self.keepText)

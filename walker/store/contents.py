@@ -6,7 +6,8 @@ from weakref import WeakKeyDictionary
 from twisted.internet.defer import Deferred
 
 from walker._util.threads import Threads
-from walker.model.page import Page, Result
+from walker.model.page import Page
+from walker.model.result import Result
 from walker.store.rows import Content, contentOf
 
 _WORTH_A_THREAD = 128 * 1024

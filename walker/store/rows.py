@@ -12,8 +12,9 @@ from walker._util.jsontext import pack, unpack
 from walker.errors import DownloadError
 from walker.markup.reading import Reading
 from walker.model.link import Link, LinkRow, Links
-from walker.model.page import Page, Result
+from walker.model.page import Page
 from walker.model.record import COLUMNS, recordOf
+from walker.model.result import Result
 from walker.model.visit import Visit
 
 RESULT_COLUMNS = (*COLUMNS, "purpose", "headers")
@@ -44,7 +45,7 @@ def resultRow(result: Result) -> tuple[Any, ...]:
 def contentOf(page: Page, *, withText: bool = True) -> Content:
     links = Links.of(page.links)
     reading = page.reading if withText else Reading("", [])
-    isWhole = "digest" in vars(page) or not page.extra.get("partial")
+    isWhole = "digest" in vars(page) or not page.isPartial
     return Content(
         page.digest if isWhole else None,
         pack(page.robotsTags),

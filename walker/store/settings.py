@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
+from walker.interfaces import ISender
 from walker.model.settings import Settings
-
-if TYPE_CHECKING:
-    from walker.engine.sender import WalkerSender
 
 #: JSON values, by the names of the fields of `Settings` and of the options that render.
 StoredSettings: TypeAlias = dict[str, Any]
@@ -24,11 +22,9 @@ _FIXED = (
 _NOT_RENDERED = {"renderIfNeeded": False, "render": False, "waitFor": None}
 
 
-def fixedSettingsOf(sender: WalkerSender) -> StoredSettings:
+def fixedSettingsOf(sender: ISender) -> StoredSettings:
     """The settings that decide which URLs a crawl holds, and so may not change within a run."""
-    values = valuesOf(sender.settings, _FIXED) | _NOT_RENDERED
-    for plugin in sender.plugins:
-        values |= getattr(plugin, "renderingTerms", {})
+    values = valuesOf(sender.settings, _FIXED) | _NOT_RENDERED | dict(sender.pluginOptions)
     return {name: sorted(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
 

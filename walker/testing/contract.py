@@ -9,7 +9,8 @@ from twisted.internet.task import Clock
 from zope.interface.verify import verifyObject
 
 from walker.interfaces import IFrontier, ILifecycle
-from walker.model.page import Page, Result
+from walker.model.page import Page
+from walker.model.result import Result
 from walker.model.settings import Settings
 from walker.model.visit import Visit
 from walker.model.work import Pace

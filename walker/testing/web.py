@@ -9,6 +9,7 @@ from twisted.internet.task import Clock
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
+from walker._util.reactor import asReactor
 from walker._util.waiting import settled, sleep
 from walker.engine.sender import WalkerSender
 from walker.errors import DownloadError
@@ -60,7 +61,7 @@ class MemoryWeb:
 
     def sender(self, targets: Iterable[str], **arguments: Any) -> WalkerSender:
         """A `WalkerSender` on this web and its clock."""
-        return WalkerSender(self.clock, targets, collector=self, **arguments)
+        return WalkerSender(asReactor(self.clock), targets, collector=self, **arguments)
 
     def crawl(self, targets: Iterable[str], **arguments: Any) -> Stats:
         """Run a `sender` to its end, moving the clock as it needs."""
@@ -77,7 +78,7 @@ class MemoryWeb:
         self.open += 1
         self.mostOpen = max(self.mostOpen, self.open)
         try:
-            await sleep(self.clock, answer.after)
+            await sleep(asReactor(self.clock), answer.after)
         finally:
             self.open -= 1
         if answer.error:

@@ -15,6 +15,7 @@ from twisted.python.failure import Failure
 from twisted.web.resource import IResource, Resource
 from twisted.web.server import Request, Site
 
+from walker._util.reactor import IReactor
 from walker.daemon.web.access import LARGEST_REQUEST, TOO_LARGE
 from walker.errors import UsageError, WalkerError
 from walker.outputs.text import jsonLine
@@ -61,7 +62,7 @@ class _CappedRequest(Request):
 class _QuietSite(Site):
     noisy = False
 
-    def __init__(self, reactor: Any) -> None:
+    def __init__(self, reactor: IReactor) -> None:
         Site.__init__(
             self, Resource(), _CappedRequest, timeout=_PATIENCE, reactor=reactor, parsePOSTFormSubmission=False
         )
@@ -73,7 +74,7 @@ class _QuietSite(Site):
 class Listener(Service):
     """It is bound before it starts, so that a port that is taken is told before the process forks."""
 
-    def __init__(self, reactor: Any, description: str) -> None:
+    def __init__(self, reactor: IReactor, description: str) -> None:
         self._description = description
         self._site = _QuietSite(reactor)
         try:

@@ -11,7 +11,7 @@ from hashlib import blake2b
 from typing import Any
 
 from walker.model.link import Skip
-from walker.model.page import Result
+from walker.model.result import Result
 from walker.model.urls import hostOf
 from walker.model.visit import Visit
 from walker.model.work import Pace

@@ -10,9 +10,9 @@ from twisted.logger import Logger
 from zope.interface import implementer
 
 from walker.errors import StoreError, UsageError
-from walker.interfaces import Eventually, ICheckpointed, ICollector, ICollectorWrapper, IFrontier
+from walker.interfaces import Eventually, ICheckpointed, ICollector, ICollectorWrapper, IFrontier, ISharedFrontier
 from walker.model.link import Skip
-from walker.model.page import Result
+from walker.model.result import Result
 from walker.model.urls import hostOf
 from walker.model.visit import Visit
 from walker.model.work import Batch, Pace
@@ -34,7 +34,7 @@ _SHORTEST_POLL, _LONGEST_POLL = 0.05, 0.5
 log = Logger("walker")
 
 
-@implementer(IFrontier, ICollectorWrapper)
+@implementer(IFrontier, ISharedFrontier, ICollectorWrapper)
 class SharedCrawl(Store):
     """
     A frontier that many workers share: the crawl `name` in the PostgreSQL database at `url`.

@@ -33,7 +33,8 @@ class ConditionalCollector:
         self._source = journal, writer
 
     def collect(self, visit: Visit) -> Eventually[Page]:
-        if self._source is None or visit.kind in ("robots", "login") or visit.request.method != "GET":
+        isFromQueue = visit.kind not in ("robots", "login", "fetch")
+        if self._source is None or not isFromQueue or visit.request.keepBody or visit.request.method != "GET":
             return self._collector.collect(visit)
         conditional: Awaitable[Page] = self._collectIfChanged(visit, *self._source)
         return conditional

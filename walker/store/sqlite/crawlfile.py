@@ -12,8 +12,8 @@ from walker._util.waiting import settled
 from walker.errors import UsageError
 from walker.interfaces import Eventually, ICollector, ICollectorWrapper, IFrontier, IOutput
 from walker.model.link import Skip
-from walker.model.page import Result
 from walker.model.record import timestamp
+from walker.model.result import Result
 from walker.model.visit import Visit
 from walker.model.work import Batch, Pace
 from walker.store.base import Store
@@ -25,7 +25,6 @@ from walker.store.sqlite.journal import Journal
 from walker.store.sqlite.window import Window
 from walker.store.sqlite.writer import Progress, Writer
 
-_PAUSE = "paused until "
 _REPLAYED_AT_ONCE = 200
 
 
@@ -79,10 +78,7 @@ class CrawlFile(Store):
         self._hasChanged = not run.finished or everyTarget != run.targets
         self._isRunUnsaved = self._hasChanged and self._run != run
         self._window = Window(replace(settings, **limits), reactor.seconds, self._journal, writer, progress)
-        self._facts = {key: value for key, value in progress.facts.items() if not key.startswith(_PAUSE)}
-        for key in progress.facts.keys() - self._facts.keys():
-            pause = max(0.0, progress.facts[key] - reactor.seconds())
-            self._window.schedule.setPace(key.removeprefix(_PAUSE), Pace(pause=pause))
+        self._facts = progress.facts
         if self._conditional and self._isConditional and progress.hasEarlierRuns:
             self._conditional.useEarlierRuns(self._journal, writer)
         self._isOpen = True
@@ -143,8 +139,6 @@ class CrawlFile(Store):
 
     def setPace(self, host: str, pace: Pace) -> None:
         self._window.schedule.setPace(host, pace)
-        if pace.pause:
-            self.learn(_PAUSE + host, self._sender.reactor.seconds() + pace.pause)
 
     def learn(self, key: str, value: Any) -> None:
         self._journal.changes.facts[key] = toJSON(value)

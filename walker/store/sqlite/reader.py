@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from walker.errors import StoreError
 from walker.model.link import Skip
-from walker.model.page import Result
+from walker.model.result import Result
 from walker.model.visit import Visit
 from walker.store.rows import RESULT_COLUMNS, VISIT_COLUMNS, Content, resultFrom, visitFrom
 from walker.store.runs import Run

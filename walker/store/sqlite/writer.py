@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
-from walker.model.page import Result
+from walker.model.result import Result
 from walker.model.visit import Visit
 from walker.store.rows import RESULT_COLUMNS, VISIT_COLUMNS, Content, toJSON, visitFrom
 from walker.store.runs import IS_PAGE, Run

@@ -6,20 +6,17 @@ from twisted.internet.defer import gatherResults
 
 from tests.daemon.support import manyPages
 from tests.support.crawling import HOME, webOf
-from walker import Settings
-from walker.daemon.politeness import Gates, Politeness
+from walker import Settings, SharedHosts
 from walker.testing import Answer
 from walker.testing.web import resultOf
 
 
 def crawlsOf(routes, *settings):
     web = webOf({"*": Answer("page", after=0.1), "/": manyPages(12)["/"], **routes})
-    gates, senders = Gates(web.clock), []
+    hosts, senders = SharedHosts(web.clock), []
     for each in settings:
-        politeness = Politeness(gates)
-        politeness.sender = web.sender([HOME], plugins=[politeness], settings=Settings(**each))
-        senders.append(politeness.sender)
-    return web, gates, senders
+        senders.append(web.sender([HOME], hosts=hosts, settings=Settings(**each)))
+    return web, hosts, senders
 
 
 def runAll(web, senders):
@@ -57,24 +54,45 @@ def test_a_retry_after_to_one_crawl_pauses_the_other():
 
 
 def test_a_paused_crawl_neither_asks_nor_holds_the_other_up():
-    web, gates, (slow, quick) = crawlsOf({}, {"delay": 50, "ignoreRobots": True}, {"ignoreRobots": True})
+    web, _, (slow, quick) = crawlsOf({}, {"delay": 50, "ignoreRobots": True}, {"ignoreRobots": True})
     slow.run()
     finishing = quick.run()
     web.clock.pump([1] * 5)
     slow.pause()
-    gates.wake()
     assert resultOf(finishing, web.clock).downloaded == 13
     assert (web.clock.seconds() < 10, slow.stats.downloaded) == (True, 1)
 
 
-def test_stopped_crawls_leave_no_timer_and_no_gate():
-    web, gates, senders = crawlsOf({}, {"delay": 5}, {})
+def test_stopped_crawls_leave_no_timer():
+    web, _, senders = crawlsOf({}, {"delay": 5}, {})
     for sender in senders:
         sender.run()
     web.clock.pump([1] * 12)
     resultOf(gatherResults([sender.stopService() for sender in senders]), web.clock)
     assert web.clock.getDelayedCalls() == []
-    web.clock.advance(5)
-    for sender in senders:
-        gates.part(sender)
-    assert len(gates) == 0
+
+
+def test_the_rate_holds_after_another_crawls_pause():
+    answers = iter([Answer(status=429, headers={"Retry-After": "20"})])
+    web, hosts, (told,) = crawlsOf({"/robots.txt": lambda visit: next(answers, "")}, {"maxPages": 1})
+    other = web.sender([HOME + f"x{n}" for n in range(8)], hosts=hosts, settings=Settings(rate=1, ignoreRobots=True))
+    resultOf(gatherResults([told.run(), other.run()]), web.clock)
+    times = [at for at, visit in web.log if "/x" in visit.url]
+    assert (leastGap(times) >= 0.99, times[-1] > 20) == (True, True)
+
+
+def test_a_long_retry_after_to_one_crawl_keeps_the_other_away():
+    web, _, (told, other) = crawlsOf({"/": Answer(status=429, headers={"Retry-After": "3600"})}, {}, {})
+    resultOf(told.run(), web.clock)
+    asked = len(web.log)
+    assert resultOf(other.run(), web.clock).failed == 1
+    assert len(web.log) == asked
+
+
+def test_a_crawls_delay_ends_with_it():
+    web, _, (slow, quick) = crawlsOf({}, {"delay": 500}, {})
+    slow.run()
+    web.clock.pump([1] * 5)
+    resultOf(slow.stopService(), web.clock)
+    resultOf(quick.run(), web.clock)
+    assert web.clock.seconds() < 10

@@ -1,0 +1,19 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from walker.model.headers import Headers
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """A request and its response as they crossed the wire, for an archive. None means "not known" or "as the page"."""
+
+    method: str = "GET"
+    #: Without the secret ones.
+    requestHeaders: Sequence[tuple[str, str]] | None = None
+    statusLine: str | None = None
+    #: The response's own, where inflating or rendering has given the page others.
+    headers: Headers | None = None
+    body: bytes | None = None
