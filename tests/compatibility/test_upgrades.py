@@ -92,6 +92,24 @@ def test_anOldFileThatHasLostATableIsNotReadAsEmpty():
         stored.facts()
 
 
+@pytest.mark.parametrize(
+    ("detail", "cause"),
+    [
+        ("the connection was refused", "ConnectionRefused"),
+        ("cannot reach the proxy: the connection was refused", "ProxyError"),
+        ("not requested: the connection was refused", "HostDown"),
+        ("not requested: the host asked for a pause", "HostPaused"),
+        ("no route to the host", None),
+    ],
+)
+def test_anOldErrorGetsItsCauseFromItsMessage(detail, cause):
+    unpack("finished")
+    with closing(sqlite3.connect("crawl.db")) as database, database:
+        database.execute("UPDATE results SET status = NULL, error = 'connect', detail = ?", [detail])
+    with StoredCrawl("crawl.db") as stored:
+        assert stored.result(HOME).error.cause == cause
+
+
 def test_aKillWhileAFileIsUpgradedLosesNothing(site):
     unpack("finished")
     names = namesIn(sqlite3.connect("crawl.db"))

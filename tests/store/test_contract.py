@@ -7,7 +7,7 @@ from tests.store.postgres.support import snapshotOf
 from tests.support.crawling import HOME, walk, webOf
 from tests.support.servers import anchors
 from walker import CrawlFile, JSONLinesOutput, SharedCrawl, StoredCrawl, diff
-from walker.errors import UsageError
+from walker.errors import ConnectionRefused, DownloadError, UsageError
 from walker.interfaces import IDownloadEndHook, IFactHook, ILifecycle
 from walker.testing import Answer, resultOf
 
@@ -150,3 +150,22 @@ def test_aHostsPauseOutlastsARefreshWithAnySettings(store):
     walk(SITE, frontier=store.frontier(refresh=True), maxDepth=5)
     with store.read() as stored:
         assert stored.facts()[key] == 3600
+
+
+def test_anErrorKeepsItsClassWhateverItsWords(store):
+    errors = {"/a": ConnectionRefused("connect", "no"), "/b": DownloadError("protocol", "the proxy says hello")}
+    walk({**SITE, **errors}, frontier=store.frontier(), retries=0)
+    with store.read() as stored:
+        assert [type(stored.result(HOME + name).error) for name in "ab"] == [ConnectionRefused, DownloadError]
+
+
+def test_aFactLearntInAPluginsCloseIsKept(store):
+    walk(SITE, plugins=[Plugin(onClose=lambda sender: sender.learn("run", 7))], frontier=store.frontier())
+    assert factsTold(store.frontier()) == {"run": 7}
+
+
+@pytest.mark.parametrize("seconds", [300, 3600])
+def test_aHostsPauseOutlastsAResume(store, seconds):
+    busy = {**SITE, "/a": Answer("", 429, {"Retry-After": str(seconds)})}
+    assert walk(busy, frontier=store.frontier(), perHost=1, maxTime=5).paths == ["/", "/a"]
+    assert walk(SITE, frontier=store.frontier(refresh=seconds == 3600), maxTime=5).paths == []

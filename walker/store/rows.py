@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
+import re
 from calendar import timegm
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from walker._util.jsontext import pack, unpack
-from walker.errors import DownloadError
+from walker.errors import classOf
 from walker.markup.reading import Reading
 from walker.model.link import Link, LinkRow, Links
 from walker.model.page import Page
@@ -17,9 +18,19 @@ from walker.model.record import COLUMNS, recordOf
 from walker.model.result import Result
 from walker.model.visit import Visit
 
-RESULT_COLUMNS = (*COLUMNS, "purpose", "headers")
+RESULT_COLUMNS = (*COLUMNS, "purpose", "headers", "cause")
 #: A new one goes last, with a default in `visitFrom` for the visits that PostgreSQL already holds.
 VISIT_COLUMNS = ("depth", "parent", "kind", "redirects", "first_kind")
+
+# Format 1 kept no cause, so its errors are told apart by the words that their messages had. The first match wins.
+_FORMAT_1_CAUSES = {
+    "the proxy": "ProxyError",
+    "--public-only": "AddressNotPublic",
+    "asked for a pause": "HostPaused",
+    "^not requested": "HostDown",
+    "connection was refused": "ConnectionRefused",
+    "hung up during the TLS handshake": "HandshakeCut",
+}
 
 toJSON = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -39,7 +50,15 @@ class Content(NamedTuple):
 def resultRow(result: Result) -> tuple[Any, ...]:
     """The values of `RESULT_COLUMNS`. Cookies that a server sets are not kept."""
     headers = result.page and pack([each for each in result.page.headers.fields if each[0].lower() != "set-cookie"])
-    return (*recordOf(result).values(), result.visit.purpose, headers)
+    cause = (result.error.cause or "") if result.error else None
+    return (*recordOf(result).values(), result.visit.purpose, headers, cause)
+
+
+def causeOf(stored: str | None, detail: str | None) -> str | None:
+    """A stored error's `DownloadError.cause`. That is stored as "" if it has none, and is null in format 1."""
+    if stored is None:
+        return next((cause for words, cause in _FORMAT_1_CAUSES.items() if re.search(words, detail or "")), None)
+    return stored or None
 
 
 def contentOf(page: Page, *, withText: bool = True) -> Content:
@@ -95,7 +114,8 @@ def resultFrom(row: Iterable[Any], content: Content | None) -> Result:
         if content:
             restoreContent(page, content)
     if stored["error"] or (page and page.status >= 400):
-        error = DownloadError(stored["error"], stored["detail"] or f"status {stored['status']}", page)
+        errorClass = classOf(causeOf(stored["cause"], stored["detail"]))
+        error = errorClass(stored["error"], stored["detail"] or f"status {stored['status']}", page)
     return Result(
         visit, page, error, timegm(datetime.fromisoformat(stored["fetched_at"]).timetuple()), stored["elapsed"]
     )

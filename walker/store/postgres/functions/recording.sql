@@ -70,9 +70,9 @@ BEGIN
 
     WITH inserted AS (
         INSERT INTO walker.results (crawl, url, depth, parent, kind, status, error, detail, location, content_type,
-                                    size, title, elapsed, fetched_at, purpose, headers, content)
+                                    size, title, elapsed, fetched_at, purpose, headers, cause, content)
         SELECT me.crawl, url, depth, parent, kind, status, error, detail, location, content_type,
-               size, title, elapsed, fetched_at, purpose, headers, contents[(result->>'number')::integer]
+               size, title, elapsed, fetched_at, purpose, headers, cause, contents[(result->>'number')::integer]
         FROM jsonb_array_elements(changes->'results') AS result, jsonb_populate_record(NULL::walker.results, result)
         WHERE (result->>'key')::uuid = ANY (mine)
         RETURNING CASE WHEN error IS NULL THEN status END AS status
