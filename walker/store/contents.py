@@ -1,10 +1,10 @@
 from __future__ import annotations
 
-from typing import Any
 from weakref import WeakKeyDictionary
 
 from twisted.internet.defer import Deferred
 
+from walker._util.reactor import IReactor
 from walker._util.threads import Threads
 from walker.model.page import Page
 from walker.model.result import Result
@@ -16,7 +16,7 @@ _WORTH_A_THREAD = 128 * 1024
 class Contents:
     """The maker of each page's `Content`. A large page's is made in a thread, before the page is finished."""
 
-    def __init__(self, reactor: Any, *, withText: bool) -> None:
+    def __init__(self, reactor: IReactor, *, withText: bool) -> None:
         self._threads = Threads(reactor, "walker-contents")
         self._withText = withText
         self._prepared: WeakKeyDictionary[Page, Content] = WeakKeyDictionary()

@@ -7,7 +7,7 @@ import re
 from calendar import timegm
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from walker._util.jsontext import pack, unpack
 from walker.errors import classOf
@@ -17,6 +17,9 @@ from walker.model.page import Page
 from walker.model.record import COLUMNS, recordOf
 from walker.model.result import Result
 from walker.model.visit import Visit
+
+#: The values of some columns, to be written.
+Row: TypeAlias = tuple[object, ...]
 
 RESULT_COLUMNS = (*COLUMNS, "purpose", "headers", "cause")
 #: A new one goes last, with a default in `visitFrom` for the visits that PostgreSQL already holds.

@@ -10,6 +10,7 @@ from dataclasses import replace
 from hashlib import blake2b
 from typing import Any
 
+from walker._util.jsontext import JSON
 from walker.model.link import Skip
 from walker.model.result import Result
 from walker.model.urls import hostOf
@@ -61,7 +62,7 @@ class Changes:
     def addTarget(self, url: str) -> None:
         self._append("targets", {"key": keyOf(self._crawl, url), "url": url})
 
-    def learn(self, key: str, value: Any) -> None:
+    def learn(self, key: str, value: JSON) -> None:
         self.document.setdefault("facts", {})[keyOf(self._crawl, key)] = toJSON([key, value])
 
     def _end(self, leased: Visit, how: str, **more: Any) -> str:
@@ -69,7 +70,7 @@ class Changes:
         self._append("ended", {"key": key, "how": how, **more})
         return key
 
-    def _append(self, field: str, value: Any) -> None:
+    def _append(self, field: str, value: JSON) -> None:
         self.document.setdefault(field, []).append(value)
 
 

@@ -11,6 +11,7 @@ from uuid import UUID
 from twisted.internet.defer import Deferred, fail
 from twisted.python.failure import Failure
 
+from walker._util.reactor import IReactor
 from walker._util.threads import Threads
 from walker._util.waiting import Timer
 from walker.errors import StoreError
@@ -55,7 +56,7 @@ class BatchingClient:
 
     def __init__(
         self,
-        reactor: Any,
+        reactor: IReactor,
         threads: Threads,
         database: Database,
         worker: UUID,

@@ -9,6 +9,7 @@ from twisted.internet.defer import CancelledError, Deferred
 from twisted.logger import Logger
 from zope.interface import implementer
 
+from walker._util.jsontext import JSON
 from walker.errors import StoreError, UsageError
 from walker.interfaces import Eventually, ICheckpointed, ICollector, ICollectorWrapper, IFrontier, ISharedFrontier
 from walker.model.link import Skip
@@ -167,7 +168,7 @@ class SharedCrawl(Store):
     def setPace(self, host: str, pace: Pace) -> None:
         self._client.changes.setPace(host, pace)
 
-    def learn(self, key: str, value: Any) -> None:
+    def learn(self, key: str, value: JSON) -> None:
         self._hasLearnt = True
         self._client.changes.learn(key, value)
 

@@ -9,12 +9,12 @@ passed since it *sent* the last call that was answered. That needs no agreement 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
 
 from twisted.internet.defer import CancelledError, Deferred
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
+from walker._util.reactor import IReactor
 from walker._util.waiting import Timer, Waiters, isStillWanted, settled
 from walker.errors import DownloadError, LeaseLost
 from walker.interfaces import ICollector
@@ -27,7 +27,7 @@ _TRUSTED_SHARE = 0.9
 class LeaseKeeper:
     """The leases that a worker holds, and how long it can be sure of them."""
 
-    def __init__(self, reactor: Any, leaseTime: float) -> None:
+    def __init__(self, reactor: IReactor, leaseTime: float) -> None:
         self._reactor = reactor
         self.leaseTime = leaseTime
         self._trustedUntil = 0.0

@@ -7,6 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from twisted.logger import Logger
 
+from walker._util.reactor import IReactor
 from walker._util.threads import Threads
 from walker._util.waiting import sleep
 from walker.errors import StoreError
@@ -31,7 +32,9 @@ class Answer(NamedTuple, Generic[T]):
     wasDelayed: bool
 
 
-async def retryThroughOutages(reactor: Any, threads: Threads, call: Callable[..., T], *arguments: Any) -> Answer[T]:
+async def retryThroughOutages(
+    reactor: IReactor, threads: Threads, call: Callable[..., T], *arguments: Any
+) -> Answer[T]:
     """Make a blocking call until the database answers it, however long that takes."""
     pause, reasons = LONGEST_PAUSE / 16, set()
     while True:

@@ -3,11 +3,12 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import cast
 
 from twisted.internet.defer import Deferred
 from zope.interface import implementer
 
+from walker._util.jsontext import JSON
 from walker._util.waiting import settled
 from walker.errors import UsageError
 from walker.interfaces import Eventually, ICollector, ICollectorWrapper, IFrontier, IOutput
@@ -140,7 +141,7 @@ class CrawlFile(Store):
     def setPace(self, host: str, pace: Pace) -> None:
         self._window.schedule.setPace(host, pace)
 
-    def learn(self, key: str, value: Any) -> None:
+    def learn(self, key: str, value: JSON) -> None:
         self._journal.changes.facts[key] = toJSON(value)
 
     def _addTarget(self, url: str) -> None:

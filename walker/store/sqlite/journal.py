@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
+from walker._util.reactor import IReactor
 from walker._util.threads import Threads
 from walker._util.waiting import Timer, Waiters
 from walker.errors import AbortCrawl, StoreError
@@ -28,7 +29,7 @@ class Journal:
     first failure nothing more is written, so the file stays as its last commit left it.
     """
 
-    def __init__(self, reactor: Any, threads: Threads, writer: Writer, outputs: Sequence[ICheckpointed]) -> None:
+    def __init__(self, reactor: IReactor, threads: Threads, writer: Writer, outputs: Sequence[ICheckpointed]) -> None:
         self._threads = threads
         self._writer = writer
         #: None once they have given their last checkpoints.
