@@ -60,7 +60,7 @@ def test_besideAServer(site, monkeypatch):
 
 
 def test_everyExampleIsRunHere():
-    source = (ROOT / "tests/commands/test_examples.py").read_text()
+    source = (ROOT / "tests/cli/test_examples.py").read_text()
     assert [file.name for file in EXAMPLES.glob("*.*") if file.name not in source] == []
 
 

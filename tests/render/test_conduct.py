@@ -189,7 +189,7 @@ def testScopeGovernsNavigations(seen, trap):
 def testRobotsAndTheSizeLimitHold(site, other, seen):
     assert "/private.js" not in other.paths
     assert seen.results["/limited"].page.extra["failedRequests"] == {
-        other.origin + "/private.js": "robots.txt forbids it, or cannot be read",
+        other.origin + "/private.js": "robots.txt line 2: Disallow: /private",
         site.origin + "/large.js": "the body is over the limit of 100,000 bytes",
     }
     assert seen.records["/growing"]["error"] == "too-large"

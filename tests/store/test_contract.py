@@ -7,7 +7,7 @@ from tests.store.postgres.support import snapshotOf
 from tests.support.crawling import HOME, walk, webOf
 from tests.support.servers import anchors
 from walker import CrawlFile, JSONLinesOutput, SharedCrawl, StoredCrawl, diff
-from walker.errors import ConnectionRefused, DownloadError, UsageError
+from walker.errors import ConnectionRefused, DownloadError, SiteIsDown, UsageError
 from walker.interfaces import IDownloadEndHook, IFactHook, ILifecycle
 from walker.testing import Answer, resultOf
 
@@ -154,7 +154,11 @@ def test_aHostsPauseOutlastsARefreshWithAnySettings(store):
 
 def test_anErrorKeepsItsClassWhateverItsWords(store):
     errors = {"/a": ConnectionRefused("connect", "no"), "/b": DownloadError("protocol", "the proxy says hello")}
-    walk({**SITE, **errors}, frontier=store.frontier(), retries=0)
+
+    def fail(visit):
+        raise errors[visit.url[-2:]]
+
+    walk({**SITE, "/a": fail, "/b": fail}, frontier=store.frontier(), retries=0)
     with store.read() as stored:
         assert [type(stored.result(HOME + name).error) for name in "ab"] == [ConnectionRefused, DownloadError]
 
@@ -164,8 +168,17 @@ def test_aFactLearntInAPluginsCloseIsKept(store):
     assert factsTold(store.frontier()) == {"run": 7}
 
 
-@pytest.mark.parametrize("seconds", [300, 3600])
-def test_aHostsPauseOutlastsAResume(store, seconds):
-    busy = {**SITE, "/a": Answer("", 429, {"Retry-After": str(seconds)})}
+def test_aHostsPauseOutlastsAResume(store):
+    busy = {**SITE, "/a": Answer("", 429, {"Retry-After": "300"})}
     assert walk(busy, frontier=store.frontier(), perHost=1, maxTime=5).paths == ["/", "/a"]
-    assert walk(SITE, frontier=store.frontier(refresh=seconds == 3600), maxTime=5).paths == []
+    assert walk(SITE, frontier=store.frontier(), maxTime=5).paths == []
+
+
+def test_aPauseOfAnHourEndsEachRunUntilItIsOver(store):
+    for site in ({**SITE, "/a": Answer("", 429, {"Retry-After": "3600"})}, SITE):
+        with pytest.raises(SiteIsDown, match="asked for a pause"):
+            walk(site, frontier=store.frontier(), perHost=1)
+    web = webOf(SITE)
+    web.clock.advance(3601)
+    assert web.crawl([HOME], frontier=store.frontier()).finished
+    assert HOME + "b" in web.requested

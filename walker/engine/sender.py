@@ -45,6 +45,9 @@ class WalkerSender(Service):
     A wrong target raises `UsageError`, and a wrong plugin or part `PluginError`.
     """
 
+    #: The collector's cookie jar once the crawl has started, or None if it keeps none.
+    cookies: object = None
+
     def __init__(
         self,
         reactor: IReactor,
@@ -64,7 +67,6 @@ class WalkerSender(Service):
         self.pluginOptions: dict[str, JSON] = {}
         self.paused = False
         self.hasCredentials = settings.signsIn
-        self.cookies: object = None
         self.frontier = DictFrontier() if frontier is None else frontier
         self._base = defaults.defaultCollector(reactor, settings) if collector is None else collector
         for part, interface in ((self.frontier, IFrontier), (self._base, ICollector), (parser, ILinkParser)):

@@ -164,13 +164,3 @@ def test_aWARCThatCouldNotBeWholeIsRefused():
     walk(SITE, frontier=CrawlFile("crawl.db"), maxPages=4)
     with pytest.raises(AbortCrawl, match="keeps no bodies"):
         walk(SITE, plugins=[WARCOutput("late.warc")], frontier=CrawlFile("crawl.db"))
-
-
-def test_aPauseOfHoursEndsTheRunWithItsQueueKept():
-    with pytest.raises(AbortCrawl, match="asked for a pause"):
-        walk(
-            {**SITE, "/0": Answer(status=503, headers={"Retry-After": "3600"})},
-            frontier=CrawlFile("crawl.db"),
-            perHost=1,
-        )
-    assert walk(SITE, frontier=CrawlFile("crawl.db")).stats.downloaded == 8
