@@ -4,6 +4,7 @@ import ast
 import re
 import sys
 from configparser import ConfigParser
+from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
 
 import pytest
@@ -16,26 +17,38 @@ LAYERS = [
 ]
 
 
-def importsIn(node):
-    """Those that run, even if only in a function: not those for the type checker."""
-    if isinstance(node, ast.ImportFrom):
-        yield from (f"{node.module}.{alias.name}" for alias in node.names)
-    elif isinstance(node, ast.Import):
-        yield from (alias.name for alias in node.names)
-    elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
-        for child in ast.iter_child_nodes(node):
-            yield from importsIn(child)
+MODULES = {
+    ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): ast.parse(file.read_text())
+    for file in ROOT.glob("walker/**/*.py")
+}
+
+
+def importsIn(tree):
+    """Every name imported, even inside a function or for the type checker alone."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+IMPORTS = {
+    module: {name if name in MODULES else name.rpartition(".")[0] for name in importsIn(tree)} & MODULES.keys()
+    for module, tree in MODULES.items()
+}
 
 
 def test_importsRunOneWay():
-    upwards = [
-        (str(file.relative_to(ROOT)), name)
-        for file in set(ROOT.glob("walker/**/*.py")) - {ROOT / "walker/__init__.py"}
-        for name in importsIn(ast.parse(file.read_text()))
-        if name.startswith("walker.")
-        and LAYERS.index(name.split(".")[1]) > LAYERS.index(file.relative_to(ROOT).parts[1].removesuffix(".py"))
-    ]
-    assert upwards == []
+    def layerOf(module):
+        return len(LAYERS) if module == "walker" else LAYERS.index(module.split(".")[1])
+
+    upwards = {(module, each) for module in IMPORTS for each in IMPORTS[module] if layerOf(each) > layerOf(module)}
+    # An error names the type of what it carries.
+    assert upwards == {("walker.errors", "walker.model.link"), ("walker.errors", "walker.model.page")}
+
+
+def test_noImportCycles():
+    TopologicalSorter(IMPORTS).prepare()  # its CycleError names the modules
 
 
 def distributionsIn(requirements):

@@ -199,10 +199,10 @@ class ICheckpointed(Interface):
 
     name: str = Attribute("What the store knows it by: the same in every run.")
 
-    def checkpoint() -> Any:
+    def checkpoint() -> JSON:
         """*Plain.* Make all that is written outlast this process, and return a JSON value that marks the place."""
 
-    def restore(checkpoint: Any) -> bool:
+    def restore(checkpoint: JSON) -> bool:
         """
         *Plain.* Go back to `checkpoint`, before ``open``. It is None if this output has had none.
 
@@ -317,7 +317,7 @@ class IFrontier(Interface):
 class IStore(Interface):
     """A frontier whose queue outlasts the run. If the crawl's one site is down, the run ends and leaves it queued."""
 
-    resumed: Any = Attribute("The run that was resumed, or None if a new one was started.")
+    resumed = Attribute("The run that was resumed, or None if a new one was started.")
     keepText: bool = Attribute("Whether it keeps each page's text, beside its links and anchors.")
 
 

@@ -14,7 +14,8 @@ from twisted.python.failure import Failure
 from walker._util.reactor import IReactor
 
 T = TypeVar("T")
-_Job: TypeAlias = tuple[Deferred[Any], Callable[..., Any], tuple[Any, ...]]
+_Result: TypeAlias = Deferred[Any]
+_Job: TypeAlias = tuple[_Result, Callable[..., object], tuple[object, ...]]
 
 
 class Threads:
@@ -31,12 +32,12 @@ class Threads:
         self._most = most
         self._areReal = hasattr(reactor, "getThreadPool")
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
-        self._results: deque[tuple[Deferred[Any], Any]] = deque()
+        self._results: deque[tuple[_Result, object]] = deque()
         self._deliveryIsDue = False
         self._threads = 0
         self.pending = 0
 
-    def run(self, function: Callable[..., T], *arguments: Any) -> Deferred[T]:
+    def run(self, function: Callable[..., T], *arguments: object) -> Deferred[T]:
         """Cancelling the Deferred gives up on the result. It does not stop the call."""
         if not self._areReal:
             return execute(function, *arguments)
@@ -69,10 +70,10 @@ class Threads:
             result, outcome = self._results.popleft()
             self.pending -= 1
             if not result.called:
-                (result.errback if isinstance(outcome, Failure) else result.callback)(outcome)
+                result.callback(outcome)  # a Failure goes to the errbacks
 
 
-def _outcome(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+def _outcome(function: Callable[..., object], arguments: tuple[object, ...]) -> object:
     try:
         return function(*arguments)
     except Exception:

@@ -13,7 +13,8 @@ from itertools import chain, islice
 
 from walker.cli.console import ERASE_LINE, printData, printLines, say
 from walker.config import values
-from walker.config.arguments import Parser, didYouMean
+from walker.config.arguments import Parser
+from walker.config.values import didYouMean
 from walker.errors import UsageError
 from walker.outputs.sinks import whyUnwritable
 from walker.outputs.text import csvLine, forTerminal

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from walker.cli.console import printData, printLines, say
-from walker.config.arguments import didYouMean, readOptions
+from walker.config.arguments import readOptions
 from walker.config.checkoptions import CHECK_OPTIONS, COMMAND_OPTIONS
+from walker.config.options import OptionValues
 from walker.config.status import COULD_NOT_FINISH, DONE, HAS_FINDINGS, INTERRUPTED
+from walker.config.values import didYouMean
 from walker.errors import SiteIsDown, UsageError
 
 if TYPE_CHECKING:
@@ -68,7 +70,7 @@ def main(arguments: Sequence[str]) -> int:
     return HAS_FINDINGS if report.failures else DONE if report.complete else COULD_NOT_FINISH
 
 
-def _failingVerdicts(options: dict[str, Any]) -> frozenset[str]:
+def _failingVerdicts(options: OptionValues) -> frozenset[str]:
     from walker.linkcheck.findings import FAILING, VERDICTS
 
     named = options.get("fail-on", ())
@@ -78,7 +80,7 @@ def _failingVerdicts(options: dict[str, Any]) -> frozenset[str]:
     return FAILING.union(VERDICTS if "all" in named else named)
 
 
-def _baseline(options: dict[str, Any]) -> Baseline | None:
+def _baseline(options: OptionValues) -> Baseline | None:
     """With --update-baseline too the old one is read, so that no other kind of file is overwritten."""
     from walker.linkcheck import Baseline
 
@@ -94,7 +96,7 @@ def _baseline(options: dict[str, Any]) -> Baseline | None:
     return Baseline.read(path) if os.path.exists(path) else Baseline()
 
 
-def _reportFile(options: dict[str, Any], targets: list[str]) -> str | None:
+def _reportFile(options: OptionValues, targets: list[str]) -> str | None:
     """Takes --output for the report, unless it is named as the crawl's records are."""
     if options.get("warc") == "-":
         raise UsageError("--warc needs a file, since the report goes to standard output")
@@ -121,7 +123,7 @@ def _checkWritable(option: str, path: str) -> None:
         raise UsageError(f"{option} cannot write {path}: {reason}")
 
 
-def _againstBaseline(report: Report, baseline: Baseline, options: dict[str, Any]) -> Report:
+def _againstBaseline(report: Report, baseline: Baseline, options: OptionValues) -> Report:
     from walker.linkcheck import Baseline
     from walker.linkcheck.formats.wording import counted
 

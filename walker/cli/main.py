@@ -8,8 +8,8 @@ from importlib import import_module
 
 from walker._version import VERSION
 from walker.cli.console import say
-from walker.config.arguments import didYouMean
 from walker.config.status import COULD_NOT_FINISH, DONE, INTERRUPTED, WRONG_USAGE
+from walker.config.values import didYouMean
 from walker.errors import UsageError, WalkerError
 
 COMMANDS = {

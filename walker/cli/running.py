@@ -7,13 +7,13 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from typing import Any
 
 from twisted.internet.defer import Deferred
-from twisted.logger import LogLevel, formatEvent, globalLogBeginner
+from twisted.logger import LogEvent, LogLevel, formatEvent, globalLogBeginner
 from twisted.python.failure import Failure
 
 from walker._util.reactor import IReactor
+from walker._util.waiting import T
 from walker.cli.console import say
 from walker.cli.progress import Progress
 from walker.config.outcome import describe
@@ -32,9 +32,9 @@ def runCrawl(sender: WalkerSender) -> Failure | None:
     return outcome if isinstance(outcome, Failure) else None
 
 
-def runReactor(reactor: IReactor, start: Callable[[], Deferred[Any]], stop: Callable[[], object]) -> Any:
+def runReactor(reactor: IReactor, start: Callable[[], Deferred[T]], stop: Callable[[], object]) -> T | Failure:
     """Run until the Deferred from `start` fires, and return its outcome. A signal calls `stop`; a second exits."""
-    outcomes: list[Any] = []
+    outcomes: list[T | Failure] = []
     signals: list[float] = []
 
     def interrupted(number: int, frame: object) -> None:
@@ -59,7 +59,7 @@ def runReactor(reactor: IReactor, start: Callable[[], Deferred[Any]], stop: Call
     return outcomes[0]
 
 
-def _report(event: dict[str, Any]) -> None:
+def _report(event: LogEvent) -> None:
     if event.get("log_level", LogLevel.info) >= LogLevel.warn:
         failure = event.get("log_failure")
         say(f"walker: {formatEvent(event) or 'error'}{f': {describe(failure)}' if failure else ''}")

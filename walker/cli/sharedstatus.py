@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict
-from typing import Any
 
 from walker.cli.console import printJSON, printLines
 from walker.config.arguments import Parser
@@ -41,7 +40,7 @@ def _stateOf(crawl: Standing) -> str:
     return "finished" if crawl.run.finished else "running" if crawl.isBusy else "stopped"
 
 
-def _asJSON(crawl: Standing) -> dict[str, Any]:
+def _asJSON(crawl: Standing) -> dict[str, object]:
     return {
         "name": crawl.name,
         "state": _stateOf(crawl),

@@ -5,9 +5,10 @@ from __future__ import annotations
 import argparse
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NoReturn
+from typing import NoReturn
 
-from walker.config.options import GROUPS, Option
+from walker.config.options import GROUPS, Option, OptionValues
+from walker.config.values import didYouMean
 from walker.errors import UsageError
 
 
@@ -42,13 +43,6 @@ def refuseFiles(targets: Sequence[str]) -> None:
         raise UsageError(f"{file} is a file: use --store for a crawl file, --urls for a list, or https:// for a site")
 
 
-def didYouMean(name: str, known: Iterable[str]) -> str:
-    import difflib
-
-    close = difflib.get_close_matches(name, list(known), 1, 0.7)
-    return f": did you mean {close[0]}?" if close else ""
-
-
 def hintFor(option: str, known: Iterable[str]) -> str:
     """What to say of an unknown option, which may be another command's."""
     from walker.config import checkoptions, daemoning
@@ -64,7 +58,7 @@ def hintFor(option: str, known: Iterable[str]) -> str:
 
 def readOptions(
     program: str, description: str, arguments: Sequence[str], more: Mapping[str, list[Option]] | None = None
-) -> tuple[list[str], dict[str, Any]]:
+) -> tuple[list[str], OptionValues]:
     """
     The targets as typed, and the value of each option that was given, by its long name.
 
@@ -81,7 +75,7 @@ def readOptions(
                 _add(section, option)
     parsed = vars(parser.parse(arguments))
     targets: list[str] = parsed.pop("targets")
-    given: dict[str, Any] = {
+    given: OptionValues = {
         name: value if isinstance(value, bool) else options[name].read(value, f"--{name}")
         for name, value in parsed.items()
         if value is not None
@@ -99,7 +93,7 @@ def readOptions(
     return targets or configured, {**fromFile, **given}
 
 
-def _add(section: Any, option: Option) -> None:
+def _add(section: argparse._ArgumentGroup, option: Option) -> None:
     flag = f"--{option.name}"
     if option.placeholder:
         section.add_argument(flag, dest=option.name, action="append", metavar=option.placeholder, help=option.help)

@@ -4,26 +4,27 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from twisted.internet.defer import Deferred
 
 from walker._util.reactor import IReactor
 from walker._util.threads import Threads
 from walker.config.checkoptions import CHECK_OPTIONS
+from walker.config.options import OptionValues
 from walker.config.plan import Plan
 from walker.engine.defaults import defaultCollector
 from walker.engine.frontier import DictFrontier
 from walker.engine.sender import WalkerSender
+from walker.engine.slots import SharedHosts
 from walker.errors import SiteIsDown, StoreError, UsageError
-from walker.interfaces import ICollector
+from walker.interfaces import ICollector, IFrontier
 from walker.linkcheck.checker import Checker
-from walker.linkcheck.findings import Report
 from walker.linkcheck.folder import Folder, FolderCollector
+from walker.linkcheck.report import Report
 from walker.model import urls
 from walker.model.settings import Settings
 from walker.policy.filters import firstMatch
@@ -80,9 +81,11 @@ def check(
     return Deferred.fromCoroutine(run(Threads(reactor, "walker-check")))
 
 
-def makeCheckingSender(plan: Plan, reactor: IReactor, plugins: Iterable[object] = (), **parts: Any) -> WalkerSender:
+def makeCheckingSender(
+    plan: Plan, reactor: IReactor, plugins: Iterable[object] = (), hosts: SharedHosts | None = None
+) -> WalkerSender:
     """The sender that does a whole check of a plan that has a store. `readFindings` then has the result."""
-    return plan.makeSender(reactor, [*plugins, _checkerFor(plan, plan.options.get("store", ""))], **parts)
+    return plan.makeSender(reactor, [*plugins, _checkerFor(plan, plan.options.get("store", ""))], hosts=hosts)
 
 
 class Check:
@@ -92,7 +95,7 @@ class Check:
     With no store, the crawl goes into a temporary one, which `close` removes.
     """
 
-    def __init__(self, targets: Sequence[str], options: Mapping[str, Any], settings: Settings | None = None) -> None:
+    def __init__(self, targets: Sequence[str], options: OptionValues, settings: Settings | None = None) -> None:
         self._folder: Folder | None = None
         self._scratch: TemporaryDirectory[str] | None = None
         self._settings = settings
@@ -119,16 +122,16 @@ class Check:
     def makeSender(
         self, reactor: IReactor, plugins: Iterable[object] = (), collector: ICollector | None = None
     ) -> WalkerSender:
-        parts: dict[str, Any] = {"collector": collector}
+        frontier: IFrontier | None = None
         if self._folder:
             others = collector or defaultCollector(reactor, self._plan.settings)
-            parts["collector"] = FolderCollector(reactor, self._folder, others)
+            collector = FolderCollector(reactor, self._folder, others)
         if self.isOfStoredCrawl:
-            parts["frontier"] = DictFrontier()
+            frontier = DictFrontier()
         elif self._scratch:
-            parts["frontier"] = CrawlFile(self._store, keepText=False)
+            frontier = CrawlFile(self._store, keepText=False)
         self._checker = _checkerFor(self._plan, self._store, folder=self._folder, keepsText=not self._scratch)
-        return self._plan.makeSender(reactor, [*plugins, self._checker], **parts)
+        return self._plan.makeSender(reactor, [*plugins, self._checker], collector=collector, frontier=frontier)
 
     def report(self) -> Report:
         """For when the sender has ended. It blocks."""
@@ -141,12 +144,12 @@ class Check:
         if self._scratch:
             self._scratch.cleanup()
 
-    def _planOf(self, targets: Sequence[str], options: Mapping[str, Any]) -> Plan:
+    def _planOf(self, targets: Sequence[str], options: OptionValues) -> Plan:
         plan = Plan(targets, options)
         plan.settings = self._settings or plan.settings
         return plan
 
-    def _planOfFolder(self, path: str, options: Mapping[str, Any]) -> Plan:
+    def _planOfFolder(self, path: str, options: OptionValues) -> Plan:
         folder = self._folder = Folder(path, options.get("base-url"), cleanURLs=options.get("clean-urls", False))
         plan = self._planOf([folder.base], options)
         plan.settings = settings = replace(plan.settings, scope="prefix")
@@ -157,7 +160,7 @@ class Check:
             raise UsageError(f"--include and --exclude leave no page of {path} to check")
         return plan
 
-    def _planOfStoredCrawl(self, path: str, options: Mapping[str, Any]) -> Plan:
+    def _planOfStoredCrawl(self, path: str, options: OptionValues) -> Plan:
         """The crawl's own filters hold, unless others are given."""
         if os.path.realpath(options.get("store", path)) != os.path.realpath(path):
             raise UsageError(f"{path} is a crawl file already: leave out --store")
@@ -177,14 +180,14 @@ class Check:
         return False
 
 
-def _checkerFor(plan: Plan, store: str, **more: Any) -> Checker:
+def _checkerFor(plan: Plan, store: str, folder: Folder | None = None, keepsText: bool = True) -> Checker:
     if not store or "://" in store:
         raise UsageError("a check keeps its crawl in a file: for a shared crawl, check a `walker snapshot` of it")
     external, ignore = not plan.options.get("no-external"), plan.options.get("ignore", ())
-    return Checker(store, external=external, ignore=ignore, **more)
+    return Checker(store, external=external, ignore=ignore, folder=folder, keepsText=keepsText)
 
 
-def _pathAmong(targets: Sequence[str], options: Mapping[str, Any]) -> str | None:
+def _pathAmong(targets: Sequence[str], options: OptionValues) -> str | None:
     """The folder or the crawl file that is to be checked, if it is not a site."""
     if not targets and not options.keys() & {"urls", "store"}:
         raise UsageError("give a URL, a folder or a crawl file to check")

@@ -6,11 +6,10 @@ import os
 import re
 import tomllib
 from collections.abc import Collection, Mapping
-from typing import Any
 
 from walker._util.textfiles import readText
-from walker.config.arguments import didYouMean
-from walker.config.options import Option
+from walker.config.options import Option, OptionValues
+from walker.config.values import didYouMean
 from walker.errors import UsageError
 
 _SEPARATORS = {"header": ":", "login-field": "="}
@@ -18,7 +17,7 @@ _SEPARATORS = {"header": ":", "login-field": "="}
 
 def readConfig(
     path: str, options: Mapping[str, Option], folder: str, overridden: Collection[str] = ()
-) -> tuple[list[str], dict[str, Any]]:
+) -> tuple[list[str], OptionValues]:
     """The targets and the options in a config file. A relative path in it starts from `folder`."""
     try:
         table = tomllib.loads(readText(path))
@@ -31,7 +30,7 @@ def readConfig(
         raise UsageError(f"{path}: {error}") from None
 
 
-def _readTable(table: dict[str, Any], options: Mapping[str, Option], folder: str) -> tuple[list[str], dict[str, Any]]:
+def _readTable(table: OptionValues, options: Mapping[str, Option], folder: str) -> tuple[list[str], OptionValues]:
     # `urls` is the targets themselves if it is a list, and else the file that has them.
     targets = table.pop("urls") if isinstance(table.get("urls"), list) else []
     if not all(isinstance(target, str) for target in targets):
@@ -40,9 +39,9 @@ def _readTable(table: dict[str, Any], options: Mapping[str, Option], folder: str
 
 
 def readMapping(
-    table: Mapping[str, Any], options: Mapping[str, Option], folder: str = "", *, expand: bool = True
-) -> dict[str, Any]:
-    read: dict[str, Any] = {}
+    table: OptionValues, options: Mapping[str, Option], folder: str = "", *, expand: bool = True
+) -> OptionValues:
+    read: OptionValues = {}
     for key, value in table.items():
         if key not in options or key == "config":
             raise UsageError(f"unknown option {key!r}{didYouMean(key, options.keys() - {key})}")
@@ -61,7 +60,7 @@ def readMapping(
     return read
 
 
-def _textsOf(option: Option, value: Any) -> list[str]:
+def _textsOf(option: Option, value: object) -> list[str]:
     if isinstance(value, dict) and option.name in _SEPARATORS:
         value = [f"{name}{_SEPARATORS[option.name]}{each}" for name, each in value.items()]
     given = value if isinstance(value, list) and option.repeats else [value]

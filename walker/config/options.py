@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias, cast
 
 from walker.config import values
 from walker.errors import UsageError
+
+#: The values of options, by long name. Each has the type that its `Option.parse` returns.
+OptionValues: TypeAlias = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -16,7 +19,7 @@ class Option:
     #: What stands for its value in the help. A flag has none.
     placeholder: str | None
     help: str
-    parse: Callable[[str], Any] = str
+    parse: Callable[[str], object] = str
     repeats: bool = False
     #: Whether ``${NAME}`` in its value is read from the environment.
     expands: bool = False
@@ -34,14 +37,14 @@ class Option:
     def isPath(self) -> bool:
         return self.placeholder in ("FILE", "DIR")
 
-    def read(self, given: Sequence[str], label: str, *, expand: bool = True) -> Any:
+    def read(self, given: Sequence[str], label: str, *, expand: bool = True) -> object:
         """The option's value from the texts given for it. `label` is how an error names it."""
         try:
             parsed = [self.parse(values.fromEnvironment(each) if self.expands and expand else each) for each in given]
         except ValueError as error:
             raise UsageError(f"{label} {error}") from None
         if self.parse is values.words:
-            return [word for each in parsed for word in each]
+            return [word for each in cast(list[list[str]], parsed) for word in each]
         return parsed if self.repeats else parsed[-1]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from twisted.python.failure import Failure
 from zope.interface import implementer
@@ -50,7 +50,7 @@ class Outcome:
     def conclude(self, sender: WalkerSender, failure: Failure | None) -> tuple[int, list[str]]:
         """The exit status, and the lines that explain it."""
         stats = sender.stats
-        store: Any = sender.frontier if IStore.providedBy(sender.frontier) else None
+        store = IStore(sender.frontier) if IStore.providedBy(sender.frontier) else None
         resumed = store and store.resumed
         tried = stats.downloaded + stats.failed
         if failure:

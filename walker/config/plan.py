@@ -1,21 +1,23 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
-from typing import Any
 
 from walker._util.reactor import IReactor
 from walker.config import rendering, stores
-from walker.config.options import OPTIONS
+from walker.config.options import OPTIONS, OptionValues
 from walker.config.plugins import loadPlugin
 from walker.config.urlfile import readURLs
 from walker.engine.sender import WalkerSender
+from walker.engine.slots import SharedHosts
 from walker.errors import UsageError
+from walker.interfaces import ICollector, IFrontier
 from walker.model.settings import SettingError, Settings
 from walker.model.targets import parseTarget
 from walker.outputs.sinks import whyUnwritable
 from walker.outputs.tables import tableFor
+from walker.store.settings import StoredSettings
 
 _SETTINGS = {field.name for field in fields(Settings)}
 _WRITTEN = ("output", "store", "warc")
@@ -28,7 +30,7 @@ class Plan:
     `options` are values by long name, as `readOptions` and `readMapping` give them.
     """
 
-    def __init__(self, targets: Sequence[str], options: Mapping[str, Any]) -> None:
+    def __init__(self, targets: Sequence[str], options: OptionValues) -> None:
         self.options = dict(options)
         listed = [url for path in options.get("urls", ()) for url in readURLs(path)]
         self.targets = [*map(parseTarget, targets), *listed]
@@ -49,13 +51,29 @@ class Plan:
     def _needsBodies(self) -> bool:
         return "warc" in self.options or "mirror" in self.options or "body" in self.options.get("fields", ())
 
-    def makeSender(self, reactor: IReactor, plugins: Iterable[object] = (), **parts: Any) -> WalkerSender:
-        """`plugins` come after the user's and before the outputs. `parts` go to `WalkerSender`."""
-        if "frontier" not in parts:
-            parts["frontier"] = stores.frontierFor(self.options)
+    def makeSender(
+        self,
+        reactor: IReactor,
+        plugins: Iterable[object] = (),
+        *,
+        collector: ICollector | None = None,
+        frontier: IFrontier | None = None,
+        hosts: SharedHosts | None = None,
+    ) -> WalkerSender:
+        """`plugins` come after the user's and before the outputs. The other arguments go to `WalkerSender`."""
+        if frontier is None:
+            frontier = stores.frontierFor(self.options)
         users = [loadPlugin(spec, reactor) for spec in self.options.get("plugin", ())]
         every = [*rendering.pluginsFor(self.options, reactor), *users, *plugins, *self._outputs()]
-        return WalkerSender(reactor, self.targets, plugins=every, settings=self.settings, **parts)
+        return WalkerSender(
+            reactor,
+            self.targets,
+            plugins=every,
+            settings=self.settings,
+            collector=collector,
+            frontier=frontier,
+            hosts=hosts,
+        )
 
     def _outputs(self) -> Iterable[object]:
         if "output" in self.options:
@@ -91,7 +109,7 @@ class Plan:
         Agent.check(self.settings)
 
 
-def _settingsFrom(options: Mapping[str, Any], stored: dict[str, Any]) -> Settings:
+def _settingsFrom(options: OptionValues, stored: StoredSettings) -> Settings:
     given = stored | {OPTIONS[name].setting: value for name, value in options.items() if name in OPTIONS}
     for name in ("headers", "loginFields"):
         given[name] = dict(given.get(name, ()))

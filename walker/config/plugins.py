@@ -9,12 +9,11 @@ import os
 import re
 import sys
 from types import ModuleType
-from typing import Any
 
 from twisted.plugin import getPlugins
 
 from walker._util.reactor import IReactor
-from walker.config.arguments import didYouMean
+from walker.config.values import didYouMean
 from walker.engine.verification import verifyPlugin
 from walker.errors import PluginError
 from walker.interfaces import IPluginMaker
@@ -22,7 +21,7 @@ from walker.interfaces import IPluginMaker
 _OBJECT = re.compile(r"(?P<home>.+\.py|[\w.]+):(?P<name>[\w.]+)")
 
 
-def installedMakers() -> dict[str, Any]:
+def installedMakers() -> dict[str, IPluginMaker]:
     return {maker.name: maker for maker in getPlugins(IPluginMaker)}
 
 
@@ -39,7 +38,7 @@ def loadPlugin(spec: str, reactor: IReactor) -> object:
 
 
 def _fromModule(home: str, name: str) -> object:
-    found: Any = _loadFile(os.path.abspath(home)) if home.endswith(".py") else _loadModule(home)
+    found: object = _loadFile(os.path.abspath(home)) if home.endswith(".py") else _loadModule(home)
     for part in name.split("."):
         if not hasattr(found, part):
             raise PluginError(f"{home} has no {name}{didYouMean(part, dir(found))}")

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
 from contextlib import closing
-from typing import Any
 
+from walker.config.options import OptionValues
 from walker.errors import UsageError
 from walker.interfaces import IFrontier
+from walker.store.settings import StoredSettings
 
 
-def checkOptions(options: Mapping[str, Any]) -> None:
+def checkOptions(options: OptionValues) -> None:
     for option in ("refresh", "keep-runs"):
         if options.get(option) and "store" not in options:
             raise UsageError(f"--{option} needs --store")
@@ -22,7 +22,7 @@ def checkOptions(options: Mapping[str, Any]) -> None:
         raise UsageError("a shared crawl has one run: give --keep-runs to `walker snapshot`")
 
 
-def storedCrawl(options: Mapping[str, Any]) -> tuple[list[str], dict[str, Any]]:
+def storedCrawl(options: OptionValues) -> tuple[list[str], StoredSettings]:
     """With no URL given, a stored crawl's own targets are taken, and its settings by the names of their fields."""
     if _isShared(options):
         from walker.store.postgres.crawls import DEFAULT_NAME, standingOf
@@ -39,7 +39,7 @@ def storedCrawl(options: Mapping[str, Any]) -> tuple[list[str], dict[str, Any]]:
         return stored.run.targets, stored.run.settings
 
 
-def frontierFor(options: Mapping[str, Any]) -> IFrontier | None:
+def frontierFor(options: OptionValues) -> IFrontier | None:
     if "store" not in options:
         return None
     refresh = options.get("refresh", False)
@@ -54,5 +54,5 @@ def frontierFor(options: Mapping[str, Any]) -> IFrontier | None:
     return CrawlFile(options["store"], refresh=refresh, keepRuns=options.get("keep-runs", 5))
 
 
-def _isShared(options: Mapping[str, Any]) -> bool:
+def _isShared(options: OptionValues) -> bool:
     return "://" in options.get("store", "")

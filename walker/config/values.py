@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 _NUMBER = r"(\d+(?:\.\d*)?|\.\d+)"
 _SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -70,3 +70,11 @@ def _quantity(text: str, units: dict[str, float] | dict[str, int], expected: str
     if not found or found[2] not in units or math.isinf(amount := float(found[1]) * units[found[2]]):
         raise ValueError(f"expects {expected}, not {text!r}")
     return amount
+
+
+def didYouMean(name: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown `name`, if one of `known` is close to it."""
+    import difflib
+
+    close = difflib.get_close_matches(name, list(known), 1, 0.7)
+    return f": did you mean {close[0]}?" if close else ""

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from typing import Any
 
 from walker.config.config import readMapping
 from walker.config.daemoning import OF_A_CRAWL, OF_THE_DAEMON
-from walker.config.options import OPTIONS
+from walker.config.options import OPTIONS, OptionValues
 from walker.errors import UsageError
 from walker.model.targets import parseTarget
 
@@ -46,7 +44,7 @@ def readTargets(given: object) -> list[str]:
     return list(dict.fromkeys(map(parseTarget, given)))
 
 
-def readOptions(given: object) -> dict[str, Any]:
+def readOptions(given: object) -> OptionValues:
     if not isinstance(given, dict):
         raise UsageError('options expects an object, such as {"max-depth": 2}')
     for name, value in given.items():
@@ -63,7 +61,7 @@ def readOptions(given: object) -> dict[str, Any]:
     return options
 
 
-def shown(options: Mapping[str, Any]) -> dict[str, Any]:
+def shown(options: OptionValues) -> OptionValues:
     return {name: value if name in ALLOWED - SECRETS else "hidden" for name, value in options.items()}
 
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from walker.config.daemoning import OF_THE_DAEMON
+from walker.config.options import OptionValues
 from walker.config.plan import Plan
 from walker.daemon.allowed import CREDENTIALS, MANNERS
 from walker.errors import UsageError
@@ -23,10 +24,10 @@ _OF_THE_STORE = ("refresh", "keep-runs")
 class Declared:
     id: str
     urls: list[str]
-    options: dict[str, Any]
+    options: OptionValues
 
 
-def declaredIn(targets: Sequence[str], options: Mapping[str, Any]) -> tuple[list[Declared], dict[str, Any]]:
+def declaredIn(targets: Sequence[str], options: OptionValues) -> tuple[list[Declared], OptionValues]:
     """The owner's crawls, and the options that a crawl from the API starts with."""
     common = _without(options, _OF_THE_DAEMON | _OF_ONE_CRAWL)
     tables = options.get("crawls", ())
@@ -47,7 +48,7 @@ def declaredIn(targets: Sequence[str], options: Mapping[str, Any]) -> tuple[list
     return crawls, _without(common, CREDENTIALS | {"every", "refresh"})
 
 
-def _declare(targets: Sequence[str], options: dict[str, Any]) -> Declared:
+def _declare(targets: Sequence[str], options: OptionValues) -> Declared:
     if "://" in options.get("store", ""):
         raise UsageError(
             "a daemon keeps its crawls in files: run a shared crawl without --listen, --every and --state-dir"
@@ -69,5 +70,5 @@ def _checkDistinct(crawls: Sequence[Declared]) -> None:
         taken.update([crawl.id, *files])
 
 
-def _without(options: Mapping[str, Any], names: Any) -> dict[str, Any]:
+def _without(options: OptionValues, names: Any) -> OptionValues:
     return {name: value for name, value in options.items() if name not in names}

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
 from walker.config.checking import makeCheckingSender
+from walker.config.options import OptionValues
 from walker.config.outcome import Outcome
 from walker.config.plan import Plan
 from walker.config.status import DONE, INTERRUPTED
@@ -23,7 +24,7 @@ from walker.model.stats import Stats
 class Run:
     """Making one checks its options, and raises `UsageError`. It is a plugin too, to hear that the store is open."""
 
-    def __init__(self, shared: Shared, id: str, targets: Sequence[str], options: Mapping[str, Any]) -> None:
+    def __init__(self, shared: Shared, id: str, targets: Sequence[str], options: OptionValues) -> None:
         self._shared = shared
         self._store = options["store"]
         self._outcome = Outcome()

@@ -3,8 +3,7 @@ from __future__ import annotations
 import json
 import os
 import secrets
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable
 
 from twisted.application.service import Service
 from twisted.internet.defer import Deferred
@@ -12,6 +11,7 @@ from twisted.internet.defer import Deferred
 from walker._util.reactor import IReactor
 from walker._util.threads import Threads
 from walker.config.daemoning import MOST_KEPT, MOST_RUNNING
+from walker.config.options import OptionValues
 from walker.daemon import allowed
 from walker.daemon.declared import Declared
 from walker.daemon.job import Job
@@ -45,7 +45,7 @@ class WalkerDaemon(Service):
         maxCrawls: int = MOST_RUNNING,
         keepCrawls: int = MOST_KEPT,
         makePlugins: Callable[[str], Iterable[object]] = lambda id: (),
-        defaults: Mapping[str, Any] | None = None,
+        defaults: OptionValues | None = None,
     ) -> None:
         self.reactor = reactor
         self.folder = StateFolder(stateDir)

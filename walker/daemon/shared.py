@@ -1,11 +1,11 @@
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from walker._util.reactor import IReactor
 from walker._util.threads import Threads
+from walker.config.options import OptionValues
 from walker.daemon.state import StateFolder
 from walker.engine.slots import SharedHosts
 from walker.errors import WalkerError
@@ -30,7 +30,7 @@ class Shared:
     disk: Threads
     readers: Threads
     #: What the options of a crawl from the API start from.
-    defaults: Mapping[str, Any]
+    defaults: OptionValues
     #: Whether the API is kept from private addresses.
     publicOnly: bool
     makePlugins: Callable[[str], Iterable[object]]

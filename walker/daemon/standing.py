@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from twisted.application.service import MultiService
 from twisted.internet.defer import Deferred
@@ -11,6 +10,7 @@ from twisted.logger import Logger
 
 from walker._util.reactor import IReactor
 from walker.config import daemoning
+from walker.config.options import OptionValues
 from walker.config.plan import Plan
 from walker.config.status import COULD_NOT_FINISH, DONE
 from walker.daemon.declared import declaredIn
@@ -24,7 +24,7 @@ log = Logger("walker")
 
 
 class Standing(MultiService):
-    def __init__(self, reactor: IReactor, targets: Sequence[str], options: Mapping[str, Any]) -> None:
+    def __init__(self, reactor: IReactor, targets: Sequence[str], options: OptionValues) -> None:
         MultiService.__init__(self)
         self._reactor = reactor
         self._options = options

@@ -1,10 +1,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from zope.interface import implementer
 
+from walker._util.jsontext import JSON
 from walker.interfaces import IFrontier, ILifecycle, ISender
 from walker.model.result import Result
 from walker.model.visit import Visit
@@ -24,8 +24,8 @@ class DictFrontier:
 
     def __init__(self) -> None:
         self._depths: dict[str, int] = {}
-        self._facts: dict[str, Any] = {}
-        self._untold: dict[str, Any] = {}
+        self._facts: dict[str, JSON] = {}
+        self._untold: dict[str, JSON] = {}
 
     def open(self, sender: ISender) -> None:
         if not hasattr(self, "_schedule"):
@@ -74,5 +74,5 @@ class DictFrontier:
     def setPace(self, host: str, pace: Pace) -> None:
         self._schedule.setPace(host, pace)
 
-    def learn(self, key: str, value: Any) -> None:
+    def learn(self, key: str, value: JSON) -> None:
         self._facts[key] = value

@@ -9,8 +9,8 @@ import sys
 from collections import deque
 from contextlib import suppress
 from operator import attrgetter
-from typing import Any
 
+from twisted.internet import tcp
 from twisted.internet.defer import Deferred, execute, succeed
 from twisted.internet.protocol import Factory, Protocol, connectionDone
 from twisted.python.failure import Failure
@@ -75,7 +75,7 @@ class ParsingProcesses:
 class _Process(Protocol):
     """If it dies, its pages are parsed here."""
 
-    transport: Any
+    transport: tcp.Connection
 
     def __init__(self, reactor: IReactor, parser: LinkParser, detail: parserprocess.Detail) -> None:
         self._parser = parser

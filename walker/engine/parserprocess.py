@@ -85,8 +85,8 @@ class _FoundElsewhere(Links):
         return self._parser.parse(_copyFrom(*self._essentials)).rows()
 
 
-def _essentials(page: Page) -> tuple[Any, ...]:
-    return page.url, page.headers.fields, page.body, vars(page).get("encoding")
+def _essentials(page: Page) -> tuple[str, list[tuple[str, str]], bytes, str | None]:
+    return page.url, list(page.headers.fields), page.body, vars(page).get("encoding")
 
 
 def _copyFrom(url: str, headers: list[tuple[str, str]], body: bytes, encoding: str | None) -> Page:

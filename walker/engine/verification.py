@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import inspect
-from typing import Any
 
 from zope.interface import Invalid
+from zope.interface.interface import InterfaceClass
 from zope.interface.verify import verifyObject
 
 from walker import interfaces
 from walker.errors import PluginError
 
-_ALL: list[Any] = [getattr(interfaces, name) for name in interfaces.__all__]
+_ALL: list[InterfaceClass] = [getattr(interfaces, name) for name in interfaces.__all__]
 _PARTS = {"ICollector": "collector", "IFrontier": "frontier", "ILinkParser": "parser"}
 _NOT_PLUGINS = (
     "ICredentialed",
@@ -45,7 +45,7 @@ def verifyPlugin(plugin: object) -> None:
         raise PluginError(f"{nameOf(plugin)} provides no interface of walker.interfaces: declare one with @implementer")
 
 
-def verifyPart(part: object, interface: Any) -> None:
+def verifyPart(part: object, interface: InterfaceClass) -> None:
     _verifyDeclared(part)
     _verify(part, interface)
 
@@ -58,7 +58,7 @@ def _verifyDeclared(plugin: object) -> None:
             _verify(plugin, interface)
 
 
-def _verify(plugin: object, interface: Any) -> None:
+def _verify(plugin: object, interface: InterfaceClass) -> None:
     whose = f"{nameOf(plugin)} does not provide {interface.__name__}"
     if missing := [_signature(interface, name) for name in interface.names() if not hasattr(plugin, name)]:
         raise PluginError(f"{whose}: it lacks {', '.join(missing)}")
@@ -73,6 +73,6 @@ def _verify(plugin: object, interface: Any) -> None:
             raise PluginError(f"{whose}: {name} must be a plain method, not async")
 
 
-def _signature(interface: Any, name: str) -> str:
+def _signature(interface: InterfaceClass, name: str) -> str:
     described = interface[name]
     return name + (described.getSignatureString() if hasattr(described, "getSignatureString") else "")

@@ -1,12 +1,11 @@
 from __future__ import annotations
 
 from io import BytesIO
-from typing import Any
 
 from twisted.internet.defer import Deferred
 from twisted.internet.task import Clock
 from twisted.web.http_headers import Headers as TwistedHeaders
-from twisted.web.iweb import IAgent
+from twisted.web.iweb import IAgent, IBodyProducer, IResponse
 from zope.interface import implementer
 
 from walker._util.reactor import IReactor, asReactor
@@ -41,11 +40,17 @@ class Agent:
         cls(asReactor(Clock()), settings)
 
     def request(
-        self, method: bytes, uri: bytes, headers: TwistedHeaders | None = None, bodyProducer: Any = None
-    ) -> Deferred[Any]:
+        self,
+        method: bytes,
+        uri: bytes,
+        headers: TwistedHeaders | None = None,
+        bodyProducer: IBodyProducer | None = None,
+    ) -> Deferred[IResponse]:
         return Deferred.fromCoroutine(self._exchange(method, uri.decode("ascii"), headers, bodyProducer))
 
-    async def _exchange(self, method: bytes, url: str, headers: TwistedHeaders | None, producer: Any) -> Response:
+    async def _exchange(
+        self, method: bytes, url: str, headers: TwistedHeaders | None, producer: IBodyProducer | None
+    ) -> Response:
         origin, target = urls.originOf(url), urls.pathAndQueryOf(url)
         fields = {"Host": origin.partition("//")[2], "Accept-Encoding": ACCEPT_ENCODING}
         for name, values in headers.getAllRawHeaders() if headers else ():

@@ -3,9 +3,10 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from typing import cast
 
 from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IProducer
 from twisted.internet.protocol import Protocol, connectionDone
 from twisted.python.failure import Failure
 from twisted.web.client import ResponseDone
@@ -37,7 +38,7 @@ class BodyReader(Protocol):
         self._length = length
         self._firstBytes = page.visit.request.firstBytes
         self._pieces: list[bytes] = []
-        self._digestInstead: Any = None
+        self._digestInstead: hashlib._Hash | None = None
         self._isWanted = settings.keepBodies or page.visit.request.keepBody
         self._isOver = False
         coding = page.headers.get("content-encoding")
@@ -116,9 +117,8 @@ class BodyReader(Protocol):
 
     def _hangUp(self) -> None:
         self._isOver = True
-        transport: Any = self.transport
-        if transport is not None:
-            transport.stopProducing()
+        if self.transport is not None:
+            cast(IProducer, self.transport).stopProducing()
 
     def _conclude(self, error: DownloadError | None, *, hangUp: bool = False) -> None:
         if self.finished.called:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Iterator
+from http.cookiejar import Cookie
 
 from hyperlink import EncodedURL
 from treq.client import HTTPClient
 from treq.cookies import IndexableCookieJar
 from twisted.internet.defer import Deferred, succeed
+from twisted.internet.interfaces import IConsumer
 from twisted.web.iweb import IAgent, IBodyProducer
 from zope.interface import implementer
 
@@ -28,13 +30,13 @@ class ExactURL(EncodedURL):
 class NoCookies(IndexableCookieJar):
     """The agent keeps the cookies."""
 
-    def __iter__(self) -> Any:
+    def __iter__(self) -> Iterator[Cookie]:
         return iter(())
 
-    def add_cookie_header(self, request: Any) -> None:
+    def add_cookie_header(self, request: object) -> None:
         pass
 
-    def extract_cookies(self, response: Any, request: Any) -> None:
+    def extract_cookies(self, response: object, request: object) -> None:
         pass
 
 
@@ -46,7 +48,7 @@ class _Bytes:
         self._data = data
         self.length = len(data)
 
-    def startProducing(self, consumer: Any) -> Deferred[None]:
+    def startProducing(self, consumer: IConsumer) -> Deferred[None]:
         consumer.write(self._data)
         return succeed(None)
 

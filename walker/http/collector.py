@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from twisted.internet import error as netError
 from twisted.internet.defer import CancelledError, Deferred
+from twisted.internet.interfaces import IDelayedCall
 from twisted.python.failure import Failure
 from twisted.web.http_headers import Headers as TwistedHeaders
 from zope.interface import implementer
@@ -82,7 +83,7 @@ class HTTPCollector:
         fields = {"User-Agent": asHeaderValue(self._settings.userAgent), "Accept": _ACCEPT, **secrets}
         for name, value in (*fields.items(), *request.headers):
             headers.setRawHeaders(name, [value.encode("latin-1", "replace")])
-        exchange: Deferred[Any] = self._connected().request(
+        exchange = self._connected().request(
             request.method,
             ExactURL(urls.withoutUserinfo(visit.url) if "@" in visit.url else visit.url),
             headers=headers,
@@ -130,7 +131,7 @@ class HTTPCollector:
             reader.finished.addBoth(_after, grace.set, None)
         return reader.finished
 
-    def _conclude(self, outcome: Page | Failure, deadline: Any) -> Page | Failure:
+    def _conclude(self, outcome: Page | Failure, deadline: IDelayedCall) -> Page | Failure:
         if deadline.active():
             deadline.cancel()
         elif isinstance(outcome, Failure):
@@ -140,7 +141,7 @@ class HTTPCollector:
         return outcome
 
 
-def _after(outcome: Any, action: Callable[..., None], *arguments: object) -> Any:
+def _after(outcome: Page | Failure, action: Callable[..., None], *arguments: object) -> Page | Failure:
     action(*arguments)
     return outcome
 

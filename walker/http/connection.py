@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from twisted.internet.defer import Deferred, succeed
 from twisted.internet.error import ConnectionDone
-from twisted.internet.interfaces import IHandshakeListener, IProtocol
+from twisted.internet.interfaces import IHandshakeListener, IProtocol, ITransport
 from twisted.internet.protocol import Protocol, connectionDone
 from twisted.protocols.tls import TLSMemoryBIOFactory, TLSMemoryBIOProtocol
 from twisted.python.failure import Failure
@@ -52,12 +52,12 @@ class Response:
         self._early: list[bytes] = []
         self._ending: Failure | None = None
 
-    def setPreviousResponse(self, response: Any) -> None:
+    def setPreviousResponse(self, response: IResponse) -> None:
         self.previousResponse = response
 
-    def deliverBody(self, protocol: Any) -> None:
+    def deliverBody(self, protocol: IProtocol) -> None:
         self._reader = protocol
-        protocol.makeConnection(self)
+        protocol.makeConnection(cast(ITransport, self))
         self.bodyReceived(self._early)
         self._early = []
         if self._ending:
@@ -100,7 +100,7 @@ class Connection(Protocol):
         #: Where its requests go, once it is ready to carry them.
         self.origin: str | None = None
         self.isUsed = False
-        self.tls: Any = None
+        self.tls: TLSMemoryBIOProtocol | None = None
         self.onMade: Callable[[Connection], None] | None = None
 
     def connectionMade(self) -> None:

@@ -4,10 +4,10 @@ import errno
 import os
 from collections.abc import Callable, Sequence
 from itertools import chain, zip_longest
-from typing import Any
 
 from twisted.internet.defer import Deferred
 from twisted.internet.error import ConnectError, ConnectionRefusedError
+from twisted.internet.interfaces import IAddress, IConnector, IDelayedCall
 from twisted.internet.protocol import ClientFactory
 from twisted.python.failure import Failure
 
@@ -33,20 +33,20 @@ class Dial(ClientFactory):
         first = [each for each in addresses if (":" in each) == (":" in addresses[0])]
         second = [each for each in addresses if each not in first]
         self._untried = [each for each in chain(*zip_longest(first, second)) if each]
-        self._attempts: list[Any] = []
-        self._timer: Any = None
+        self._attempts: list[IConnector] = []
+        self._timer: IDelayedCall | None = None
         self._winner: Connection | None = None
         self.connected: Deferred[Connection] = Deferred(lambda _: self._giveUp())
         self._tryNext()
 
-    def buildProtocol(self, addr: Any) -> Connection | None:
+    def buildProtocol(self, addr: IAddress | None) -> Connection | None:
         if self._winner or self.connected.called:
             return None
         self._winner = self._build()
         self._winner.onMade = self._won
         return self._winner
 
-    def clientConnectionFailed(self, connector: Any, reason: Failure) -> None:
+    def clientConnectionFailed(self, connector: IConnector, reason: Failure) -> None:
         if connector not in self._attempts:
             return
         self._attempts.remove(connector)

@@ -2,10 +2,11 @@ from __future__ import annotations
 
 import ipaddress
 import socket
-from typing import Any
+from typing import cast
 
+from twisted.internet.address import IPv4Address, IPv6Address
 from twisted.internet.defer import Deferred
-from twisted.internet.interfaces import IResolutionReceiver
+from twisted.internet.interfaces import IAddress, IResolutionReceiver
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
@@ -103,8 +104,8 @@ class _Receiver:
     def resolutionBegan(self, resolutionInProgress: object) -> None:
         pass
 
-    def addressResolved(self, address: Any) -> None:
-        self._addresses.append(address.host)
+    def addressResolved(self, address: IAddress) -> None:
+        self._addresses.append(cast(IPv4Address | IPv6Address, address).host)
 
     def resolutionComplete(self) -> None:
         if self._addresses:

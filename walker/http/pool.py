@@ -1,9 +1,10 @@
 from __future__ import annotations
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING
 
 from twisted.internet.defer import DeferredList
+from twisted.internet.interfaces import IDelayedCall
 
 from walker._util.lazy import lazy
 from walker._util.reactor import IReactor
@@ -14,6 +15,9 @@ from walker.http.dns import Names, isPublic
 from walker.http.proxies import Proxies, Proxy
 from walker.model import urls
 from walker.model.settings import Settings
+
+if TYPE_CHECKING:
+    from walker.http.tls import TLS
 
 IDLE_LIFETIME = 30.0
 _SPARE_SOCKETS = 256
@@ -30,11 +34,11 @@ class Pool:
         self._all: set[Connection] = set()
         self._idleSince: dict[Connection, tuple[str, float]] = {}
         self._idle: dict[str, list[Connection]] = {}
-        self._sweep: Any = None
+        self._sweep: IDelayedCall | None = None
         self.proxies = Proxies(settings.proxy, os.environ)
 
     @lazy
-    def tls(self) -> Any:
+    def tls(self) -> TLS:
         from walker.http.tls import TLS
 
         return TLS(self._reactor, self._settings.caFile, insecure=self._settings.insecure)

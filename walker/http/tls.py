@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any
 
 from OpenSSL import SSL
 from service_identity.cryptography import verify_certificate_hostname, verify_certificate_ip_address
 from twisted.internet.defer import CancelledError
 from twisted.internet.interfaces import IOpenSSLClientConnectionCreator
 from twisted.internet.protocol import Factory
-from twisted.protocols.tls import TLSMemoryBIOFactory
+from twisted.protocols.tls import TLSMemoryBIOFactory, TLSMemoryBIOProtocol
 from zope.interface import implementer
 
 from walker._util.reactor import IReactor
@@ -60,6 +59,7 @@ class TLS:
         except Exception as error:
             raise handshake.explain(error) from None
         if not self._insecure:
+            assert connection.tls
             handshake.verifyName(connection.tls.getHandle())
 
 
@@ -70,9 +70,9 @@ class _Handshake:
         self._hostname = hostname
         self._codes: list[int] = []
 
-    def clientConnectionForTLS(self, tlsProtocol: Any) -> SSL.Connection:
+    def clientConnectionForTLS(self, tlsProtocol: TLSMemoryBIOProtocol) -> SSL.Connection:
         session = SSL.Connection(self._context, None)
-        tlsProtocol.complaints = self._codes  # Twisted makes the protocol the session's app data
+        vars(tlsProtocol)["complaints"] = self._codes  # Twisted makes the protocol the session's app data
         if not urls.isAddress(self._hostname):
             session.set_tlsext_host_name(self._hostname.encode())
         return session
@@ -88,7 +88,8 @@ class _Handshake:
     def verifyName(self, session: SSL.Connection) -> None:
         verify = verify_certificate_ip_address if urls.isAddress(self._hostname) else verify_certificate_hostname
         try:
-            certificate: Any = session.get_peer_certificate(as_cryptography=True)
+            certificate = session.get_peer_certificate(as_cryptography=True)
+            assert certificate is not None
             with warnings.catch_warnings(action="ignore"):
                 verify(certificate, self._hostname)
         except Exception:

@@ -10,7 +10,8 @@ A check is a plain crawl into a crawl file, then a follow-up, then a query:
 """
 
 from walker.linkcheck.baseline import Baseline
-from walker.linkcheck.findings import Finding, Referrer, Report
+from walker.linkcheck.findings import Finding, Referrer
+from walker.linkcheck.report import Report
 from walker.linkcheck.reporting import readFindings
 
 __all__ = ["Baseline", "Finding", "Referrer", "Report", "readFindings"]

@@ -9,7 +9,8 @@ from itertools import compress
 
 from walker._util.textfiles import readText
 from walker.errors import UsageError
-from walker.linkcheck.findings import Finding, Report
+from walker.linkcheck.findings import Finding
+from walker.linkcheck.report import Report
 from walker.model import urls
 from walker.outputs.text import jsonLine
 

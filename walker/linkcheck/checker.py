@@ -13,12 +13,13 @@ from walker.linkcheck import storage
 from walker.linkcheck.access import LOGIN_FACT, signInPageOf
 from walker.linkcheck.collector import CheckingCollector, FollowUpRequest
 from walker.linkcheck.filters import FollowUpFilters
-from walker.linkcheck.findings import Finding, Report
+from walker.linkcheck.findings import Finding
 from walker.linkcheck.folder import Folder
 from walker.linkcheck.followup import FollowUp
 from walker.linkcheck.graph import FOLDER_FACT, LinkGraph
 from walker.linkcheck.judging import Judge
 from walker.linkcheck.planner import Planner
+from walker.linkcheck.report import Report
 from walker.linkcheck.reporting import IGNORE_FACT, reportOf
 from walker.linkcheck.undecided import undecidedAmong
 from walker.model.link import Refusal

@@ -2,7 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+from walker._util.jsontext import JSON
 
 if TYPE_CHECKING:
     from walker.linkcheck.folder import Folder
@@ -50,13 +52,13 @@ class Finding:
     def target(self) -> str:
         return f"{self.url}#{self.fragment}" if self.fragment else self.url
 
-    def asJSON(self) -> dict[str, Any]:
+    def asJSON(self) -> dict[str, JSON]:
         return {**vars(self), "referrers": [referrer._asdict() for referrer in self.referrers]}
 
 
 @dataclass
-class Report:
-    """The findings are sorted by verdict and target, and their referrers by page and line."""
+class Findings:
+    """What a check found. The findings are sorted by verdict and target, and their referrers by page and line."""
 
     findings: list[Finding]
     #: False if the check was stopped, reached a limit, or has links still to request.
@@ -81,13 +83,7 @@ class Report:
     def fails(self, finding: Finding) -> bool:
         return finding.verdict in self.failOn
 
-    def render(self, format: str = "text") -> str:
-        """As ``text``, ``json``, ``csv``, ``junit``, ``sarif``, ``markdown`` or ``html``."""
-        from walker.linkcheck.formats import render
-
-        return render(self, format)
-
-    def asJSON(self) -> dict[str, Any]:
+    def asJSON(self) -> dict[str, JSON]:
         return {
             "complete": self.complete,
             "findings": [finding.asJSON() for finding in self.findings],

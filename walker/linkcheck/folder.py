@@ -6,7 +6,6 @@ import mimetypes
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote, unquote_to_bytes
 
 from zope.interface import implementer
@@ -81,7 +80,7 @@ class Folder:
 class FolderCollector:
     """Answers from `folder` for what it holds, and leaves the rest of the web to `others`."""
 
-    def __init__(self, reactor: IReactor, folder: Folder, others: Any) -> None:
+    def __init__(self, reactor: IReactor, folder: Folder, others: ICollector) -> None:
         self._folder = folder
         self._others = others
         self._threads = Threads(reactor, "walker-folder")

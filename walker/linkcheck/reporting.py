@@ -9,9 +9,10 @@ from collections.abc import Iterable, Sequence
 
 from walker.errors import HostDown, HostPaused, classOf
 from walker.linkcheck.access import isAllNofollow, sentToSignIn
-from walker.linkcheck.findings import VERDICTS, Finding, Referrer, Report
+from walker.linkcheck.findings import VERDICTS, Finding, Referrer
 from walker.linkcheck.graph import FOLDER_FACT, LinkGraph
 from walker.linkcheck.judging import Judge
+from walker.linkcheck.report import Report
 from walker.linkcheck.storage import Target
 from walker.linkcheck.suggestions import MOST_SUGGESTIONS, Neighbours
 from walker.linkcheck.suspicion import Suspicion, suspicionInSpelling

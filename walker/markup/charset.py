@@ -6,7 +6,6 @@ import codecs
 import re
 from collections.abc import Iterable
 from functools import cache, lru_cache
-from typing import Any
 
 import webencodings
 
@@ -61,9 +60,9 @@ def toUTF8(body: bytes, encoding: str) -> bytes:
 def _codec(encoding: str) -> codecs.CodecInfo:
     if encoding in _WIDER_CODECS:
         return codecs.lookup(_WIDER_CODECS[encoding])
-    known: Any = webencodings.lookup(encoding) or webencodings.lookup("iso-2022-kr")  # "replacement" is no label
-    codec: codecs.CodecInfo = known.codec_info
-    return codec
+    known = webencodings.lookup(encoding) or webencodings.lookup("iso-2022-kr")  # "replacement" is no label
+    assert known
+    return known.codec_info
 
 
 @cache

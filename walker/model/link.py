@@ -3,7 +3,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, overload
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, overload
 
 from walker._util.jsontext import pack
 
@@ -60,11 +60,11 @@ class Link(_Unfinished):
     @classmethod
     def lazily(cls, url: str, kind: str, rel: str, text: str | None, describe: Callable[[], LinkRow]) -> Link:
         """A link whose other fields are worked out if they are asked for, as `text` is if it is None."""
-        link: Any = object.__new__(cls)
-        link.url, link.kind, link.rel, link._describe = url, kind, rel, describe
+        link = object.__new__(cls)
+        link.url, link.kind, link.rel, link._describe = url, kind, rel, describe  # type: ignore[attr-defined]
         if text is not None:
             link.text = text
-        return link  # type: ignore[no-any-return]
+        return link
 
     @classmethod
     def invalid(cls, row: LinkRow) -> Link:

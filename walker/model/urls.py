@@ -9,10 +9,13 @@ from __future__ import annotations
 
 import re
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 import ada_url
+
+if TYPE_CHECKING:
+    from publicsuffixlist import PublicSuffixList
 
 WEB = ("http://", "https://")
 POSTGRESQL = ("postgresql://", "postgres://")
@@ -103,7 +106,7 @@ def registrableDomain(hostname: str) -> str | None:
 
 
 @cache
-def _publicSuffixes() -> Any:
+def _publicSuffixes() -> PublicSuffixList:
     from publicsuffixlist import PublicSuffixList
 
     return PublicSuffixList()

@@ -2,17 +2,19 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import Any
 
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
+from walker._util.jsontext import JSON
 from walker._util.threads import Threads
 from walker._util.waiting import Timer, Waiters
 from walker.errors import AbortCrawl
 from walker.interfaces import ICheckpointed, IDownloadEndHook, IDownloadFailedHook, ILifecycle, IOutput, ISender
+from walker.model.page import Page
 from walker.model.result import Result
+from walker.model.visit import Visit
 from walker.outputs.sinks import STANDARD_OUTPUT, FileSink, StreamSink, isFile, whyUnwritable
 
 _FLUSH_AFTER = 0.1
@@ -75,11 +77,14 @@ class AppendingOutput:
         self._opened().close()
         self._raiseIfBroken()
 
-    def notifyDownloadEnd(self, page: Any) -> Deferred[None] | None:
+    def notifyDownloadEnd(self, page: Page) -> Deferred[None] | None:
+        return self._whenCaughtUp()
+
+    def _whenCaughtUp(self) -> Deferred[None] | None:
         return self._whenRead.wait() if self._unread > _MOST_UNREAD else None
 
-    def notifyDownloadFailed(self, visit: Any, failure: Any) -> Deferred[None] | None:
-        return self.notifyDownloadEnd(None)
+    def notifyDownloadFailed(self, visit: Visit, failure: Failure) -> Deferred[None] | None:
+        return self._whenCaughtUp()
 
     def write(self, result: Result) -> None:
         if self._timer and not self._pending:
@@ -98,7 +103,7 @@ class AppendingOutput:
         self._opened().close()
         self._raiseIfBroken()
 
-    def checkpoint(self) -> Any:
+    def checkpoint(self) -> JSON:
         self._flush()
         sink = self._opened()
         if not isinstance(sink, FileSink):
@@ -106,7 +111,7 @@ class AppendingOutput:
         self._raiseIfBroken()
         return sink.place()
 
-    def restore(self, checkpoint: Any) -> bool:
+    def restore(self, checkpoint: JSON) -> bool:
         sink = self._opened()
         try:
             if not isinstance(sink, FileSink) or (checkpoint and sink.goBackTo(checkpoint)):

@@ -7,7 +7,9 @@ import select
 import stat
 import zlib
 from contextlib import suppress
-from typing import Any
+from typing import cast
+
+from walker._util.jsontext import JSON
 
 _FINGERPRINTED = 256
 _CREATE = os.O_RDWR | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
@@ -59,9 +61,9 @@ class FileSink:
     def place(self) -> list[int]:
         return [self.size, zlib.crc32(self._tail)]
 
-    def goBackTo(self, place: Any) -> bool:
+    def goBackTo(self, place: JSON) -> bool:
         """False, with nothing changed, if this is not the file that `place` was taken in."""
-        size, fingerprint = place
+        size, fingerprint = cast(list[int], place)
         try:
             with open(self._path, "rb") as file:
                 file.seek(max(0, size - _FINGERPRINTED))

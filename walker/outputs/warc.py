@@ -1,9 +1,9 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from http.client import responses
 from io import BytesIO
-from typing import Any
 from weakref import WeakKeyDictionary
 
 from twisted.internet.defer import Deferred
@@ -11,6 +11,7 @@ from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
 from walker._version import VERSION
+from walker.interfaces import ISender
 from walker.model import urls
 from walker.model.page import Page
 from walker.model.record import timestamp
@@ -24,7 +25,7 @@ _TRUNCATIONS = {"too-large": "length", "timeout": "time", "truncated": "disconne
 class _ExactHeaders(StatusAndHeaders):  # type: ignore[misc]
     """warcio would percent-encode the bytes that are not ASCII."""
 
-    def to_ascii_bytes(self, filter_func: Any = None) -> bytes:
+    def to_ascii_bytes(self, filter_func: object = None) -> bytes:
         text: str = self.to_str(filter_func)
         return text.encode("latin-1", "replace") + b"\r\n"
 
@@ -42,14 +43,14 @@ class WARCOutput(AppendingOutput):
     def __init__(self, path: str | os.PathLike[str]) -> None:
         super().__init__(path)
         self._prepared: WeakKeyDictionary[Page, bytes] = WeakKeyDictionary()
-        self._clock: Any = None
+        self._clock: Callable[[], float] = float
 
-    def open(self, sender: Any) -> None:
+    def open(self, sender: ISender) -> None:
         super().open(sender)
         self._clock = sender.reactor.seconds
 
-    def notifyDownloadEnd(self, page: Any) -> Deferred[None] | None:
-        if page is None or len(page.body) < _WORTH_A_THREAD or self._threads is None:
+    def notifyDownloadEnd(self, page: Page) -> Deferred[None] | None:
+        if len(page.body) < _WORTH_A_THREAD or self._threads is None:
             return super().notifyDownloadEnd(page)
         encoding = self._threads.run(self._encode, Result(page.visit, page, None, self._clock()))
         return encoding.addCallback(lambda data: self._prepared.update({page: data}))
@@ -63,14 +64,14 @@ class WARCOutput(AppendingOutput):
     def encode(self, result: Result) -> bytes:
         return (self._prepared.pop(result.page, None) if result.page else None) or self._encode(result)
 
-    def _writer(self) -> Any:
+    def _writer(self) -> WARCWriter:
         return WARCWriter(BytesIO(), gzip=self.path.endswith(".gz"), warc_version="1.1")
 
     def _encode(self, result: Result) -> bytes:
         writer, page, error = self._writer(), result.page, result.error
         fields = {"WARC-Date": timestamp(result.startedAt)}
 
-        def record(kind: str, payload: bytes, **more: Any) -> Any:
+        def record(kind: str, payload: bytes, **more: object) -> object:
             return writer.create_warc_record(
                 result.visit.url, kind, BytesIO(payload), len(payload), warc_headers_dict=dict(fields), **more
             )

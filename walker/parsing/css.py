@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any
 
 _SIGNS_OF_A_REFERENCE = ("url(", "@import", "image-set(", "src(", "\\")
 _LONGEST_REMEMBERED = 20_000
@@ -53,11 +52,12 @@ def _remembered(css: str) -> Sequence[tuple[str, str, int]]:
 
 def _referencesIn(css: str) -> Iterator[tuple[str, str, int]]:
     import tinycss2
+    from tinycss2.ast import Node
 
     tokens = tinycss2.parse_component_value_list(_TOO_MANY_DIGITS.sub("0", css), skip_comments=True)
     # A stack in place of recursion, since nesting has no bound.
     # Each level has its tokens, the kind of a URL among them, and whether a string there is one.
-    levels: list[tuple[Iterator[Any], str, bool]] = [(iter(tokens), "image", False)]
+    levels: list[tuple[Iterator[Node], str, bool]] = [(iter(tokens), "image", False)]
     atRule = ""
     while levels:
         remaining, kindHere, takesStrings = levels[-1]

@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from twisted.internet.defer import Deferred
 
@@ -26,7 +26,7 @@ class Bridge:
         self._loop.set_exception_handler(lambda loop, context: None)
         threading.Thread(target=self._work, name=self._name, daemon=True).start()
 
-    def run(self, coroutine: Coroutine[Any, Any, T]) -> Deferred[T]:
+    def run(self, coroutine: Coroutine[object, None, T]) -> Deferred[T]:
         """Cancelling the Deferred gives up on the result. It does not stop the coroutine."""
         result: Deferred[T] = Deferred()
         future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)

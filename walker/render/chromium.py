@@ -11,13 +11,20 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import cache, partial
 from importlib.resources import files
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from twisted.internet.defer import CancelledError, Deferred, fail
 from twisted.python.failure import Failure
 
 from walker._util.reactor import IReactor
 from walker.render.bridge import Bridge
+
+if TYPE_CHECKING:
+    from playwright.async_api import Browser, BrowserContext, CDPSession, Playwright
+
+T = TypeVar("T")
+#: The parameters of a DevTools command or event, or its result.
+Message: TypeAlias = dict[str, Any]
 
 _UNWANTED_FEATURES = (
     # The window's own toolbar, which is drawn by one more process a tab, and a new frame for each navigation.
@@ -71,9 +78,9 @@ class Chromium:
         self._bridge = Bridge(reactor, "walker-browser")
         self._tabs: set[Tab] = set()
         self._starting = asyncio.Lock()
-        self._playwright: Any = None
-        self._browser: Any = None
-        self._session: Any = None
+        self._playwright: Playwright | None = None
+        self._browser: Browser | None = None
+        self._session: CDPSession
         self._pid: int | None = None
         self.isGone = False
 
@@ -105,7 +112,7 @@ class Chromium:
         if not self.isGone:
             self.call(tab.context.close()).addErrback(lambda failure: None)
 
-    def call(self, coroutine: Coroutine[Any, Any, Any]) -> Deferred[Any]:
+    def call(self, coroutine: Coroutine[object, None, T]) -> Deferred[T]:
         return self._bridge.run(self._attempt(coroutine))
 
     def _lose(self) -> None:
@@ -113,10 +120,10 @@ class Chromium:
         while self._tabs:
             self._tabs.pop().lose(BrowserGone("the browser crashed"))
 
-    def _onReactor(self, function: Callable[..., object], *arguments: object) -> Callable[[Any], None]:
+    def _onReactor(self, function: Callable[..., object], *arguments: object) -> Callable[[object], None]:
         return lambda _: self._reactor.callFromThread(function, *arguments)
 
-    async def _attempt(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+    async def _attempt(self, coroutine: Coroutine[object, None, T]) -> T:
         try:
             return await coroutine
         except Exception as error:
@@ -152,7 +159,7 @@ class Chromium:
                 if self._browser:
                     await asyncio.wait_for(self._browser.close(), _CLOSING_TIME)
             except TimeoutError:
-                if self._pid and self._browser.is_connected():
+                if self._pid and self._browser and self._browser.is_connected():
                     with suppress(OSError):
                         os.kill(self._pid, getattr(signal, "SIGKILL", signal.SIGTERM))
             finally:
@@ -160,6 +167,7 @@ class Chromium:
                     await asyncio.wait_for(self._playwright.stop(), _CLOSING_TIME)
 
     async def _open(self, tab: Tab) -> None:
+        assert self._browser
         # A context for each tab, so that pages that are rendered at once share no storage.
         tab.context = await self._browser.new_context(
             user_agent=self._userAgent, accept_downloads=False, service_workers="block"
@@ -176,7 +184,7 @@ class Chromium:
         await session.send("Fetch.enable")
         tab.mainFrame = (await session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
 
-    def _tell(self, tab: Tab, event: str, details: dict[str, Any]) -> None:
+    def _tell(self, tab: Tab, event: str, details: Message) -> None:
         self._reactor.callFromThread(tab.notify, event, details)
 
 
@@ -185,23 +193,23 @@ class Tab:
 
     def __init__(self, browser: Chromium) -> None:
         self.browser = browser
-        self.context: Any = None
-        self.session: Any = None
+        self.context: BrowserContext
+        self.session: CDPSession
         self.mainFrame = ""
         self.uses = 0
         self.loss: BrowserError | None = None
-        self.listener: Callable[[str, dict[str, Any]], None] | None = None
+        self.listener: Callable[[str, Message], None] | None = None
         self._waiting: set[Deferred[Any]] = set()
 
-    def send(self, method: str, **parameters: Any) -> Deferred[Any]:
+    def send(self, method: str, **parameters: object) -> Deferred[Message]:
         """A parameter that is bytes is sent as base64."""
         return fail(self.loss) if self.loss else self.watch(self.browser.call(self._send(method, parameters)))
 
-    def tell(self, method: str, **parameters: Any) -> None:
+    def tell(self, method: str, **parameters: object) -> None:
         """`send`, where the page may no longer care."""
         self.send(method, **parameters).addErrback(lambda failure: None)
 
-    async def evaluate(self, expression: str, **more: Any) -> Any:
+    async def evaluate(self, expression: str, **more: object) -> Any:
         answer = await self.send(
             "Runtime.evaluate", expression=expression, awaitPromise=True, returnByValue=True, **more
         )
@@ -209,15 +217,15 @@ class Tab:
             raise BrowserError(_gistOf(answer["result"].get("description", "a script failed")))
         return answer["result"].get("value")
 
-    def watch(self, call: Deferred[Any]) -> Deferred[Any]:
-        def conclude(outcome: Any) -> Any:
+    def watch(self, call: Deferred[T]) -> Deferred[T]:
+        def conclude(outcome: T | Failure) -> T | Failure:
             self._waiting.discard(call)
             return Failure(self.loss) if self.loss and isinstance(outcome, Failure) else outcome
 
         self._waiting.add(call)
         return call.addBoth(conclude)
 
-    def notify(self, event: str, details: dict[str, Any]) -> None:
+    def notify(self, event: str, details: Message) -> None:
         if self.listener:
             self.listener(event, details)
         elif event == "Fetch.requestPaused":
@@ -228,7 +236,7 @@ class Tab:
         while self._waiting:
             self._waiting.pop().cancel()
 
-    async def _send(self, method: str, parameters: dict[str, Any]) -> Any:
+    async def _send(self, method: str, parameters: Message) -> Message:
         encoded = {name: b64encode(each).decode() for name, each in parameters.items() if isinstance(each, bytes)}
         return await self.session.send(method, parameters | encoded)
 

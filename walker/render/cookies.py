@@ -2,18 +2,18 @@ from __future__ import annotations
 
 from contextlib import suppress
 from email.utils import formatdate
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from twisted.internet.defer import DeferredLock
 
 from walker.http.credentials import asHeaderValue
-from walker.render.chromium import BrowserError, Tab
+from walker.render.chromium import BrowserError, Message, Tab
 
 if TYPE_CHECKING:
     from walker.http.cookies import Cookie, CookieJar
 
 #: Cookies as DevTools describes them, by name, domain and path.
-_Cookies: TypeAlias = dict[tuple[str, str, str], dict[str, Any]]
+_Cookies: TypeAlias = dict[tuple[str, str, str], Message]
 
 
 class CookieMirror:
@@ -62,15 +62,15 @@ class CookieMirror:
                         self._inTab[key] = cookie
 
 
-def _keyOf(cookie: dict[str, Any]) -> tuple[str, str, str]:
+def _keyOf(cookie: Message) -> tuple[str, str, str]:
     return cookie["name"], cookie["domain"], cookie["path"]
 
 
-def _differs(cookie: dict[str, Any], other: dict[str, Any] | None) -> bool:
+def _differs(cookie: Message, other: Message | None) -> bool:
     return other is None or other["value"] != cookie["value"]
 
 
-def _described(cookie: Cookie) -> dict[str, Any]:
+def _described(cookie: Cookie) -> Message:
     name, value = (each.encode("latin-1").decode(errors="replace") for each in (cookie.name, cookie.value))
     host = f"[{cookie.domain}]" if ":" in cookie.domain else cookie.domain
     return {
@@ -83,7 +83,7 @@ def _described(cookie: Cookie) -> dict[str, Any]:
     }
 
 
-def _asSetCookie(cookie: dict[str, Any]) -> str:
+def _asSetCookie(cookie: Message) -> str:
     parts = [f"{cookie['name']}={cookie['value']}", f"Path={cookie['path']}"]
     if cookie["domain"].startswith("."):
         parts.append(f"Domain={cookie['domain']}")

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Coroutine
 from contextlib import suppress
-from typing import Any
 
-from twisted.internet.defer import TimeoutError, ensureDeferred
+from twisted.internet.defer import Deferred, TimeoutError, ensureDeferred
 
-from walker._util.waiting import sleep
+from walker._util.waiting import T, sleep
 from walker.errors import DownloadError
 from walker.http.cookies import CookieJar
 from walker.interfaces import ISender
 from walker.model.page import Page
-from walker.render.chromium import BrowserError, Tab, script
+from walker.render.chromium import BrowserError, Message, Tab, script
 from walker.render.cookies import CookieMirror
 from walker.render.network import Network
 from walker.render.pages import Rendering
@@ -107,7 +107,7 @@ class Loading:
             dict.fromkeys(traffic.open, DownloadError("timeout", f"the page had no answer {within}"))
         )
 
-    async def _glance(self) -> dict[str, Any]:
+    async def _glance(self) -> Message:
         try:
             seen = await self._tab.evaluate(f"window[Symbol.for('walker')].glance({json.dumps(self._waitFor)})")
         except BrowserError:
@@ -140,7 +140,7 @@ class Loading:
             raise DownloadError("too-large", complaint, self._page)
         return taken["url"], taken["html"]
 
-    async def _inTime(self, step: Any) -> Any:
+    async def _inTime(self, step: Deferred[T] | Coroutine[Deferred[T], object, T]) -> T:
         seconds = max(self._deadline - self._reactor.seconds(), _GRACE)
         try:
             return await ensureDeferred(step).addTimeout(seconds, self._reactor)

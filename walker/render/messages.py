@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from base64 import b64decode
-from typing import Any
 
 from walker.http.credentials import asHeaderValue
 from walker.model import urls
 from walker.model.page import Page
 from walker.model.visit import Request, Visit
+from walker.render.chromium import Message
 
 #: Stands in for every image. One that failed would have scripts replace it or wait for it.
 BLANK_IMAGE = Page(
@@ -39,7 +39,7 @@ _NOT_PASSED_ON = (
 _SANDBOX = ("Content-Security-Policy", "sandbox allow-scripts allow-same-origin")
 
 
-def visitFor(paused: dict[str, Any], pageURL: str) -> Visit | None:
+def visitFor(paused: Message, pageURL: str) -> Visit | None:
     """The request in a ``Fetch.requestPaused`` event, unless rendering can do without it."""
     request, kind = paused["request"], _KINDS.get(paused["resourceType"])
     url = urls.normalize(request["url"])
@@ -60,7 +60,7 @@ def visitFor(paused: dict[str, Any], pageURL: str) -> Visit | None:
     return Visit(url, parent=pageURL, kind=kind, request=asked)
 
 
-def answerFrom(page: Page, *, isDocument: bool) -> dict[str, Any]:
+def answerFrom(page: Page, *, isDocument: bool) -> Message:
     """The parameters of ``Fetch.fulfillRequest``."""
     fields = [field for field in page.headers.fields if field[0].lower() not in _NOT_PASSED_ON]
     if page.location:

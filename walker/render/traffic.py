@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from twisted.internet.defer import CancelledError, Deferred
 from twisted.logger import Logger
@@ -10,7 +9,7 @@ from twisted.python.failure import Failure
 from walker.errors import DownloadError, RequestRefused, WalkerError
 from walker.model.page import Page
 from walker.model.visit import Visit
-from walker.render.chromium import BrowserError, Tab
+from walker.render.chromium import BrowserError, Message, Tab
 from walker.render.cookies import CookieMirror
 from walker.render.messages import BLANK_IMAGE, answerFrom, visitFor
 from walker.render.network import Network
@@ -68,7 +67,7 @@ class Traffic:
         hasStirred, self._hasStirred = self._hasStirred, False
         return not (hasStirred or self._exchanges or self._awaited)
 
-    def notify(self, event: str, details: dict[str, Any]) -> None:
+    def notify(self, event: str, details: Message) -> None:
         self._hasStirred = True
         if event == "Fetch.requestPaused":
             self._route(details)
@@ -84,7 +83,7 @@ class Traffic:
         for answering in list(self._exchanges.values()):
             answering.cancel()
 
-    def _route(self, paused: dict[str, Any]) -> None:
+    def _route(self, paused: Message) -> None:
         identity, request = paused["requestId"], paused["request"]
         isMain = paused["resourceType"] == "Document" and paused["frameId"] == self._tab.mainFrame
         if isMain and not self._hasServedPage:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from walker._util.lazy import lazy
 from walker.errors import StoreError
@@ -81,7 +80,7 @@ class Site:
     def textOf(self, url: str) -> str:
         """Quicker than `read`, and needs no list of the pages."""
         sql = "SELECT text FROM results JOIN contents ON contents.id = content WHERE run = ? AND url = ?"
-        rows: Iterator[Any] = (row for run in reversed(self._runs) for row in self.stored.query(sql, [run, url]))
+        rows = (row for run in reversed(self._runs) for row in self.stored.query(sql, [run, url]))
         return str(next(rows, [""])[0])
 
     def destinationOf(self, url: str) -> str:

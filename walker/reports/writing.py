@@ -7,10 +7,13 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 from walker.errors import WalkerError
 from walker.model import urls
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 _NOT_FOR_HTML = re.compile(r"[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -42,7 +45,7 @@ def render(template: str, **values: object) -> Iterator[str]:
 
 
 @cache
-def _templates() -> Any:
+def _templates() -> Environment:
     import jinja2
 
     loader = jinja2.PackageLoader("walker.reports", "pages")

@@ -22,7 +22,7 @@ A, B = "http://a.test/", "http://b.test/"
 class _Waited:
     """A frontier each of whose calls is waited for, with shorthands that spell a URL on `A` by its name."""
 
-    def __init__(self, frontier: Any, clock: Clock) -> None:
+    def __init__(self, frontier: IFrontier, clock: Clock) -> None:
         self._frontier = frontier
         self._clock = clock
         self.leased: dict[str, Visit] = {}

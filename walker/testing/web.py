@@ -89,7 +89,7 @@ class MemoryWeb:
 
 def resultOf(outcome: object, clock: Clock) -> Any:
     """Move `clock` from one timer to the next until a Deferred or a coroutine is done, and return or raise."""
-    outcomes: list[Any] = []
+    outcomes: list[object] = []
     Deferred.fromCoroutine(settled(outcome)).addBoth(outcomes.append)
     while not outcomes:
         if not clock.getDelayedCalls():

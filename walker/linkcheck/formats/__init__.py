@@ -5,13 +5,13 @@ from __future__ import annotations
 from importlib import import_module
 
 from walker.errors import UsageError
-from walker.linkcheck.findings import Referrer, Report
+from walker.linkcheck.findings import Findings, Referrer
 from walker.outputs.text import csvLine, jsonLine
 
 _COLUMNS = ("verdict", "url", "fragment", "status", "detail", "suggestion", "final", "since")
 
 
-def render(report: Report, format: str) -> str:
+def render(report: Findings, format: str) -> str:
     if format == "json":
         return jsonLine(report.asJSON())
     if format == "csv":
@@ -22,7 +22,7 @@ def render(report: Report, format: str) -> str:
     return rendered
 
 
-def _asCSV(report: Report) -> str:
+def _asCSV(report: Findings) -> str:
     """A row for each referrer."""
     rows = (
         (*(getattr(finding, column) for column in _COLUMNS), *referrer)

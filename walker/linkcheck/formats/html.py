@@ -10,14 +10,14 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
-from walker.linkcheck.findings import VERDICTS, Report
+from walker.linkcheck.findings import VERDICTS, Findings
 from walker.linkcheck.folder import NOWHERE
 from walker.linkcheck.formats import wording
 from walker.model import urls
 from walker.outputs.text import forTerminal
 
 
-def render(report: Report) -> str:
+def render(report: Findings) -> str:
     template, style, script = (
         files(__package__).joinpath(f"report.{ending}").read_text("utf-8") for ending in ("html", "css", "js")
     )

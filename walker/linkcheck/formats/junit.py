@@ -6,13 +6,13 @@ from collections.abc import Iterable
 
 from lxml import etree
 
-from walker.linkcheck.findings import Report
+from walker.linkcheck.findings import Findings
 from walker.linkcheck.formats.text import referrerLine
 from walker.linkcheck.formats.wording import remarksOn, shown, summaryOf
 from walker.outputs.text import forTerminal
 
 
-def render(report: Report) -> str:
+def render(report: Findings) -> str:
     counts = {
         "tests": str(len(report.findings) + 1),
         "failures": str(len(report.failures)),

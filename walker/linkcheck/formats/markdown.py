@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from walker.linkcheck.findings import Finding, Report
+from walker.linkcheck.findings import Finding, Findings
 from walker.linkcheck.formats.wording import placeOf, reachOf, remarksOn, shown, subjectOf, summaryOf
 from walker.outputs.text import forTerminal
 
@@ -16,7 +16,7 @@ _AWKWARD = re.compile(r"[`<>\[\]]")
 _PUNCTUATION = re.compile(r"[^\w ,;/=?%-]|_")
 
 
-def render(report: Report) -> str:
+def render(report: Findings) -> str:
     lines = [f"# Links of {_code(subjectOf(report))}", "", *(f"- {_prose(line)}" for line in summaryOf(report))]
     for verdict, findings in groupby(report.findings, lambda finding: finding.verdict):
         lines += ["", f"## {verdict}{'' if verdict in report.failOn else ' (warning)'}"]
@@ -24,7 +24,7 @@ def render(report: Report) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _linesOf(finding: Finding, report: Report) -> Iterator[str]:
+def _linesOf(finding: Finding, report: Findings) -> Iterator[str]:
     isFolded = len(finding.referrers) > _REFERRERS_UNFOLDED
     yield from ("", f"### {_code(shown(finding.target))}", "", "; ".join(map(_prose, remarksOn(finding))), "")
     if isFolded:

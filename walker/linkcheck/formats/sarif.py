@@ -5,16 +5,16 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
+from walker._util.jsontext import JSON
 from walker._version import VERSION
-from walker.linkcheck.findings import VERDICTS, Finding, Referrer, Report
+from walker.linkcheck.findings import VERDICTS, Finding, Findings, Referrer
 from walker.linkcheck.formats.wording import fileOf, remarksOn, shown, summaryOf
 from walker.outputs.text import forTerminal, jsonLine
 
 
-def render(report: Report) -> str:
+def render(report: Findings) -> str:
     rules = [{"id": verdict, "shortDescription": {"text": meaning}} for verdict, meaning in VERDICTS.items()]
     notes = [{"level": "note", "message": _message(line)} for line in summaryOf(report)]
     run = {
@@ -25,7 +25,7 @@ def render(report: Report) -> str:
     return jsonLine({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]})
 
 
-def _resultOf(finding: Finding, report: Report) -> dict[str, Any]:
+def _resultOf(finding: Finding, report: Findings) -> dict[str, JSON]:
     return {
         "ruleId": finding.verdict,
         "level": "error" if report.fails(finding) else "warning",
@@ -34,13 +34,13 @@ def _resultOf(finding: Finding, report: Report) -> dict[str, Any]:
     }
 
 
-def _locationOf(referrer: Referrer, report: Report) -> dict[str, Any]:
+def _locationOf(referrer: Referrer, report: Findings) -> dict[str, JSON]:
     file = fileOf(referrer.page, report)
     if file is None:
         uri = quote(referrer.page, "%/:?&=@!$'()*+,;[]")
     else:
         uri = Path(file).as_uri() if os.path.isabs(file) else quote(os.fsencode(file))
-    place: dict[str, Any] = {"artifactLocation": {"uri": uri}}
+    place: dict[str, JSON] = {"artifactLocation": {"uri": uri}}
     if referrer.line:
         place["region"] = {"startLine": referrer.line, "snippet": {"text": referrer.raw}}
     return {"physicalLocation": place}

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import groupby
 
-from walker.linkcheck.findings import Finding, Referrer, Report
+from walker.linkcheck.findings import Finding, Findings, Referrer
 from walker.linkcheck.formats.wording import placeOf, reachOf, remarksOn, shown, summaryOf
 from walker.outputs.text import forTerminal
 
@@ -12,12 +12,12 @@ _WARNINGS_SHOWN = 10
 _LONGEST_QUOTE = 100
 
 
-def render(report: Report) -> str:
+def render(report: Findings) -> str:
     lines = (line for finding in report.findings for line in _linesOf(finding, report, None))
     return "".join(forTerminal(line) + "\n" for line in (*lines, *summaryOf(report)))
 
 
-def inBrief(report: Report) -> Iterator[str]:
+def inBrief(report: Findings) -> Iterator[str]:
     """For a terminal, and not yet escaped: every failure, a few of each warning, and a few referrers of each."""
     for verdict, group in groupby(report.findings, lambda finding: finding.verdict):
         findings = list(group)
@@ -28,7 +28,7 @@ def inBrief(report: Report) -> Iterator[str]:
             yield from (f"and {left:,} more {verdict} (warning): --output FILE has them all", "")
 
 
-def _linesOf(finding: Finding, report: Report, mostReferrers: int | None) -> Iterator[str]:
+def _linesOf(finding: Finding, report: Findings, mostReferrers: int | None) -> Iterator[str]:
     yield f"{finding.verdict}{'' if report.fails(finding) else ' (warning)'}  {shown(finding.target)}"
     yield from (f"  {remark}" for remark in remarksOn(finding))
     some = finding.referrers[:mostReferrers]
@@ -39,7 +39,7 @@ def _linesOf(finding: Finding, report: Report, mostReferrers: int | None) -> Ite
     yield ""
 
 
-def referrerLine(referrer: Referrer, report: Report) -> str:
+def referrerLine(referrer: Referrer, report: Findings) -> str:
     words = f'  "{_shortened(referrer.text)}"' if referrer.text else ""
     return f"{placeOf(referrer, report)}  {referrer.raw}{words}"
 

@@ -6,7 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 
-from walker.linkcheck.findings import Finding, Referrer, Report
+from walker.linkcheck.findings import Finding, Findings, Referrer
 from walker.linkcheck.folder import NOWHERE
 from walker.policy.filters import NoFollow
 
@@ -22,18 +22,18 @@ def shown(text: str) -> str:
     return text.replace(NOWHERE, "/")
 
 
-def fileOf(url: str, report: Report) -> str | None:
+def fileOf(url: str, report: Findings) -> str | None:
     """The file behind a page of a folder, from the current folder."""
     file = report.folder.fileOf(url) if report.folder and report.folder.holds(url) else None
     return file and (os.path.relpath(file) if file.startswith(os.getcwd() + os.sep) else file)
 
 
-def placeOf(referrer: Referrer, report: Report) -> str:
+def placeOf(referrer: Referrer, report: Findings) -> str:
     page = fileOf(referrer.page, report) or referrer.page
     return f"{page}:{referrer.line}" if referrer.line else page
 
 
-def subjectOf(report: Report) -> str:
+def subjectOf(report: Findings) -> str:
     if report.folder and report.folder.base == NOWHERE:
         return os.path.basename(report.folder.path)
     return " ".join(report.targets[:1]) + (f" and {len(report.targets) - 1:,} more" if report.targets[1:] else "")
@@ -52,7 +52,7 @@ def remarksOn(finding: Finding) -> Iterator[str]:
         yield f"failing since {finding.since}"
 
 
-def summaryOf(report: Report) -> Iterator[str]:
+def summaryOf(report: Findings) -> Iterator[str]:
     verdicts = Counter(finding.verdict for finding in report.findings)
     failing = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.items() if verdict in report.failOn)
     warning = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.items() if verdict not in report.failOn)

@@ -3,8 +3,8 @@ from __future__ import annotations
 import os
 from collections import Counter
 from dataclasses import asdict, dataclass
-from typing import Any
 
+from walker._util.jsontext import JSON
 from walker._util.lazy import lazy
 from walker.errors import UsageError
 from walker.model import urls
@@ -57,7 +57,7 @@ class SiteMap:
         """Each page with the link by which it was found, or with `allLinks`."""
         return "\n".join(dotLines(self.pages, set(self.orphans), allLinks=allLinks)) + "\n"
 
-    def asJSON(self) -> dict[str, Any]:
+    def asJSON(self) -> dict[str, JSON]:
         return {"complete": self.isComplete, "tree": list(map(asdict, self.tree)), "orphans": self.orphans}
 
 

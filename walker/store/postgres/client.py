@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, cast
 from uuid import UUID
 
 from twisted.internet.defer import Deferred, fail
@@ -32,18 +32,29 @@ _RENEWALS_A_LEASE = 10
 # The end of a lease is followed at once by a call for more work, and the two should travel together.
 _GATHERING = 0.005
 
+#: The reply to one step, whose type depends on the step.
+_Reply: TypeAlias = Deferred[Any]
+
+
+class _Replies(TypedDict):
+    """What ``walker.serve`` returns."""
+
+    epoch: int
+    depths: list[int | None]
+    replies: list[object]
+
 
 @dataclass
 class _Call:
     """The arguments of one call of ``walker.serve``."""
 
     #: The arguments of each step, and who waits for its reply.
-    steps: list[tuple[Sequence[Any], Deferred[Any] | None]] = field(default_factory=list)
+    steps: list[tuple[Sequence[object], _Reply | None]] = field(default_factory=list)
     #: Steps that come after all others, so that they can use the slots that those free.
-    lastSteps: list[tuple[Sequence[Any], Deferred[Any] | None]] = field(default_factory=list)
+    lastSteps: list[tuple[Sequence[object], _Reply | None]] = field(default_factory=list)
     contents: list[Content] = field(default_factory=list)
     #: Keys whose depths are wanted, and who waits for each lot.
-    asked: list[tuple[list[str], Deferred[Any]]] = field(default_factory=list)
+    asked: list[tuple[list[str], _Reply]] = field(default_factory=list)
 
 
 class BatchingClient:
@@ -76,7 +87,7 @@ class BatchingClient:
         self._next = _Call()
         self._isDue = False
         self._changes: Changes | None = None
-        self._sending: Deferred[Any] | None = None
+        self._sending: Deferred[Answer[_Replies]] | None = None
         self._number = 0
         self._reapAt = reactor.seconds() + self._interval
         self._failure: Failure | None = None
@@ -97,7 +108,7 @@ class BatchingClient:
         self._next.contents.append(content)
         return len(self._next.contents)
 
-    def ask(self, *step: Any, last: bool = False) -> Deferred[Any]:
+    def ask(self, *step: object, last: bool = False) -> _Reply:
         """The reply to a step of ``walker.serve``, which sees every change made so far."""
         reply = self._promise()
         (self._next.lastSteps if last else self._next.steps).append((step, reply))
@@ -115,7 +126,7 @@ class BatchingClient:
         if self._sending:
             self._sending.cancel()
 
-    def _promise(self) -> Deferred[Any]:
+    def _promise(self) -> _Reply:
         if self._failure:
             return fail(self._failure)
         self._sendIn(0)
@@ -131,7 +142,7 @@ class BatchingClient:
         self._sending = Deferred.fromCoroutine(self._exchange(call))
         self._sending.addCallbacks(self._answered, self._failed, callbackArgs=(call,), errbackArgs=(call,))
 
-    async def _exchange(self, call: _Call) -> Answer[Any]:
+    async def _exchange(self, call: _Call) -> Answer[_Replies]:
         changes, self._changes = self._changes, None
         if changes:
             self._beforeSending(changes)
@@ -147,7 +158,7 @@ class BatchingClient:
             raise StoreError(f"the crawl in {self._database.name} was replaced or upgraded while this worker was away")
         return answer
 
-    def _answered(self, answer: Answer[Any], call: _Call) -> None:
+    def _answered(self, answer: Answer[_Replies], call: _Call) -> None:
         self._sending = None
         self._timer.set(0 if self._isDue else self._interval)
         if answer.wasDelayed:
@@ -174,9 +185,10 @@ class BatchingClient:
         if wasOne:
             self._reapAt = 0.0  # there may be more
 
-    def _serve(self, call: _Call, number: int, epoch: int) -> Any:
+    def _serve(self, call: _Call, number: int, epoch: int) -> _Replies:
         """Make the call. This runs in the thread."""
         steps, contents = asJSONB([step for step, _ in call.steps]), list(map(packContent, call.contents))
         asked = "{" + ",".join(key for keys, _ in call.asked for key in keys) + "}"
         with self._database.connected(_PLANNING) as connection:
-            return connection.execute(_CALL, [self._worker, number, epoch, steps, contents, asked]).fetchall()[0][0]
+            rows = connection.execute(_CALL, [self._worker, number, epoch, steps, contents, asked]).fetchall()
+        return cast(_Replies, rows[0][0])

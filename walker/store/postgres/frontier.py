@@ -3,7 +3,6 @@ from __future__ import annotations
 import json
 import socket
 from collections.abc import Sequence
-from typing import Any
 
 from twisted.internet.defer import CancelledError, Deferred
 from twisted.logger import Logger
@@ -121,7 +120,7 @@ class SharedCrawl(Store):
         closing = self._threads.run(self._database.close)
         return None if isStuck else closing
 
-    def add(self, visits: Sequence[Visit]) -> Deferred[Any]:
+    def add(self, visits: Sequence[Visit]) -> Deferred[None]:
         self._client.changes.add(visits)
         return self._client.depthsOf([]).addCallback(lambda _: None)  # so that a long list is not sent in one piece
 

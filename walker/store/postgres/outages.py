@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from twisted.logger import Logger
 
@@ -33,7 +33,7 @@ class Answer(NamedTuple, Generic[T]):
 
 
 async def retryThroughOutages(
-    reactor: IReactor, threads: Threads, call: Callable[..., T], *arguments: Any
+    reactor: IReactor, threads: Threads, call: Callable[..., T], *arguments: object
 ) -> Answer[T]:
     """Make a blocking call until the database answers it, however long that takes."""
     pause, reasons = LONGEST_PAUSE / 16, set()

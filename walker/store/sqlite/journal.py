@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
@@ -67,13 +67,13 @@ class Journal:
         self.raiseIfBroken()
         return self._whenCommitted.wait() if self._uncommitted > _MOST_UNCOMMITTED else None
 
-    def ask(self, question: Callable[..., T], *arguments: Any) -> Deferred[T]:
+    def ask(self, method: Callable[..., T], *arguments: object) -> Deferred[T]:
         """Call one of the writer's methods, which will see every change made so far."""
         self._flush()
-        return self.askWithoutFlushing(question, *arguments)
+        return self.askWithoutFlushing(method, *arguments)
 
-    def askWithoutFlushing(self, question: Callable[..., T], *arguments: Any) -> Deferred[T]:
-        return self._threads.run(self._unlessBroken, question, arguments)
+    def askWithoutFlushing(self, method: Callable[..., T], *arguments: object) -> Deferred[T]:
+        return self._threads.run(self._unlessBroken, method, arguments)
 
     def commit(self) -> Deferred[None]:
         """Commit all changes so far. The Deferred never fails: see `raiseIfBroken`."""
@@ -103,7 +103,7 @@ class Journal:
         self._uncommitted -= count
         self._whenCommitted.fire(None)
 
-    def _unlessBroken(self, call: Callable[..., T], arguments: tuple[Any, ...]) -> T:
+    def _unlessBroken(self, call: Callable[..., T], arguments: tuple[object, ...]) -> T:
         self.raiseIfBroken()
         try:
             return call(*arguments)
