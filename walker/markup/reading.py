@@ -8,10 +8,10 @@ from lxml import etree
 
 from walker.markup.tree import Element
 
-_UNSEEN = frozenset(
+UNSEEN = frozenset(
     {"script", "style", "template", "title", "noscript", "noframes", "noembed", "iframe", "datalist", "desc"}
 )
-_BLOCKS = frozenset(
+BLOCKS = frozenset(
     """address article aside blockquote body br button caption center dd details dialog dir div dl dt fieldset
     figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav ol option p pre
     section select summary table td textarea th tr ul""".split()  # noqa: SIM905
@@ -70,7 +70,7 @@ def read(root: Element) -> Reading:
     walk = etree.iterwalk(root, events=("start", "end", "comment", "pi"))
     for event, element in walk:
         tag = element.tag
-        if tag in _BLOCKS or element is root:
+        if tag in BLOCKS or element is root:
             if line and not line.isspace():
                 if anchor or roles[-1]:
                     outline.append((len(lines), roles[-1], anchor))
@@ -83,16 +83,16 @@ def read(root: Element) -> Reading:
                 roles.pop()
         if event != "start":
             line += element.tail or ""
-        elif tag in _UNSEEN:
+        elif tag in UNSEEN:
             walk.skip_subtree()
         elif _TELLING.isdisjoint(names := element.keys()):
             line += element.text or ""
         elif "hidden" in names and element.get("hidden") != "until-found":
             walk.skip_subtree()
         else:
-            if "role" in names and tag in _BLOCKS and element.get("role") in _NAVIGATION:
+            if "role" in names and tag in BLOCKS and element.get("role") in _NAVIGATION:
                 roles[-1] = "nav"
             own = element.get("id") or (tag == "a" and element.get("name")) or ""
-            anchor = own if own and (tag in _BLOCKS or not anchor) else anchor
+            anchor = own if own and (tag in BLOCKS or not anchor) else anchor
             line += element.text or ""
     return Reading("\n".join(lines), outline)

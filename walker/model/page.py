@@ -7,21 +7,24 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
+from walker._util import zstd
 from walker._util.lazy import lazy
 from walker.markup import charset, media
+from walker.markup.content import MainContent, mainContentOf
+from walker.markup.layout import Layout
 from walker.markup.reading import Reading, anchorsOf, read, titleOf
 from walker.markup.tree import Element, parseHTML
 from walker.model import urls
 from walker.model.exchange import Exchange
 from walker.model.headers import Headers
 from walker.model.link import Link, Links
+from walker.model.meta import Meta, addresseeOf, metaOf
 from walker.model.visit import Visit
 
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 
 _NO_LINKS = Links.of(())
 _RAW_BYTE = re.compile("[\x80-\xff]")
-_DIRECTIVES_WITH_VALUES = ("unavailable_after", "max-snippet", "max-image-preview", "max-video-preview")
 
 
 class Page:
@@ -37,6 +40,8 @@ class Page:
     missingLinks: str | None = None
     #: The request and the response as they crossed the wire.
     exchange = Exchange()
+    #: In place of `body`, in a page from a store: `utf8`, compressed.
+    storedSource: bytes | None = None
 
     def __init__(
         self,
@@ -103,6 +108,8 @@ class Page:
 
     @lazy
     def utf8(self) -> bytes:
+        if self.storedSource:
+            return zstd.decompress(self.storedSource)
         return charset.toUTF8(self.body, self.encoding)
 
     @lazy
@@ -127,6 +134,27 @@ class Page:
         return self.reading.text
 
     @lazy
+    def content(self) -> MainContent:
+        """The page without its menus, banners and footers: its ``blocks`` of text, ``words`` and ``digest``."""
+        if self.document is not None:
+            return mainContentOf(Layout(self.document))
+        lines = self.text.split("\n")
+        navigation = {number for number, role, _ in self.reading.outline if role == "nav"}
+        filled = [number for number, line in enumerate(lines) if line.strip()]
+        return MainContent(lines, [number for number in filled if number not in navigation] or filled)
+
+    @lazy
+    def meta(self) -> Meta:
+        """Its description, canonical URL, language, translations, robots directives, h1, Open Graph and JSON-LD."""
+        return metaOf(self.url, self._base, self.headers, self.document)
+
+    @lazy
+    def _base(self) -> str:
+        hrefs = () if self.document is None else (element.get("href") for element in self.document.iter("base"))
+        base = urls.join(self.url, next((href for href in hrefs if href is not None), ""))
+        return base if base and urls.isWeb(base) else self.url
+
+    @lazy
     def anchors(self) -> frozenset[str]:
         """What a fragment can name: every ``id``, and the ``name`` of every ``a``."""
         return frozenset() if self.document is None else anchorsOf(self.document)
@@ -146,11 +174,7 @@ class Page:
     @lazy
     def robotsTags(self) -> list[tuple[str, str]]:
         """Each robots directive in the headers and meta tags, with the robot that it is meant for."""
-        tags = []
-        for value in self.headers.getAll("x-robots-tag"):
-            robot, colon, rest = value.lower().partition(":")
-            addressed = colon and "," not in robot and robot.strip() not in _DIRECTIVES_WITH_VALUES
-            tags.append((robot.strip(), rest) if addressed else ("robots", value))
+        tags = list(map(addresseeOf, self.headers.getAll("x-robots-tag")))
         if self.document is not None:
             named = (meta for meta in self.document.iter("meta") if "name" in meta.attrib)
             tags += [(meta.get("name", "").strip().lower(), meta.get("content", "")) for meta in named]

@@ -9,8 +9,10 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, NamedTuple, TypeAlias
 
+from walker._util import zstd
 from walker._util.jsontext import pack, unpack
 from walker.errors import classOf
+from walker.markup import media
 from walker.markup.reading import Reading
 from walker.model.link import Link, LinkRow, Links
 from walker.model.page import Page
@@ -39,7 +41,7 @@ toJSON = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Content(NamedTuple):
-    """What is kept of a page's body. All but `digest` and `text` are JSON. A new field goes last, with a default."""
+    """What is kept of a page's body. All but `digest`, `text` and `source` are JSON."""
 
     digest: str | None
     robots: str
@@ -48,6 +50,8 @@ class Content(NamedTuple):
     links: str
     outline: str
     text: str
+    #: `Page.storedSource`. The main content, Markdown and metadata are made from it when they are asked for.
+    source: bytes | None = None
 
 
 def resultRow(result: Result) -> tuple[Any, ...]:
@@ -76,7 +80,13 @@ def contentOf(page: Page, *, withText: bool = True) -> Content:
         links.packed(),
         pack(reading.outline),
         reading.text.replace("\0", "\ufffd"),
+        zstd.compress(page.utf8, 1) if withText and page.body and _isDocument(page.contentType) else None,
     )
+
+
+def _isDocument(mediaType: str | None) -> bool:
+    """HTML, feeds and data, but not styles, scripts or pictures."""
+    return mediaType in media.HTML or (mediaType != media.SVG and (mediaType or "").endswith(("xml", "json")))
 
 
 def restoreContent(page: Page, content: Content) -> None:
@@ -86,6 +96,7 @@ def restoreContent(page: Page, content: Content) -> None:
     page.anchors = frozenset(unpack(content.anchors))
     page.links = StoredLinks(content.links, content.invalid_links)
     page.reading = Reading(content.text, list(map(tuple, unpack(content.outline))))
+    page.storedSource = content.source
 
 
 class StoredLinks(Links):
@@ -113,9 +124,11 @@ def resultFrom(row: Iterable[Any], content: Content | None) -> Result:
         headers = [(name, value) for name, value in json.loads(stored["headers"])]
         page = Page(visit.url, stored["status"], headers, b"", visit.depth, visit.parent)
         page.visit, page.size, page.title = visit, stored["size"], stored["title"]
-        page.location, page.contentType, page.document = stored["location"], stored["content_type"], None
+        page.location, page.contentType = stored["location"], stored["content_type"]
         if content:
             restoreContent(page, content)
+        if not page.storedSource:
+            page.document = None
     if stored["error"] or (page and page.status >= 400):
         errorClass = classOf(causeOf(stored["cause"], stored["detail"]))
         error = errorClass(stored["error"], stored["detail"] or f"status {stored['status']}", page)

@@ -96,16 +96,19 @@ def packContent(content: Content) -> bytes:
     """
     The fields, one a line, compressed here since there are many workers and one database.
 
-    The text comes last, as only it may hold a newline. Fields that were added after it share the digest's line.
+    The text comes last, as only it may hold a newline. The source is compressed already, and follows the rest.
     """
-    lines = [toJSON([content.digest, *content[_LINES:]]), *map(str, content[1:_LINES])]
-    return zlib.compress("\n".join(lines).encode(errors="replace"), 3)
+    lines = [toJSON([content.digest]), *map(str, content[1:_LINES])]
+    return zlib.compress("\n".join(lines).encode(errors="replace"), 3) + (content.source or b"")
 
 
 def unpackContent(data: bytes) -> Content:
-    first, *rest = zlib.decompress(data).decode().split("\n", _LINES - 1)
-    digest, *added = json.loads(first) if first.startswith("[") else [first or None]  # as in format 1
-    return Content(digest, *rest, *added)
+    inflater = zlib.decompressobj()
+    first, robots, anchors, invalid, links, outline, text = inflater.decompress(data).decode().split("\n", _LINES - 1)
+    if not inflater.eof:
+        raise ValueError("a page's content is cut short")
+    digest = json.loads(first)[0] if first.startswith("[") else first or None  # as in format 1
+    return Content(digest, robots, anchors, invalid, links, outline, text, inflater.unused_data or None)
 
 
 def asJSONB(value: object) -> str:

@@ -16,7 +16,7 @@ from walker.store.sqlite.journal import Journal
 from walker.store.sqlite.writer import Writer
 
 _VALIDATORS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
-_KEPT_FROM_BEFORE = ("title", "contentType", "links", "anchors", "reading", "robotsTags", "digest", "document")
+_KEPT_FROM_BEFORE = ("title", "contentType", "links", "anchors", "reading", "robotsTags", "digest", "storedSource")
 
 
 @implementer(ICollector)
@@ -53,6 +53,8 @@ class ConditionalCollector:
             earlier, self.unchanged[page] = await journal.askWithoutFlushing(writer.result, number)
             for name in _KEPT_FROM_BEFORE:
                 setattr(page, name, getattr(earlier.page, name))
+            if not page.storedSource:
+                page.document = None
             older = [field for field in headers.fields if field[0] not in page.headers]
             page.headers = Headers([*page.headers.fields, *older])
         return page

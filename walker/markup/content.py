@@ -1,0 +1,205 @@
+"""
+A page's main content: what is left without its menus, banners, sidebars and footers.
+
+The page's markup is believed first. Where that names no main part, the search goes down from the body into
+whichever block holds most of the text, and leaves behind the blocks that are mostly links.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import accumulate
+
+from walker._util.lazy import lazy
+from walker.markup.layout import Box, Layout
+from walker.markup.tree import Element
+
+_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
+_WRAPPERS = frozenset({"html", "body", "div", "main", "article", "section", "center", "form", "table", "tr", "td"})
+_MAY_BE_NAMED = frozenset({"div", "ul", "ol", "table", "tr", "td", "p", "form", "section", "header", "footer", "aside"})
+_CONTROLS = frozenset({"nav", "menu", "dialog", "select", "button"})
+_EDGES = frozenset({"header", "footer", "aside"})
+_ROLES = frozenset("navigation banner contentinfo complementary search menu menubar toolbar dialog alertdialog".split())  # noqa: SIM905
+#: What the web at large calls the parts around its content, in a class or an id.
+_NAMES = re.compile(
+    r"""(?<![a-z])(?: (?:top|main|sub|site|side|page)?(?:nav|menu)(?:bar|igation|header|footer|links|s)?
+      | (?:site|page)?(?:header|footer|tools) | masthead | sidebar | toolbar | topbar | breadcrumbs? | banner
+      | cookies? | consent | share | sharing | social | related | pagination | pager | skip | ads? | advert\w*
+      | newsletter | promo | popup | modal | copyright | respond | noprint )(?![a-z])""",
+    re.VERBOSE,
+)
+_UNDISPLAYED = re.compile(r"display\s*:\s*none")
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # in Chinese and Japanese, each character counts as a word
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}][^\s{_UNSPACED}]*")
+#: What a character in a link counts for, beside one of plain text.
+_LINK_WEIGHT = 0.25
+#: Text shorter than this, in characters, may be a caption or a notice rather than prose.
+_SHORT = 120
+
+
+class MainContent:
+    """Those of a page's `lines` that are its own. `numbers` says which, in order."""
+
+    def __init__(
+        self, lines: Sequence[str], numbers: Sequence[int], root: Element | None = None, without: Iterable[Element] = ()
+    ) -> None:
+        self.lines = lines
+        self.numbers = numbers
+        #: The element that holds it all, if the page has a tree, and the elements in that which are no part of it.
+        self.root = root
+        self.without = frozenset(without)
+
+    @lazy
+    def blocks(self) -> list[str]:
+        """The text of each heading, paragraph, list item, table cell and so on."""
+        return [self.lines[number] for number in self.numbers]
+
+    @lazy
+    def text(self) -> str:
+        return "\n".join(self.blocks)
+
+    @lazy
+    def words(self) -> int:
+        return len(_WORD.findall(self.text))
+
+    @lazy
+    def digest(self) -> str:
+        """The same for pages with the same main content."""
+        return hashlib.blake2b(self.text.encode(errors="replace"), digest_size=16).hexdigest()
+
+
+def mainContentOf(layout: Layout) -> MainContent:
+    """Never empty, unless the page has no text at all."""
+    return _Extractor(layout).extract()
+
+
+class _Extractor:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._dropped: list[Box] = []
+        self._isKept = [True] * len(layout.lines)
+
+    def extract(self) -> MainContent:
+        layout = self._layout
+        main = self._marked()
+        box = main or layout.boxes[0]
+        self._weigh()
+        self._drop(list(self._boilerplateIn(box, isMarked=main is not None)))
+        self._weigh()
+        box = self._articleIn(box) or main or self._densestIn(box)
+        numbers = [number for number in range(box.start, box.end) if self._isKept[number]]
+        if not numbers:
+            box = main or layout.boxes[0]
+            return MainContent(layout.lines, range(box.start, box.end), box.element)
+        return MainContent(layout.lines, numbers, box.element, (each.element for each in self._dropped))
+
+    def _marked(self) -> Box | None:
+        marked = (box for box in self._layout.boxes if box.element.tag == "main" or box.element.get("role") == "main")
+        return max((box for box in marked if box.end > box.start), key=self._length, default=None)
+
+    def _boilerplateIn(self, outer: Box, *, isMarked: bool) -> Iterator[Box]:
+        """A block with most of the text is not boilerplate, whatever it is called. Its end tag may be missing."""
+        most = self._weight(outer) * 0.6
+        pending = [(box, isMarked) for box in outer.children]
+        while pending:
+            box, isInside = pending.pop()
+            if self._isBoilerplate(box, isInside) and self._weight(box) <= most:
+                yield box
+            elif box.children:
+                isInside = isInside or box.element.tag in ("article", "section")
+                pending += [(child, isInside) for child in box.children]
+
+    def _isBoilerplate(self, box: Box, isInside: bool) -> bool:
+        """Inside the content, a header or a "menu" may be the author's own, so it takes more evidence."""
+        element, tag = box.element, box.element.tag
+        if tag in _CONTROLS or element.get("role") in _ROLES:
+            return True
+        if tag not in _MAY_BE_NAMED:
+            return False
+        if element.get("aria-hidden") == "true" or _UNDISPLAYED.search(element.get("style", "")):
+            return True
+        # A section's id is often made from its heading.
+        isNamed = _isNamed(element.get("class", "")) or (tag != "section" and _isNamed(element.get("id", "")))
+        if not (isNamed or tag in _EDGES):
+            return False
+        if not isInside:
+            return tag in _EDGES or self._isMostlyLinks(box) or not _has(element, "h1")
+        if tag == "header" or _has(element, "h1", "pre"):
+            return False
+        return self._isMostlyLinks(box) or (isNamed and _has(element, "form", "input"))
+
+    def _articleIn(self, outer: Box) -> Box | None:
+        """The one article that a page is about. A listing or a thread has many, and no such one."""
+        articles, pending = [], list(outer.children)
+        while pending:
+            box = pending.pop()
+            if box.element.tag != "article":
+                pending += box.children
+            elif self._weight(box):
+                articles.append(box)
+        titled = [box for box in articles if _has(box.element, "h1")]
+        if len(titled) == 1 and self._weight(titled[0]) > self._weight(outer) * 0.5:
+            return titled[0]
+        if len(articles) == 1 and self._weight(articles[0]) > self._weight(outer) * 0.8:
+            return articles[0]
+        return None
+
+    def _densestIn(self, box: Box) -> Box:
+        """Go down while all that is left behind is links or short notices, and the page's heading is not."""
+        heading = self._firstHeading()
+        while inner := max(box.children, key=self._weight, default=None):
+            if inner.element.tag not in _WRAPPERS or self._weight(inner) <= self._weight(box) * 0.5:
+                break
+            if heading and not inner.holds(heading):
+                break
+            others = [child for child in box.children if child is not inner and self._weight(child)]
+            if box.element.tag in ("table", "tr") and len(others) > 3:
+                break
+            menus = [child for child in others if self._isMostlyLinks(child)]
+            self._drop(menus)
+            rest = self._weight(box) - self._weight(inner) - sum(map(self._weight, menus))
+            if rest > (min(self._weight(inner) * 0.25, 4 * _SHORT) if heading else 0):
+                break
+            box = inner
+        return box
+
+    def _firstHeading(self) -> Box | None:
+        """Of the highest rank. One that is a link is more likely the site's name."""
+        headings = (box for box in self._layout.boxes if box.element.tag in _HEADINGS)
+        own = (box for box in headings if self._weight(box) and not self._isMostlyLinks(box))
+        return min(own, key=lambda box: str(box.element.tag), default=None)
+
+    def _drop(self, boxes: list[Box]) -> None:
+        self._dropped += boxes
+        for box in boxes:
+            self._isKept[box.start : box.end] = [False] * (box.end - box.start)
+
+    def _weigh(self) -> None:
+        """Sum up the lines that are still kept, so that a box is weighed in one step."""
+        linkedIn = self._layout.linkedIn
+        weights = (
+            len(line) - linkedIn(number, number + 1) * (1 - _LINK_WEIGHT) if isKept else 0
+            for number, (line, isKept) in enumerate(zip(self._layout.lines, self._isKept, strict=True))
+        )
+        self._weights = [0, *accumulate(weights)]
+
+    def _weight(self, box: Box) -> float:
+        return self._weights[box.end] - self._weights[box.start]
+
+    def _length(self, box: Box) -> int:
+        return self._layout.lengthOf(box.start, box.end)
+
+    def _isMostlyLinks(self, box: Box) -> bool:
+        return self._layout.linkedIn(box.start, box.end) >= self._length(box) * 0.5
+
+
+@lru_cache(4096)
+def _isNamed(names: str) -> bool:
+    return bool(_NAMES.search(re.sub("(?<=[a-z])(?=[A-Z])", "-", names).lower()))
+
+
+def _has(element: Element, *tags: str) -> bool:
+    return next(element.iter(*tags), None) is not None
