@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from twisted.python import usage
 
 from walker.cli.console import say
-from walker.config import daemoning
+from walker.config import daemonoptions
 from walker.config.arguments import readOptions, refuseFiles
 from walker.config.status import COULD_NOT_FINISH, WRONG_USAGE
 from walker.errors import UsageError, WalkerError
@@ -56,21 +56,21 @@ def makeService(options: Options) -> IService:
 
 def _serviceFor(arguments: Sequence[str]) -> IService:
     program = "twistd [TWISTD-OPTION...] walker"
-    targets, options = readOptions(program, "Walk a site as a daemon.", arguments, daemoning.GROUPS)
+    targets, options = readOptions(program, "Walk a site as a daemon.", arguments, daemonoptions.GROUPS)
     refuseFiles(targets)
 
     from walker._util.reactor import globalReactor
 
     reactor = globalReactor()
     if _ASK_FOR_MANY.intersection(options):
-        from walker.daemon.standing import Standing
+        from walker.daemon.server import DaemonServer
 
-        return Standing(reactor, targets, options)
+        return DaemonServer(reactor, targets, options)
 
     from walker.config.plan import Plan
     from walker.daemon.single import SingleCrawl
 
-    for option in (*daemoning.OF_THE_DAEMON, *daemoning.OF_A_CRAWL):
+    for option in (*daemonoptions.DAEMON_OPTIONS, *daemonoptions.JOB_OPTIONS):
         if options.get(option.name) and option.name != "notify":
             raise UsageError(f"--{option.name} needs --listen, --every or --state-dir")
     if not {"output", "store", "warc", "mirror"}.intersection(options) or "fields" in options:

@@ -13,7 +13,7 @@ from tests.compatibility.support import HOME, unpack
 from tests.store.postgres.support import worker
 from tests.support.processes import ROOT, waitFor, walker
 from walker import StoredCrawl
-from walker.daemon.state import FORMAT_VERSION, StateFolder
+from walker.daemon.folder import FORMAT_VERSION, StateFolder
 from walker.errors import StoreError
 from walker.store.migrations import scriptsIn
 from walker.store.postgres import schema

@@ -14,10 +14,10 @@ from twisted.web.server import Request
 from twisted.web.test.requesthelper import DummyChannel
 
 from tests.support.processes import waitFor, walker
-from walker.config.daemoning import GROUPS, endpoint
+from walker.config.daemonoptions import GROUPS, endpoint
 from walker.config.options import OPTIONS
 from walker.daemon.allowed import ALLOWED
-from walker.daemon.standing import Standing
+from walker.daemon.server import DaemonServer
 from walker.daemon.web.access import Access
 
 ROUTES = ["/", "/api", "/api/crawls", "/api/crawls/any", "/metrics", "/static/app.js", "/unknown", "/signin"]
@@ -156,9 +156,9 @@ def test_listening_beyond_loopback_makes_crawls_from_the_api_public_only(listen,
     reactor.listenTCP = lambda port, factory, backlog, interface: SimpleNamespace(
         getHost=lambda: IPv4Address("TCP", interface or "0.0.0.0", port)
     )
-    standing = Standing(reactor, [], {"listen": endpoint(listen)})
-    standing.open()
-    daemon = standing.services[0]
+    server = DaemonServer(reactor, [], {"listen": endpoint(listen)})
+    server.open()
+    daemon = server.services[0]
     daemon.startService()
     job = Deferred.fromCoroutine(daemon.create(["site.test"], {})).result  # the clock never moves, so it never starts
     assert job.options.get("public-only", False) is isExposed

@@ -10,9 +10,9 @@ from tests.daemon.support import manyPages
 from tests.support.crawling import HOME, webOf
 from tests.support.servers import anchors
 from walker import WalkerSender
-from walker.daemon.declared import declaredIn
+from walker.daemon.configured import configuredIn
+from walker.daemon.context import Conflict
 from walker.daemon.service import WalkerDaemon
-from walker.daemon.shared import Conflict
 from walker.interfaces import ICollectorWrapper
 from walker.testing import Answer
 from walker.testing.web import resultOf
@@ -33,7 +33,7 @@ class Bench:
     def restart(self, targets=(), options=None):
         self.stop()
         self.daemon = WalkerDaemon(self.clock, "state", maxCrawls=1, makePlugins=lambda id: [self])
-        for crawl in declaredIn(targets, options or {})[0]:
+        for crawl in configuredIn(targets, options or {})[0]:
             self.daemon.declare(crawl)
         self.daemon.startService()
         return self.daemon.crawls

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
-from walker.cli import asking
+from walker.cli import reporting
 from walker.cli.console import say
 from walker.config.arguments import Parser
 from walker.config.status import DONE
@@ -32,26 +32,28 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("store", metavar="STORE")
     parser.add_argument("--format", choices=_FORMATS, help="by default text, or by the output's ending")
     parser.add_argument("--output", metavar="PATH", help="a file; or a folder, for every word as html")
-    parser.add_argument("--limit", metavar="N", type=asking.positive, help="only the first N occurrences or words")
-    parser.add_argument("--width", metavar="N", type=asking.positive, default=40, help="of the context; by default 40")
+    parser.add_argument("--limit", metavar="N", type=reporting.positive, help="only the first N occurrences or words")
+    parser.add_argument(
+        "--width", metavar="N", type=reporting.positive, default=40, help="of the context; by default 40"
+    )
     parser.add_argument("--any-form", action="store_true", help="also find the word's other English forms")
     parser.add_argument("--sort", choices=("word", "count"), default="word", help="the order of the list of words")
-    given, word = asking.parseWithWords(parser, arguments)
-    given.format = asking.formatFor(given, _FORMATS)
+    given, word = reporting.parseWithWords(parser, arguments)
+    given.format = reporting.formatFor(given, _FORMATS)
     given.width = min(given.width, _WIDEST)
     if word is not None or given.format != "html":
-        asking.checkOutput(given.output, given.store)
+        reporting.checkOutput(given.output, given.store)
     elif given.output in (None, "-", "") or (os.path.exists(given.output) and not os.path.isdir(given.output)):
         raise UsageError("every word as html is a set of pages: name a folder for them with --output")
     with StoredCrawl(given.store) as stored:
         isComplete = stored.run.finished
-    with asking.showingProgress() as progress:
+    with reporting.showingProgress() as progress:
         if word is None:
             _listWords(given, progress)
         else:
             _listOccurrences(given, word, progress)
     if not isComplete:
-        say(asking.PARTIAL)
+        say(reporting.PARTIAL)
     return DONE
 
 
@@ -60,16 +62,16 @@ def _listOccurrences(given: argparse.Namespace, word: str, progress: Progress) -
     first = list(islice(every, 1))
     found = islice(chain(first, every), given.limit)
     if given.format == "json":
-        asking.emit(_asJSON("occurrences", (each._asdict() for each in found)), given.output)
+        reporting.emit(_asJSON("occurrences", (each._asdict() for each in found)), given.output)
     elif given.format == "csv":
-        asking.emitCSV(Occurrence._fields, found, given.output)
+        reporting.emitCSV(Occurrence._fields, found, given.output)
     elif given.format == "html":
-        asking.emit(occurrencesPage(word, found), given.output)
-    elif given.output is None and asking.hasColour():
+        reporting.emit(occurrencesPage(word, found), given.output)
+    elif given.output is None and reporting.hasColour():
         for each in found:
-            asking.printStyled(zip(_aligned(each, given.width), ("", _HIGHLIGHT, "", _LINK), strict=True))
+            reporting.printStyled(zip(_aligned(each, given.width), ("", _HIGHLIGHT, "", _LINK), strict=True))
     else:
-        asking.emitLines(("".join(_aligned(each, given.width)) for each in found), given.output)
+        reporting.emitLines(("".join(_aligned(each, given.width)) for each in found), given.output)
     if not first:
         hint = "" if given.any_form else " --any-form finds its other forms too."
         say(f"No page has that word, outside what the site repeats on its pages.{hint}")
@@ -78,12 +80,12 @@ def _listOccurrences(given: argparse.Namespace, word: str, progress: Progress) -
 def _aligned(occurrence: Occurrence, width: int) -> tuple[str, str, str, str]:
     """The word starts in the same column on every line, and so does the link."""
     before, word, after = map(forTerminal, (occurrence.before, occurrence.word, occurrence.after))
-    while asking.widthOf(before) > width:
+    while reporting.widthOf(before) > width:
         before = before[1:]
-    room = width + 10 - asking.widthOf(word)
-    while after and asking.widthOf(after) > room:
+    room = width + 10 - reporting.widthOf(word)
+    while after and reporting.widthOf(after) > room:
         after = after[:-1]
-    left, right = " " * (width - asking.widthOf(before)), " " * (room - asking.widthOf(after))
+    left, right = " " * (width - reporting.widthOf(before)), " " * (room - reporting.widthOf(after))
     return left + before, word, after + right + "  ", occurrence.url
 
 
@@ -94,21 +96,21 @@ def _listWords(given: argparse.Namespace, progress: Progress) -> None:
     words = words[: given.limit]
     if given.format == "json":
         entries = ({"word": word.word, "count": word.count, "pages": word.pages} for word in words)
-        asking.emit(_asJSON("words", entries), given.output)
+        reporting.emit(_asJSON("words", entries), given.output)
     elif given.format == "csv":
         rows = ((word.word, word.count, len(word.places), " ".join(word.pages)) for word in words)
-        asking.emitCSV(("word", "count", "pages", "urls"), rows, given.output)
+        reporting.emitCSV(("word", "count", "pages", "urls"), rows, given.output)
     elif given.format == "html":
         writeAlphabet(words, given.output)
         say(f"Wrote {len(words):,} words: open {os.path.join(given.output, 'index.html')}")
     else:
-        asking.emitLines(map(_inWords, words), given.output)
+        reporting.emitLines(map(_inWords, words), given.output)
 
 
 def _inWords(word: Word) -> str:
     most = sorted(word.places, key=lambda place: -place.uses)[:_PAGES_SHOWN]
     pages = " ".join(place.page.url for place in most) + (" …" if len(word.places) > len(most) else "")
-    padding = " " * (_WORD_COLUMN - asking.widthOf(word.word))
+    padding = " " * (_WORD_COLUMN - reporting.widthOf(word.word))
     return f"{word.word}{padding} {word.count:>7} {len(word.places):>6} page{'s' if word.places[1:] else ' '}  {pages}"
 
 

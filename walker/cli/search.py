@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from walker.cli import asking
+from walker.cli import reporting
 from walker.cli.console import printJSON, say
 from walker.config.arguments import Parser
 from walker.config.status import DONE
@@ -20,16 +20,16 @@ def main(arguments: Sequence[str]) -> int:
     )
     parser.add_argument("store", metavar="STORE")
     parser.add_argument("--format", choices=("text", "json", "csv"), default="text")
-    parser.add_argument("--limit", metavar="N", type=asking.positive, default=10, help="results; by default 10")
-    given, words = asking.parseWithWords(parser, arguments)
+    parser.add_argument("--limit", metavar="N", type=reporting.positive, default=10, help="results; by default 10")
+    given, words = reporting.parseWithWords(parser, arguments)
     if words is None:
         raise UsageError("give the words to look for: walker search STORE WORDS")
-    with asking.showingProgress() as progress:
+    with reporting.showingProgress() as progress:
         found = search(given.store, words, given.limit, progress=progress)
     if given.format == "json":
         printJSON(found.asJSON())
     elif given.format == "csv":
-        asking.emitCSV(COLUMNS, (result.values() for result in found.asJSON()["results"]), None)
+        reporting.emitCSV(COLUMNS, (result.values() for result in found.asJSON()["results"]), None)
     else:
         for number, match in enumerate(found, 1):
             _print(number, match)
@@ -38,13 +38,13 @@ def main(arguments: Sequence[str]) -> int:
     elif found.isLoose:
         say("No page has all the words as they were typed. These are the nearest.")
     if not found.isComplete:
-        say(asking.PARTIAL)
+        say(reporting.PARTIAL)
     return DONE
 
 
 def _print(number: int, match: Match) -> None:
     indent = (" " * len(f"{number}. "), "")
-    if asking.hasColour():
+    if reporting.hasColour():
         title, url = (match.title or "(no title)", _BOLD), (match.url, _LINK)
         snippet = [(text, _HIGHLIGHT if isMatch else "") for text, isMatch in match.pieces()]
     else:
@@ -52,7 +52,7 @@ def _print(number: int, match: Match) -> None:
         snippet = [(f"**{text}**" if isMatch else text, "") for text, isMatch in match.pieces()]
     if number > 1:
         print()
-    asking.printStyled([(f"{number}. ", ""), title])
-    asking.printStyled([indent, url])
+    reporting.printStyled([(f"{number}. ", ""), title])
+    reporting.printStyled([indent, url])
     if snippet:
-        asking.printStyled([indent, *snippet])
+        reporting.printStyled([indent, *snippet])

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Sequence
 
 from walker.cli.console import say
-from walker.config import daemoning
+from walker.config import daemonoptions
 from walker.config.arguments import Parser
 from walker.config.status import DONE
 from walker.errors import UsageError
@@ -18,11 +18,11 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--allow-host", metavar="NAME", action="append", default=[], help="a name it is reached by")
     given = parser.parse(arguments)
     try:
-        endpoint = daemoning.endpoint(given.listen)
+        endpoint = daemonoptions.endpoint(given.listen)
     except ValueError as error:
         raise UsageError(f"--listen {error}") from None
     StoredCrawl(given.store).close()
-    ownToken = daemoning.tokenFromEnvironment()
+    ownToken = daemonoptions.tokenFromEnvironment()
     token = ownToken or secrets.token_urlsafe(32)
 
     from twisted.internet.defer import Deferred
@@ -32,13 +32,15 @@ def main(arguments: Sequence[str]) -> int:
     reactor = globalReactor()
     from walker._util.waiting import Waiters
     from walker.cli.running import runReactor
-    from walker.daemon.shelf import Shelf
+    from walker.daemon.readonly import ReadOnlyBackend
     from walker.daemon.web.listening import Listener
     from walker.daemon.web.resource import DaemonResource
 
     listener = Listener(reactor, endpoint)
     listener.bind()
-    listener.serve(DaemonResource(Shelf(reactor, given.store), token, hosts=[*given.allow_host, *listener.names]))
+    listener.serve(
+        DaemonResource(ReadOnlyBackend(reactor, given.store), token, hosts=[*given.allow_host, *listener.names])
+    )
     stopped: Waiters[None] = Waiters()
 
     def start() -> Deferred[None]:

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from walker.cli.console import printJSON, printLines
 from walker.config.arguments import Parser
 from walker.config.status import DONE
-from walker.store.postgres.crawls import Standing, namesIn, standingOf
+from walker.store.postgres.crawls import CrawlStatus, namesIn, statusOf
 
 _COUNTS = ("downloaded", "failed", "queued", "leased")
 _LIMITS = {"max-pages": " at --max-pages", "max-time": " at --max-time", "idle": " at --idle-timeout"}
@@ -28,7 +28,7 @@ def main(arguments: Sequence[str]) -> int:
     from walker.store.postgres.database import Database
 
     with closing(Database(given.url)) as database:
-        crawls = [standingOf(database, name) for name in (namesIn(database) if given.crawl is None else [given.crawl])]
+        crawls = [statusOf(database, name) for name in (namesIn(database) if given.crawl is None else [given.crawl])]
     if given.format == "json":
         printJSON({"crawls": list(map(_asJSON, crawls))})
     else:
@@ -36,11 +36,11 @@ def main(arguments: Sequence[str]) -> int:
     return DONE
 
 
-def _stateOf(crawl: Standing) -> str:
+def _stateOf(crawl: CrawlStatus) -> str:
     return "finished" if crawl.run.finished else "running" if crawl.isBusy else "stopped"
 
 
-def _asJSON(crawl: Standing) -> dict[str, object]:
+def _asJSON(crawl: CrawlStatus) -> dict[str, object]:
     return {
         "name": crawl.name,
         "state": _stateOf(crawl),
@@ -53,7 +53,7 @@ def _asJSON(crawl: Standing) -> dict[str, object]:
     }
 
 
-def _inWords(crawl: Standing) -> Iterator[str]:
+def _inWords(crawl: CrawlStatus) -> Iterator[str]:
     run = crawl.run
     more = f" and {len(run.targets) - _TARGETS_SHOWN:,} more" if len(run.targets) > _TARGETS_SHOWN else ""
     yield f"{crawl.name}: {_stateOf(crawl)}{_LIMITS.get(str(run.ending), '')}, started {run.startedAt}"

@@ -4,7 +4,7 @@ import argparse
 import os
 from collections.abc import Sequence
 
-from walker.cli import asking
+from walker.cli import reporting
 from walker.cli.console import say
 from walker.config.arguments import Parser
 from walker.config.status import DONE
@@ -26,26 +26,26 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--host", metavar="HOST", help="xml: which host to list; by default the first target's")
     parser.add_argument("--all-links", action="store_true", help="dot: not just the link that led to each page")
     given = parser.parse(arguments)
-    given.format = asking.formatFor(given, _FORMATS)
+    given.format = reporting.formatFor(given, _FORMATS)
     _check(given)
-    with asking.showingProgress() as progress:
+    with reporting.showingProgress() as progress:
         site = sitemap(given.store, progress=progress)
     if given.format == "xml":
         _writeXML(site, given)
     elif given.format == "tree":
-        asking.emitLines(site.asLines(), given.output)
+        reporting.emitLines(site.asLines(), given.output)
     elif given.format == "orphans":
-        asking.emitLines(site.orphans, given.output)
+        reporting.emitLines(site.orphans, given.output)
     elif given.format == "html":
-        asking.emit([site.asHTML()], given.output)
+        reporting.emit([site.asHTML()], given.output)
     elif given.format == "dot":
-        asking.emit([site.asDot(allLinks=given.all_links)], given.output)
+        reporting.emit([site.asDot(allLinks=given.all_links)], given.output)
     else:
-        asking.emit([jsonLine(site.asJSON())], given.output)
+        reporting.emit([jsonLine(site.asJSON())], given.output)
     if given.format == "orphans" and not site.hasSitemap:
         say("The crawl read no sitemap of the site's, so no orphan can be known: crawl with --sitemaps.")
     if not site.isComplete:
-        say(asking.PARTIAL)
+        say(reporting.PARTIAL)
     return DONE
 
 
@@ -58,13 +58,13 @@ def _check(given: argparse.Namespace) -> None:
     if given.format == "xml" and given.output and (given.output.endswith(os.sep) or os.path.isdir(given.output)):
         os.makedirs(given.output, exist_ok=True)
         given.output = os.path.join(given.output, "sitemap.xml")
-    asking.checkOutput(given.output, given.store)
+    reporting.checkOutput(given.output, given.store)
 
 
 def _writeXML(site: SiteMap, given: argparse.Namespace) -> None:
     xml = site.asXML(given.base_url, host=given.host)
     if given.output in (None, "-"):
-        asking.emit([xml.text()], None)
+        reporting.emit([xml.text()], None)
     elif parts := xml.write(given.output)[1:]:
         say(f"{given.output} is an index of {len(parts)} sitemaps beside it, to be served from {xml.base}")
     if not xml.parts[0]:

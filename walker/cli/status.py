@@ -7,7 +7,7 @@ from typing import Any
 
 from walker._util.textfiles import readText
 from walker.cli.console import printJSON, printLines, say
-from walker.config import daemoning
+from walker.config import daemonoptions
 from walker.config.arguments import Parser
 from walker.config.status import DONE
 from walker.errors import UsageError, WalkerError
@@ -24,7 +24,7 @@ def main(arguments: Sequence[str]) -> int:
 
     parser = Parser("walker status", "Show a daemon's crawls. Give postgresql://... for a shared crawl instead.")
     parser.add_argument("address", metavar="URL", nargs="?", help="its URL, port or unix:PATH; else from its folder")
-    parser.add_argument("--state-dir", metavar="DIR", default=daemoning.STATE_DIR, help="its folder (%(default)s)")
+    parser.add_argument("--state-dir", metavar="DIR", default=daemonoptions.STATE_DIR, help="its folder (%(default)s)")
     parser.add_argument("--token-file", metavar="FILE", help="in place of WALKER_TOKEN and the token in its folder")
     parser.add_argument("--ca-file", metavar="FILE", help="also trust these PEM certificates")
     parser.add_argument("--format", choices=("text", "json"), default="text")
@@ -43,8 +43,8 @@ def main(arguments: Sequence[str]) -> int:
     from walker.model.settings import Settings
 
     # The token is for the daemon, and not for whatever proxy the environment names.
-    asking = Deferred.fromCoroutine(crawlsAt(reactor, address, token, Settings(proxy="", caFile=given.ca_file)))
-    outcome = runReactor(reactor, lambda: asking, asking.cancel)
+    request = Deferred.fromCoroutine(crawlsAt(reactor, address, token, Settings(proxy="", caFile=given.ca_file)))
+    outcome = runReactor(reactor, lambda: request, request.cancel)
     if isinstance(outcome, Failure):
         raise KeyboardInterrupt if outcome.check(CancelledError) else outcome.value  # type: ignore[misc]
     if given.format == "json":
@@ -72,11 +72,11 @@ def _addressOf(typed: str | None, folder: str) -> str:
 
 def _tokenOf(file: str | None, folder: str) -> str:
     if file is None:
-        if token := daemoning.tokenFromEnvironment():
+        if token := daemonoptions.tokenFromEnvironment():
             return token
         if not os.path.exists(file := os.path.join(folder, "token")):
             raise UsageError(f"there is no {file}: set WALKER_TOKEN, or give --state-dir or --token-file")
-    return daemoning.checkedToken(readText(file).strip(), file)
+    return daemonoptions.checkedToken(readText(file).strip(), file)
 
 
 def _table(crawls: Sequence[dict[str, Any]]) -> Iterator[str]:

@@ -45,11 +45,11 @@ def refuseFiles(targets: Sequence[str]) -> None:
 
 def hintFor(option: str, known: Iterable[str]) -> str:
     """What to say of an unknown option, which may be another command's."""
-    from walker.config import checkoptions, daemoning
+    from walker.config import checkoptions, daemonoptions
 
     for command, options in (
         ("walker check", checkoptions.CHECK_OPTIONS),
-        ("twistd walker", [*daemoning.OF_THE_DAEMON, *daemoning.OF_A_CRAWL]),
+        ("twistd walker", [*daemonoptions.DAEMON_OPTIONS, *daemonoptions.JOB_OPTIONS]),
     ):
         if option.lstrip("-") in [each.name for each in options]:
             return f": it is for `{command}`"

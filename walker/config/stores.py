@@ -25,12 +25,12 @@ def checkOptions(options: OptionValues) -> None:
 def storedCrawl(options: OptionValues) -> tuple[list[str], StoredSettings]:
     """With no URL given, a stored crawl's own targets are taken, and its settings by the names of their fields."""
     if _isShared(options):
-        from walker.store.postgres.crawls import DEFAULT_NAME, standingOf
+        from walker.store.postgres.crawls import DEFAULT_NAME, statusOf
         from walker.store.postgres.database import Database
 
         with closing(Database(options["store"])) as database:
-            standing = standingOf(database, options.get("crawl", DEFAULT_NAME))
-        return standing.run.targets, {**standing.run.settings, **standing.limits}
+            status = statusOf(database, options.get("crawl", DEFAULT_NAME))
+        return status.run.targets, {**status.run.settings, **status.limits}
     if not os.path.exists(options.get("store", "")):
         raise UsageError("give a URL to start from")
     from walker.store.sqlite.reader import StoredCrawl

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from walker.config.config import readMapping
-from walker.config.daemoning import OF_A_CRAWL, OF_THE_DAEMON
+from walker.config.daemonoptions import DAEMON_OPTIONS, JOB_OPTIONS
 from walker.config.options import OPTIONS, OptionValues
 from walker.errors import UsageError
 from walker.model.targets import parseTarget
@@ -14,7 +14,7 @@ from walker.model.targets import parseTarget
 CREDENTIALS = frozenset({"header", "auth", "cookies", "login", "login-field"})
 SECRETS = CREDENTIALS | {"proxy", "notify"}
 #: These say how the daemon behaves, whatever it crawls.
-MANNERS = frozenset(
+INHERITED = frozenset(
     {"concurrency", "per-host", "delay", "rate", "burst", "robots-agent", "timeout", "retries", "max-size"}
     | {"user-agent", "proxy", "ca-file", "public-only", "no-external", "plugin", "notify", "keep-runs"}
 )
@@ -29,7 +29,7 @@ ALLOWED = frozenset(
 )
 MOST_TARGETS = 10_000
 
-_KNOWN = {**OPTIONS, **{option.name: option for option in (*OF_THE_DAEMON, *OF_A_CRAWL)}}
+_KNOWN = {**OPTIONS, **{option.name: option for option in (*DAEMON_OPTIONS, *JOB_OPTIONS)}}
 _CEILINGS = {"concurrency": 256, "max-size": 2**28}
 _NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
 

@@ -19,11 +19,11 @@ from twisted.logger import Logger
 from walker._util.waiting import Timer, Waiters
 from walker.daemon import notify
 from walker.daemon.allowed import MOST_TARGETS, shown
-from walker.daemon.declared import Declared
-from walker.daemon.questions import statsAsJSON
+from walker.daemon.configured import ConfiguredCrawl
+from walker.daemon.context import Conflict, Context
+from walker.daemon.folder import Record, writePrivately
+from walker.daemon.queries import statsAsJSON
 from walker.daemon.run import Run
-from walker.daemon.shared import Conflict, Shared
-from walker.daemon.state import Record, writePrivately
 from walker.errors import StoreError, UsageError, WalkerError
 from walker.linkcheck.reporting import readFailing
 from walker.model import urls
@@ -40,22 +40,22 @@ log = Logger("walker")
 
 
 class Job:
-    """It is `declared` if the owner asks for it in this start of the daemon. That has the secrets too."""
+    """It is `configured` if the owner asks for it in this start of the daemon. That has the secrets too."""
 
-    def __init__(self, shared: Shared, record: Record, declared: Declared | None = None) -> None:
-        self._shared = shared
+    def __init__(self, context: Context, record: Record, configured: ConfiguredCrawl | None = None) -> None:
+        self._context = context
         self.record = record
         self.id = record.id
-        self.options = dict((declared or record).options)
-        self._firstTargets = (declared or record).urls
+        self.options = dict((configured or record).options)
+        self._firstTargets = (configured or record).urls
         if record.source == "api":
-            self.options = {**shared.defaults, **self.options, **({"public-only": True} if shared.publicOnly else {})}
-        self.store: str = self.options.get("store") or str(shared.folder.fileOf(record.id, "db"))
-        self._isOrphan = record.needsOwner and declared is None
+            self.options = {**context.defaults, **self.options, **({"public-only": True} if context.publicOnly else {})}
+        self.store: str = self.options.get("store") or str(context.folder.fileOf(record.id, "db"))
+        self._isOrphan = record.needsOwner and configured is None
         self._run: Run | None = None
         self._hasUnqueuedTargets = self._isClosed = False
         self._whenOver: Waiters[None] = Waiters()
-        self._alarm = Timer(shared.reactor, self._ring)
+        self._alarm = Timer(context.reactor, self._ring)
         self._delivery: Deferred[None] | None = None
 
     @property
@@ -97,7 +97,7 @@ class Job:
         """A run that is not started. Raises `UsageError` if the options or the plugins are wrong."""
         if self._isOrphan:
             raise Conflict(f"{self.id} needs options from the command line or config file, which no longer has it")
-        return Run(self._shared, self.id, self.targets, {**self.options, "store": self.store, "refresh": refresh})
+        return Run(self._context, self.id, self.targets, {**self.options, "store": self.store, "refresh": refresh})
 
     def wake(self) -> None:
         """Go on as the record says."""
@@ -111,7 +111,7 @@ class Job:
             raise Conflict(f"{self.id} is still {'under way' if self.isUnderWay else 'stopping'}")
         self._run, record = self.prepare(refresh=refresh), self.record
         if record.startedAt is None or (refresh and not (record.refresh and self.isUnderWay)):
-            record.startedAt, record.stats = self._shared.reactor.seconds(), {}
+            record.startedAt, record.stats = self._context.reactor.seconds(), {}
         record.state, record.refresh = "running", refresh
         record.ending = record.error = record.endedAt = None
         self._alarm.set(None)
@@ -167,8 +167,8 @@ class Job:
     def save(self) -> Deferred[None]:
         if stats := self._run and self._run.stats:
             self.record.stats = {**stats, "in_flight": 0}
-        file = self._shared.folder.fileOf(self.id, "json")
-        return self._shared.disk.run(writePrivately, file, json.dumps(vars(self.record)))
+        file = self._context.folder.fileOf(self.id, "json")
+        return self._context.disk.run(writePrivately, file, json.dumps(vars(self.record)))
 
     def _saveOrLog(self) -> None:
         self.save().addErrback(lambda failure: log.error("{id}: {error}", id=self.id, error=failure.value))
@@ -177,7 +177,7 @@ class Job:
         if len(self.record.added) + len(new) > MOST_TARGETS:
             raise UsageError(f"up to {MOST_TARGETS:,} targets can be added to a crawl")
         # A target is sent the crawl's credentials, and is reached with the crawl's own rights.
-        isPrivileged = self._shared.publicOnly and not self.options.get("public-only")
+        isPrivileged = self._context.publicOnly and not self.options.get("public-only")
         if self.record.source == "owner" and (isPrivileged or {"header", "auth"} & self.options.keys()):
             origins = set(map(urls.originOf, self.record.urls))
             if foreign := next((url for url in new if urls.originOf(url) not in origins), None):
@@ -198,10 +198,10 @@ class Job:
 
     def _schedule(self) -> None:
         if (at := self.nextRunAt) and not self._isClosed:
-            self._alarm.set(max(0.0, at - self._shared.reactor.seconds()))
+            self._alarm.set(max(0.0, at - self._context.reactor.seconds()))
 
     def _ring(self) -> None:
-        if self.record.source == "owner" or self._shared.hasRoom():
+        if self.record.source == "owner" or self._context.hasRoom():
             self._beginOrFail(refresh=True)
         else:
             self._alarm.set(_WAIT_FOR_ROOM)
@@ -213,7 +213,7 @@ class Job:
         except WalkerError as error:
             log.error("{id}: {error}", id=self.id, error=forTerminal(str(error)))
             record.state, record.error = "failed", str(error)
-            record.startedAt = record.endedAt = self._shared.reactor.seconds()
+            record.startedAt = record.endedAt = self._context.reactor.seconds()
             self._schedule()
         self._saveOrLog()
 
@@ -230,7 +230,7 @@ class Job:
             changes = await self._changes(isWhole=isWhole) if "notify" in self.options else None
             if self.isUnderWay:
                 record.state = "failed" if error else "finished"
-            record.ending, record.error, record.endedAt = ending, error, self._shared.reactor.seconds()
+            record.ending, record.error, record.endedAt = ending, error, self._context.reactor.seconds()
             if changes is not None:
                 record.unsent = [*record.unsent[1 - _MOST_UNSENT :], notify.summaryOf(self.describe(), changes)]
         self._run = None
@@ -245,8 +245,8 @@ class Job:
     async def _changes(self, *, isWhole: bool) -> dict[str, list[str]]:
         before = set(self.record.failing)
         try:
-            changes = await self._shared.readers.run(notify.changesIn, self.store)
-            failing = await self._shared.readers.run(readFailing, self.store, before)
+            changes = await self._context.readers.run(notify.changesIn, self.store)
+            failing = await self._context.readers.run(readFailing, self.store, before)
         except Exception as error:
             (log.error if isinstance(error, StoreError) else log.failure)("{id}: cannot tell what changed", id=self.id)
             return {}
@@ -266,7 +266,7 @@ class Job:
         with suppress(CancelledError):
             while self.record.unsent:
                 summary = self.record.unsent[0]
-                await notify.post(self._shared.reactor, self.options["notify"], summary, route, _TRIES_TO_NOTIFY)
+                await notify.post(self._context.reactor, self.options["notify"], summary, route, _TRIES_TO_NOTIFY)
                 self.record.unsent = [each for each in self.record.unsent if each is not summary]
                 self._saveOrLog()
 

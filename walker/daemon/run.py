@@ -13,8 +13,8 @@ from walker.config.options import OptionValues
 from walker.config.outcome import Outcome
 from walker.config.plan import Plan
 from walker.config.status import DONE, INTERRUPTED
-from walker.daemon.questions import statsAsJSON, storedStats
-from walker.daemon.shared import Shared
+from walker.daemon.context import Context
+from walker.daemon.queries import statsAsJSON, storedStats
 from walker.engine.sender import WalkerSender
 from walker.interfaces import ILifecycle, ISender, IStore
 from walker.model.stats import Stats
@@ -24,17 +24,17 @@ from walker.model.stats import Stats
 class Run:
     """Making one checks its options, and raises `UsageError`. It is a plugin too, to hear that the store is open."""
 
-    def __init__(self, shared: Shared, id: str, targets: Sequence[str], options: OptionValues) -> None:
-        self._shared = shared
+    def __init__(self, context: Context, id: str, targets: Sequence[str], options: OptionValues) -> None:
+        self._context = context
         self._store = options["store"]
         self._outcome = Outcome()
         self._earlier: Stats | None = None
         plan = Plan(targets, options)
-        plugins = [*shared.makePlugins(id), self._outcome, self]
+        plugins = [*context.makePlugins(id), self._outcome, self]
         if options.get("check", "every" in options):
-            self.sender: WalkerSender = makeCheckingSender(plan, shared.reactor, plugins, hosts=shared.hosts)
+            self.sender: WalkerSender = makeCheckingSender(plan, context.reactor, plugins, hosts=context.hosts)
         else:
-            self.sender = plan.makeSender(shared.reactor, plugins, hosts=shared.hosts)
+            self.sender = plan.makeSender(context.reactor, plugins, hosts=context.hosts)
 
     @property
     def stats(self) -> dict[str, Any] | None:
@@ -43,7 +43,7 @@ class Run:
 
     async def open(self, sender: ISender) -> None:
         isResumed = IStore.providedBy(sender.frontier) and IStore(sender.frontier).resumed
-        self._earlier = await self._shared.readers.run(storedStats, self._store) if isResumed else Stats()
+        self._earlier = await self._context.readers.run(storedStats, self._store) if isResumed else Stats()
 
     def close(self) -> None:
         """The figures stay."""

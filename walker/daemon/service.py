@@ -10,13 +10,13 @@ from twisted.internet.defer import Deferred
 
 from walker._util.reactor import IReactor
 from walker._util.threads import Threads
-from walker.config.daemoning import MOST_KEPT, MOST_RUNNING
+from walker.config.daemonoptions import MOST_KEPT, MOST_RUNNING
 from walker.config.options import OptionValues
 from walker.daemon import allowed
-from walker.daemon.declared import Declared
+from walker.daemon.configured import ConfiguredCrawl
+from walker.daemon.context import Conflict, Context, TooMany
+from walker.daemon.folder import Record, StateFolder
 from walker.daemon.job import Job
-from walker.daemon.shared import Conflict, Shared, TooMany
-from walker.daemon.state import Record, StateFolder
 from walker.engine.slots import SharedHosts
 from walker.errors import UsageError
 from walker.model import urls
@@ -52,7 +52,7 @@ class WalkerDaemon(Service):
         #: By ID, oldest first.
         self.crawls: dict[str, Job] = {}
         disk, readers = Threads(reactor, "walker-state"), Threads(reactor, "walker-summary", 2)
-        self._shared = Shared(
+        self._context = Context(
             reactor,
             self.folder,
             SharedHosts(reactor),
@@ -65,22 +65,22 @@ class WalkerDaemon(Service):
         )
         self._maxCrawls = maxCrawls
         self._keepCrawls = keepCrawls
-        self._declared: dict[str, Declared] = {}
+        self._configured: dict[str, ConfiguredCrawl] = {}
         self._beingDeleted: set[str] = set()
 
-    def declare(self, crawl: Declared) -> None:
+    def declare(self, crawl: ConfiguredCrawl) -> None:
         """Before the start, add one of the owner's crawls. Raises `UsageError` if it could not run."""
         self.folder.open()
-        Job(self._shared, _recordOf(crawl, None, 0.0), crawl).prepare()
-        self._declared[crawl.id] = crawl
+        Job(self._context, _recordOf(crawl, None, 0.0), crawl).prepare()
+        self._configured[crawl.id] = crawl
 
     def startService(self) -> None:
         self.folder.open()
         self.running = True
         records = {record.id: record for record in sorted(self.folder.records(), key=lambda each: each.createdAt)}
-        for crawl in self._declared.values():
+        for crawl in self._configured.values():
             records[crawl.id] = _recordOf(crawl, records.get(crawl.id), self.reactor.seconds())
-        self.crawls = {id: Job(self._shared, record, self._declared.get(id)) for id, record in records.items()}
+        self.crawls = {id: Job(self._context, record, self._configured.get(id)) for id, record in records.items()}
         for job in self.crawls.values():
             job.wake()
 
@@ -96,7 +96,9 @@ class WalkerDaemon(Service):
         """Start a crawl from a client's JSON values."""
         given = allowed.readOptions(options)
         record = Record(given.get("name") or secrets.token_hex(6), allowed.readTargets(targets), given)
-        if given.get("public-only") is False and (self._shared.publicOnly or self._shared.defaults.get("public-only")):
+        if given.get("public-only") is False and (
+            self._context.publicOnly or self._context.defaults.get("public-only")
+        ):
             raise UsageError("public-only cannot be switched off: the daemon's owner has not allowed it")
         if record.id in self.crawls or record.id in self._beingDeleted:
             raise Conflict(f"there is already a crawl called {record.id}")
@@ -104,7 +106,7 @@ class WalkerDaemon(Service):
             raise TooMany(f"the daemon keeps no more than {self._keepCrawls:,} crawls: delete some")
         self._checkRoom()
         record.createdAt = self.reactor.seconds()
-        job = Job(self._shared, record)
+        job = Job(self._context, record)
         job.begin(refresh=True)
         self.crawls[job.id] = job
         try:
@@ -135,7 +137,7 @@ class WalkerDaemon(Service):
         self._beingDeleted.add(job.id)
         try:
             await job.close()
-            await self._shared.disk.run(self.folder.delete, job.id)
+            await self._context.disk.run(self.folder.delete, job.id)
         finally:
             self._beingDeleted.discard(job.id)
 
@@ -151,12 +153,12 @@ class WalkerDaemon(Service):
     async def _close(self) -> None:
         for closing in [job.close() for job in self.crawls.values()]:
             await closing
-        await self._shared.disk.run(self.folder.close)
-        self._shared.disk.stop()
-        self._shared.readers.stop()
+        await self._context.disk.run(self.folder.close)
+        self._context.disk.stop()
+        self._context.readers.stop()
 
 
-def _recordOf(crawl: Declared, earlier: Record | None, now: float) -> Record:
+def _recordOf(crawl: ConfiguredCrawl, earlier: Record | None, now: float) -> Record:
     """The record for one of the owner's crawls, going on from the one that an earlier start left."""
     kept = json.loads(json.dumps({name: value for name, value in crawl.options.items() if name in _KEPT}))
     targets = list(map(urls.withoutUserinfo, crawl.urls))
@@ -165,7 +167,7 @@ def _recordOf(crawl: Declared, earlier: Record | None, now: float) -> Record:
     record = earlier or Record(crawl.id, targets, kept, createdAt=now, refresh=wantsNewRun)
     hasOtherTargets = record.urls != targets
     changed = {name for name in kept | record.options if kept.get(name) != record.options.get(name)}
-    if hasOtherTargets or changed - allowed.MANNERS or crawl.options.get("refresh"):
+    if hasOtherTargets or changed - allowed.INHERITED or crawl.options.get("refresh"):
         record.state = "running" if record.state in ("finished", "failed") else record.state
         record.refresh, record.startedAt, record.stats = True, None, {}
     elif record.state == "failed" and "every" not in crawl.options:

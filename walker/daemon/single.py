@@ -62,7 +62,7 @@ class SingleCrawl(Service):
 
     async def _notify(self, error: str | None) -> None:
         from walker.daemon import notify
-        from walker.daemon.questions import statsAsJSON
+        from walker.daemon.queries import statsAsJSON
 
         crawl = {
             "state": "failed" if error else "finished",

@@ -108,7 +108,7 @@ class _Process(Protocol):
         self._asked.append((page, links))
         self.backlog += len(page.body)
         self.sinceIdle += len(page.body)
-        self.transport.write(parserprocess.framed(parserprocess.question(page, self._detail)))
+        self.transport.write(parserprocess.framed(parserprocess.request(page, self._detail)))
         return links
 
     def dataReceived(self, data: bytes) -> None:

@@ -37,7 +37,7 @@ def framed(message: bytes) -> bytes:
     return len(message).to_bytes(HEADER) + message
 
 
-def question(page: Page, detail: Detail) -> bytes:
+def request(page: Page, detail: Detail) -> bytes:
     return marshal.dumps((_essentials(page), int(detail)))
 
 

@@ -15,7 +15,7 @@ from hashlib import sha256
 
 from twisted.web.server import Request
 
-from walker.config.daemoning import checkedToken
+from walker.config.daemonoptions import checkedToken
 
 LARGEST_REQUEST = 2**20
 TOO_LARGE = f"a request may hold up to {LARGEST_REQUEST:,} bytes"

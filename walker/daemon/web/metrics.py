@@ -10,7 +10,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from walker.daemon.state import STATES
+from walker.daemon.folder import STATES
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 

@@ -14,15 +14,15 @@ from werkzeug.exceptions import HTTPException, MethodNotAllowed
 from walker._util.threads import Threads
 from walker._util.waiting import settled
 from walker._version import VERSION
-from walker.daemon import questions
-from walker.daemon.shared import Conflict, TooMany
+from walker.daemon import queries
+from walker.daemon.context import Conflict, TooMany
 from walker.daemon.web import metrics
 from walker.daemon.web.answers import asError, asJSON, countParameter, fieldsOf, staticFile, textParameter, withType
 from walker.errors import StoreError, UsageError, WalkerError
 
 T = TypeVar("T")
 
-_REPORTS = {"findings": questions.findings, "diff": questions.changes, "tree": questions.tree, "traps": questions.traps}
+_REPORTS = {"findings": queries.findings, "diff": queries.changes, "tree": queries.tree, "traps": queries.traps}
 _MOST_WAITING = 64
 _MOST_MATCHES = 1000
 
@@ -41,7 +41,7 @@ _STATUSES = {UsageError: 400, ReadOnly: 403, NoSuchCrawl: 404, Conflict: 409, To
 
 
 class Routes:
-    """`daemon` is a `WalkerDaemon`, or the `Shelf` that stands in for one."""
+    """`daemon` is a `WalkerDaemon`, or the `ReadOnlyBackend` that stands in for one."""
 
     app = Klein()
 
@@ -103,16 +103,16 @@ class Routes:
     async def search(self, request: Any, id: str) -> bytes:
         limit, offset = min(countParameter(request, "limit", 10), _MOST_MATCHES), countParameter(request, "offset")
         words, withHighlights = textParameter(request, "q"), bool(countParameter(request, "highlight"))
-        return await self._ask(request, id, self._slow, questions.matches, words, limit, offset, withHighlights)
+        return await self._ask(request, id, self._slow, queries.matches, words, limit, offset, withHighlights)
 
     @app.route("/api/crawls/<id>/why", methods=["GET"])
     async def why(self, request: Any, id: str) -> bytes:
-        return await self._ask(request, id, self._quick, questions.explanation, textParameter(request, "url"))
+        return await self._ask(request, id, self._quick, queries.explanation, textParameter(request, "url"))
 
     @app.route("/api/crawls/<id>/timeline", methods=["GET"])
     async def timeline(self, request: Any, id: str) -> bytes:
         run, after = countParameter(request, "run"), countParameter(request, "after")
-        return await self._ask(request, id, self._quick, questions.timeline, run, after, self._daemon.reactor.seconds())
+        return await self._ask(request, id, self._quick, queries.timeline, run, after, self._daemon.reactor.seconds())
 
     @app.handle_errors(Exception)
     def failed(self, request: Any, failure: Failure) -> bytes:

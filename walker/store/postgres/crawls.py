@@ -215,7 +215,3 @@ def _read(connection: Connection, name: str) -> CrawlStatus | None:
     targets, limits = list(dict.fromkeys(json.loads(targets) + added)), dict(zip(LIMITS, row[6:11], strict=True))
     run = Run(number, timestamp(startedAt), endedAt, ending, targets, json.loads(settings), limits, added)
     return CrawlStatus(name, run, workers, *row[11:])
-
-
-Standing = CrawlStatus
-standingOf = statusOf

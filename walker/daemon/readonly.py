@@ -12,14 +12,14 @@ from twisted.internet.defer import Deferred
 
 from walker._util.reactor import IReactor
 from walker._util.threads import Threads
-from walker.daemon.questions import stampOf, statsAsJSON, storedStats
+from walker.daemon.queries import stampOf, statsAsJSON, storedStats
 from walker.store.sqlite.reader import StoredCrawl
 
 _STATES = {None: "stopped", "stopped": "stopped", "aborted": "failed"}
 _TARGETS_SHOWN = 100
 
 
-class Shelf:
+class ReadOnlyBackend:
     isReadOnly = True
 
     def __init__(self, reactor: IReactor, store: str) -> None:
@@ -27,7 +27,7 @@ class Shelf:
         self.store = os.path.realpath(store)
         self.id = re.sub(r"[^A-Za-z0-9_]+", "-", Path(store).stem).strip("-") or "crawl"
         self.crawls = {self.id: self}
-        self._threads = Threads(reactor, "walker-shelf")
+        self._threads = Threads(reactor, "walker-describe")
         self._describeAt = lru_cache(1)(self._describe)
 
     def describe(self) -> Deferred[dict[str, Any]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from walker._util.reactor import IReactor
 from walker._util.threads import Threads
 from walker.config.options import OptionValues
-from walker.daemon.state import StateFolder
+from walker.daemon.folder import StateFolder
 from walker.engine.slots import SharedHosts
 from walker.errors import WalkerError
 
@@ -20,7 +20,7 @@ class TooMany(WalkerError):
 
 
 @dataclass
-class Shared:
+class Context:
     """What a daemon's jobs have in common."""
 
     reactor: IReactor

@@ -67,7 +67,7 @@ def _atLeastOne(text: str) -> int:
     return count
 
 
-OF_THE_DAEMON = [
+DAEMON_OPTIONS = [
     Option("listen", "ENDPOINT", "serve the API and dashboard on a loopback port, or a Twisted endpoint", endpoint),
     Option("state-dir", "DIR", f"where the crawls and the token are kept ({STATE_DIR})", values.path),
     Option("allow-host", "NAME", "a name by which the daemon is reached, such as through a proxy", repeats=True),
@@ -76,11 +76,11 @@ OF_THE_DAEMON = [
     Option("keep-crawls", "N", f"crawls that may be kept, after which the API takes none ({MOST_KEPT})", _atLeastOne),
     Option("crawls", "TABLES", "more crawls, each with its own urls and options", isNested=True),
 ]
-OF_A_CRAWL = [
+JOB_OPTIONS = [
     Option("name", "NAME", "the crawl's ID in the API, in place of one made from its URL", _name),
     Option("every", "T", "crawl again and check the site this often, such as 24h", _interval),
     Option("notify", "URL", "post a JSON summary here when a run ends", _webhook, expands=True),
     Option("check", None, "check links to other sites and to assets too, as --every does"),
     *CHECK_OPTIONS,
 ]
-GROUPS = {"staying up": [*OF_THE_DAEMON, *OF_A_CRAWL]}
+GROUPS = {"staying up": [*DAEMON_OPTIONS, *JOB_OPTIONS]}

@@ -9,27 +9,27 @@ from twisted.internet.defer import Deferred
 from twisted.logger import Logger
 
 from walker._util.reactor import IReactor
-from walker.config import daemoning
+from walker.config import daemonoptions
 from walker.config.options import OptionValues
 from walker.config.plan import Plan
 from walker.config.status import COULD_NOT_FINISH, DONE
-from walker.daemon.declared import declaredIn
+from walker.daemon.configured import configuredIn
+from walker.daemon.folder import writePrivately
 from walker.daemon.process import exitWith
 from walker.daemon.service import WalkerDaemon
-from walker.daemon.state import writePrivately
 from walker.daemon.web.listening import Listener
 from walker.daemon.web.resource import DaemonResource
 
 log = Logger("walker")
 
 
-class Standing(MultiService):
+class DaemonServer(MultiService):
     def __init__(self, reactor: IReactor, targets: Sequence[str], options: OptionValues) -> None:
         MultiService.__init__(self)
         self._reactor = reactor
         self._options = options
-        self._declared, self._defaults = declaredIn(targets, options)
-        self._token = daemoning.tokenFromEnvironment()
+        self._configured, self._defaults = configuredIn(targets, options)
+        self._token = daemonoptions.tokenFromEnvironment()
         self._listener = Listener(reactor, options["listen"]) if "listen" in options else None
         self._greeting: str | None = None
 
@@ -41,15 +41,15 @@ class Standing(MultiService):
         isExposed = bool(listener and not listener.isLocal) or "allow-host" in options
         daemon = self._daemon = WalkerDaemon(
             self._reactor,
-            options.get("state-dir", daemoning.STATE_DIR),
+            options.get("state-dir", daemonoptions.STATE_DIR),
             publicOnly=isExposed and not options.get("allow-private"),
-            maxCrawls=options.get("max-crawls", daemoning.MOST_RUNNING),
-            keepCrawls=options.get("keep-crawls", daemoning.MOST_KEPT),
+            maxCrawls=options.get("max-crawls", daemonoptions.MOST_RUNNING),
+            keepCrawls=options.get("keep-crawls", daemonoptions.MOST_KEPT),
             defaults=self._defaults,
         )
         daemon.folder.open()
         MultiService.addService(self, daemon)
-        for crawl in self._declared:
+        for crawl in self._configured:
             daemon.declare(crawl)
         if listener:
             # Never started: a mistake in what the API's crawls inherit is the owner's to hear of, and now.
@@ -72,6 +72,6 @@ class Standing(MultiService):
 
     async def _exitWhenIdle(self) -> None:
         await self._daemon.whenIdle()
-        hasFailed = any(self._daemon.crawls[crawl.id].record.state == "failed" for crawl in self._declared)
+        hasFailed = any(self._daemon.crawls[crawl.id].record.state == "failed" for crawl in self._configured)
         if self.running:
             exitWith(self._reactor, COULD_NOT_FINISH if hasFailed else DONE)

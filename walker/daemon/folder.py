@@ -12,7 +12,7 @@ from typing import Any
 
 from twisted.logger import Logger
 
-from walker.config.daemoning import checkedToken
+from walker.config.daemonoptions import checkedToken
 from walker.errors import StoreError
 from walker.store.sqlite.database import explained
 from walker.store.sqlite.lock import WriterLock
