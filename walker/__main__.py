@@ -1,3 +1,5 @@
+"""The entry point of ``python -m walker``."""
+
 import sys
 
 from walker.cli.main import main

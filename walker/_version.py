@@ -1,1 +1,3 @@
+"""The version number."""
+
 VERSION = "0.1.0"

@@ -48,7 +48,7 @@ def test_aTitleIsFoundAmongMoreMatchesThanAreRanked(monkeypatch):
     assert (found("otter")[0], found('"otter number"')[0]) == ("/z", "/y")
 
 
-class TestFurniture:
+class TestBoilerplate:
     def site(self, top="", bottom="", count=6, **more):
         pages = {
             f"/{n}": page(f"Topic {n} | Acme", top + f"<h1>Topic {n}</h1>" + prose(n) + bottom) for n in range(count)
@@ -80,12 +80,12 @@ class TestFurniture:
         stored({f"/{n}": page(f"Page {n}", prose(n) + footer.format(n)) for n in range(5)})
         assert (found("edited"), len(found("paragraph"))) == ([], 5)
 
-    def test_aSentenceOnAFewPagesIsNotFurniture(self):
+    def test_aSentenceOnAFewPagesIsNotBoilerplate(self):
         some = {f"/some{n}": page(f"Some {n}", prose(f"s{n}") + "<p>Needs a licence.</p>") for n in range(3)}
         stored(self.site(count=10, **some))
         assert len(found("licence")) == 3
 
-    def test_whatMostPagesSayAmidTheirOwnTextIsNotFurniture(self):
+    def test_whatMostPagesSayAmidTheirOwnTextIsNotBoilerplate(self):
         def shirt(number):
             material = "cotton" if number < 12 else "linen"
             footer = "<h4>Outlets</h4><p>Find a stockist</p>" if number < 14 else ""

@@ -1,3 +1,5 @@
+"""A cached property that takes no lock."""
+
 from __future__ import annotations
 
 from collections.abc import Callable

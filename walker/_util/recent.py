@@ -1,3 +1,5 @@
+"""A bounded set."""
+
 from __future__ import annotations
 
 from collections.abc import Hashable
@@ -6,7 +8,7 @@ _MOST = 100_000
 
 
 class Recent:
-    """Tells a repeat from a first time, in bounded memory: now and then it forgets everything."""
+    """A bounded set that tells a repeat from a first time. When it is full, it forgets everything."""
 
     def __init__(self) -> None:
         self._hashes: set[int] = set()

@@ -20,7 +20,7 @@ _Job: TypeAlias = tuple[_Result, Callable[..., object], tuple[object, ...]]
 
 class Threads:
     """
-    Up to `most` threads, started as they are needed. With one, calls run in the order they were made.
+    A pool of up to `most` threads, started as they are needed. With one, calls run in order.
 
     They are daemons, so one that hangs in a system call cannot keep the process alive. On a reactor that
     has no threads, such as a test's fake clock, calls run at once instead.

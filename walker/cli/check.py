@@ -1,3 +1,5 @@
+"""The command ``walker check``."""
+
 from __future__ import annotations
 
 import os

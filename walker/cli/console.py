@@ -1,4 +1,6 @@
-"""Data goes to standard output, and messages to standard error. Neither carries a page's control characters."""
+"""
+The terminal. Data goes to standard output, and messages to standard error. Neither carries a page's control characters.
+"""
 
 from __future__ import annotations
 

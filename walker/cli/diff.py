@@ -1,3 +1,5 @@
+"""The command ``walker diff``."""
+
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence

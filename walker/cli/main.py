@@ -1,3 +1,5 @@
+"""The entry point of ``walker``, which hands over to a subcommand."""
+
 from __future__ import annotations
 
 import gc

@@ -1,3 +1,5 @@
+"""The command ``walker plugins``."""
+
 from __future__ import annotations
 
 from collections.abc import Sequence

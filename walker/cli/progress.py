@@ -1,3 +1,5 @@
+"""The progress line of a crawl."""
+
 from __future__ import annotations
 
 import os

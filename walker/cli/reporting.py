@@ -1,4 +1,4 @@
-"""What search, concordance and sitemap have in common as commands."""
+"""The options and the output that the report commands share."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Runs the reactor for one command, with its signals and its log."""
+"""The reactor of one command, with its signals and its log."""
 
 from __future__ import annotations
 

@@ -1,3 +1,5 @@
+"""The command ``walker serve``."""
+
 from __future__ import annotations
 
 import secrets

@@ -1,3 +1,5 @@
+"""The command ``walker sitemap``."""
+
 from __future__ import annotations
 
 import argparse

@@ -1,3 +1,5 @@
+"""The command ``walker snapshot``."""
+
 from __future__ import annotations
 
 from collections.abc import Sequence

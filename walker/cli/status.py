@@ -1,3 +1,5 @@
+"""The command ``walker status``."""
+
 from __future__ import annotations
 
 import os

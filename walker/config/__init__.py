@@ -1,1 +1,1 @@
-"""From options, however they were given, to a sender that is ready to start."""
+"""Options and config files, and the sender that they describe."""

@@ -13,7 +13,7 @@ from walker.errors import UsageError
 
 
 class Parser(argparse.ArgumentParser):
-    """Takes options before or after the other arguments, and never abbreviated."""
+    """An argument parser that takes options before or after the other arguments, and never abbreviated."""
 
     def __init__(self, program: str, description: str, usage: str | None = None) -> None:
         super().__init__(program, usage, description, formatter_class=_Formatter, allow_abbrev=False)

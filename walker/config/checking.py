@@ -1,4 +1,4 @@
-"""From a site, a folder or a crawl file to the sender that checks it."""
+"""The setup of a check, from a site, a folder or a crawl file."""
 
 from __future__ import annotations
 

@@ -15,6 +15,8 @@ OptionValues: TypeAlias = dict[str, Any]
 
 @dataclass(frozen=True)
 class Option:
+    """One option: its name, its help, and how its value is read."""
+
     name: str
     #: What stands for its value in the help. A flag has none.
     placeholder: str | None

@@ -1,4 +1,4 @@
-"""How a crawl went, in words and as an exit status."""
+"""A crawl's summary and exit status."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ _TROUBLES_SHOWN = 5
 
 @implementer(IDownloadFailedHook, ILinkSkippedHook)
 class Outcome:
-    """A plugin, so that it can say what became of a target that gave no page."""
+    """A plugin that makes a crawl's summary, and notes each target that gave no page."""
 
     def __init__(self) -> None:
         self._troubles: list[str] = []

@@ -1,3 +1,5 @@
+"""A crawl's checked options, from which its sender is made."""
+
 from __future__ import annotations
 
 import os

@@ -1,4 +1,4 @@
-"""``--plugin SPEC`` to a plugin."""
+"""The loader for ``--plugin SPEC``."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""``--render`` and its options to plugins."""
+"""The plugins that ``--render`` and its options ask for."""
 
 from __future__ import annotations
 

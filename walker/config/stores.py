@@ -1,4 +1,4 @@
-"""``--store`` to a frontier."""
+"""The frontier that ``--store`` asks for."""
 
 from __future__ import annotations
 

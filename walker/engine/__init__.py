@@ -1,1 +1,1 @@
-"""The lease loop, one URL's journey, and the dispatch to plugins."""
+"""The engine: the lease loop, the fetcher, and the dispatch to plugins."""

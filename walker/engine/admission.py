@@ -1,4 +1,4 @@
-"""From a page's links to the visits that are to be queued."""
+"""Admission: which of a page's links become queued visits."""
 
 from __future__ import annotations
 

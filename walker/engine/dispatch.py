@@ -1,4 +1,4 @@
-"""Calls plugins in order, and keeps the fault of one from harming the crawl."""
+"""The dispatcher, which calls plugins in order and keeps the fault of one from harming the crawl."""
 
 from __future__ import annotations
 

@@ -27,7 +27,7 @@ from walker.model.visit import Visit
 
 
 class Fetcher:
-    """`onActivity` is called when a `fetch` starts or ends."""
+    """The sender of every request. `onActivity` is called when a `fetch` starts or ends."""
 
     def __init__(self, parts: Parts, onActivity: Callable[[], None]) -> None:
         self._parts = parts

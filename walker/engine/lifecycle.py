@@ -1,3 +1,5 @@
+"""The opening and closing of parts and plugins."""
+
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
@@ -16,7 +18,11 @@ CLOSING_TIME = 10.0
 
 
 class Lifecycles:
-    """Opens the parts of one run, and closes those that were opened. `abort` gets an `AbortCrawl` from closing."""
+    """
+    The open parts of one run.
+
+    Opens the parts of one run, and closes those that were opened. `abort` gets an `AbortCrawl` from closing.
+    """
 
     def __init__(self, parts: Parts, abort: Callable[[Failure], None]) -> None:
         self._parts = parts

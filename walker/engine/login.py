@@ -1,3 +1,5 @@
+"""The sign-in before a crawl."""
+
 from __future__ import annotations
 
 from dataclasses import replace

@@ -1,3 +1,5 @@
+"""The engine's link parsers."""
+
 from __future__ import annotations
 
 from collections.abc import Iterable

@@ -35,7 +35,7 @@ def usableCores() -> int:
 
 
 class ParsingProcesses:
-    """None is started until a crawl is short of processor, and another only when those there get no break."""
+    """A pool of parser processes. One starts when the crawl is short of CPU and the running ones are never idle."""
 
     def __init__(self, reactor: IReactor, parser: LinkParser, detail: parserprocess.Detail) -> None:
         self._reactor = reactor
@@ -73,7 +73,7 @@ class ParsingProcesses:
 
 
 class _Process(Protocol):
-    """If it dies, its pages are parsed here."""
+    """One parser process. If it dies, its pages are parsed here."""
 
     transport: tcp.Connection
 

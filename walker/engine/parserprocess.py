@@ -26,7 +26,11 @@ HEADER = 4  # the bytes that give a message's length
 
 
 class Detail(enum.IntEnum):
-    """How much is sure to be wanted. Whatever else is asked for is worked out then, in the crawl's process."""
+    """
+    The level of detail that a parser process sends back.
+
+    How much is sure to be wanted. Whatever else is asked for is worked out then, in the crawl's process.
+    """
 
     URLS = 0
     LINKS_AND_ANCHORS = 1

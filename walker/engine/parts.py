@@ -1,3 +1,5 @@
+"""The components of a sender."""
+
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence

@@ -1,3 +1,5 @@
+"""Redirect chains."""
+
 from __future__ import annotations
 
 from walker._util.waiting import Waiters
@@ -9,7 +11,7 @@ _MOST_REMEMBERED = 10_000
 
 class Redirects:
     """
-    What one chain needs to know of the others.
+    The redirect chains in progress. What one chain needs to know of the others.
 
     A loop's URLs may each have been queued by a link, so that no single chain goes round it. And of the
     chains that lead into one cookie check, only the first may request it.

@@ -1,4 +1,6 @@
-"""Fetches and keeps each origin's robots.txt, by RFC 9309, through whichever collector is in use."""
+"""
+The robots.txt cache. Fetches and keeps each origin's robots.txt, by RFC 9309, through whichever collector is in use.
+"""
 
 from __future__ import annotations
 

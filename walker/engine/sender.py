@@ -1,3 +1,5 @@
+"""The public face of the engine."""
+
 from __future__ import annotations
 
 from collections import deque

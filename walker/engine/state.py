@@ -17,6 +17,8 @@ import enum
 
 
 class State(enum.Enum):
+    """The state of a crawl."""
+
     #: Not started, or over. No part is open.
     CLOSED = enum.auto()
     #: The collector and the parser open, then the frontier, then the plugins in order.

@@ -1,3 +1,5 @@
+"""A crawl's pages as an asynchronous iterator."""
+
 from __future__ import annotations
 
 from collections import deque
@@ -9,7 +11,9 @@ from walker.model.page import Page
 
 
 class PageStream:
-    """Hands pages from the end hook to one consumer. A page is not finished until it has been taken."""
+    """
+    An iterator of pages. Hands pages from the end hook to one consumer. A page is not finished until it has been taken.
+    """
 
     def __init__(self) -> None:
         self._offers: deque[tuple[Page, Deferred[None]]] = deque()

@@ -48,6 +48,8 @@ class _Postponed(Exception):
 
 
 class VisitTask:
+    """The work on one leased URL."""
+
     __slots__ = ("_crawl", "_found", "_isBooked", "_leases", "_parts", "_results", "isReporting")
 
     def __init__(self, crawl: _Crawl) -> None:

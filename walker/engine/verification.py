@@ -1,4 +1,4 @@
-"""Checks a plugin when it is registered, so that a mistake in it is told before the crawl and by name."""
+"""The checks of a plugin when it is registered, so that a mistake is reported by name before the crawl."""
 
 from __future__ import annotations
 

@@ -1,3 +1,5 @@
+"""The chain of collector wrappers."""
+
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping

@@ -15,7 +15,7 @@ from zope.interface import implementer
 
 
 class ExactURL(EncodedURL):
-    """Passes through treq as it is. A string would be re-encoded, or refused for its host."""
+    """A URL that passes through treq as it is. A string would be re-encoded, or refused for its host."""
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -28,7 +28,7 @@ class ExactURL(EncodedURL):
 
 
 class NoCookies(IndexableCookieJar):
-    """The agent keeps the cookies."""
+    """An empty cookie jar for treq. The agent keeps the cookies."""
 
     def __iter__(self) -> Iterator[Cookie]:
         return iter(())
@@ -42,7 +42,7 @@ class NoCookies(IndexableCookieJar):
 
 @implementer(IBodyProducer)
 class _Bytes:
-    """treq's own producer would use the global reactor."""
+    """A body producer. treq's own would use the global reactor."""
 
     def __init__(self, data: bytes) -> None:
         self._data = data

@@ -1,3 +1,5 @@
+"""Credentials, scoped to an origin."""
+
 from __future__ import annotations
 
 from base64 import b64encode

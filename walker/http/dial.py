@@ -1,3 +1,5 @@
+"""Happy Eyeballs: connecting to a host that has several addresses."""
+
 from __future__ import annotations
 
 import errno
@@ -20,6 +22,8 @@ _HEAD_START = 0.25  # RFC 8305
 
 class Dial(ClientFactory):
     """
+    A connection attempt.
+
     Connects to the first of a host's addresses that answers. Each gets a short head start on the next, and
     IPv6 and IPv4 take turns, so that a dead route costs a moment and not the page.
     """

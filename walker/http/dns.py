@@ -1,3 +1,5 @@
+"""Name resolution."""
+
 from __future__ import annotations
 
 import ipaddress
@@ -25,7 +27,7 @@ _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 class Names:
     """
-    Host names to addresses, each asked for once and then remembered.
+    A DNS cache. Each name is looked up once.
 
     A resolver that the application has installed in the reactor is used. The stock one is not, since it
     would tie up the reactor's ten threads.

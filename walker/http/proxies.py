@@ -1,4 +1,4 @@
-"""Which proxy, if any, a request goes through."""
+"""The choice of a proxy for each request."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from walker.model import urls
 
 @dataclass(frozen=True)
 class Proxy:
+    """The address and credentials of one proxy."""
+
     hostname: str
     port: int
     headers: tuple[tuple[str, str], ...] = field(repr=False)
@@ -27,7 +29,11 @@ class Proxy:
 
 
 class Proxies:
-    """A proxy given by name is used for both schemes. ``no_proxy`` holds either way, as it does in curl."""
+    """
+    The proxy settings.
+
+    A proxy given by name is used for both schemes. ``no_proxy`` holds either way, as it does in curl.
+    """
 
     def __init__(self, named: str | None, environment: Mapping[str, str]) -> None:
         self._byScheme: dict[str, Proxy] = {}

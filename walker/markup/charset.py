@@ -1,4 +1,4 @@
-"""Which encoding a body is in, and its text, by the WHATWG HTML and Encoding standards."""
+"""A body's character encoding and its text, by the WHATWG HTML and Encoding standards."""
 
 from __future__ import annotations
 

@@ -26,6 +26,8 @@ def _tagAcrossLines(names: frozenset[str]) -> re.Pattern[bytes]:
 
 
 class Lines:
+    """The line numbers of one document's elements."""
+
     def __init__(self, source: bytes, root: Element) -> None:
         self._source = source
         self._root = root

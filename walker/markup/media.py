@@ -1,4 +1,4 @@
-"""What kind of document a body is."""
+"""Media types, declared and sniffed."""
 
 from __future__ import annotations
 

@@ -1,3 +1,5 @@
+"""HTTP headers."""
+
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping

@@ -1,3 +1,5 @@
+"""Links, and the reasons for skipping them."""
+
 from __future__ import annotations
 
 from abc import abstractmethod
@@ -21,7 +23,7 @@ LinkOutline: TypeAlias = tuple[str, str, str | None]
 
 
 class _Unfinished:
-    """Lets a link be made from the few fields that most filters look at."""
+    """The base of a link that is made from the few fields that most filters look at."""
 
     __slots__ = ("_describe",)
 

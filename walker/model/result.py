@@ -1,3 +1,5 @@
+"""The outcome of a visit."""
+
 from __future__ import annotations
 
 from dataclasses import dataclass

@@ -1,3 +1,5 @@
+"""A crawl's settings."""
+
 from __future__ import annotations
 
 import math
@@ -19,7 +21,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 class SettingError(UsageError):
-    """Keeps the setting's name apart from the complaint, for a caller that knows it by another."""
+    """A wrong setting. It keeps the name apart from the complaint, for a caller that knows it by another."""
 
     def __init__(self, setting: str, complaint: str) -> None:
         super().__init__(f"{setting} {complaint}")
@@ -30,7 +32,7 @@ class SettingError(UsageError):
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """
-    How to crawl. Each field is the command-line option of the same name; times are seconds, sizes bytes.
+    A crawl's settings. Each field is the command-line option of the same name; times are seconds, sizes bytes.
 
     A wrong value raises `UsageError`. Secrets are left out of the ``repr``.
     """

@@ -1,3 +1,5 @@
+"""A crawl's counters."""
+
 from __future__ import annotations
 
 from collections import Counter
@@ -6,7 +8,7 @@ from dataclasses import dataclass, field
 
 @dataclass
 class Stats:
-    """How a crawl is going. robots.txt counts in none of these."""
+    """A crawl's counters. robots.txt counts in none of these."""
 
     #: Answers with a 2xx or 3xx status.
     downloaded: int = 0

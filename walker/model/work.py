@@ -1,4 +1,4 @@
-"""What the engine and a frontier tell each other."""
+"""The values that pass between the engine and a frontier."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class Batch:
 
 @dataclass(frozen=True, slots=True)
 class Pace:
-    """How gently a host must be treated, where that is more gently than the settings say."""
+    """A host's limits, where they are stricter than the settings."""
 
     #: The least seconds between two requests.
     gap: float = 0.0

@@ -1,3 +1,5 @@
+"""The base of the file outputs."""
+
 from __future__ import annotations
 
 import os

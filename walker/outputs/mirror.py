@@ -33,7 +33,11 @@ _UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f%/\\@?*"<>|\udc80-\udcff]|^\.(?=\.?$)'
 
 @implementer(IDownloadEndHook, ILifecycle)
 class MirrorOutput:
-    """Saves the body of each 2xx answer. No URL, and no link that is in the folder, leads a write outside it."""
+    """
+    An output that keeps a copy of the site.
+
+    Saves the body of each 2xx answer. No URL, and no link that is in the folder, leads a write outside it.
+    """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self._root = Path(os.path.abspath(folder))

@@ -1,4 +1,4 @@
-"""Where an output's bytes go. A sink is given whole records, and fails with `OSError`."""
+"""Sinks. Where an output's bytes go. A sink is given whole records, and fails with `OSError`."""
 
 from __future__ import annotations
 
@@ -37,7 +37,9 @@ def whyUnwritable(path: str) -> str | None:
 
 
 class FileSink:
-    """An existing file is left alone until the first write, and never ends in half a record."""
+    """
+    A sink for a regular file. An existing file is left alone until the first write, and never ends in half a record.
+    """
 
     def __init__(self, path: str) -> None:
         self._path = path

@@ -26,14 +26,18 @@ class _Table(AppendingOutput):
 
 
 class JSONLinesOutput(_Table):
-    """Writes to `path`, or to standard output for ``-``. `fields` adds links, headers, text or body."""
+    """
+    An output of JSON Lines.
+
+    Writes to `path`, or to standard output for ``-``. `fields` adds links, headers, text or body.
+    """
 
     def encode(self, result: Result) -> bytes:
         return jsonLine(recordOf(result, self.fields)).encode()
 
 
 class CSVOutput(_Table):
-    """Like `JSONLinesOutput`, for a spreadsheet: UTF-8 with a mark that says so, and no formulas."""
+    """An output of CSV. Like `JSONLinesOutput`, for a spreadsheet: UTF-8 with a mark that says so, and no formulas."""
 
     def preamble(self) -> bytes:
         return codecs.BOM_UTF8 + (",".join(self._columns()) + "\r\n").encode()

@@ -14,6 +14,8 @@ from walker.parsing.resolver import resolve
 
 @dataclass(frozen=True)
 class Submission:
+    """The request that submits a form."""
+
     url: str
     isPost: bool
     encoded: str = field(repr=False)

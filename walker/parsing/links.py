@@ -1,3 +1,5 @@
+"""The built-in link parser."""
+
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
@@ -27,7 +29,7 @@ _LABELLED = ("a", "area", "img", "input")
 @implementer(ILinkParser)
 class LinkParser:
     """
-    Finds the links in HTML, SVG, CSS, sitemaps and feeds, and in the Refresh header.
+    A parser that finds the links in HTML, SVG, CSS, sitemaps and feeds, and in the Refresh header.
 
     It does no I/O, and works alone: ``LinkParser().parse(Page(url, body=html))``.
     """
@@ -60,7 +62,7 @@ class LinkParser:
 
 
 class _InMarkup(Links):
-    """Works out the text and the line of a document's links, but only of those that are wanted."""
+    """A document's links. Their text and line are worked out only when they are wanted."""
 
     def __init__(self, references: list[Reference], resolved: list[str], lines: Lines) -> None:
         self._references, self.urls, self._lines = references, resolved, lines

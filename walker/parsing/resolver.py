@@ -48,7 +48,11 @@ class _Folder(dict[str, str]):
 
 
 class Resolver:
-    """Remembers, within a bound, what references have resolved to: a site's pages repeat their menus."""
+    """
+    A caching URL resolver.
+
+    Remembers, within a bound, what references have resolved to: a site's pages repeat their menus.
+    """
 
     def __init__(self) -> None:
         self._folders: dict[str, _Folder] = {}

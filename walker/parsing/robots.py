@@ -35,7 +35,7 @@ class _Group:
 
 
 class RobotsRules:
-    """What one robots.txt tells one robot."""
+    """The rules of one robots.txt for one robot."""
 
     def __init__(self, body: bytes = b"", robot: str = "*") -> None:
         self.sitemaps: list[str] = []

@@ -1,3 +1,5 @@
+"""The bridge between the reactor and asyncio, which Playwright needs."""
+
 from __future__ import annotations
 
 import asyncio

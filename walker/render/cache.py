@@ -1,3 +1,5 @@
+"""The browser's cache."""
+
 from __future__ import annotations
 
 import re
@@ -13,7 +15,9 @@ _MAX_AGE = re.compile(r"\bmax-age=([0-9]{1,9})")
 
 
 class Cache:
-    """Answers that the next page will want too. Without it, each page would download the site's bundle."""
+    """
+    A response cache. Answers that the next page will want too. Without it, each page would download the site's bundle.
+    """
 
     def __init__(self, clock: Callable[[], float], capacity: int = CAPACITY) -> None:
         self._clock = clock

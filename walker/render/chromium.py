@@ -69,7 +69,7 @@ def script(name: str) -> str:
 
 
 class Chromium:
-    """Its private coroutines run on the bridge, and all else on the reactor."""
+    """One browser process. Its private coroutines run on the bridge, and all else on the reactor."""
 
     def __init__(self, reactor: IReactor, program: str, userAgent: str) -> None:
         self._reactor = reactor

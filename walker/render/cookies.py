@@ -1,3 +1,5 @@
+"""The browser's cookies."""
+
 from __future__ import annotations
 
 from contextlib import suppress
@@ -17,7 +19,11 @@ _Cookies: TypeAlias = dict[tuple[str, str, str], Message]
 
 
 class CookieMirror:
-    """Only the crawl's jar decides what is sent. The tab has a copy, for scripts to read and to write to."""
+    """
+    A tab's copy of the crawl's cookies.
+
+    Only the crawl's jar decides what is sent. The tab has a copy, for scripts to read and to write to.
+    """
 
     def __init__(self, jar: CookieJar | None, tab: Tab) -> None:
         self._jar = jar

@@ -1,4 +1,4 @@
-"""Whether this machine has what rendering needs."""
+"""The checks that this machine has what rendering needs."""
 
 from __future__ import annotations
 

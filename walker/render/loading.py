@@ -33,6 +33,8 @@ _GRACE = 3.0
 
 
 class Loading:
+    """One load of a page in a tab."""
+
     def __init__(self, tab: Tab, page: Page, sender: ISender, network: Network, waitFor: str | None) -> None:
         self._tab = tab
         self._page = page

@@ -15,6 +15,8 @@ from walker.render.cache import Cache
 
 
 class Network:
+    """The browser's only way to the network."""
+
     def __init__(self, sender: ISender) -> None:
         self._sender = sender
         self._locks: dict[object, DeferredLock] = {}

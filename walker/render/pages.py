@@ -20,6 +20,8 @@ _BUSY = (429, 502, 503, 504)
 
 @dataclass(frozen=True, slots=True)
 class Rendering:
+    """What a tab showed for one page."""
+
     #: What the address bar came to show.
     url: str
     html: str

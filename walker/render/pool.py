@@ -1,3 +1,5 @@
+"""The pool of tabs."""
+
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
@@ -16,7 +18,7 @@ _CLEARING_TIME = 5.0
 
 
 class TabPool:
-    """Lends blank tabs, and replaces a tab or a browser that has gone wrong."""
+    """A pool that lends blank tabs, and replaces a tab or a browser that has gone wrong."""
 
     def __init__(self, reactor: IReactor, makeBrowser: Callable[[], Chromium], size: int) -> None:
         self._reactor = reactor

@@ -1,3 +1,5 @@
+"""The rendering plugin."""
+
 from __future__ import annotations
 
 import json

@@ -1,4 +1,4 @@
-"""Tells a page that scripts have yet to fill from one that is all there."""
+"""A test for an empty shell: a page that scripts have yet to fill."""
 
 from __future__ import annotations
 

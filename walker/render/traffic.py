@@ -1,3 +1,5 @@
+"""The requests of one page in a tab."""
+
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
@@ -30,7 +32,7 @@ class _Exchange:
 
 
 class Traffic:
-    """Answers the requests of one load of a page, and keeps the tab on that page."""
+    """The request handler for one load of a page. It also keeps the tab on that page."""
 
     def __init__(self, tab: Tab, page: Page, network: Network, cookies: CookieMirror) -> None:
         self._tab = tab

@@ -1,1 +1,1 @@
-"""Questions put to a stored crawl."""
+"""Reports on a stored crawl."""

@@ -1,3 +1,5 @@
+"""Progress callbacks for long reports."""
+
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence

@@ -22,7 +22,7 @@ _SQL = """SELECT url, run, depth, parent, purpose, status, error, location, cont
 
 
 class Entry(NamedTuple):
-    """What came of one URL, less what it held."""
+    """The result for one URL, without its content."""
 
     url: str
     run: int

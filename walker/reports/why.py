@@ -13,6 +13,8 @@ from walker.store.sqlite.reader import StoredCrawl
 
 @dataclass(frozen=True)
 class Step:
+    """One link on the way to a URL."""
+
     url: str
     #: What happened, in words.
     outcome: str
@@ -24,6 +26,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Explanation:
+    """The way to a URL, and its result or the reason it was skipped."""
+
     url: str
     #: ``crawled``, ``failed``, ``skipped``, ``queued`` or ``unknown``.
     state: str

@@ -1,3 +1,5 @@
+"""The stored form of page bodies."""
+
 from __future__ import annotations
 
 from weakref import WeakKeyDictionary

@@ -1,4 +1,4 @@
-"""For testing plugins and frontiers, with no network and no real time."""
+"""Tools for testing plugins and frontiers, with no network and no real time."""
 
 from walker.testing.contract import FrontierContract
 from walker.testing.web import Answer, MemoryWeb, resultOf

@@ -1,3 +1,5 @@
+"""A fake web for tests."""
+
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
@@ -22,7 +24,11 @@ from walker.model.visit import Visit
 
 @dataclass(frozen=True)
 class Answer:
-    """What a URL answers, `after` so many seconds. With an `error` such as ``timeout``, it fails instead."""
+    """
+    A canned response.
+
+    What a URL answers, `after` so many seconds. With an `error` such as ``timeout``, it fails instead.
+    """
 
     body: str | bytes = ""
     status: int = 200

@@ -1,3 +1,5 @@
+"""The occurrences of one word, in context."""
+
 from __future__ import annotations
 
 import os
@@ -13,6 +15,8 @@ from walker.reports.progress import Progress
 
 
 class Occurrence(NamedTuple):
+    """One use of a word, with the text around it."""
+
     #: It ends in the anchor of the section, if that has one.
     url: str
     title: str

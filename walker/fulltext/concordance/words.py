@@ -1,3 +1,5 @@
+"""The concordance's word list."""
+
 from __future__ import annotations
 
 import os
@@ -19,6 +21,8 @@ _LONGEST_HAN_WORD = 4
 
 
 class Source(NamedTuple):
+    """A page that words were taken from."""
+
     url: str
     title: str
 
@@ -34,6 +38,8 @@ class Place(NamedTuple):
 
 @dataclass(frozen=True)
 class Word:
+    """A word, and the pages that have it."""
+
     #: In lower case, and with the accents that it most often has.
     word: str
     count: int

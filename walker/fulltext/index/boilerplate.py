@@ -1,5 +1,5 @@
 """
-What a site puts around every page: menus, headers, footers, and its name in each title.
+Boilerplate. What a site puts around every page: menus, headers, footers, and its name in each title.
 
 Few sites mark all of it up, so it is known mostly by being repeated.
 """
@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping
 
 from walker.model.page import Page
 
-#: A line on fewer pages than this is never furniture.
+#: A line on fewer pages than this is never boilerplate.
 _FEWEST = 3
 #: The header or footer of one part of a site is on at least so many pages.
 _FEWEST_IN_A_PART = 8
@@ -25,8 +25,8 @@ _MOMENT = re.compile(
 _TITLE_SEPARATOR = re.compile(r"(\s+(?:[-–—·•»«>/]|::)\s+|\s*[|｜]\s*|:\s+)")
 
 
-class Furniture:
-    """Learnt from a `sample` of the site's pages."""
+class Boilerplate:
+    """A site's boilerplate, learnt from a `sample` of its pages."""
 
     def __init__(self, sample: Iterable[Page]) -> None:
         lines, titles = _distinct(sample)
@@ -48,7 +48,7 @@ class Furniture:
 
     def ownLines(self, page: Page, labels: set[str], neighbours: set[str]) -> list[str]:
         """
-        The page's lines, with those that are furniture left empty.
+        The page's lines, with those that are boilerplate left empty.
 
         `labels` are the texts of its links to other pages, and `neighbours` the titles of those pages.
         """
@@ -85,7 +85,7 @@ class Furniture:
 
 
 def _distinct(sample: Iterable[Page]) -> tuple[list[frozenset[int]], set[str]]:
-    """The hashed lines of each page, and the titles. Versions of a page count once, or they would be all furniture."""
+    """The hashed lines of each page, and the titles. Versions of a page count once, or all would be boilerplate."""
     byText, titles = {}, set()
     for page in sample:
         if page.isHTML:

@@ -39,6 +39,8 @@ class Name(NamedTuple):
 
 
 class Section(NamedTuple):
+    """A part of a page that can be linked to."""
+
     line: int
     #: The weight of its heading, or 0 for a place that has only an anchor.
     weight: float
@@ -47,6 +49,8 @@ class Section(NamedTuple):
 
 @dataclass
 class Document:
+    """A page's indexed text, names and sections."""
+
     url: str
     title: str
     canonical: str | None
@@ -55,7 +59,7 @@ class Document:
     linkShare: float
     names: list[Name]
     sections: list[Section]
-    #: The terms of each line of the page's text. Furniture has none.
+    #: The terms of each line of the page's text. Boilerplate has none.
     lines: list[str]
 
     @lazy
@@ -74,7 +78,7 @@ class Document:
         return self.url + "#" + quote(anchor, safe="!$&'()*+,/:;=?@", errors="replace") if anchor else self.url
 
     def ownLines(self, text: str) -> dict[int, str]:
-        """By number, the lines of the page's `text` that have words and are not furniture."""
+        """By number, the lines of the page's `text` that have words and are not boilerplate."""
         lines = enumerate(zip(text.split("\n"), self.lines, strict=False))
         return {number: tidy(line) for number, (line, terms) in lines if terms != " "}
 
@@ -95,7 +99,7 @@ def documentOf(plan: Plan, content: Content, analyser: Analyser) -> Document:
     sections = _sectionsOf(content, labels)
     called = [("title", 1.0, content.title), ("path", 1.0, _fileNameOf(plan.url))]
     called += [("title", 0.85, part) for part in partsOfTitle(content.title)[::2]]
-    called += [("menu" if isFurniture else "link", weight, text) for text, weight, isFurniture in plan.labels]
+    called += [("menu" if isBoilerplate else "link", weight, text) for text, weight, isBoilerplate in plan.labels]
     called += [("heading", weight, content.lines[line]) for line, weight, _ in sections if weight]
     weights: dict[tuple[str, str, str], float] = {}
     for kind, weight, text in called:

@@ -1,5 +1,5 @@
 """
-Where an index is kept, and when it is made.
+The index file: where it is kept, and when it is rebuilt.
 
 It is a file of its own, since a running crawl holds the crawl file's write lock. It changes in one transaction,
 so a process that is killed leaves the old one, and a second process waits for the first and then finds it fresh.

@@ -1,4 +1,4 @@
-"""What someone typed, as things to look for. Any text is a query."""
+"""The query parser. Any text is a valid query."""
 
 from __future__ import annotations
 
@@ -86,6 +86,8 @@ class Phrase:
 
 @dataclass(frozen=True)
 class Query:
+    """A parsed query."""
+
     wanted: list[Phrase]
     unwanted: list[Phrase]
     #: All that is wanted, as the one phrase that was typed.

@@ -13,7 +13,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from walker.errors import StoreError
-from walker.fulltext.index.boilerplate import Furniture
+from walker.fulltext.index.boilerplate import Boilerplate
 from walker.model.page import Page
 from walker.reports.progress import Progress, counted
 from walker.reports.site import Site, isCanonical
@@ -34,10 +34,12 @@ class Label(NamedTuple):
     #: Up to 1, the more pages use it and the fewer use it for another. It is rounded so that it seldom changes.
     weight: float
     #: Whether it stands only in menus and the like.
-    isFurniture: bool
+    isBoilerplate: bool
 
 
 class Plan(NamedTuple):
+    """What the index needs to know of one page from the rest of the site."""
+
     url: str
     #: Of all that the page itself brings to the index.
     digest: bytes
@@ -48,7 +50,7 @@ class Plan(NamedTuple):
 
 
 class Content(NamedTuple):
-    """A page without its furniture."""
+    """A page without its boilerplate."""
 
     page: Page
     title: str
@@ -58,13 +60,15 @@ class Content(NamedTuple):
 
 
 class Survey:
+    """The pass over a site that comes before indexing."""
+
     def __init__(self, site: Site, progress: Progress | None) -> None:
         self._site = site
         self._progress = progress
         # Chosen by URL, so that the sample stays much the same as the site changes.
         chosen = heapq.nsmallest(_SAMPLE, site.pages, key=lambda url: zlib.crc32(url.encode()))
         sample = map(site.read, counted(sorted(chosen), "sampling", progress))
-        self._furniture = Furniture(filter(site.allowsIndexing, sample))
+        self._boilerplate = Boilerplate(filter(site.allowsIndexing, sample))
 
     def contentOf(self, url: str) -> Content:
         page, pages = self._site.read(url), self._site.pages
@@ -72,8 +76,8 @@ class Survey:
         links = {(text, to if to in pages else self._site.destinationOf(to)) for text, to in written}
         links = {(text, to) for text, to in links if to != url}
         neighbours = {pages[to].title or "" for _, to in links if to in pages}
-        lines = self._furniture.ownLines(page, {text for text, _ in links}, neighbours)
-        return Content(page, self._furniture.ownTitle(page.title or ""), lines, links)
+        lines = self._boilerplate.ownLines(page, {text for text, _ in links}, neighbours)
+        return Content(page, self._boilerplate.ownTitle(page.title or ""), lines, links)
 
     def plans(self) -> list[Plan]:
         """The shallowest first."""
@@ -112,7 +116,7 @@ class _Incoming:
 
     def add(self, content: Content) -> None:
         everyLine = content.page.text.split("\n")
-        furniture = "\n".join(line for line, own in zip(everyLine, content.lines, strict=True) if not own)
+        boilerplate = "\n".join(line for line, own in zip(everyLine, content.lines, strict=True) if not own)
         ownLines = set(content.lines)
         self._pages.update({to for _, to in content.links})
         for text, to in sorted(content.links):
@@ -122,7 +126,7 @@ class _Incoming:
             self._meanings[text] += text not in uses
             self._usesAnywhere[text] += 1
             uses[text] = uses.get(text, 0) + 1
-            if text in ownLines or text not in furniture:
+            if text in ownLines or text not in boilerplate:
                 self._inContent.add(hash((text, to)))
 
     def pagesTo(self, group: list[str]) -> int:

@@ -66,6 +66,8 @@ _LONGEST_REMEMBERED = 40
 
 
 class Token(NamedTuple):
+    """A term, and where it is in the text."""
+
     start: int
     end: int
     #: Without case or accents, but with its ending.
@@ -114,7 +116,11 @@ def spellingsIn(piece: str) -> list[str]:
 
 
 class Analyser(dict[str, str]):
-    """Gives the terms that `tokensOf` would, many times faster, by remembering those of each piece between spaces."""
+    """
+    A caching tokenizer.
+
+    Gives the terms that `tokensOf` would, many times faster, by remembering those of each piece between spaces.
+    """
 
     def __init__(self) -> None:
         #: The stem of each word met that is not its own.

@@ -21,6 +21,8 @@ COLUMNS = ("url", "title", "snippet", "score")
 
 @dataclass(frozen=True)
 class Match:
+    """One search result."""
+
     #: It ends in the anchor of the snippet's section, if that has one.
     url: str
     title: str
@@ -39,6 +41,8 @@ class Match:
 
 @dataclass(frozen=True)
 class Matches:
+    """One page of search results."""
+
     #: The best first.
     results: list[Match]
     #: No page had all the words as they were typed, so these are the nearest.

@@ -1,5 +1,5 @@
 """
-Which pages answer a query best.
+The ranking of search results.
 
 FTS5 finds a few dozen likely pages, by their text and by their names. Each is then scored here, mostly by how
 nearly one of its names is the query: BM25 alone cannot tell the page about a thing from one that often mentions it.
@@ -30,11 +30,15 @@ _WORD = re.compile(r"\w+", re.ASCII)
 
 
 class Ranked(NamedTuple):
+    """A page with its score."""
+
     score: float
     document: Document
 
 
 class Scorer:
+    """The scorer of pages for one query."""
+
     def __init__(self, query: Query, index: Index) -> None:
         self.query = query
         self._length = index.length or 1

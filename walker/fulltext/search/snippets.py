@@ -18,6 +18,8 @@ _STRETCH = 1000
 
 
 class Snippet(NamedTuple):
+    """A passage, and where the matches are in it."""
+
     url: str
     text: str
     highlights: list[tuple[int, int]]

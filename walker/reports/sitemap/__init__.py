@@ -1,4 +1,4 @@
-"""What a site holds."""
+"""The site map: the pages that a site has."""
 
 from walker.reports.sitemap.map import SiteMap, sitemap
 from walker.reports.sitemap.pages import MappedPage

@@ -1,3 +1,5 @@
+"""The site map of a crawl file."""
+
 from __future__ import annotations
 
 import os
@@ -20,6 +22,8 @@ from walker.store.sqlite.reader import StoredCrawl
 
 @dataclass(frozen=True)
 class SiteMap:
+    """A site's pages, as a list and as a tree."""
+
     #: In order of URL.
     pages: list[MappedPage]
     #: In the site's own sitemap, but linked from no other page.

@@ -1,3 +1,5 @@
+"""The pages that a site map lists."""
+
 from __future__ import annotations
 
 from collections.abc import Mapping
@@ -15,6 +17,8 @@ _EARLIEST = datetime(1990, 1, 1, tzinfo=UTC)
 
 @dataclass(frozen=True, slots=True)
 class MappedPage:
+    """A page in a site map."""
+
     url: str
     title: str | None
     #: The page on which the crawl found it.

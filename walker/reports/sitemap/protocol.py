@@ -29,6 +29,8 @@ _NOT_FOR_URIS = re.compile(r"[^\w.~:/?@!$&'()*+,;=%-]|%(?![0-9A-Fa-f]{2})", re.A
 
 @dataclass(frozen=True)
 class XMLSitemap:
+    """The XML files that list a site."""
+
     #: The folder from which it is to be served, with a slash at its end.
     base: str
     #: The ``url`` elements of each file.

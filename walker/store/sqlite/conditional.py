@@ -1,3 +1,5 @@
+"""Conditional requests for a refresh."""
+
 from __future__ import annotations
 
 import json

@@ -1,3 +1,5 @@
+"""A crawl file's write buffer."""
+
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence

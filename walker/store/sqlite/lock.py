@@ -1,3 +1,5 @@
+"""A crawl file's write lock."""
+
 from __future__ import annotations
 
 import fcntl

@@ -1,3 +1,5 @@
+"""The reader of crawl files."""
+
 from __future__ import annotations
 
 import json
