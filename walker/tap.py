@@ -56,7 +56,9 @@ def makeService(options: Options) -> IService:
 
 def _serviceFor(arguments: Sequence[str]) -> IService:
     program = "twistd [TWISTD-OPTION...] walker"
-    targets, options = readOptions(program, "Walk a site as a daemon.", arguments, daemonoptions.GROUPS)
+    targets, options = readOptions(
+        program, "Crawl a site in the background, or monitor sites as a daemon.", arguments, daemonoptions.GROUPS
+    )
     refuseFiles(targets)
 
     from walker._util.reactor import globalReactor

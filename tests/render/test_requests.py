@@ -94,3 +94,10 @@ def testWaitForASelector(serve):
     seen = crawl(site.url, site.url + "never", plugins=[Renderer(waitFor="#ready")], timeout=6)
     assert seen.records["/late"]["parent"] == site.url
     assert seen.records["/never"]["detail"] == "not rendered: nothing matched #ready within 6 s"
+
+
+def test_theBrowserWaitsOutARetryAfter(serve):
+    page = running("fetch('/busy').then(() => fetch('/next')).then(() => show('done'))")
+    site = serve({"/": page, "/busy": reply(status=429, Retry_After=1), "/next": "ok"})
+    render(site.url)
+    assert site.hit("/next").at - site.hit("/busy").at > 0.9

@@ -28,15 +28,17 @@ _PAGES_SHOWN = 3
 def main(arguments: Sequence[str]) -> int:
     parser = Parser(
         "walker concordance",
-        "Show each occurrence of a word, a phrase or a prefix* in its context. With none, list every word.",
+        "Show each occurrence of a word, a phrase or a prefix* in its context. Without a WORD, list every word.",
         "walker concordance [OPTION...] STORE [WORD...]",
     )
     parser.add_argument("store", metavar="STORE")
-    parser.add_argument("--format", choices=_FORMATS, help="by default text, or by the output's ending")
-    parser.add_argument("--output", metavar="PATH", help="a file; or a folder, for every word as html")
-    parser.add_argument("--limit", metavar="N", type=reporting.positive, help="only the first N occurrences or words")
+    parser.add_argument("--format", choices=_FORMATS, help="by default from the output's extension, or else text")
+    parser.add_argument("--output", metavar="PATH", help="a file, or a folder for the whole concordance as HTML")
     parser.add_argument(
-        "--width", metavar="N", type=reporting.positive, default=40, help="of the context; by default 40"
+        "--limit", metavar="N", type=reporting.positive, help="show only the first N occurrences or words"
+    )
+    parser.add_argument(
+        "--width", metavar="N", type=reporting.positive, default=40, help="characters of context on each side (40)"
     )
     parser.add_argument("--any-form", action="store_true", help="also find the word's other English forms")
     parser.add_argument("--sort", choices=("word", "count"), default="word", help="the order of the list of words")

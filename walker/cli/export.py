@@ -18,10 +18,12 @@ from walker.store.sqlite.reader import StoredCrawl
 
 def main(arguments: Sequence[str]) -> int:
     parser = Parser("walker export", "Write the records of a crawl file's latest run.")
-    parser.add_argument("store", metavar="STORE")
-    parser.add_argument("--output", metavar="FILE", default="-", help="in place of standard output")
-    parser.add_argument("--format", choices=("jsonl", "json", "csv"), help="by default, by the output's ending")
-    parser.add_argument("--fields", metavar="LIST", type=values.words, default=[], help="add links,headers,text")
+    parser.add_argument("store", metavar="STORE", help="a crawl file, as `walker crawl --store` makes")
+    parser.add_argument("--output", metavar="FILE", default="-", help="write to this file instead of standard output")
+    parser.add_argument("--format", choices=("jsonl", "json", "csv"), help="by default from the output's extension")
+    parser.add_argument(
+        "--fields", metavar="LIST", type=values.words, default=[], help="extra fields: any of links,headers,text"
+    )
     given = parser.parse(arguments)
     make = {None: tableFor, "csv": CSVOutput}.get(given.format, JSONLinesOutput)
     output = make(given.output, given.fields)

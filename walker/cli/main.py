@@ -15,14 +15,14 @@ from walker.config.values import didYouMean
 from walker.errors import UsageError, WalkerError
 
 COMMANDS = {
-    "crawl": ("URL...", "walk a site, and write a record for each URL"),
-    "check": ("URL|DIR|STORE", "what is broken, and where is it linked from?"),
-    "search": ("STORE WORDS", "which pages are about this?"),
-    "concordance": ("STORE [WORD]", "where does the site say this?"),
-    "sitemap": ("STORE", "what does the site hold?"),
-    "diff": ("STORE", "what changed since the run before?"),
-    "why": ("STORE URL", "how was this URL reached, or why not?"),
-    "export": ("STORE", "write a crawl file's records again"),
+    "crawl": ("URL...", "crawl a site, and write a record for each URL"),
+    "check": ("URL|DIR|STORE", "find broken links, and the pages that have them"),
+    "search": ("STORE WORDS", "search the text of the crawled pages"),
+    "concordance": ("STORE [WORD]", "show each use of a word in its context"),
+    "sitemap": ("STORE", "write a sitemap, or draw the site as a tree"),
+    "diff": ("STORE", "show what changed between two runs"),
+    "why": ("STORE URL", "show how a URL was reached, or why it was skipped"),
+    "export": ("STORE", "write a crawl file's records as JSON or CSV"),
     "snapshot": ("POSTGRESQL-URL FILE", "copy a shared crawl into a crawl file"),
     "serve": ("STORE", "browse a crawl file in the dashboard"),
     "status": ("[URL]", "show the progress of a daemon or of a shared crawl"),

@@ -17,12 +17,14 @@ _BOLD, _LINK, _HIGHLIGHT = "1", "36", "1;33"
 def main(arguments: Sequence[str]) -> int:
     parser = Parser(
         "walker search",
-        'Find the pages of a crawl file that are about some words, a "quoted phrase" or a prefix*, and not -another.',
+        'Search the pages in a crawl file. A query has words, "quoted phrases", prefixes* and -excluded words.',
         "walker search [OPTION...] STORE WORDS...",
     )
     parser.add_argument("store", metavar="STORE")
     parser.add_argument("--format", choices=("text", "json", "csv"), default="text")
-    parser.add_argument("--limit", metavar="N", type=reporting.positive, default=10, help="results; by default 10")
+    parser.add_argument(
+        "--limit", metavar="N", type=reporting.positive, default=10, help="how many results to show (10)"
+    )
     given, words = reporting.parseWithWords(parser, arguments)
     if words is None:
         raise UsageError("give the words to look for: walker search STORE WORDS")

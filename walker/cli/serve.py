@@ -14,10 +14,10 @@ from walker.store.sqlite.reader import StoredCrawl
 
 
 def main(arguments: Sequence[str]) -> int:
-    parser = Parser("walker serve", "Browse a crawl file in the dashboard, which changes nothing in it.")
-    parser.add_argument("store", metavar="STORE")
-    parser.add_argument("--listen", metavar="ENDPOINT", default="0", help="a loopback port, or a Twisted endpoint")
-    parser.add_argument("--allow-host", metavar="NAME", action="append", default=[], help="a name it is reached by")
+    parser = Parser("walker serve", "Browse a crawl file in the dashboard, read-only.")
+    parser.add_argument("store", metavar="STORE", help="a crawl file, as `walker crawl --store` makes")
+    parser.add_argument("--listen", metavar="ENDPOINT", default="0", help="a loopback port or a Twisted endpoint")
+    parser.add_argument("--allow-host", metavar="NAME", action="append", default=[], help="accept this Host header too")
     given = parser.parse(arguments)
     try:
         endpoint = daemonoptions.endpoint(given.listen)

@@ -20,13 +20,17 @@ _ORPHANS_SHOWN = 20
 
 
 def main(arguments: Sequence[str]) -> int:
-    parser = Parser("walker sitemap", "Map the site in a crawl file.")
+    parser = Parser(
+        "walker sitemap", "Write a sitemap of the pages in a crawl file, or draw them as a tree or a graph."
+    )
     parser.add_argument("store", metavar="STORE")
-    parser.add_argument("--format", choices=_FORMATS, help="by default xml, or by the output's ending")
+    parser.add_argument("--format", choices=_FORMATS, help="by default from the output's extension, or else xml")
     parser.add_argument("--output", metavar="PATH", help="a file; or for xml, a folder to hold sitemap.xml")
     parser.add_argument("--base-url", metavar="URL", help="xml: where the site is published")
     parser.add_argument("--host", metavar="HOST", help="xml: which host to list; by default the first target's")
-    parser.add_argument("--all-links", action="store_true", help="dot: not just the link that led to each page")
+    parser.add_argument(
+        "--all-links", action="store_true", help="dot: draw every link, not only the first to each page"
+    )
     given = parser.parse(arguments)
     given.format = reporting.formatFor(given, _FORMATS)
     _check(given)

@@ -16,11 +16,15 @@ from walker.store.postgres.snapshot import snapshot
 
 
 def main(arguments: Sequence[str]) -> int:
-    parser = Parser("walker snapshot", "Copy a shared crawl, as it stands, into a crawl file as its latest run.")
+    parser = Parser("walker snapshot", "Copy a crawl from PostgreSQL into a crawl file, as its latest run.")
     parser.add_argument("url", metavar="POSTGRESQL-URL")
     parser.add_argument("file", metavar="FILE")
-    parser.add_argument("--crawl", metavar="NAME", default=DEFAULT_NAME, help="which of the database's crawls")
-    parser.add_argument("--keep-runs", metavar="N", type=values.count, default=5, help="how many the file keeps (5)")
+    parser.add_argument(
+        "--crawl", metavar="NAME", default=DEFAULT_NAME, help="the crawl to copy, if the database has several"
+    )
+    parser.add_argument(
+        "--keep-runs", metavar="N", type=values.count, default=5, help="how many runs the file keeps (5)"
+    )
     given = parser.parse(arguments)
     if "://" in given.file:
         raise UsageError("the database's address comes first, and then the name of a file")

@@ -25,9 +25,14 @@ def main(arguments: Sequence[str]) -> int:
         return sharedstatus.main(arguments)
 
     parser = Parser("walker status", "Show a daemon's crawls. Give postgresql://... for a shared crawl instead.")
-    parser.add_argument("address", metavar="URL", nargs="?", help="its URL, port or unix:PATH; else from its folder")
-    parser.add_argument("--state-dir", metavar="DIR", default=daemonoptions.STATE_DIR, help="its folder (%(default)s)")
-    parser.add_argument("--token-file", metavar="FILE", help="in place of WALKER_TOKEN and the token in its folder")
+    parser.add_argument("address", metavar="URL", nargs="?", help="the daemon's URL, port or unix:PATH")
+    parser.add_argument(
+        "--state-dir",
+        metavar="DIR",
+        default=daemonoptions.STATE_DIR,
+        help="where to find its address and token (%(default)s)",
+    )
+    parser.add_argument("--token-file", metavar="FILE", help="read the token from this file")
     parser.add_argument("--ca-file", metavar="FILE", help="also trust these PEM certificates")
     parser.add_argument("--format", choices=("text", "json"), default="text")
     given = parser.parse(arguments)

@@ -12,8 +12,8 @@ from walker.reports.why import Explanation, why
 
 
 def main(arguments: Sequence[str]) -> int:
-    parser = Parser("walker why", "Show the path from a target to a URL and what came of it, or what refused it.")
-    parser.add_argument("store", metavar="STORE")
+    parser = Parser("walker why", "Show the links that led to a URL and its result, or the rule that skipped it.")
+    parser.add_argument("store", metavar="STORE", help="a crawl file, as `walker crawl --store` makes")
     parser.add_argument("url", metavar="URL")
     parser.add_argument("--format", choices=("text", "json"), default="text")
     given = parser.parse(arguments)

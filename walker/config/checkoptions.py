@@ -28,7 +28,7 @@ def _format(text: str) -> str:
 #: What is checked. These hold wherever a check is made.
 CHECK_OPTIONS = [
     Option("no-external", None, "request nothing outside the site"),
-    Option("ignore", "RE", "report no target that matches; it may match the #fragment", _pattern, repeats=True),
+    Option("ignore", "RE", "ignore matching links; the pattern also sees the #fragment", _pattern, repeats=True),
 ]
 
 #: Those of the command alone.

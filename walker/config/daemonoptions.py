@@ -70,17 +70,17 @@ def _atLeastOne(text: str) -> int:
 DAEMON_OPTIONS = [
     Option("listen", "ENDPOINT", "serve the API and dashboard on a loopback port, or a Twisted endpoint", endpoint),
     Option("state-dir", "DIR", f"where the crawls and the token are kept ({STATE_DIR})", values.path),
-    Option("allow-host", "NAME", "a name by which the daemon is reached, such as through a proxy", repeats=True),
+    Option("allow-host", "NAME", "accept this name in the Host header, such as a proxy's", repeats=True),
     Option("allow-private", None, "let the API crawl private addresses, even when listening beyond loopback"),
-    Option("max-crawls", "N", f"crawls that the API may have under way at once ({MOST_RUNNING})", _atLeastOne),
-    Option("keep-crawls", "N", f"crawls that may be kept, after which the API takes none ({MOST_KEPT})", _atLeastOne),
+    Option("max-crawls", "N", f"how many crawls may be running or paused at once ({MOST_RUNNING})", _atLeastOne),
+    Option("keep-crawls", "N", f"how many crawls the daemon keeps, in any state ({MOST_KEPT})", _atLeastOne),
     Option("crawls", "TABLES", "more crawls, each with its own urls and options", isNested=True),
 ]
 JOB_OPTIONS = [
-    Option("name", "NAME", "the crawl's ID in the API, in place of one made from its URL", _name),
+    Option("name", "NAME", "the crawl's ID; by default it is made from its URL", _name),
     Option("every", "T", "crawl again and check the site this often, such as 24h", _interval),
     Option("notify", "URL", "post a JSON summary here when a run ends", _webhook, expands=True),
     Option("check", None, "check links to other sites and to assets too, as --every does"),
     *CHECK_OPTIONS,
 ]
-GROUPS = {"staying up": [*DAEMON_OPTIONS, *JOB_OPTIONS]}
+GROUPS = {"the daemon": [*DAEMON_OPTIONS, *JOB_OPTIONS]}
