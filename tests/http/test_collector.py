@@ -15,6 +15,7 @@ from tests.support.processes import waitFor
 from tests.support.servers import anchors, redirect, reply, silence, thenHangUp
 from walker import HTTPCollector, Settings, WalkerSender
 from walker.http.dns import isPublic
+from walker.model.visit import Visit
 
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n"
 
@@ -204,3 +205,34 @@ def test_anApplicationsOwnTreqClient(serve):
     outcomes = {path: each["error"] or each["status"] for path, each in seen.records.items()}
     assert outcomes == {"/": 200, "/x": 404, "/cut": "protocol"}
     assert site.hit("/").headers["user-agent"] == "mine"
+
+
+@pytest.mark.parametrize("framing", [b"Content-Length: 900\r\n\r\n%s", b"Transfer-Encoding: chunked\r\n\r\n%x\r\n%s"])
+def test_aCompressedStreamThatEndsIsWhole(serve, framing):
+    packed = gzip.compress(b"x" * 900)
+    framed = framing % ((len(packed), packed) if b"chunked" in framing else packed)
+    site = serve({"/": thenHangUp(b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n" + framed)})
+    result = crawl(site.url, retries=0).results["/"]
+    assert (result.error, result.page.body, result.page.isPartial) == (None, b"x" * 900, False)
+
+
+def test_aSitemapMayBeLargerThanAPage(serve):
+    site = serve({"/": "", "/listed": "x" * 2000})
+    site.routes["/sitemap.xml"] = reply(f"{site.url}listed\n" * 100, type="text/plain")
+    records = crawl(site.url, sitemaps=True, maxSize=1000).records
+    assert (records["/sitemap.xml"]["error"], records["/listed"]["error"]) == (None, "too-large")
+
+
+def test_aLargeBodyStaysOutOfMemoryUntilItIsAskedFor(serve):
+    body = bytes(range(256)) * 40_000
+    site = serve({"/": reply(packed := gzip.compress(body), type="video/mp4", Content_Encoding="gzip")})
+
+    async def main(reactor):
+        collector = HTTPCollector(reactor)
+        page = await collector.collect(Visit(site.url))
+        await collector.close()
+        return page
+
+    page = onReactor(main)
+    assert (page.size, "body" in vars(page)) == (len(body), False)
+    assert (page.exchange.body, page.exchange.address, page.body) == (packed, "127.0.0.1", body)

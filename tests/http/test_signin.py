@@ -8,7 +8,7 @@ from tests.support.crawling import crawl
 from tests.support.processes import walker
 from tests.support.servers import anchors, redirect, reply
 from walker.errors import AbortCrawl, UsageError
-from walker.http.cookies import MAX_COOKIES_A_DOMAIN, CookieJar
+from walker.http.cookies import MAX_COOKIES, MAX_COOKIES_A_DOMAIN, CookieJar, parseDate
 
 FORM = """<form action=/search><input name=q></form><form method=POST action=/session>
 <input type=hidden name=csrf value="t&amp;1"><input name=user><input type=password name=pw><input type=checkbox name=no>
@@ -34,11 +34,64 @@ def jarWith(*cookies, url="https://www.shop.co.uk/a/b"):
         ("k=v; Secure", "http://www.shop.co.uk/a", False),
         ("k=v; Max-Age=0; Expires=Fri, 01 Jan 2100 00:00:00 GMT", "https://www.shop.co.uk/a", False),
         ("k=v; Expires=Thu, 01-Jan-1970 00:00:01 GMT", "https://www.shop.co.uk/a", False),
+        ("k=v; Max-Age=0; Max-Age=soon", "https://www.shop.co.uk/a", False),
+        ("k=v; Max-Age=-" + "9" * 30, "https://www.shop.co.uk/a", False),
+        ("k=v; Expires=Sun Nov  6 08:49:37 1994; Expires=never", "https://www.shop.co.uk/a", False),
+        ("k=v; Path=/; Domain=shop.co.uk; Domain=", "https://shop.co.uk/", True),
         ("k=v; Expires=whenever", "https://www.shop.co.uk/a", True),
     ],
 )
 def test_whereACookieGoes(cookie, url, isSent):
     assert jarWith(cookie).headerFor(url) == ("k=v" if isSent else "")
+
+
+@pytest.mark.parametrize(
+    ("date", "seconds"),
+    [
+        ("Thu, 01-Jan-70 00:00:01 GMT", 1),
+        ("Thu Jan  1 0:1:0 1970", 60),
+        ("Thu, 01 Jan 2015 00:00:00 GMT+0900 (JST)", 1420070400),
+        ("Thursday, 01-JANUARY-15 00:00:00", 1420070400),
+        ("Mon, 01 Jan 1601 00:00:00 GMT", -11644473600),
+        ("Mon, 01 Jan 1600 00:00:00 GMT", None),
+        ("30 Feb 2015 00:00:00", None),
+        ("01 Jan 2015", None),
+    ],
+)
+def test_cookieDates(date, seconds):
+    assert parseDate(date) == seconds
+
+
+@pytest.mark.parametrize("host", ["localhost:8000", "app.localhost", "127.0.0.2", "[::1]"])
+def test_loopbackCountsAsSecure(host):
+    assert jarWith("k=v; Secure", url=f"http://{host}/").headerFor(f"http://{host}/") == "k=v"
+
+
+def test_cookiesAreSentByPathAndThenByAge():
+    jar = jarWith("a=1; Path=/; Domain=shop.co.uk", "b=1; Path=/", "c=1; Path=/a", "a=2; Path=/; Domain=shop.co.uk")
+    assert jar.headerFor("https://www.shop.co.uk/a") == "c=1; a=2; b=1"
+
+
+def test_theExpiredAreEvictedFirstAndThenTheUnused():
+    now = [0]
+    jar, home = CookieJar(lambda: now[0]), "https://site.test/"
+    jar.receive(home, "session=1")
+    for number in range(MAX_COOKIES_A_DOMAIN - 2):
+        jar.receive(home, f"k=v; Path=/{number}")
+    jar.receive(home, "brief=1; Max-Age=5")
+    assert jar.headerFor(home) == "session=1; brief=1"
+    now[0] = 10
+    jar.receive(home, "k=v; Path=/one")
+    jar.receive(home, "k=v; Path=/two")
+    assert [jar.headerFor(home + path) for path in "01"] == ["session=1", "k=v; session=1"]
+
+
+def test_aFloodFromOtherSitesSparesTheOneInUse():
+    jar = jarWith("session=1", url="https://site.test/")
+    for number in range(MAX_COOKIES + 1):
+        jar.receive(f"https://h{number}.test/", "k=v")
+        assert number % 1000 or jar.headerFor("https://site.test/")
+    assert [jar.headerFor(f"https://{name}.test/") for name in ("site", "h0", "h9")] == ["session=1", "", "k=v"]
 
 
 def test_theJarIsBounded():

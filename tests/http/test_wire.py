@@ -1,6 +1,7 @@
 import gzip
 import sys
 import zlib
+from contextlib import suppress
 
 import brotli
 import pytest
@@ -96,10 +97,10 @@ def test_damageHasOneOutcomeHoweverTheBytesArrive(data, at, junk, step):
 TEXT = b"<p>" + b"Some words to compress. " * 100
 
 
-def inflate(coding, data, step=50):
-    inflater = Inflater(coding)
+def inflate(coding, data, step=50, isWhole=True):
+    inflater = Inflater(coding, 10**6)
     pieces = [piece for start in range(0, len(data), step) for piece in inflater.feed(data[start : start + step])]
-    return b"".join([*pieces, *inflater.finish()])
+    return b"".join([*pieces, *inflater.finish(isWhole=isWhole)])
 
 
 @pytest.mark.parametrize(
@@ -134,6 +135,40 @@ def test_aStreamCutShortIsNoticed(coding):
 
 @pytest.mark.parametrize("coding", CODERS)
 def test_aBombComesInSmallPieces(coding):
-    sizes = [len(piece) for piece in Inflater(coding).feed(CODERS[coding](bytes(30_000_000)))]
+    sizes = [len(piece) for piece in Inflater(coding, 10**6).feed(CODERS[coding](bytes(30_000_000)))]
     assert sum(sizes) == 30_000_000
     assert max(sizes) < 2_000_000
+
+
+@pytest.mark.parametrize("coding", ["raw", "zlib", *CODERS])
+def test_noCutOfAStreamPassesForTheWhole(coding):
+    text = "".join(f'<p>Item {n} of the list <a href="#n{n * 7}">more</a>\n' for n in range(60)).encode()
+    coders = {**CODERS, "raw": lambda data: zlib.compress(data, wbits=-15), "zlib": zlib.compress}
+    whole = coders[coding](text)
+    for cut in range(2, len(whole)):
+        with suppress(DownloadError):
+            assert inflate(coding if coding in CODERS else "deflate", whole[:cut], 10_000) == text, cut
+
+
+def test_aFlushedStreamIsWholeOnlyIfHTTPSaysSo():
+    packer = zlib.compressobj(wbits=31)
+    flushed = packer.compress(TEXT) + packer.flush(zlib.Z_SYNC_FLUSH)
+    assert inflate("gzip", flushed) == TEXT
+    with pytest.raises(DownloadError, match="stops short"):
+        inflate("gzip", flushed, isWhole=False)
+
+
+@pytest.mark.parametrize(
+    ("coding", "data"),
+    [
+        ("gzip, gzip", gzip.compress(gzip.compress(TEXT) + bytes(10**7))),
+        ("gzip", gzip.compress(TEXT) + bytes(2 * 10**6)),
+        ("gzip", gzip.compress(b"") * 20_000),
+        ("zstd", zstd.compress(b"") * 20_000),
+    ],
+    ids=["dropped by an inner layer", "trailing", "empty members", "empty frames"],
+)
+def test_bytesThatGiveNothingAreCountedToo(coding, data):
+    with pytest.raises(DownloadError) as raised:
+        inflate(coding, data, 10_000)
+    assert raised.value.error == "too-large"

@@ -3,6 +3,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 from twisted.internet.defer import Deferred
@@ -13,10 +14,12 @@ from twisted.web.client import ResponseDone
 from twisted.web.http import PotentialDataLoss
 
 from walker.errors import DownloadError
-from walker.http.codings import Inflater
+from walker.http.codings import Inflater, tooLarge
+from walker.http.spool import IN_MEMORY, Spool
 from walker.markup import media
 from walker.model.page import Page
 from walker.model.settings import Settings
+from walker.parsing.sitemaps import MAX_SITEMAP_SIZE
 
 #: A body that nobody needs is still kept up to this size.
 LARGE = 2**20
@@ -34,36 +37,39 @@ class BodyReader(Protocol):
     def __init__(self, page: Page, settings: Settings, length: int | None) -> None:
         self.finished: Deferred[Page] = Deferred(lambda _: self._hangUp())
         self._page = page
-        self._settings = settings
+        self._limit = max(settings.maxSize, MAX_SITEMAP_SIZE) if _isSitemap(page) else settings.maxSize
         self._length = length
         self._firstBytes = page.visit.request.firstBytes
-        self._pieces: list[bytes] = []
+        self._body = Spool()
         self._digestInstead: hashlib._Hash | None = None
         self._isWanted = settings.keepBodies or page.visit.request.keepBody
         self._isOver = False
         coding = page.headers.get("content-encoding")
-        self._inflater = Inflater(coding) if coding else None
-        self._asSent: list[bytes] | None = [] if coding and self._isWanted else None
+        self._inflater = Inflater(coding, max(self._limit, self._firstBytes or 0)) if coding else None
+        self._asSent = Spool() if coding and self._isWanted else None
 
     def connectionMade(self) -> None:
         if self._page.visit.request.documentsOnly and not self._mayHoldLinks():
-            self._stopEarly(None)
-        elif self._firstBytes is None and (self._length or 0) > self._settings.maxSize:
-            self._stopEarly(self._tooLarge())
+            self.stop()
+        elif self._firstBytes is None and (self._length or 0) > self._limit:
+            self.stop(tooLarge(self._limit))
 
-    def stopWaiting(self) -> None:
+    def stop(self, error: DownloadError | None = None) -> None:
+        """Hang up, and make do with what has come."""
         if not self._isOver:
-            self._stopEarly(None)
+            self._page.isPartial = True
+            self._hangUp()
+            self._conclude(error)
 
     def dataReceived(self, data: bytes) -> None:
         if self._isOver:
             return
-        if self._asSent is not None:
-            self._asSent.append(data)
         try:
+            if self._asSent is not None:
+                self._asSent.write(data)
             self._keep(self._inflater.feed(data) if self._inflater else (data,))
         except DownloadError as error:
-            self._stopEarly(error)
+            self.stop(error)
 
     def connectionLost(self, reason: Failure = connectionDone) -> None:
         if self._isOver:
@@ -73,11 +79,14 @@ class BodyReader(Protocol):
             error = reason.value
         elif not isinstance(reason.value, ResponseDone | PotentialDataLoss):
             error = DownloadError("truncated", "the connection closed before the end of the body")
-        elif self._inflater:
+        if self._inflater:
+            # Some servers give the length before compression, or never send the last chunk.
+            if self._inflater.hasEnded and self._length in (None, self._page.size):
+                error = None
             try:
-                self._keep(self._inflater.finish())
+                self._keep(self._inflater.finish(isWhole=isinstance(reason.value, ResponseDone)))
             except DownloadError as unfinished:
-                error = unfinished
+                error = error or unfinished
         self._conclude(error)
 
     def _keep(self, pieces: Iterable[bytes]) -> None:
@@ -87,57 +96,66 @@ class BodyReader(Protocol):
             if self._digestInstead:
                 self._digestInstead.update(piece)
             else:
-                self._pieces.append(piece)
+                self._body.write(piece)
             if self._firstBytes is not None:
                 if page.size > self._firstBytes:
-                    return self._stopEarly(None)
-            elif page.size > self._settings.maxSize:
-                raise self._tooLarge()
+                    return self.stop()
+            elif page.size > self._limit:
+                raise tooLarge(self._limit)
             elif page.size > LARGE and not (self._digestInstead or self._isWanted or self._mayHoldLinks()):
-                self._digestInstead = hashlib.sha256(b"".join(self._pieces))
-                self._pieces.clear()
+                self._digestInstead = hashlib.sha256(self._body.read())
+                self._body = Spool()
         return None
 
     def _mayHoldLinks(self) -> bool:
         declared = media.declaredType(self._page.headers.get("content-type", ""))
         if declared is None:
-            return not self._pieces or media.sniffType(self._pieces[0]) != "application/octet-stream"
+            return not self._body.size or media.sniffType(self._body.start) != "application/octet-stream"
         if self._page.visit.request.documentsOnly:
             return declared in _DOCUMENTS - {"text/plain"} or self._page.visit.purpose in ("target", "sitemap")
         if self._page.visit.purpose == "target":
             return media.isText(declared) or "gzip" in declared or self._page.url.endswith(".gz")
         return declared in _DOCUMENTS or self._page.visit.purpose == "sitemap"
 
-    def _tooLarge(self) -> DownloadError:
-        return DownloadError("too-large", f"the body is over the limit of {self._settings.maxSize:,} bytes")
-
-    def _stopEarly(self, error: DownloadError | None) -> None:
-        self._page.isPartial = True
-        self._conclude(error, hangUp=True)
-
     def _hangUp(self) -> None:
         self._isOver = True
         if self.transport is not None:
             cast(IProducer, self.transport).stopProducing()
 
-    def _conclude(self, error: DownloadError | None, *, hangUp: bool = False) -> None:
+    def _conclude(self, error: DownloadError | None) -> None:
         if self.finished.called:
             return
         self._isOver = True
-        if hangUp:
-            self._hangUp()
-        page = self._page
-        if error and (page.location or page.status >= 400):
-            # The head has said all that matters.
+        page, body, asSent = self._page, self._body, self._asSent
+        if error:
             page.isPartial = True
-        elif error:
-            error.page = page
-            self.finished.errback(error)
-            return
-        if self._digestInstead:
+            if error.error != "truncated" and page.status < 400:
+                # Only an archive has a use for these bytes.
+                body, asSent = Spool(), (asSent or body) if self._isWanted else None
+        elif self._digestInstead:
             page.digest = self._digestInstead.hexdigest()
             page.isPartial = True
-        page.body = b"".join(self._pieces)
-        if self._asSent is not None:
-            page.exchange = replace(page.exchange, body=b"".join(self._asSent))
-        self.finished.callback(page)
+        if body.size > IN_MEMORY or (asSent and asSent.size > IN_MEMORY):
+            page._loadLater(partial(_load, body, asSent))
+        else:
+            _load(body, asSent, page)
+        # The head of a redirect or of an error has said all that matters.
+        if error and not (page.location or page.status >= 400):
+            error.page = page
+            self.finished.errback(error)
+        else:
+            self.finished.callback(page)
+
+
+def _load(body: Spool, asSent: Spool | None, page: Page) -> None:
+    page.body = body.read()
+    if asSent is not None:
+        page.exchange = replace(page.exchange, body=asSent.read())
+
+
+def _isSitemap(page: Page) -> bool:
+    """A sitemap may be as large as its protocol allows, whatever the limit on pages."""
+    if page.visit.purpose == "target":
+        declared = media.declaredType(page.headers.get("content-type", ""))
+        return declared in ("text/xml", "application/xml") or page.url.endswith(".xml.gz")
+    return page.visit.purpose == "sitemap"

@@ -93,8 +93,10 @@ class HTTPCollector:
             unbuffered=True,
             reactor=self._reactor,  # type: ignore[arg-type]
         )
-        deadline = self._reactor.callLater(self._settings.timeout, exchange.cancel)
-        return exchange.addCallback(self._read, visit, secrets).addBoth(self._conclude, deadline)
+        # What the deadline does: it cancels the request, or once there is a body, keeps what has come of it.
+        onDeadline: list[Callable[[], None]] = [exchange.cancel]
+        deadline = self._reactor.callLater(self._settings.timeout, lambda: onDeadline[-1]())
+        return exchange.addCallback(self._read, visit, secrets, onDeadline).addBoth(self._conclude, deadline)
 
     def _connected(self) -> HTTPClient:
         if self._client is None:
@@ -102,7 +104,9 @@ class HTTPCollector:
             self._client = clientOn(self._agent)
         return self._client
 
-    def _read(self, response: Any, visit: Visit, secrets: dict[str, str]) -> Deferred[Page]:
+    def _read(
+        self, response: Any, visit: Visit, secrets: dict[str, str], onDeadline: list[Callable[[], None]]
+    ) -> Deferred[Page]:
         original = response.original
         if isinstance(original, Response):
             head = original.head
@@ -110,32 +114,37 @@ class HTTPCollector:
             sent = original.sent.items()
             shown = [field for field in sent if field[0] not in _SECRET_HEADERS and field[0].title() not in secrets]
             statusLine = f"HTTP/{head.version[0]}.{head.version[1]} {head.status} {head.phrase}"
+            exchange = Exchange(visit.request.method, shown, statusLine, None, None, *original.peer)
         else:
             raw = original.headers.getAllRawHeaders()
             headers = Headers((name.decode(), each.decode("latin-1")) for name, values in raw for each in values)
-            shown, statusLine = None, None
+            exchange = Exchange(visit.request.method)
         if (secrets or self._settings.signsIn) and "set-cookie" in headers:
             headers = _withCookiesHidden(headers)
         page = Page(visit.url, original.code, headers, b"", visit.depth, visit.parent)
-        page.visit, page.exchange = visit, Exchange(visit.request.method, shown, statusLine)
+        page.visit, page.exchange = visit, exchange
         try:
             reader = BodyReader(page, self._settings, original.length if isinstance(original.length, int) else None)
         except DownloadError:
             original.stopProducing()
             raise
         original.deliverBody(reader)
+        onDeadline.append(lambda: reader.stop(self._timeout()))
         if not reader.finished.called and page.location:
             # A browser does not wait for a redirect's body at all, so sites get away with never ending one.
-            grace = Timer(self._reactor, reader.stopWaiting)
+            grace = Timer(self._reactor, reader.stop)
             grace.set(min(_REDIRECT_BODY_TIME, self._settings.timeout / 4))
             reader.finished.addBoth(_after, grace.set, None)
         return reader.finished
 
+    def _timeout(self) -> DownloadError:
+        return DownloadError("timeout", f"no whole answer came within {self._settings.timeout:g} s")
+
     def _conclude(self, outcome: Page | Failure, deadline: IDelayedCall) -> Page | Failure:
         if deadline.active():
             deadline.cancel()
-        elif isinstance(outcome, Failure):
-            raise DownloadError("timeout", f"no whole answer came within {self._settings.timeout:g} s")
+        elif isinstance(outcome, Failure) and not outcome.check(DownloadError):
+            raise self._timeout()
         if isinstance(outcome, Failure) and not outcome.check(DownloadError, CancelledError):
             raise _translate(outcome)
         return outcome

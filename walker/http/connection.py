@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from twisted.internet.defer import Deferred, succeed
 from twisted.internet.error import ConnectionDone
@@ -12,6 +12,7 @@ from twisted.internet.protocol import Protocol, connectionDone
 from twisted.protocols.tls import TLSMemoryBIOFactory, TLSMemoryBIOProtocol
 from twisted.python.failure import Failure
 from twisted.web.client import ResponseDone
+from twisted.web.http import PotentialDataLoss
 from twisted.web.http_headers import Headers as TwistedHeaders
 from twisted.web.iweb import UNKNOWN_LENGTH, IResponse
 from zope.interface import implementer
@@ -21,6 +22,14 @@ from walker.errors import DownloadError
 from walker.http.wire import Head, ResponseReader
 
 _DONE = Failure(ResponseDone())
+_CLOSED = Failure(PotentialDataLoss())
+
+
+class Peer(NamedTuple):
+    """The fields of an `Exchange` that describe the server."""
+
+    address: str | None = None
+    certificateExpires: float | None = None
 
 
 class StaleConnection(Exception):
@@ -47,6 +56,7 @@ class Response:
         self.length = UNKNOWN_LENGTH if head.length is None else head.length
         #: The headers of the request.
         self.sent: dict[str, str] = {}
+        self.peer = connection.peer
         self.connection: Connection | None = connection
         self._reader: IProtocol | None = None
         self._early: list[bytes] = []
@@ -100,6 +110,7 @@ class Connection(Protocol):
         #: Where its requests go, once it is ready to carry them.
         self.origin: str | None = None
         self.isUsed = False
+        self.peer = Peer()
         self.tls: TLSMemoryBIOProtocol | None = None
         self.onMade: Callable[[Connection], None] | None = None
 
@@ -205,7 +216,7 @@ class Connection(Protocol):
             elif self.origin:
                 self.abort()
             response.bodyReceived(pieces)
-            response.bodyEnded(_DONE)
+            response.bodyEnded(_CLOSED if reader.endsByClosing else _DONE)
         if answer:
             answer.callback(response)
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import calendar
+import itertools
 import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from http.cookiejar import http2time  # type: ignore[attr-defined]
+from datetime import datetime
 
 from walker.errors import UsageError
 from walker.http.credentials import asHeaderValue
@@ -14,11 +16,22 @@ from walker.model import urls
 
 MAX_COOKIE_SIZE = 4096
 MAX_COOKIES_A_DOMAIN = 180  # as in Chromium
-MAX_DOMAINS = 10_000
+MAX_COOKIES = 20_000
+_MAX_ATTRIBUTE_SIZE = 1024
 _MAX_HEADER_SIZE = 32 * 1024
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-_SECONDS = re.compile(r"-?[0-9]{1,18}")
+_SECONDS = re.compile(r"-?[0-9]+")
+_LOOPBACK = re.compile(r"127(?:\.[0-9]+){3}|::1|(?:.*\.)?localhost\.?")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_DATE_DELIMITERS = re.compile(r"[\t -/;-@\[-`{-~]+")
+# A token is the first of these that it matches and that has not been found yet.
+_DATE_PARTS = {
+    "time": re.compile(r"[0-9]{1,2}:[0-9]{1,2}:[0-9]{1,2}(?![0-9])"),
+    "day": re.compile(r"[0-9]{1,2}(?![0-9])"),
+    "month": re.compile("|".join(_MONTHS)),
+    "year": re.compile(r"[0-9]{2,4}(?![0-9])"),
+}
 
 
 @dataclass(slots=True)
@@ -31,12 +44,18 @@ class Cookie:
     isSecure: bool = False
     isHttpOnly: bool = False
     expires: float = math.inf
+    #: Its place in the order of creation, and in that of last use.
+    created: int = 0
+    used: int = 0
 
 
 class CookieJar:
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
+        # The domain that has been quiet longest comes first.
         self._domains: dict[str, dict[tuple[str, str], Cookie]] = {}
+        self._size = 0
+        self._ticks = itertools.count()
 
     def headerFor(self, url: str) -> str:
         """The Cookie header, or nothing."""
@@ -47,17 +66,23 @@ class CookieJar:
         return header if len(header) <= _MAX_HEADER_SIZE else header[: header.rindex(";", 0, _MAX_HEADER_SIZE)]
 
     def cookiesFor(self, url: str) -> list[Cookie]:
+        """Those with longer paths first, and then the older."""
         hostname, path, now = urls.hostnameOf(url), urls.pathOf(url), self._clock()
+        isSecure = url.startswith("https") or _LOOPBACK.fullmatch(hostname)
         cookies = [
             cookie
             for domain in _domainsOf(hostname)
-            for cookie in self._domains.get(domain, {}).values()
+            if domain in self._domains
+            for cookie in self._use(domain).values()
             if (domain == hostname or not cookie.isHostOnly)
-            and (url.startswith("https") or not cookie.isSecure)
+            and (isSecure or not cookie.isSecure)
             and cookie.expires > now
             and (path == cookie.path or path.startswith(cookie.path.removesuffix("/") + "/"))
         ]
-        return sorted(cookies, key=lambda cookie: -len(cookie.path))
+        tick = next(self._ticks)
+        for cookie in cookies:
+            cookie.used = tick
+        return sorted(cookies, key=lambda cookie: (-len(cookie.path), cookie.created))
 
     def receive(self, url: str, setCookie: str) -> None:
         pair, *attributes = setCookie.split(";")
@@ -65,7 +90,7 @@ class CookieJar:
         if len(pair) > MAX_COOKIE_SIZE or _CONTROL.search(pair) or not pair.strip(" \t="):
             return
         hostname = urls.hostnameOf(url)
-        given = {key.strip().lower(): text.strip() for key, _, text in (each.partition("=") for each in attributes)}
+        given = dict(filter(_isUsable, map(_nameAndValue, attributes)))
         path = given.get("path", "")
         if not path.startswith("/"):
             path = urls.pathOf(url).rpartition("/")[0] or "/"
@@ -76,10 +101,10 @@ class CookieJar:
             if not isShareable and domain != hostname:
                 return
             cookie.domain, cookie.isHostOnly = domain, not isShareable
-        if _SECONDS.fullmatch(given.get("max-age", "")):
-            cookie.expires = self._clock() + int(given["max-age"])
-        elif "expires" in given:
-            cookie.expires = _expiry(given["expires"])
+        if "max-age" in given:
+            cookie.expires = self._clock() + float(given["max-age"])
+        elif (expires := parseDate(given.get("expires", ""))) is not None:
+            cookie.expires = expires
         self._store(cookie)
 
     def load(self, text: str, source: str) -> None:
@@ -101,27 +126,60 @@ class CookieJar:
                 cookie.expires = float(expires)
             self._store(cookie)
 
+    def _use(self, domain: str) -> dict[tuple[str, str], Cookie]:
+        cookies = self._domains[domain] = self._domains.pop(domain, {})
+        return cookies
+
     def _store(self, cookie: Cookie) -> None:
-        # Taken out and put back, so that the domain that has been quiet longest is the first to go.
-        cookies = self._domains[cookie.domain] = self._domains.pop(cookie.domain, {})
-        cookies[cookie.name, cookie.path] = cookie
-        if cookie.expires <= self._clock():
-            del cookies[cookie.name, cookie.path]
-        if len(cookies) > MAX_COOKIES_A_DOMAIN:
-            del cookies[next(iter(cookies))]
-        if len(self._domains) > MAX_DOMAINS:
-            del self._domains[next(iter(self._domains))]
+        cookies, key, now = self._use(cookie.domain), (cookie.name, cookie.path), self._clock()
+        cookie.used = next(self._ticks)
+        cookie.created = cookies[key].created if key in cookies else cookie.used
+        self._size += key not in cookies
+        cookies[key] = cookie
+        if cookie.expires <= now:
+            self._remove(cookie)
+        elif len(cookies) > MAX_COOKIES_A_DOMAIN or self._size > MAX_COOKIES:
+            crowded = cookies if len(cookies) > MAX_COOKIES_A_DOMAIN else next(iter(self._domains.values()))
+            self._remove(min(crowded.values(), key=lambda each: (each.expires > now, each.used)))
+
+    def _remove(self, cookie: Cookie) -> None:
+        self._size -= 1
+        del self._domains[cookie.domain][cookie.name, cookie.path]
+        if not self._domains[cookie.domain]:
+            del self._domains[cookie.domain]
 
 
-def _expiry(date: str) -> float:
+def parseDate(text: str) -> float | None:
+    """The time in an Expires attribute, by RFC 6265, section 5.1.1."""
+    found: dict[str, str] = {}
+    for token in _DATE_DELIMITERS.split(text.lower()):
+        for name, pattern in _DATE_PARTS.items():
+            if name not in found and (part := pattern.match(token)):
+                found[name] = part[0]
+                break
     try:
-        moment = http2time(date)
-    except (ValueError, OverflowError):
-        moment = None
-    if moment is None:
-        # http2time knows no year before 1970, which is how some sites delete a cookie.
-        return -math.inf if re.search(r"\b1[6-9]\d\d\b", date) else math.inf
-    return float(moment)
+        year = int(found["year"])
+        year += 2000 if year < 70 else 1900 if year < 100 else 0
+        hour, minute, second = map(int, found["time"].split(":"))
+        moment = datetime(year, _MONTHS.index(found["month"]) + 1, int(found["day"]), hour, minute, second)
+    except (KeyError, ValueError):
+        return None
+    return calendar.timegm(moment.timetuple()) if year >= 1601 else None
+
+
+def _nameAndValue(attribute: str) -> tuple[str, str]:
+    name, _, value = attribute.partition("=")
+    return name.strip(" \t").lower(), value.strip(" \t")
+
+
+def _isUsable(attribute: tuple[str, str]) -> bool:
+    """One that is not is ignored, and so leaves an earlier one of its name in force."""
+    name, value = attribute
+    if len(value) > _MAX_ATTRIBUTE_SIZE:
+        return False
+    if name == "expires":
+        return parseDate(value) is not None
+    return _SECONDS.fullmatch(value) is not None if name == "max-age" else bool(value) or name != "domain"
 
 
 def _domainsOf(hostname: str) -> Iterator[str]:

@@ -3,17 +3,20 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from twisted.internet.defer import DeferredList
+from twisted.internet.defer import DeferredList, TimeoutError, ensureDeferred
 from twisted.internet.interfaces import IDelayedCall
 
 from walker._util.lazy import lazy
 from walker._util.reactor import IReactor
 from walker.errors import AddressNotPublic, DownloadError, ProxyError
-from walker.http.connection import Connection
+from walker.http.body import BodyReader
+from walker.http.connection import Connection, Peer
+from walker.http.credentials import asHeaderValue
 from walker.http.dial import Dial
 from walker.http.dns import Names, isPublic
 from walker.http.proxies import Proxies, Proxy
 from walker.model import urls
+from walker.model.page import Page
 from walker.model.settings import Settings
 
 if TYPE_CHECKING:
@@ -21,6 +24,8 @@ if TYPE_CHECKING:
 
 IDLE_LIFETIME = 30.0
 _SPARE_SOCKETS = 256
+_ISSUER_TIME = 10.0
+_ISSUER_SETTINGS = Settings(maxSize=64 * 1024)
 
 
 class Pool:
@@ -41,7 +46,7 @@ class Pool:
     def tls(self) -> TLS:
         from walker.http.tls import TLS
 
-        return TLS(self._reactor, self._settings.caFile, insecure=self._settings.insecure)
+        return TLS(self._reactor, self._settings.caFile, self._downloadIssuer, insecure=self._settings.insecure)
 
     def takeIdle(self, origin: str) -> Connection | None:
         while idle := self._idle.get(origin):
@@ -62,17 +67,18 @@ class Pool:
                 connection = await self._dial(await self._names.resolve(proxy.hostname), proxy.port)
             except DownloadError as error:
                 raise ProxyError("connect", f"the proxy cannot be reached: {error.detail}") from None
+        address, expires = None if proxy else connection.transport.getPeer().host, None
         try:
             if origin.startswith("https"):
                 if proxy:
                     await _tunnel(
                         connection, proxy, f"[{hostname}]:{port}" if ":" in hostname else f"{hostname}:{port}"
                     )
-                await self.tls.secure(connection, hostname)
+                expires = await self.tls.secure(connection, hostname)
         except BaseException:
             connection.abort()
             raise
-        connection.origin, connection.isUsed = origin, False
+        connection.origin, connection.isUsed, connection.peer = origin, False, Peer(address, expires)
         return connection
 
     async def close(self) -> None:
@@ -83,6 +89,29 @@ class Pool:
         for connection in list(self._all):
             connection.abort()
         await DeferredList([connection.whenClosed() for connection in self._all])
+
+    async def _downloadIssuer(self, url: str) -> bytes:
+        try:
+            return await ensureDeferred(self._download(url)).addTimeout(_ISSUER_TIME, self._reactor)
+        except TimeoutError:
+            raise DownloadError("timeout") from None
+
+    async def _download(self, url: str) -> bytes:
+        """A bare GET over http, by the same route as the crawl's requests but with none of their headers."""
+        proxy = self.proxies.of(url)
+        fields = [("Host", urls.hostOf(url)), ("User-Agent", asHeaderValue(self._settings.userAgent))]
+        line = f"GET {url if proxy else urls.pathAndQueryOf(url)}"
+        connection = await self.connect(urls.originOf(url), proxy)
+        try:
+            response = await connection.request(b"GET", _head(line, *fields, *(proxy.headers if proxy else ())))
+            reader = BodyReader(Page(url, response.code, response.head.headers, parent=url), _ISSUER_SETTINGS, None)
+            response.deliverBody(reader)
+            page = await reader.finished
+        finally:
+            connection.abort()
+        if page.status != 200:
+            raise DownloadError(None, f"status {page.status}")
+        return page.body
 
     async def _allowedAddresses(self, hostname: str) -> list[str]:
         """The addresses that are checked are the ones that are dialled, so a name cannot change between."""
@@ -128,9 +157,12 @@ class Pool:
             del self._idle[origin]
 
 
+def _head(line: str, *fields: tuple[str, str]) -> bytes:
+    return "\r\n".join([f"{line} HTTP/1.1", *map(": ".join, fields), "\r\n"]).encode("latin-1")
+
+
 async def _tunnel(connection: Connection, proxy: Proxy, authority: str) -> None:
-    fields = "".join(f"{name}: {value}\r\n" for name, value in (("Host", authority), *proxy.headers))
-    response = await connection.request(b"CONNECT", f"CONNECT {authority} HTTP/1.1\r\n{fields}\r\n".encode())
+    response = await connection.request(b"CONNECT", _head(f"CONNECT {authority}", ("Host", authority), *proxy.headers))
     if response.code >= 300:
         complaint = f"the proxy refused a tunnel to {authority} with status {response.code}"
         raise ProxyError("connect", complaint, lasting=response.code < 500)

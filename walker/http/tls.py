@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import platform
 import warnings
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
 
-from OpenSSL import SSL
+from OpenSSL import SSL, crypto
 from service_identity.cryptography import verify_certificate_hostname, verify_certificate_ip_address
 from twisted.internet.defer import CancelledError
 from twisted.internet.interfaces import IOpenSSLClientConnectionCreator
@@ -15,6 +19,7 @@ from zope.interface import implementer
 from walker._util.reactor import IReactor
 from walker.errors import DownloadError, HandshakeCut, UsageError
 from walker.http.connection import Connection
+from walker.http.issuers import ISSUER_NOT_FOUND, Issuers, certificatesIn
 from walker.model import urls
 
 # By OpenSSL's X509_V_ERR codes.
@@ -32,25 +37,37 @@ _COMPLAINTS = {
 
 
 class TLS:
-    """One context serves all connections: each costs 11 ms and 1 MB to make."""
+    """
+    One context serves all connections: each costs 11 ms and 1 MB to make.
 
-    def __init__(self, reactor: IReactor, caFile: str | None, *, insecure: bool) -> None:
+    `download` fetches an intermediate certificate that a server has left out.
+    """
+
+    def __init__(
+        self, reactor: IReactor, caFile: str | None, download: Callable[[str], Awaitable[bytes]], *, insecure: bool
+    ) -> None:
         self._reactor = reactor
         self._insecure = insecure
         self._context = SSL.Context(SSL.TLS_CLIENT_METHOD)
         self._context.set_min_proto_version(SSL.TLS1_2_VERSION)
         self._context.set_alpn_protos([b"http/1.1"])
+        # As browsers do: take a server without RFC 5746, and offer no DHE, whose keys are often too short.
+        self._context.set_options(SSL.OP_LEGACY_SERVER_CONNECT)
+        self._context.set_cipher_list(b"DEFAULT:!kDHE")
+        trusted = self._context.get_cert_store()
+        assert trusted is not None
         if not insecure:
             self._context.set_verify(SSL.VERIFY_PEER, _noteComplaint)
             self._context.set_default_verify_paths()
+            for root in _rootsOutsideOpenSSL():
+                with suppress(crypto.Error):
+                    trusted.add_cert(crypto.load_certificate(crypto.FILETYPE_ASN1, root))
         if caFile:
-            try:
-                self._context.load_verify_locations(caFile)
-            except SSL.Error:
-                raise UsageError(f"{caFile} cannot be read as PEM certificates") from None
+            self._trust(caFile, trusted)
+        self._issuers = Issuers(trusted, download)
 
-    async def secure(self, connection: Connection, hostname: str) -> None:
-        """Nothing may be sent on `connection` unless this succeeds."""
+    async def secure(self, connection: Connection, hostname: str) -> float | None:
+        """Nothing may be sent on `connection` unless this succeeds. Returns when the certificate expires."""
         handshake = _Handshake(self._context, hostname.rstrip("."))
         try:
             await connection.startTLS(TLSMemoryBIOFactory(handshake, True, Factory(), self._reactor))
@@ -58,9 +75,42 @@ class TLS:
             raise
         except Exception as error:
             raise handshake.explain(error) from None
-        if not self._insecure:
-            assert connection.tls
-            handshake.verifyName(connection.tls.getHandle())
+        if self._insecure:
+            return None
+        assert connection.tls
+        session = connection.tls.getHandle()
+        expires = handshake.verifyName(session)
+        if handshake.codes and (code := await self._issuers.complete(session.get_peer_cert_chain())):
+            raise _refusal(code)
+        return expires
+
+    def _trust(self, caFile: str, trusted: crypto.X509Store) -> None:
+        trusted.set_flags(crypto.X509StoreFlags.PARTIAL_CHAIN)  # what the user names need not be a root
+        try:
+            self._context.load_verify_locations(caFile)
+        except SSL.Error:
+            try:
+                certificates = certificatesIn(Path(caFile).read_bytes())
+            except OSError as error:
+                raise UsageError(f"cannot read {caFile}: {error.strerror}") from None
+            if not certificates:
+                raise UsageError(f"{caFile} cannot be read as PEM, DER or PKCS #7 certificates") from None
+            for certificate in certificates:
+                trusted.add_cert(crypto.X509.from_cryptography(certificate))
+
+
+def _rootsOutsideOpenSSL() -> list[bytes]:
+    """macOS and Windows keep theirs where OpenSSL does not look."""
+    if platform.system() == "Linux":
+        return []
+    import wassima
+
+    return wassima.root_der_certificates()
+
+
+def _refusal(code: int) -> DownloadError:
+    fallback = f"the certificate is not valid (OpenSSL error {code})"
+    return DownloadError("tls", _COMPLAINTS.get(code, fallback), lasting=True)
 
 
 @implementer(IOpenSSLClientConnectionCreator)
@@ -68,30 +118,31 @@ class _Handshake:
     def __init__(self, context: SSL.Context, hostname: str) -> None:
         self._context = context
         self._hostname = hostname
-        self._codes: list[int] = []
+        #: What OpenSSL has found wrong with the chain.
+        self.codes: list[int] = []
 
     def clientConnectionForTLS(self, tlsProtocol: TLSMemoryBIOProtocol) -> SSL.Connection:
         session = SSL.Connection(self._context, None)
-        vars(tlsProtocol)["complaints"] = self._codes  # Twisted makes the protocol the session's app data
+        vars(tlsProtocol)["complaints"] = self.codes  # Twisted makes the protocol the session's app data
         if not urls.isAddress(self._hostname):
             session.set_tlsext_host_name(self._hostname.encode())
         return session
 
     def explain(self, error: Exception) -> DownloadError:
-        if self._codes:
-            fallback = f"the certificate is not valid (OpenSSL error {self._codes[0]})"
-            return DownloadError("tls", _COMPLAINTS.get(self._codes[0], fallback), lasting=True)
+        if self.codes and self.codes[-1] not in ISSUER_NOT_FOUND:
+            return _refusal(self.codes[-1])
         if isinstance(error, SSL.Error) and error.args and isinstance(error.args[0], list) and error.args[0]:
             return DownloadError("tls", f"the TLS handshake failed: {error.args[0][0][-1]}", lasting=True)
         return HandshakeCut("tls", "the server hung up during the TLS handshake")
 
-    def verifyName(self, session: SSL.Connection) -> None:
+    def verifyName(self, session: SSL.Connection) -> float:
         verify = verify_certificate_ip_address if urls.isAddress(self._hostname) else verify_certificate_hostname
         try:
             certificate = session.get_peer_certificate(as_cryptography=True)
             assert certificate is not None
             with warnings.catch_warnings(action="ignore"):
                 verify(certificate, self._hostname)
+            return certificate.not_valid_after_utc.timestamp()
         except Exception:
             # Any exception refuses. Twisted lets a certificate with no names, or an odd one, pass.
             complaint = f"the certificate is for the wrong name: it does not match {self._hostname}"
@@ -101,4 +152,5 @@ class _Handshake:
 def _noteComplaint(session: SSL.Connection, certificate: object, code: int, depth: int, isValid: int) -> bool:
     if not isValid:
         session.get_app_data().complaints.append(code)
-    return bool(isValid)
+    # A missing issuer is looked for once the handshake is over, and before anything is sent.
+    return bool(isValid) or code in ISSUER_NOT_FOUND

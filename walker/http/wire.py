@@ -59,6 +59,11 @@ class ResponseReader:
         self.isDone = False
         self.isReusable = False
 
+    @property
+    def endsByClosing(self) -> bool:
+        """Whether nothing marks the body's end, so that one that is cut short looks whole."""
+        return self._state is ResponseReader._readUntilClose
+
     def feed(self, data: bytes) -> list[bytes]:
         """The pieces of the body in `data`."""
         self.isStarted = True

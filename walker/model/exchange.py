@@ -17,3 +17,7 @@ class Exchange:
     #: The response's own, where inflating or rendering has given the page others.
     headers: Headers | None = None
     body: bytes | None = None
+    #: The server's IP address, unless a proxy stood between.
+    address: str | None = None
+    #: When the server's certificate expires, in seconds since the epoch.
+    certificateExpires: float | None = None

@@ -3,9 +3,9 @@ from __future__ import annotations
 import hashlib
 import re
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from walker._util import zstd
 from walker._util.lazy import lazy
@@ -23,6 +23,7 @@ from walker.model.visit import Visit
 
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 
+_UNKNOWN_EXCHANGE = Exchange()
 _NO_LINKS = Links.of(())
 _RAW_BYTE = re.compile("[\x80-\xff]")
 
@@ -38,8 +39,6 @@ class Page:
     isPartial = False
     #: Why some of its links could not be read, if so.
     missingLinks: str | None = None
-    #: The request and the response as they crossed the wire.
-    exchange = Exchange()
     #: In place of `body`, in a page from a store: `utf8`, compressed.
     storedSource: bytes | None = None
 
@@ -69,6 +68,27 @@ class Page:
 
     def __repr__(self) -> str:
         return f"<Page {self.status} {self.url}>"
+
+    def _loadLater(self, load: Callable[[Page], None]) -> None:
+        """Leave it to `load` to assign `body`, and perhaps `exchange`, when either is first asked for."""
+        vars(self).pop("body", None)
+        self._unloaded = load, vars(self).pop("exchange", _UNKNOWN_EXCHANGE)
+
+    def _load(self) -> None:
+        if unloaded := vars(self).pop("_unloaded", None):
+            load, self.exchange = unloaded
+            load(self)
+
+    @lazy
+    def body(self) -> bytes:
+        self._load()
+        return cast(bytes, vars(self)["body"])
+
+    @lazy
+    def exchange(self) -> Exchange:
+        """The request and the response as they crossed the wire."""
+        self._load()
+        return cast(Exchange, vars(self).get("exchange", _UNKNOWN_EXCHANGE))
 
     @property
     def extra(self) -> dict[str, Any]:

@@ -2,8 +2,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from http.client import responses
 from io import BytesIO
+from itertools import chain
 from weakref import WeakKeyDictionary
 
 from twisted.internet.defer import Deferred
@@ -11,6 +13,8 @@ from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
 from walker._version import VERSION
+from walker.errors import DownloadError
+from walker.http.codings import Inflater
 from walker.interfaces import ISender
 from walker.model import urls
 from walker.model.page import Page
@@ -34,8 +38,9 @@ class WARCOutput(AppendingOutput):
     """
     Writes WARC 1.1, each record gzipped if `path` ends in ``.gz``.
 
-    An answer becomes a response and a request record, with its body still compressed as it came but not
-    chunked. A URL that gave no answer becomes a metadata record that says why.
+    An answer becomes a response and a request record, with its body as it came but not chunked. A body
+    in a coding that replay tools cannot undo, such as br or zstd, is stored inflated. A URL that gave no answer
+    becomes a metadata record that says why.
     """
 
     needsBodies = True
@@ -81,10 +86,13 @@ class WARCOutput(AppendingOutput):
             writer.write_record(record("metadata", note.encode(), warc_content_type="application/warc-fields"))
             return bytes(writer.out.getvalue())
         request = record("request", b"", http_headers=_requestHead(page))
+        if page.exchange.address:
+            fields["WARC-IP-Address"] = page.exchange.address
         if page.isPartial or (error and error.error in _TRUNCATIONS):
             fields["WARC-Truncated"] = _TRUNCATIONS.get(str(error and error.error), "unspecified")
-        payload = page.body if page.exchange.body is None else page.exchange.body
-        writer.write_request_response_pair(request, record("response", payload, http_headers=_responseHead(page)))
+        payload, isInflated = _payloadOf(page)
+        head = _responseHead(page, len(payload), isInflated)
+        writer.write_request_response_pair(request, record("response", payload, http_headers=head))
         return bytes(writer.out.getvalue())
 
 
@@ -94,11 +102,34 @@ def _requestHead(page: Page) -> _ExactHeaders:
     return _ExactHeaders(line, list(fields), is_http_request=True)
 
 
-def _responseHead(page: Page) -> _ExactHeaders:
+def _payloadOf(page: Page) -> tuple[bytes, bool]:
+    """The bytes to archive, and whether their content coding has been undone."""
+    asSent = page.exchange.body
+    if asSent is None:
+        return page.body, True
+    coding = (page.exchange.headers or page.headers).get("content-encoding", "").lower()
+    if coding in ("", "gzip", "deflate"):
+        return asSent, False
+    # The page's own body may have been rendered, or dropped with its error.
+    inflater, inflated = Inflater(coding, len(asSent) + page.size), bytearray()
+    with suppress(DownloadError):
+        for piece in chain(inflater.feed(asSent), inflater.finish()):
+            inflated += piece
+            if page.isPartial and len(inflated) >= page.size:
+                break
+    return bytes(inflated), True
+
+
+def _responseHead(page: Page, length: int, isInflated: bool) -> _ExactHeaders:
     """A header that would have a reader undo what has already been undone is renamed."""
     headers = page.exchange.headers or page.headers
-    undone = {"transfer-encoding"} if page.exchange.body is not None else {"transfer-encoding", "content-encoding"}
+    undone = {"transfer-encoding", "content-encoding"} if isInflated else {"transfer-encoding"}
+    hasBody = page.exchange.method != "HEAD" and page.status != 304
+    if hasBody and headers.get("content-length", str(length)) != str(length):
+        undone.add("content-length")  # or a replay would be cut short, or wait for more
     fields = [(f"X-Walker-{name}" if name.lower() in undone else name, value) for name, value in headers.fields]
+    if "content-length" in undone:
+        fields.append(("Content-Length", str(length)))
     line = page.exchange.statusLine or f"HTTP/1.1 {page.status} {responses.get(page.status, '')}"
     protocol, _, status = line.partition(" ")
     return _ExactHeaders(status, fields, protocol=protocol)
