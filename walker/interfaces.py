@@ -46,6 +46,7 @@ __all__ = [
     "IPluginMaker",
     "ISender",
     "ISharedFrontier",
+    "ISteerableFrontier",
     "IStore",
     "ITargetHook",
     "IVisitFilter",
@@ -312,6 +313,16 @@ class IFrontier(Interface):
 
     def learn(key: str, value: JSON) -> Eventually[None]:
         """Keep a JSON value with the crawl, for `Batch.facts`."""
+
+
+class ISteerableFrontier(Interface):
+    """
+    A frontier that keeps a visit's ``data``, ``priority`` and ``request``, as ``page.follow`` needs.
+
+    It knows a visit by its ``key`` wherever `IFrontier` says URL, and leases higher priorities first. A visit that is
+    added while its key is still queued changes the queued one as ``Visit.updatedBy`` says. ``unseen`` at depth -1
+    gives the keys that have not been started.
+    """
 
 
 class IStore(Interface):

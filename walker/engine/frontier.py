@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from zope.interface import implementer
 
 from walker._util.jsontext import JSON
-from walker.interfaces import IFrontier, ILifecycle, ISender
+from walker.interfaces import IFrontier, ILifecycle, ISender, ISteerableFrontier
 from walker.model.result import Result
 from walker.model.visit import Visit
 from walker.model.work import Batch, Pace
@@ -16,7 +16,7 @@ STARTED = -1
 UNSEEN = 2**30
 
 
-@implementer(IFrontier, ILifecycle)
+@implementer(IFrontier, ISteerableFrontier, ILifecycle)
 class DictFrontier:
     """The queue in memory: a dict of every URL seen, without its fragment, and a schedule of those to come."""
 
@@ -37,8 +37,9 @@ class DictFrontier:
 
     def add(self, visits: Sequence[Visit]) -> None:
         for visit in visits:
-            if visit.depth < self._depths.get(visit.url, UNSEEN):
-                self._depths[visit.url] = visit.depth
+            known = self._depths.get(key := visit.key, UNSEEN)
+            if visit.depth < known or (known != STARTED and visit.isSteered):
+                self._depths[key] = min(visit.depth, known)
                 self._schedule.add(visit)
 
     def unseen(self, urls: Sequence[str], depth: int) -> set[str]:
@@ -48,14 +49,14 @@ class DictFrontier:
     def lease(self, count: int) -> Batch:
         batch = self._schedule.lease(count)
         for visit in batch.visits:
-            self._depths[visit.url] = STARTED
+            self._depths[visit.key] = STARTED
         batch.facts, self._untold = self._untold, {}
         return batch
 
     def follow(self, current: Visit, destination: Visit) -> bool:
-        if not self.unseen([destination.url], destination.depth) or not self._schedule.follow(current, destination):
+        if not self.unseen([destination.key], destination.depth) or not self._schedule.follow(current, destination):
             return False
-        self._depths[destination.url] = STARTED
+        self._depths[destination.key] = STARTED
         return True
 
     def reserve(self, url: str) -> float:
@@ -63,13 +64,13 @@ class DictFrontier:
 
     def finish(self, result: Result, found: Sequence[Visit]) -> None:
         self.add(found)
-        self._schedule.finish(result.visit.url)
+        self._schedule.finish(result.visit.key)
 
     def giveBack(self, visit: Visit, delay: float) -> None:
         self._schedule.giveBack(visit, delay)
 
     def drop(self, visit: Visit) -> None:
-        self._schedule.drop(visit.url)
+        self._schedule.drop(visit.key)
 
     def setPace(self, host: str, pace: Pace) -> None:
         self._schedule.setPace(host, pace)

@@ -19,6 +19,7 @@ _NOT_PLUGINS = (
     "IPluginMaker",
     "ISender",
     "ISharedFrontier",
+    "ISteerableFrontier",
     "IStore",
     "IWrappedCollector",
 )

@@ -1,7 +1,8 @@
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 _IDEMPOTENT = ("GET", "HEAD", "OPTIONS", "PUT", "DELETE")
 
@@ -51,8 +52,32 @@ class Visit:
     firstKind: str | None = None
     failures: int = 0
     request: Request = GET
+    #: What was given to ``page.follow``: a JSON mapping.
+    data: Mapping[str, Any] = field(default_factory=dict)
+    #: Higher priorities are leased first.
+    priority: float = 0
+    #: What tells it from other visits to the same URL, such as a POST's body. It is empty, or starts with a space.
+    tag: str = ""
+
+    @property
+    def key(self) -> str:
+        """What a frontier knows it by. For an ordinary visit, that is its URL."""
+        return self.url + self.tag
+
+    @property
+    def isSteered(self) -> bool:
+        """Whether a plugin or the embedding program asked for it, and not just a link."""
+        return bool(self.tag or self.data) or self.request is not GET or (self.firstKind or self.kind) == "follow"
 
     @property
     def purpose(self) -> str:
         """What the URL is wanted as: its kind, seen through any redirects."""
         return self.firstKind or self.kind
+
+    def updatedBy(self, offered: Visit) -> Visit:
+        """What becomes of this visit, which is still queued, when another with its key is added."""
+        if offered.isSteered:
+            return replace(offered, depth=min(self.depth, offered.depth))
+        if offered.depth >= self.depth:
+            return self
+        return replace(self, depth=offered.depth) if self.isSteered else offered

@@ -1,16 +1,17 @@
 """
 The scheduler: which queued URL is leased next.
 
-Each host has its own breadth-first queue, and is in one of four places:
+Each host has its own queue, in order of *rank*: the highest priority first, and then breadth-first. Under a depth
+limit, depth comes before priority. A host is in one of four places:
 
 * *ready*, a heap of those that may start a request now. The one with the fewest open goes first, so slow
-  hosts cannot take every slot; among equals, the one with the shallowest URL;
+  hosts cannot take every slot; among equals, the one whose next URL ranks first;
 * *sleeping*, a heap of those that wait for a moment to come;
 * *blocked*, waiting for a level to end or for room under the page limit;
 * nowhere, because it has nothing queued or no free slot.
 
 Equals take turns. But among many hosts, a connection would be closed before its host's turn came round again. So
-there a host has *affinity*: it keeps the turn for a few seconds, within one level.
+there a host has *affinity*: it keeps the turn for a few seconds, within one rank.
 
 Whatever changes a host marks it, and the next lease files it anew. A heap entry counts only while it holds
 the host's current ticket. The schedule forgets a URL when it is finished: its owner refuses duplicates.
@@ -20,11 +21,12 @@ from __future__ import annotations
 
 import itertools
 import math
+from bisect import bisect_left, insort
 from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from heapq import heapify, heappop, heappush
-from typing import Any
+from typing import Any, TypeAlias
 
 from walker.model.settings import Settings
 from walker.model.urls import hostOf
@@ -35,23 +37,39 @@ from walker.policy.pacing import EARLY, HostPace, TokenBucket
 _CROWD = 32  # hosts
 _AFFINITY = 3.0  # seconds
 
+#: A visit's place in its host's queue. The least goes first.
+Rank: TypeAlias = tuple[float, float]
+LAST: Rank = (math.inf, math.inf)
+
+
+class _Level:
+    """The keys that wait on one host with one rank. `keys` may also hold some that have moved on."""
+
+    __slots__ = ("count", "depth", "keys")
+
+    def __init__(self, depth: int) -> None:
+        self.depth = depth
+        self.keys: deque[str] = deque()
+        self.count = 0
+
 
 class _Host(HostPace):
-    __slots__ = ("affinityDepth", "affinityEnds", "levels", "returned", "ticket", "waiting")
+    __slots__ = ("affinityEnds", "affinityRank", "levels", "ranks", "returned", "ticket")
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.levels: dict[int, deque[str]] = {}
+        self.levels: dict[Rank, _Level] = {}
+        #: The keys of `levels`, in order.
+        self.ranks: list[Rank] = []
         self.returned: list[Visit] = []
-        #: How many URLs wait at each depth. A level's deque may also hold some that have moved on.
-        self.waiting: dict[int, int] = {}
         self.ticket = 0
-        self.affinityDepth, self.affinityEnds = 0, -math.inf
+        self.affinityRank, self.affinityEnds = LAST, -math.inf
 
-    def countOut(self, depth: int) -> None:
-        self.waiting[depth] -= 1
-        if not self.waiting[depth]:
-            del self.waiting[depth], self.levels[depth]
+    def countOut(self, rank: Rank) -> None:
+        level = self.levels[rank]
+        level.count -= 1
+        if not level.count:
+            del self.levels[rank], self.ranks[bisect_left(self.ranks, rank)]
 
 
 @dataclass(slots=True)
@@ -76,7 +94,7 @@ class Schedule:
         self._delayed: list[tuple[float, int, Visit]] = []
         self._givenBack: set[str] = set()
         self._unfinishedAt: Counter[int] = Counter()
-        self._ready: list[tuple[int, int, int, int, _Host]] = []
+        self._ready: list[tuple[int, Rank, int, int, _Host]] = []
         self._sleeping: list[tuple[float, int, _Host]] = []
         self._blocked: dict[_Host, None] = {}
         self._changed: dict[_Host, None] = {}
@@ -93,26 +111,42 @@ class Schedule:
     def leased(self) -> int:
         return len(self._leases)
 
-    def waitingOn(self, host: str, deepest: float = math.inf) -> int:
-        return sum(count for depth, count in self._host(host).waiting.items() if depth <= deepest)
+    def rankOf(self, depth: int, priority: float) -> Rank:
+        return (-priority, depth) if self._settings.maxDepth is None else (depth, -priority)
 
-    def isStarted(self, url: str) -> bool:
-        return url in self._leases or url in self._givenBack
+    def rankAt(self, name: str, place: int) -> Rank:
+        """The rank of the visit that is at `place` in a host's queue, counting from 1. `LAST` if there is none."""
+        host = self._host(name)
+        for rank in host.ranks:
+            if (place := place - host.levels[rank].count) <= 0:
+                return rank
+        return LAST
+
+    def isWaiting(self, key: str) -> bool:
+        return key in self._waiting
+
+    def isStarted(self, key: str) -> bool:
+        return key in self._leases or key in self._givenBack
 
     def add(self, visit: Visit) -> None:
-        """Queue a URL that has not been started, or move it up if it waits deeper."""
-        earlier = self._waiting.get(visit.url)
-        if earlier is not None and earlier.depth <= visit.depth:
-            return
-        host = self._hostFor(visit.url)
-        self._unqueue(visit.url, host)
-        if _placeOf(visit) != _placeOf(self._pattern):
+        """Queue a visit that has not been started, or update the one that waits with its key."""
+        key, host = visit.key, self._hostFor(visit.url)
+        if (earlier := self._waiting.get(key)) is not None:
+            if (visit := earlier.updatedBy(visit)) is earlier:
+                return
+            if (visit.depth, visit.priority) == (earlier.depth, earlier.priority):  # it keeps its place
+                self._waiting[key] = visit
+                return
+            self._unqueue(key, host)
+        if not visit.isSteered and _placeOf(visit) != _placeOf(self._pattern):
             self._pattern = visit
-        self._waiting[visit.url] = self._pattern
-        if visit.depth not in host.levels:
-            host.levels[visit.depth] = deque()
-        host.levels[visit.depth].append(visit.url)
-        host.waiting[visit.depth] = host.waiting.get(visit.depth, 0) + 1
+        self._waiting[key] = visit if visit.isSteered else self._pattern
+        rank = self.rankOf(visit.depth, visit.priority)
+        if (level := host.levels.get(rank)) is None:
+            level = host.levels[rank] = _Level(visit.depth)
+            insort(host.ranks, rank)
+        level.keys.append(key)
+        level.count += 1
         self._unfinishedAt[visit.depth] += 1
         self._changed[host] = None
 
@@ -121,14 +155,14 @@ class Schedule:
         self._wake(now)
         visits: list[Visit] = []
         while self._ready and len(visits) < count and self._bucket.nextStart <= now + EARLY:
-            _, depth, place, ticket, host = heappop(self._ready)
+            _, rank, place, ticket, host = heappop(self._ready)
             if ticket == host.ticket:
                 if visit := self._take(host):
-                    self._leases[visit.url] = _Lease(visit.depth, host, (now, host.lastActive))
+                    self._leases[visit.key] = _Lease(visit.depth, host, (now, host.lastActive))
                     host.open += 1
                     host.lastActive = now
                     if place > 0:  # it has waited for this turn
-                        host.affinityDepth, host.affinityEnds = depth, now + _AFFINITY
+                        host.affinityRank, host.affinityEnds = rank, now + _AFFINITY
                     self._bucket.take(now)
                     visits.append(visit)
                 self._file(host, now)
@@ -138,12 +172,12 @@ class Schedule:
         return Batch(visits, None if ending else self._wait(now), self.queued, ending)
 
     def follow(self, current: Visit, destination: Visit) -> bool:
-        lease, host = self._leases[current.url], self._hostFor(destination.url)
+        lease, host = self._leases[current.key], self._hostFor(destination.url)
         if not self._hasRoom() or (host is not lease.host and host.open >= host.limit):
             return False
         self._vacate(lease)
-        self._unqueue(destination.url, host)
-        self._leases[destination.url] = _Lease(destination.depth, host)
+        self._unqueue(destination.key, host)
+        self._leases[destination.key] = _Lease(destination.depth, host)
         self._unfinishedAt[destination.depth] += 1
         self.started += 1
         host.open += 1
@@ -157,21 +191,21 @@ class Schedule:
         self._changed[host] = None
         return host.lastActive - now
 
-    def finish(self, url: str) -> None:
-        lease = self._leases.pop(url)
+    def finish(self, key: str) -> None:
+        lease = self._leases.pop(key)
         self._vacate(lease)
         self._leave(lease.depth)
 
     def giveBack(self, visit: Visit, delay: float) -> None:
-        self._vacate(self._leases.pop(visit.url))
-        self._givenBack.add(visit.url)
+        self._vacate(self._leases.pop(visit.key))
+        self._givenBack.add(visit.key)
         heappush(self._delayed, (self._clock() + delay, next(self._tickets), visit))
 
-    def drop(self, url: str) -> None:
-        lease = self._leases[url]
+    def drop(self, key: str) -> None:
+        lease = self._leases[key]
         host, turn = lease.host, lease.turn
         lastActive = host.lastActive if host else 0.0
-        self.finish(url)
+        self.finish(key)
         self.started -= 1
         if turn:
             self._bucket.refund()
@@ -194,10 +228,10 @@ class Schedule:
     def _hasRoom(self) -> bool:
         return self._settings.maxPages is None or self.started < self._settings.maxPages
 
-    def _unqueue(self, url: str, host: _Host) -> None:
-        """The URL stays in its level's deque, to be passed over when it reaches the front."""
-        if pattern := self._waiting.pop(url, None):
-            host.countOut(pattern.depth)
+    def _unqueue(self, key: str, host: _Host) -> None:
+        """The key stays in its level's deque, to be passed over when it reaches the front."""
+        if pattern := self._waiting.pop(key, None):
+            host.countOut(self.rankOf(pattern.depth, pattern.priority))
             self._leave(pattern.depth)
 
     def _leave(self, depth: int) -> None:
@@ -242,32 +276,36 @@ class Schedule:
 
     def _file(self, host: _Host, now: float) -> None:
         host.ticket = next(self._tickets)
-        if host.open >= host.limit or not (host.returned or host.waiting):
+        if host.open >= host.limit or not (host.returned or host.ranks):
             return
-        depth = host.returned[0].depth if host.returned else min(host.waiting)
-        if not host.returned and depth > self._deepestAllowed:
+        rank = self.rankOf(host.returned[0].depth, host.returned[0].priority) if host.returned else host.ranks[0]
+        if not host.returned and host.levels[rank].depth > self._deepestAllowed:
             self._blocked[host] = None
         elif host.nextStart > now + EARLY:
             heappush(self._sleeping, (host.nextStart, host.ticket, host))
         else:
-            goesFirst = now < host.affinityEnds and depth == host.affinityDepth and len(self._hosts) > _CROWD
-            heappush(self._ready, (host.open, depth, -host.ticket if goesFirst else host.ticket, host.ticket, host))
+            goesFirst = now < host.affinityEnds and rank == host.affinityRank and len(self._hosts) > _CROWD
+            heappush(self._ready, (host.open, rank, -host.ticket if goesFirst else host.ticket, host.ticket, host))
 
     def _take(self, host: _Host) -> Visit | None:
         if host.returned:
-            self._givenBack.remove(host.returned[0].url)
+            self._givenBack.remove(host.returned[0].key)
             return host.returned.pop(0)
-        depth = min(host.waiting)
-        if depth > self._deepestAllowed:
+        rank = host.ranks[0]
+        level = host.levels[rank]
+        if level.depth > self._deepestAllowed:
             return None
-        url = host.levels[depth].popleft()
-        while url not in self._waiting or self._waiting[url].depth != depth:
-            url = host.levels[depth].popleft()
-        host.countOut(depth)
+        key = level.keys.popleft()
+        while not (visit := self._waiting.get(key)) or self.rankOf(visit.depth, visit.priority) != rank:
+            key = level.keys.popleft()
+        del self._waiting[key]
+        host.countOut(rank)
         self.started += 1
         if not self._hasRoom():
             self._deepestAllowed = -1
-        return Visit(url, *_placeOf(self._waiting.pop(url)))
+        if visit.isSteered:
+            return visit
+        return Visit(key, *_placeOf(visit)[:-1], priority=visit.priority)
 
     def _wait(self, now: float) -> float | None:
         moments = [heap[0][0] for heap in (self._delayed, self._sleeping) if heap]
@@ -276,5 +314,5 @@ class Schedule:
         return max(0.0, min(moments) - now) if moments else None
 
 
-def _placeOf(visit: Visit) -> tuple[int, str | None, str, tuple[str, ...], str | None, int]:
-    return visit.depth, visit.parent, visit.kind, visit.redirects, visit.firstKind, visit.failures
+def _placeOf(visit: Visit) -> tuple[int, str | None, str, tuple[str, ...], str | None, int, float]:
+    return visit.depth, visit.parent, visit.kind, visit.redirects, visit.firstKind, visit.failures, visit.priority

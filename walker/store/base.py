@@ -16,6 +16,7 @@ from walker.interfaces import (
     ILifecycle,
     ILinkSkippedHook,
     ISender,
+    ISteerableFrontier,
     IStore,
     ITargetHook,
 )
@@ -28,7 +29,7 @@ from walker.store.runs import Run
 STARTED, UNSEEN = -1, 2**30
 
 
-@implementer(IStore, IDurableFrontier, ILifecycle, IDownloadEndHook, ILinkSkippedHook, ITargetHook)
+@implementer(IStore, ISteerableFrontier, IDurableFrontier, ILifecycle, IDownloadEndHook, ILinkSkippedHook, ITargetHook)
 class Store(ABC):
     """The base of a frontier that keeps its crawl in a database, which it calls from a thread of its own."""
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import re
+from base64 import b64decode, b64encode
 from calendar import timegm
 from collections.abc import Iterable
+from dataclasses import fields, replace
 from datetime import datetime
 from typing import Any, NamedTuple, TypeAlias
 
@@ -18,14 +20,14 @@ from walker.model.link import Link, LinkRow, Links
 from walker.model.page import Page
 from walker.model.record import COLUMNS, recordOf
 from walker.model.result import Result
-from walker.model.visit import Visit
+from walker.model.visit import GET, Request, Visit
 
 #: The values of some columns, to be written.
 Row: TypeAlias = tuple[object, ...]
 
 RESULT_COLUMNS = (*COLUMNS, "purpose", "headers", "cause")
 #: A new one goes last, with a default in `visitFrom` for the visits that PostgreSQL already holds.
-VISIT_COLUMNS = ("depth", "parent", "kind", "redirects", "first_kind")
+VISIT_COLUMNS = ("depth", "parent", "kind", "redirects", "first_kind", "priority", "steering")
 
 # Format 1 kept no cause, so its errors are told apart by the words that their messages had. The first match wins.
 _FORMAT_1_CAUSES = {
@@ -36,6 +38,8 @@ _FORMAT_1_CAUSES = {
     "connection was refused": "ConnectionRefused",
     "hung up during the TLS handshake": "HandshakeCut",
 }
+
+_REQUEST_FIELDS = [field.name for field in fields(Request) if field.compare]
 
 toJSON = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -137,18 +141,35 @@ def resultFrom(row: Iterable[Any], content: Content | None) -> Result:
     )
 
 
-def visitRow(visit: Visit) -> tuple[int, str | None, str, str | None, str | None]:
+def visitRow(visit: Visit) -> Row:
     """The values of `VISIT_COLUMNS`."""
-    return (
-        visit.depth,
-        visit.parent,
-        visit.kind,
-        toJSON(visit.redirects) if visit.redirects else None,
-        visit.firstKind,
-    )
+    redirects = toJSON(visit.redirects) if visit.redirects else None
+    steering = toJSON([visit.data, _packRequest(visit.request)]) if visit.isSteered else None
+    return visit.depth, visit.parent, visit.kind, redirects, visit.firstKind, visit.priority, steering
 
 
 def visitFrom(
-    url: str, depth: int, parent: str | None, kind: str, redirects: str | None, firstKind: str | None
+    key: str,
+    depth: int,
+    parent: str | None,
+    kind: str,
+    redirects: str | None,
+    firstKind: str | None,
+    priority: float = 0,
+    steering: str | None = None,
 ) -> Visit:
-    return Visit(url, depth, parent, kind, tuple(json.loads(redirects)) if redirects else (), firstKind)
+    hops = tuple(json.loads(redirects)) if redirects else ()
+    if steering is None:
+        return Visit(key, depth, parent, kind, hops, firstKind, priority=priority)
+    (data, request), (url, space, tag) = json.loads(steering), key.partition(" ")
+    return Visit(url, depth, parent, kind, hops, firstKind, 0, _unpackRequest(request), data, priority, space + tag)
+
+
+def _packRequest(request: Request) -> dict[str, object]:
+    changed = {name: value for name in _REQUEST_FIELDS if (value := getattr(request, name)) != getattr(GET, name)}
+    return changed | ({"body": b64encode(request.body).decode()} if request.body else {})
+
+
+def _unpackRequest(packed: dict[str, Any]) -> Request:
+    headers, body = tuple(map(tuple, packed.get("headers", ()))), b64decode(packed.get("body", ""))
+    return replace(GET, **{**packed, "headers": headers, "body": body}) if packed else GET

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
+from unittest import SkipTest
 
 from twisted.internet.task import Clock
 from zope.interface.verify import verifyObject
 
-from walker.interfaces import IFrontier, ILifecycle
+from walker.interfaces import IFrontier, ILifecycle, ISteerableFrontier
 from walker.model.page import Page
 from walker.model.result import Result
 from walker.model.settings import Settings
-from walker.model.visit import Visit
+from walker.model.visit import Request, Visit
 from walker.model.work import Pace
 from walker.testing.web import MemoryWeb, resultOf
 
@@ -26,15 +27,16 @@ class _Waited:
         self._frontier = frontier
         self._clock = clock
         self.leased: dict[str, Visit] = {}
+        self.isSteerable = ISteerableFrontier.providedBy(frontier)
 
     def __getattr__(self, name: str) -> Any:
         return lambda *arguments: resultOf(getattr(self._frontier, name)(*arguments), self._clock)
 
-    def put(self, *names: str, depth: int = 0, parent: str | None = None) -> None:
-        self.add([Visit(name if "//" in name else A + name, depth, parent, "link") for name in names])
+    def put(self, *names: str, depth: int = 0, parent: str | None = None, kind: str = "link", **more: Any) -> None:
+        self.add([Visit(name if "//" in name else A + name, depth, parent, kind, **more) for name in names])
 
     def take(self, count: int = 100) -> list[str]:
-        visits = {visit.url.removeprefix(A): visit for visit in self.lease(count).visits}
+        visits = {visit.key.removeprefix(A): visit for visit in self.lease(count).visits}
         self.leased.update(visits)
         return list(visits)
 
@@ -49,6 +51,7 @@ class FrontierContract:
     The tests that every `IFrontier` passes. Inherit from it in a test class, and write `makeFrontier`.
 
     A frontier that keeps real time also overrides `passTime`, and shortens `unit` to keep the tests quick.
+    The tests of `ISteerableFrontier` are skipped for a frontier that does not provide it.
     """
 
     #: The seconds of which every delay in these tests is a multiple.
@@ -74,6 +77,13 @@ class FrontierContract:
         finally:
             if ILifecycle.providedBy(frontier):
                 waited.close()
+
+    @contextmanager
+    def steered(self, **settings: Any) -> Iterator[_Waited]:
+        with self.opened(**settings) as frontier:
+            if not frontier.isSteerable:
+                raise SkipTest("it does not provide ISteerableFrontier")
+            yield frontier
 
     def test_providesTheInterface(self) -> None:
         assert verifyObject(IFrontier, self.makeFrontier())
@@ -232,3 +242,54 @@ class FrontierContract:
             assert frontier.reserve(A) == 0
             assert 9 * self.unit < frontier.reserve(A) <= 10 * self.unit
             assert 19 * self.unit < frontier.reserve(A) <= 20 * self.unit
+
+    def test_higherPrioritiesGoFirstAtAnyDepth(self) -> None:
+        with self.steered(perHost=10) as frontier:
+            frontier.put("low", priority=-1)
+            frontier.put("deep", depth=2)
+            frontier.put("plain")
+            frontier.put("third", "same", depth=5, priority=1 / 3)
+            frontier.put("high", depth=9, priority=10)
+            assert frontier.take(4) == ["high", "third", "same", "plain"]
+            assert frontier.leased["third"].priority == 1 / 3
+            frontier.put("late", priority=-0.5)
+            assert frontier.take() == ["deep", "late", "low"]
+
+    def test_priorityChoosesAmongIdleHosts(self) -> None:
+        with self.steered() as frontier:
+            frontier.put("1")
+            frontier.put(B + "1", depth=3, priority=1)
+            assert frontier.take(1) == [B + "1"]
+
+    def test_underADepthLimitPrioritiesOrderEachLevel(self) -> None:
+        with self.steered(maxDepth=5) as frontier:
+            frontier.put("deep", depth=1, priority=9)
+            frontier.put("low", priority=-1)
+            frontier.put("high", priority=1)
+            assert frontier.take() == ["high", "low"]
+            frontier.done("high")
+            frontier.done("low")
+            assert frontier.take() == ["deep"]
+
+    def test_keepsDataAndRequestsAndTellsThemApartByTag(self) -> None:
+        with self.steered() as frontier:
+            request = Request("POST", (("X-A", "1"),), b"\0\xff", retry=True)
+            data = {"text": "\0é\ud800", "more": [1.5, None, {"big": 2**70}]}
+            visits = [Visit(A, 1, B, "follow", request=request, data=data, tag=f" POST {n}") for n in (1, 2)]
+            frontier.add([visits[0], *visits, Visit(A, 1)])
+            assert list(frontier.lease(5).visits) == [*visits, Visit(A, 1)]
+            frontier.finish(Result(visits[0], Page(A)), visits)
+            frontier.giveBack(visits[1], 0)
+            assert list(frontier.lease(5).visits) == visits[1:]
+
+    def test_aQueuedURLTakesNewDataAndALinkLeavesIt(self) -> None:
+        with self.steered() as frontier:
+            frontier.put("started", "other", "linked", depth=1)
+            frontier.put("followed", depth=4, kind="follow", data={"n": 1}, priority=-1)
+            assert frontier.take(1) == ["started"]
+            assert set(frontier.unseen([A + "started", A + "linked", A + "new"], -1)) == {A + "linked", A + "new"}
+            frontier.put("started", "linked", depth=3, kind="follow", data={"n": 2}, priority=5)
+            frontier.put("followed", depth=2)
+            assert frontier.take() == ["linked", "other", "followed"]
+            taken = [frontier.leased[name] for name in ("linked", "followed")]
+            assert [(each.depth, each.data, each.priority) for each in taken] == [(1, {"n": 2}, 5), (2, {"n": 1}, -1)]

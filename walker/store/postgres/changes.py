@@ -66,7 +66,7 @@ class Changes:
         self.document.setdefault("facts", {})[keyOf(self._crawl, key)] = toJSON([key, value])
 
     def _end(self, leased: Visit, how: str, **more: Any) -> str:
-        key = keyOf(self._crawl, leased.url)
+        key = keyOf(self._crawl, leased.key)
         self._append("ended", {"key": key, "how": how, **more})
         return key
 
@@ -79,12 +79,15 @@ def keyOf(crawl: int, text: str) -> str:
 
 
 def offerOf(crawl: int, visit: Visit, source: str | None) -> dict[str, Any]:
-    key, host = keyOf(crawl, visit.url), keyOf(crawl, hostOf(visit.url))
-    return {"key": key, "host": host, "depth": visit.depth, "visit": packVisit(visit), "source": source}
+    key, host = keyOf(crawl, visit.key), keyOf(crawl, hostOf(visit.url))
+    offer = {"key": key, "host": host, "depth": visit.depth, "visit": packVisit(visit), "source": source}
+    if visit.priority or visit.isSteered:
+        offer |= {"priority": visit.priority, "is_steered": visit.isSteered}
+    return offer
 
 
 def packVisit(visit: Visit) -> str:
-    return toJSON([visit.url, *visitRow(visit), visit.failures])
+    return toJSON([visit.key, *visitRow(visit), visit.failures])
 
 
 def unpackVisit(text: str) -> Visit:

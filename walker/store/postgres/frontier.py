@@ -140,9 +140,9 @@ class SharedCrawl(Store):
         return Batch(visits, wait, reply["queued"], reply["ending"], dict(map(json.loads, reply["facts"])))
 
     async def follow(self, current: Visit, destination: Visit) -> bool:
-        if not self._leases.holds(current.url) or self._leases.isBusyWith(destination.url):
+        if not self._leases.holds(current.key) or self._leases.isBusyWith(destination.key):
             return False
-        offer = offerOf(self._crawl, destination, keyOf(self._crawl, current.url))
+        offer = offerOf(self._crawl, destination, keyOf(self._crawl, current.key))
         return bool(
             await self._client.ask("follow", offer) and self._client.isCurrent and self._leases.hold([destination])
         )
@@ -153,15 +153,15 @@ class SharedCrawl(Store):
     def finish(self, result: Result, found: Sequence[Visit]) -> None:
         # It need not wait: no more work is leased until this is committed.
         content = self._contents.of(result)
-        if self._leases.end(result.visit.url):
+        if self._leases.end(result.visit.key):
             self._client.changes.finish(result, found, content and self._client.attach(content))
 
     def giveBack(self, visit: Visit, delay: float) -> None:
-        if self._leases.end(visit.url):
+        if self._leases.end(visit.key):
             self._client.changes.giveBack(visit, delay)
 
     def drop(self, visit: Visit) -> None:
-        if self._leases.end(visit.url):
+        if self._leases.end(visit.key):
             self._client.changes.drop(visit)
 
     def setPace(self, host: str, pace: Pace) -> None:

@@ -34,7 +34,7 @@ class LeaseKeeper:
         self._lapse = Timer(reactor, self._hangUp)
         self._whenRenewed: Waiters[None] = Waiters()
         self._closure: Failure | None = None
-        #: The URLs that the engine is working on, and whether each is still on lease.
+        #: The keys that the engine is working on, and whether each is still on lease.
         self._held: dict[str, bool] = {}
         self._requests: set[Deferred[Page]] = set()
         #: How often the database has taken its leases away.
@@ -53,20 +53,20 @@ class LeaseKeeper:
         """Record leases, and return those to hand out: the engine may still have one whose lease was lost."""
         fresh = []
         for visit in visits:
-            if visit.url not in self._held:
+            if visit.key not in self._held:
                 fresh.append(visit)
-            self._held[visit.url] = True
+            self._held[visit.key] = True
         return fresh
 
-    def holds(self, url: str) -> bool:
-        return self._held.get(url, False)
+    def holds(self, key: str) -> bool:
+        return self._held.get(key, False)
 
-    def isBusyWith(self, url: str) -> bool:
-        return url in self._held
+    def isBusyWith(self, key: str) -> bool:
+        return key in self._held
 
-    def end(self, url: str) -> bool:
+    def end(self, key: str) -> bool:
         """Forget a lease. Returns whether the worker still held it."""
-        return self._held.pop(url, False)
+        return self._held.pop(key, False)
 
     def close(self, reason: Failure) -> None:
         """Fail every request from now on, since no lease will be renewed."""
@@ -77,7 +77,7 @@ class LeaseKeeper:
     async def request(self, collector: ICollector, visit: Visit) -> Page:
         if self._closure:
             self._closure.raiseException()
-        if visit.url not in self._held or visit.kind == "robots":
+        if visit.key not in self._held or visit.kind == "robots":
             while self._hasLapsed():
                 await self._whenRenewed.wait()
             return await settled(collector.collect(visit))
@@ -103,7 +103,7 @@ class LeaseKeeper:
         return bool(self._reactor.seconds() >= self._trustedUntil)
 
     def _isSureOf(self, visit: Visit) -> bool:
-        return self.holds(visit.url) and not self._hasLapsed()
+        return self.holds(visit.key) and not self._hasLapsed()
 
     def _check(self, visit: Visit, wasHungUp: bool = False) -> None:
         if wasHungUp or not self._isSureOf(visit):

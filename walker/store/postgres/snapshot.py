@@ -69,7 +69,7 @@ def _changesOf(connection: Connection, crawl: int) -> Iterator[Changes]:
         )
     for rows in batchesOf(connection, "queue", ["visit"], crawl, "place"):
         visits = [unpackVisit(text) for (text,) in rows]
-        yield Changes(queued=[(visit.url, hostOf(visit.url), QUEUED, *visitRow(visit)) for visit in visits])
+        yield Changes(queued=[(visit.key, hostOf(visit.url), QUEUED, *visitRow(visit)) for visit in visits])
     for rows in batchesOf(connection, "skips", ["url", "parent", "kind", "reason", "rule"], crawl):
         yield Changes(skips=rows)
     for rows in batchesOf(connection, "facts", ["fact"], crawl):

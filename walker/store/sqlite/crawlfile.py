@@ -117,7 +117,7 @@ class CrawlFile(Store):
         return batch
 
     async def follow(self, current: Visit, destination: Visit) -> bool:
-        isUnseen = await settled(self._window.unseen([destination.url], destination.depth))
+        isUnseen = await settled(self._window.unseen([destination.key], destination.depth))
         return bool(isUnseen) and self._window.follow(current, destination)
 
     def reserve(self, url: str) -> float:
@@ -127,16 +127,16 @@ class CrawlFile(Store):
         unchanged = self._conditional.unchanged.get(result.page) if self._conditional and result.page else None
         self._journal.changes.results.append((resultRow(result), unchanged or self._contents.of(result)))
         self._window.add(found)
-        self._window.schedule.finish(result.visit.url)
-        self._window.markDone(result.visit.url)
+        self._window.schedule.finish(result.visit.key)
+        self._window.markDone(result.visit.key)
         return self._journal.resultAdded()
 
     def giveBack(self, visit: Visit, delay: float) -> None:
         self._window.schedule.giveBack(visit, delay)
 
     def drop(self, visit: Visit) -> None:
-        self._window.schedule.drop(visit.url)
-        self._window.markDone(visit.url)
+        self._window.schedule.drop(visit.key)
+        self._window.markDone(visit.key)
 
     def setPace(self, host: str, pace: Pace) -> None:
         self._window.schedule.setPace(host, pace)
@@ -173,7 +173,7 @@ class CrawlFile(Store):
         behind = [output for output in self._outputs if not output.restore(progress.checkpoints.get(output.name))]
         last = None
         while behind and (results := await self._journal.ask(writer.resultsAfter, last, _REPLAYED_AT_ONCE)):
-            last = results[-1].visit.url
+            last = results[-1].visit.key
             for output in behind:
                 for result in results:
                     cast(IOutput, output).write(result)

@@ -2,8 +2,8 @@
 The part of a crawl file's queue that is in memory, which does not grow with the queue.
 
 The `Schedule` holds a window on each host's queue. `_backlog` has, for each host with more on disk, the
-shallowest depth there. A host is topped up before any lease that could reach past what the window holds at
-that depth, so the order and the levels are exactly those of a queue in memory.
+first rank there. A host is topped up before any lease that could reach past what the window holds of
+that rank, so the order and the levels are exactly those of a queue in memory.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from walker.model.settings import Settings
 from walker.model.urls import hostOf
 from walker.model.visit import Visit
 from walker.model.work import Batch
-from walker.policy.schedule import Schedule
+from walker.policy.schedule import LAST, Rank, Schedule
 from walker.store.base import STARTED, UNSEEN
 from walker.store.rows import visitRow
 from walker.store.sqlite.journal import Journal
@@ -24,6 +24,7 @@ from walker.store.sqlite.writer import IN_MEMORY, QUEUED, Progress, Writer
 WINDOW = 10_000
 REMEMBERED = 250_000
 _MOST_A_LOAD = 1000
+_MOST_AHEAD = 32
 
 
 class _Depths:
@@ -58,7 +59,9 @@ class Window:
         self._journal = journal
         self._writer = writer
         self._depths = _Depths(isComplete=not progress.known)
-        self._backlog = progress.backlog
+        self._backlog = {host: self.schedule.rankOf(*first) for host, first in progress.backlog.items()}
+        #: The steered visits that have been added since a load began, and may update what it brings.
+        self._addedMeanwhile: list[Visit] | None = None
         self._toTopUp = set(self._backlog)
         self._unfinishedAtStart = progress.known - progress.done
         self._done = 0
@@ -73,20 +76,24 @@ class Window:
 
     def add(self, visits: Sequence[Visit]) -> None:
         for visit in visits:
-            known = self._depths.get(visit.url)
-            if known is not None and known <= visit.depth:
+            known = self._depths.get(key := visit.key)
+            if known is not None and known <= visit.depth and (known == STARTED or not visit.isSteered):
                 continue
             host = hostOf(visit.url)
             # Otherwise only the disk can tell whether it is new.
             isSure = known is not None or self._depths.isComplete
+            depth = visit.depth if known is None else min(known, visit.depth)
             if isSure:
-                self._depths.set(visit.url, visit.depth)
-            if isSure and host not in self._backlog and self.schedule.queued < WINDOW:
+                self._depths.set(key, depth)
+            hasRoom = isSure and host not in self._backlog and self.schedule.queued < WINDOW
+            if hasRoom or self.schedule.isWaiting(key):
                 self.schedule.add(visit)
-                self._write(visit, host, IN_MEMORY, isNew=known is None)
-            else:
+                self._write(visit, host, IN_MEMORY, isNew=hasRoom and known is None)
+            elif not self.schedule.isStarted(key):
                 self._write(visit, host, QUEUED, isNew=known is None)
-                self._noteBacklog(host, visit.depth)
+                self._noteBacklog(host, self.schedule.rankOf(depth, visit.priority))
+                if self._addedMeanwhile is not None and visit.isSteered:
+                    self._addedMeanwhile.append(visit)
 
     async def lease(self, count: int) -> Batch:
         while hosts := [host for host in self._toTopUp if self._isLow(host)]:
@@ -101,47 +108,60 @@ class Window:
 
     def follow(self, current: Visit, destination: Visit) -> bool:
         """Lease a redirect's destination, which `unseen` has just returned."""
-        known = self._depths.get(destination.url)
-        isTaken = self.schedule.isStarted(destination.url) or (known is not None and known <= destination.depth)
+        known = self._depths.get(destination.key)
+        isTaken = self.schedule.isStarted(destination.key) or (known is not None and known <= destination.depth)
         if isTaken or not self.schedule.follow(current, destination):
             return False
         self._write(destination, hostOf(destination.url), IN_MEMORY, isNew=known is None)
         self._started(destination)
         return True
 
-    def markDone(self, url: str) -> None:
-        self._depths.set(url, STARTED)
-        self._journal.changes.done.append(url)
+    def markDone(self, key: str) -> None:
+        self._depths.set(key, STARTED)
+        self._journal.changes.done.append(key)
         self._done += 1
 
     def _started(self, visit: Visit) -> None:
-        self._depths.set(visit.url, STARTED)
+        self._depths.set(visit.key, STARTED)
         if self._backlog:
             self._toTopUp.add(hostOf(visit.url))
 
     def _write(self, visit: Visit, host: str, state: int, *, isNew: bool) -> None:
-        self._journal.changes.queued.append((visit.url, host, state, *visitRow(visit)))
+        self._journal.changes.queued.append((visit.key, host, state, *visitRow(visit)))
         self._journal.offeredURLs += isNew
 
-    def _noteBacklog(self, host: str, depth: int) -> None:
-        self._backlog[host] = min(depth, self._backlog.get(host, depth))
+    def _noteBacklog(self, host: str, rank: Rank) -> None:
+        self._backlog[host] = min(rank, self._backlog.get(host, rank))
         self._toTopUp.add(host)
 
     def _isLow(self, host: str) -> bool:
-        return host in self._backlog and self.schedule.waitingOn(host, self._backlog[host]) < self._perHost
+        return host in self._backlog and self._backlog[host] < self.schedule.rankAt(host, self._perHost)
 
     async def _topUp(self, hosts: list[str]) -> None:
-        count = max(self._perHost, min(_MOST_A_LOAD, WINDOW // len(self._backlog)))
+        schedule, share = self.schedule, max(self._perHost, min(_MOST_A_LOAD, WINDOW // len(self._backlog)))
+        # A host that has its share in memory gets only what ranks ahead of that, or priorities would load it all.
+        wanted = {
+            host: (share, LAST)
+            if schedule.rankAt(host, share) == LAST
+            else (_MOST_AHEAD, schedule.rankAt(host, self._perHost))
+            for host in hosts
+        }
         # What is added during the load goes to disk behind it, and lowers these again.
-        self._backlog.update(dict.fromkeys(hosts, UNSEEN))
-        for host, (visits, nextDepth) in (await self._journal.ask(self._writer.load, hosts, count)).items():
+        self._backlog.update(dict.fromkeys(hosts, LAST))
+        added: list[Visit] = []
+        self._addedMeanwhile = added
+        loaded = await self._journal.ask(self._writer.load, wanted, schedule.rankOf)
+        self._addedMeanwhile = None
+        for host, (visits, nextRank) in loaded.items():
             for visit in visits:
-                if self._depths.get(visit.url) != STARTED and not self.schedule.isStarted(visit.url):
-                    self.schedule.add(visit)
-            if nextDepth is not None:
-                self._noteBacklog(host, nextDepth)
-            elif self._backlog[host] == UNSEEN:
+                if self._depths.get(visit.key) != STARTED and not schedule.isStarted(visit.key):
+                    schedule.add(visit)
+            self._noteBacklog(host, nextRank)
+            if self._backlog[host] == LAST:
                 del self._backlog[host]
+        for visit in added:
+            if schedule.isWaiting(visit.key):
+                schedule.add(visit)
 
     async def _withoutStored(self, unseen: set[str], unknown: list[str], depth: int) -> set[str]:
         for url, stored in await self._journal.ask(self._writer.depthsOf, unknown):

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
 from walker.model.result import Result
 from walker.model.visit import Visit
+from walker.policy.schedule import LAST, Rank
 from walker.store.rows import RESULT_COLUMNS, VISIT_COLUMNS, Content, toJSON, visitFrom
 from walker.store.runs import IS_PAGE, Run
 from walker.store.sqlite.database import explained, openToWrite
@@ -21,10 +22,17 @@ QUEUED, IN_MEMORY, DONE = range(3)
 
 _ROWS_A_STATEMENT = 128
 _VISIT = ", ".join(VISIT_COLUMNS)
+# As `Visit.updatedBy` has it.
+_UPDATES = ", ".join(
+    f"{name} = CASE WHEN excluded.steering NOT NULL OR steering IS NULL THEN excluded.{name} ELSE {name} END"
+    for name in VISIT_COLUMNS[1:]
+)
 _ENQUEUE = f"""
     INSERT INTO frontier (url, host, state, {_VISIT}) VALUES {{}}
-    ON CONFLICT (url) DO UPDATE SET (state, {_VISIT}) = (excluded.state, excluded.{", excluded.".join(VISIT_COLUMNS)})
-    WHERE state < 2 AND depth > excluded.depth"""
+    ON CONFLICT (url) DO UPDATE SET state = excluded.state, depth = min(depth, excluded.depth), {_UPDATES}
+    WHERE state < 2 AND (depth > excluded.depth OR excluded.steering NOT NULL)"""
+# The queue's index and order, without and with a depth limit. See `Schedule.rankOf`.
+_ORDERS = {"frontier_by_priority": "priority DESC, depth", "frontier_by_depth": "depth, priority DESC"}
 # The first refusal is kept, unless a URL got as far as its turn and was refused then.
 _SKIP = """
     INSERT INTO skips VALUES {} ON CONFLICT DO UPDATE SET (parent, kind, reason, rule) =
@@ -37,7 +45,7 @@ _IN_LIST = "IN (SELECT value FROM json_each(?))"
 class Changes:
     """One batch of changes to a crawl file."""
 
-    #: url, host, state, and the values of `visitRow`.
+    #: key, host, state, and the values of `visitRow`.
     queued: list[tuple[Any, ...]] = field(default_factory=list)
     done: list[str] = field(default_factory=list)
     #: A `resultRow`, with its content or the id of the stored content that it shares.
@@ -57,8 +65,8 @@ class Progress:
     results: int
     known: int
     done: int
-    #: The shallowest depth that is queued on each host.
-    backlog: dict[str, int]
+    #: The depth and priority of the first visit that is queued on each host.
+    backlog: dict[str, tuple[int, float]]
     facts: dict[str, Any]
     checkpoints: dict[str, Any]
 
@@ -69,6 +77,7 @@ class Writer:
     def __init__(self, path: str) -> None:
         self._path = path
         self._run = 0
+        self._order = ""
         with explained(path, "open"):
             self._lock = WriterLock(path)
         try:
@@ -85,8 +94,10 @@ class Writer:
             run("BEGIN IMMEDIATE")
             current = resumed or startRun(self._database, wanted, keep)
             self._run = current.id
+            self._orderQueue(hasDepthLimit=wanted.settings["maxDepth"] is not None)
             run("UPDATE frontier SET state = 0 WHERE state = 1 AND state < 2")
-            backlog = dict(run("SELECT host, min(depth) FROM frontier WHERE state = 0 AND state < 2 GROUP BY host"))
+            hosts = run("SELECT DISTINCT host FROM frontier WHERE state = 0 AND state < 2").fetchall()
+            backlog = {host: run(self._firstOn("depth, priority"), [host, 1]).fetchone() for (host,) in hosts}
             if backlog:
                 run("UPDATE runs SET ending = NULL, ended_at = NULL WHERE id = ?", [self._run])
             run("COMMIT")
@@ -142,17 +153,23 @@ class Writer:
         finally:
             self._lock.release()
 
-    def load(self, hosts: Iterable[str], count: int) -> dict[str, tuple[list[Visit], int | None]]:
-        """For each host, its next `count` queued visits, and the depth of the one after them."""
+    def load(
+        self, wanted: Mapping[str, tuple[int, Rank]], rankOf: Callable[[int, float], Rank]
+    ) -> dict[str, tuple[list[Visit], Rank]]:
+        """For each host, at most so many queued visits that come before a rank, and the rank of the next one."""
         loaded, taken = {}, []
-        sql = f"""SELECT id, url, {_VISIT} FROM frontier
-                  WHERE state = 0 AND state < 2 AND host = ? ORDER BY depth, id LIMIT ?"""
+        columns = f"id, url, {_VISIT}"
+        # JSON would round a priority to 15 digits.
+        exact = columns.replace("priority", "CASE priority WHEN 0 THEN 0 ELSE json(quote(priority)) END")
         with explained(self._path, "write"):
-            for host in hosts:
-                rows = self._fetch(sql, [host, count + 1], f"id, url, {_VISIT}")
-                rows.sort(key=lambda row: (row[2], row[0]))
-                loaded[host] = ([visitFrom(*row[1:]) for row in rows[:count]], rows[count][2] if rows[count:] else None)
-                taken += [row[0] for row in rows[:count]]
+            for host, (count, before) in wanted.items():
+                rows = self._fetch(self._firstOn(columns), [host, count + 1], exact)
+                visits = [(number, visitFrom(*row)) for number, *row in rows]
+                ranked = sorted((rankOf(visit.depth, visit.priority), number, visit) for number, visit in visits)
+                first = [each for each in ranked[:count] if each[0] < before]
+                nextRank = ranked[len(first)][0] if len(ranked) > len(first) else LAST
+                loaded[host] = ([visit for _, _, visit in first], nextRank)
+                taken += [number for _, number, _ in first]
             self._beginTransaction()
             self._database.execute(f"UPDATE frontier SET state = 1 WHERE id {_IN_LIST}", [toJSON(taken)])
         return loaded
@@ -187,6 +204,17 @@ class Writer:
                    ORDER BY results.id LIMIT ?3"""
         with explained(self._path):
             return list(selectResults(self._database, where, [self._run, url, count]))
+
+    def _orderQueue(self, *, hasDepthLimit: bool) -> None:
+        unused, used = _ORDERS if hasDepthLimit else reversed(_ORDERS)
+        self._order, run = _ORDERS[used], self._database.execute
+        run(f"DROP INDEX IF EXISTS {unused}")
+        run(f"CREATE INDEX IF NOT EXISTS {used} ON frontier (state, host, {self._order}) WHERE state < 2")
+
+    def _firstOn(self, columns: str) -> str:
+        """The SQL that selects a host's first visits on disk. It takes the host and their number."""
+        where = "state = 0 AND state < 2 AND host = ?"
+        return f"SELECT {columns} FROM frontier WHERE {where} ORDER BY {self._order}, id LIMIT ?"
 
     def _insertResults(self, results: list[tuple[tuple[Any, ...], Content | int | None]]) -> None:
         contents, rows = [], []

@@ -20,7 +20,10 @@ BEGIN
     UPDATE walker.hosts AS h SET
         slots = least(c.per_host, CASE WHEN throttle_until > now THEN throttle_slots END),
         next_start = greatest(last_active + walker.gap(h, c, now), paused_until),
-        depth = (SELECT min(depth) FROM walker.queue WHERE host = h.key AND worker IS NULL AND due IS NULL),
+        (depth, priority) = (
+            SELECT min(depth), coalesce(min(priority), 0) FROM (
+                SELECT depth, priority FROM walker.queue WHERE host = h.key AND worker IS NULL AND due IS NULL
+                ORDER BY level, priority DESC, depth LIMIT 1) AS _),
         due = (SELECT min(due) FROM walker.queue WHERE host = h.key AND due IS NOT NULL)
     WHERE key = ANY (keys);
 END $$;

@@ -13,7 +13,7 @@ BEGIN
         SELECT key FROM walker.hosts
         WHERE crawl = c.id AND open < slots AND (depth IS NOT NULL OR due IS NOT NULL)
           AND next_start <= now AND (depth <= deepest OR due <= now) IS TRUE
-        ORDER BY open, depth, last_active LIMIT wanted FOR UPDATE SKIP LOCKED);
+        ORDER BY open, priority DESC, depth, last_active LIMIT wanted FOR UPDATE SKIP LOCKED);
     IF ready = '{}' THEN
         RETURN '[]';
     END IF;
@@ -29,23 +29,23 @@ BEGIN
     WITH candidates AS (
         -- The host with the fewest open goes first, so that slow ones cannot take every slot.
         SELECT q.*, h.last_active,
-               h.open + row_number() OVER (PARTITION BY h.key ORDER BY q.due, q.depth, q.place) AS load
+               h.open + row_number() OVER (PARTITION BY h.key ORDER BY q.due, q.priority DESC, q.depth, q.place) AS load
         FROM walker.hosts AS h,
         LATERAL (SELECT CASE WHEN walker.gap(h, c, now) > 0 THEN 1
                              ELSE least(slots - open, greatest(1, wanted - cardinality(ready) + 1)) END AS free) AS _,
-        LATERAL ((SELECT key, depth, due, place FROM walker.queue
+        LATERAL ((SELECT key, priority, depth, due, place FROM walker.queue
                   WHERE host = h.key AND due <= now AND (coalesce(kept_for, me.id) = me.id OR due < now - me.lease_time)
                   ORDER BY due, place LIMIT free)
                  UNION ALL
-                 (SELECT key, depth, due, place FROM walker.queue
-                  WHERE host = h.key AND worker IS NULL AND due IS NULL AND depth <= deepest
-                  ORDER BY depth, place LIMIT free)
+                 (SELECT key, priority, depth, due, place FROM walker.queue
+                  WHERE host = h.key AND worker IS NULL AND due IS NULL AND level <= deepest
+                  ORDER BY level, priority DESC, depth, place LIMIT free)
                  LIMIT free) AS q
         WHERE h.key = ANY (ready)
     ), chosen AS (
         SELECT * FROM (
             SELECT *, row_number() OVER turns AS turn, count(*) FILTER (WHERE due IS NULL) OVER turns AS fresh
-            FROM candidates WINDOW turns AS (ORDER BY load, depth, last_active, place)) AS _
+            FROM candidates WINDOW turns AS (ORDER BY load, priority DESC, depth, last_active, place)) AS _
         WHERE due IS NOT NULL OR fresh <= room ORDER BY turn LIMIT wanted
     ), leased AS (
         UPDATE walker.queue AS q
@@ -139,8 +139,8 @@ BEGIN
     DELETE FROM walker.queue WHERE key = goal.key;
     was_queued := FOUND;
     INSERT INTO walker.seen VALUES (goal.key, c.id) ON CONFLICT DO NOTHING;
-    INSERT INTO walker.queue (key, host, crawl, depth, visit, worker, has_slot)
-    VALUES (goal.key, goal.host, c.id, goal.depth, goal.visit, me.id, true);
+    INSERT INTO walker.queue (key, host, crawl, depth, priority, visit, worker, has_slot)
+    VALUES (goal.key, goal.host, c.id, goal.depth, coalesce(goal.priority, 0), goal.visit, me.id, true);
     UPDATE walker.hosts SET open = open + 1 WHERE key = goal.host;
     PERFORM walker.update_hosts(c, ARRAY[source.host, goal.host]);
     UPDATE walker.crawls SET queued = queued - was_queued::integer, leased = leased + 1, started = started + 1

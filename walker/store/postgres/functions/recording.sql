@@ -8,28 +8,47 @@ BEGIN
             FROM walker.seen WHERE key = wanted);
 END $$;
 
--- Returns how many were new. One that is still fresh, and deeper, moves up.
+-- Returns how many were new. One that is still fresh is updated as Visit.updatedBy has it.
 CREATE FUNCTION walker.enqueue(me walker.workers, offers jsonb, sources uuid[]) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
+    by_level integer := (SELECT (max_depth IS NOT NULL)::integer FROM walker.crawls WHERE id = me.crawl);
     added bigint;
 BEGIN
     WITH offered AS (
-        SELECT DISTINCT ON (key) *
-        FROM ROWS FROM (jsonb_to_recordset(offers) AS (key uuid, host uuid, depth integer, visit text, source uuid))
-             WITH ORDINALITY
+        -- Of several with one key, the last that is steered counts, or else the first of the shallowest.
+        SELECT DISTINCT ON (key) key, host, min(depth) OVER (PARTITION BY key) AS least_depth, depth, visit, ordinality,
+               coalesce(priority, 0) AS priority, is_steered IS TRUE AS is_steered
+        FROM ROWS FROM (jsonb_to_recordset(offers) AS (
+            key uuid, host uuid, depth integer, priority float8, is_steered boolean, visit text, source uuid
+        )) WITH ORDINALITY AS o
         WHERE source IS NULL OR source = ANY (sources)
-        ORDER BY key, depth, ordinality
+        ORDER BY key, CASE WHEN o.is_steered THEN -ordinality END, depth, ordinality
     ), unseen AS (
         INSERT INTO walker.seen SELECT key, me.crawl FROM offered ON CONFLICT DO NOTHING RETURNING key
     ), queued AS (
-        INSERT INTO walker.queue (key, host, crawl, depth, visit)
-        SELECT key, host, me.crawl, depth, visit FROM offered
-        WHERE key IN (SELECT key FROM unseen) OR walker.depth_of(key) > depth ORDER BY ordinality
-        ON CONFLICT (key) DO UPDATE SET (depth, visit, place) = (excluded.depth, excluded.visit, excluded.place)
+        INSERT INTO walker.queue AS q (key, host, crawl, level, depth, priority, is_steered, visit)
+        SELECT key, host, me.crawl, least_depth * by_level, least_depth, priority, is_steered,
+               CASE WHEN depth = least_depth THEN visit ELSE walker.at_depth(visit, least_depth) END
+        FROM offered
+        WHERE key IN (SELECT key FROM unseen) OR walker.depth_of(key) > CASE WHEN is_steered THEN -1 ELSE depth END
+        ORDER BY ordinality
+        ON CONFLICT (key) DO UPDATE SET
+            level = least(q.level, excluded.level),
+            depth = least(q.depth, excluded.depth),
+            priority = CASE WHEN q.is_steered > excluded.is_steered THEN q.priority ELSE excluded.priority END,
+            is_steered = q.is_steered OR excluded.is_steered,
+            visit = walker.at_depth(CASE WHEN q.is_steered > excluded.is_steered THEN q.visit ELSE excluded.visit END,
+                                    least(q.depth, excluded.depth)),
+            place = CASE WHEN q.depth <= excluded.depth THEN q.place ELSE excluded.place END
     )
     SELECT count(*) INTO added FROM unseen;
     RETURN added;
 END $$;
+
+-- A packed visit with another depth, which is its second value.
+CREATE FUNCTION walker.at_depth(visit text, depth integer) RETURNS text LANGUAGE sql IMMUTABLE AS $$
+    SELECT jsonb_set(visit::jsonb, '{1}', to_jsonb(depth))::text
+$$;
 
 -- The first refusal is kept, unless a URL got as far as its turn and was refused then.
 CREATE FUNCTION walker.skip(me walker.workers, skips jsonb) RETURNS void LANGUAGE plpgsql AS $$
