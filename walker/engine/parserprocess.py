@@ -80,7 +80,7 @@ class _FoundElsewhere(Links):
 
     def _make(self, index: int) -> Link:
         kind, rel, text = self._outlines[index]
-        return Link.lazily(self.urls[index], kind, rel, text, lambda: self._rows[index])
+        return Link.lazily(self.urls[index], kind, lambda: self._rows[index], rel, text)
 
     @lazy
     def _rows(self) -> list[LinkRow]:

@@ -60,8 +60,10 @@ class Link(_Unfinished):
         return Link, self.asRow()
 
     @classmethod
-    def lazily(cls, url: str, kind: str, rel: str, text: str | None, describe: Callable[[], LinkRow]) -> Link:
-        """A link whose other fields are worked out if they are asked for, as `text` is if it is None."""
+    def lazily(
+        cls, url: str, kind: str, describe: Callable[[], LinkRow], rel: str | None = None, text: str | None = None
+    ) -> Link:
+        """A link whose other fields are worked out if they are asked for, as `rel` and `text` are if None."""
         link = object.__new__(cls)
         link.url, link.kind, link.rel, link._describe = url, kind, rel, describe  # type: ignore[attr-defined]
         if text is not None:

@@ -81,7 +81,8 @@ class _InMarkup(Links):
 
     def _make(self, index: int) -> Link:
         reference, url = self._references[index], self.urls[index]
-        return Link.lazily(url, *_outlineOf(reference, url), lambda: self._describe([reference], [url])[0])
+        kind, rel, text = _outlineOf(reference, url)
+        return Link.lazily(url, kind, lambda: self._describe([reference], [url])[0], rel, text)
 
     def _describe(self, references: list[Reference], resolved: list[str]) -> list[LinkRow]:
         lines = self._lines.ofAll([reference[2] for reference in references])
