@@ -32,8 +32,8 @@ _NAMES = re.compile(
     re.VERBOSE,
 )
 _UNDISPLAYED = re.compile(r"display\s*:\s*none")
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # in Chinese and Japanese, each character counts as a word
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}][^\s{_UNSPACED}]*")
+UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # in Chinese and Japanese, each character counts as a word
+_WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}][^\s{UNSPACED}]*")
 #: What a character in a link counts for, beside one of plain text.
 _LINK_WEIGHT = 0.25
 #: Text shorter than this, in characters, may be a caption or a notice rather than prose.
@@ -51,6 +51,16 @@ class MainContent:
         #: The element that holds it all, if the page has a tree, and the elements in that which are no part of it.
         self.root = root
         self.without = frozenset(without)
+
+    @property
+    def isMarked(self) -> bool:
+        """Whether the page's own markup says where its content is."""
+        return self.root is not None and (self.root.tag in ("main", "article") or self.root.get("role") == "main")
+
+    def elements(self, *tags: str) -> Iterator[Element]:
+        """Those of its elements that have one of the `tags`."""
+        left = {inner for outer in self.without for inner in outer.iter(*tags)}
+        return (element for element in (() if self.root is None else self.root.iter(*tags)) if element not in left)
 
     @lazy
     def blocks(self) -> list[str]:

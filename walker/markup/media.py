@@ -40,3 +40,8 @@ def sniffType(body: bytes) -> str | None:
 
 def isText(mediaType: str | None) -> bool:
     return mediaType is not None and (mediaType.startswith("text/") or mediaType.endswith(_TEXT_ENDINGS))
+
+
+def isData(mediaType: str | None) -> bool:
+    """Whether it is JSON or XML, such as a feed, and neither a page nor a picture."""
+    return mediaType is not None and mediaType.endswith(("xml", "json")) and mediaType not in (*HTML, SVG)

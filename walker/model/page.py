@@ -164,6 +164,13 @@ class Page:
         return MainContent(lines, [number for number in filled if number not in navigation] or filled)
 
     @lazy
+    def markdown(self) -> str:
+        """The main content as Markdown, with absolute links."""
+        from walker.markup.markdown import markdownOf
+
+        return markdownOf(self.content, lambda reference: urls.join(self._base, reference))
+
+    @lazy
     def meta(self) -> Meta:
         """Its description, canonical URL, language, translations, robots directives, h1, Open Graph and JSON-LD."""
         return metaOf(self.url, self._base, self.headers, self.document)

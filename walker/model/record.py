@@ -58,8 +58,8 @@ def _extra(field: str, page: Page) -> dict[str, Any]:
         return {"links": [dict(zip(_LINK_FIELDS, row, strict=True)) for row in Links.of(page.links).rows()]}
     if field == "headers":
         return {"headers": dict(page.headers)}
-    if field == "text":
-        return {"text": page.text}
+    if field in ("text", "markdown", "meta"):
+        return {field: getattr(page, field)}
     if page.body and not media.isText(page.contentType):
         return {"body_base64": b64encode(page.body).decode()}
     return {"body": page.source}

@@ -12,7 +12,7 @@ from walker.model.result import Result
 from walker.outputs.appending import AppendingOutput
 from walker.outputs.text import csvLine, jsonLine
 
-FIELDS = ("links", "headers", "text", "body")
+FIELDS = ("links", "headers", "text", "markdown", "meta", "body")
 
 
 class _Table(AppendingOutput):
@@ -29,7 +29,7 @@ class JSONLinesOutput(_Table):
     """
     An output of JSON Lines.
 
-    Writes to `path`, or to standard output for ``-``. `fields` adds links, headers, text or body.
+    Writes to `path`, or to standard output for ``-``. `fields` adds links, headers, text, markdown, meta or body.
     """
 
     def encode(self, result: Result) -> bytes:
