@@ -64,3 +64,25 @@ def test_legacyEncoding():
 def test_lineNumbersOnGitHub():
     url = "https://github.com/a/b/blob/main/c.py"
     assert verdicts(checked({"/": anchors(url + "#L3-L9", url + "#no"), url: PAGE})) == {url + "#no": "dead-anchor"}
+
+
+@pytest.mark.parametrize("home", [HOME, AWAY])
+def test_anchorBehindAPageThatRedirects(home):
+    stub = '<meta http-equiv=refresh content="0; url={}"><p id=own>'
+    links = anchors(*(f"{home}old#{each}" for each in ("install", "own", "no")), home + "aimed#any")
+    pages = {"old": stub.format("older"), "older": stub.format("new"), "aimed": stub.format("new#old"), "new": PAGE}
+    (dead,) = checked({"/": links} | {home + name: page for name, page in pages.items()}).findings
+    assert (dead.target, dead.detail) == (home + "old#no", f"{home}new has no anchor #no")
+
+
+@pytest.mark.parametrize("url", [HOME + "p", AWAY + "p"])
+def test_redirectToADeadFragmentIsFoundThoughTheLinkHasNone(url):
+    pages = {"/bad": Answer.redirect(url + "#no", 302), "/good": Answer.redirect(url + "#old", 302), url: PAGE * 200}
+    report = checked({"/": anchors("bad", "good")} | pages)
+    assert verdicts(report) == {"/bad#no": "dead-anchor"}
+    assert [referrer.raw for referrer in report.findings[0].referrers] == ["bad"]
+
+
+def test_parametersAreNoAnchor():
+    report = checked({"/": anchors(AWAY + "#t=90", AWAY + "#map=12/1.5/2&layers=C", AWAY + "#t"), AWAY: PAGE})
+    assert verdicts(report) == {AWAY + "#t": "dead-anchor"}

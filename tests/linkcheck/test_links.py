@@ -5,13 +5,14 @@ from itertools import pairwise
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from twisted.internet import error as netError
 from twisted.logger import capturedLogs
 from zope.interface import implementer
 
 from tests.linkcheck.support import AWAY, GONE, checked, finding, inTurn, methods, short, typed, verdicts
 from tests.support.crawling import HOME
 from tests.support.servers import anchors
-from walker.errors import DownloadError
+from walker.errors import ConnectionRefused, DownloadError
 from walker.interfaces import ILinkFilter
 from walker.testing import Answer
 
@@ -19,6 +20,13 @@ from walker.testing import Answer
 def failing(error, detail):
     def fail(visit):
         raise DownloadError(error, detail)
+
+    return fail
+
+
+def raising(error):
+    def fail(visit):
+        raise error
 
     return fail
 
@@ -59,6 +67,10 @@ def test_oneFindingHasEveryReferrerEvenOfIdenticalPages():
         *((Answer(error=error), "broken") for error in ("dns", "tls")),
         *((Answer(error=error), "unreachable") for error in ("timeout", "protocol", "truncated")),
         (failing("connect", "the connection was refused"), "broken"),
+        (raising(ConnectionRefused("connect", "no")), "broken"),
+        (raising(netError.ConnectionRefusedError()), "broken"),
+        (raising(ConnectionRefusedError()), "broken"),
+        (Answer(error="connect"), "unreachable"),
         (failing("connect", "the proxy cannot be reached: the connection was refused"), "unreachable"),
         (Answer(status=503, headers={"cf-mitigated": "challenge"}), "blocked"),
         (Answer("<title>Just a moment...</title>", 503), "blocked"),
@@ -106,21 +118,40 @@ def test_redirectIsReportedWhereItIsLinked():
 def test_externalLinksAreAskedOnceAndNeverCrawled():
     links = anchors(AWAY + "a", AWAY + "b#x", AWAY + "b#y", AWAY + "b", "next")
     report = checked({"/": links, "/next": links, AWAY + "a": anchors("on"), AWAY + "b": "<a id=x href=on><img src=i>"})
-    assert [(visit.request.method, visit.url) for _, visit in report.web.log if AWAY in visit.url] == [
-        ("GET", AWAY + "robots.txt"),
-        ("HEAD", AWAY + "a"),
-        ("GET", AWAY + "b"),
+    assert sorted(visit.url for _, visit in report.web.log if AWAY in visit.url) == [
+        AWAY + name for name in ("a", "b", "robots.txt")
     ]
     assert verdicts(report) == {AWAY + "b#y": "dead-anchor"}
 
 
-@pytest.mark.parametrize(
-    "head", [Answer(status=405), GONE, Answer(status=500), Answer(after=1e6), Answer(error="protocol")]
-)
-def test_getDecidesWhereHeadFails(head):
-    report = checked({"/": anchors(AWAY), AWAY: lambda visit: head if visit.request.method == "HEAD" else "fine"})
-    assert (report.findings, methods(report.web, AWAY)) == ([], ["HEAD", "GET"])
+PDF = typed("%PDF", "application/pdf")
+HEAD_LIES = [Answer(status=405), GONE, Answer(status=500), Answer(after=1e6), Answer(error="protocol")]
+
+
+@pytest.mark.parametrize("name", ["a.pdf", "page"])
+@pytest.mark.parametrize("head", [*HEAD_LIES, Answer.redirect("oops", 302), Answer.redirect("/"), Answer.redirect("")])
+def test_getDecidesWhereHeadFails(name, head):
+    url = AWAY + name
+    report = checked({"/": anchors(url), url: lambda visit: head if visit.request.method == "HEAD" else PDF})
+    assert (report.findings, methods(report.web, url)) == ([], ["HEAD", "GET"] if "." in name else ["GET"])
     assert report.web.clock.seconds() < 11
+
+
+@pytest.mark.parametrize("markup", ["<a href={}page>", "<a href={}a.pdf>", "<img src={}a>"])
+def test_headThatSaysYesToEverythingIsNotBelieved(markup):
+    report = checked({"/": markup.format(AWAY), "*": lambda visit: "" if visit.request.method == "HEAD" else GONE})
+    assert [each.verdict for each in report.findings] == ["broken"]
+
+
+def test_headIsEnoughForAFileThatIsThere():
+    assert methods(checked({"/": anchors(AWAY + "a.pdf"), AWAY + "a.pdf": PDF}).web, AWAY + "a.pdf") == ["HEAD"]
+
+
+def test_everyLinkToAHostThatRefusesConnectionsIsBroken():
+    refuse = raising(ConnectionRefused("connect", "no"))
+    report = checked({"/": anchors(*(f"{AWAY}{number}" for number in range(40))), "*": refuse})
+    assert [each.verdict for each in report.findings] == ["broken"] * 40
+    assert len(report.web.requested) < 120
 
 
 def test_delayHoldsThroughout():
@@ -131,7 +162,7 @@ def test_delayHoldsThroughout():
 
 def test_hostThatAsksForALongPauseIsLeftAlone():
     report = checked({"/": anchors(AWAY), AWAY: Answer(status=429, headers={"Retry-After": "3600"})})
-    assert (verdicts(report), methods(report.web, AWAY)) == ({AWAY: "blocked"}, ["HEAD"])
+    assert (verdicts(report), methods(report.web, AWAY)) == ({AWAY: "blocked"}, ["GET"])
 
 
 def test_pageThatComesBackAtTheEndIsCheckedWithAllBehindIt():
@@ -195,7 +226,7 @@ def test_aboveThePrefixIsExternalButItsAssetsAreNot():
     pages = {"/d/": anchors("/up") + "<link rel=stylesheet href=/s.css>", "/up": anchors("gone")}
     report = checked(pages | {"/s.css": typed("a{b:url(i)}", "text/css")}, HOME + "d/", settings={"scope": "prefix"})
     assert verdicts(report) == {"/i": "broken"}
-    assert methods(report.web, "/up") == ["HEAD"]
+    assert HOME + "gone" not in report.web.requested
 
 
 def test_guessedSitemapIsNoFindingButItsEntriesAre():

@@ -91,7 +91,7 @@ def test_aPauseThatOneRoundWasAskedForHoldsInTheNext(seconds):
     busy = Answer(status=429, headers={"Retry-After": str(seconds)})
     home = f"<link rel=stylesheet href=a.css><a href={AWAY}busy>"
     pages = {"/": home, "/a.css": typed(f"p {{ background: url({AWAY}b.png) }}", "text/css"), AWAY + "busy": busy}
-    report = checked(pages | {AWAY + "b.png": ""}, settings={"retries": 0})
+    report = checked(pages | {AWAY + "b.png": typed("", "image/png")}, settings={"retries": 0})
     times = [at for at, visit in report.web.log if visit.url == AWAY + "b.png"]
     assert [at >= seconds for at in times] == ([True] if seconds < MAX_RETRY_AFTER else [])
     assert verdicts(report).get(AWAY + "b.png") == (None if times else "blocked")

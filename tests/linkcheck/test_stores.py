@@ -1,5 +1,8 @@
 """Checks of crawl files, and checks that keep one."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 from twisted.internet.defer import CancelledError
 
@@ -7,9 +10,8 @@ from tests.linkcheck.support import AWAY, GONE, checked, finding, methods, typed
 from tests.support.crawling import HOME, walk, webOf
 from tests.support.servers import anchors
 from walker import CrawlFile, StoredCrawl, diff
-from walker.config.checking import check, makeCheckingSender
-from walker.config.plan import Plan
-from walker.errors import UsageError
+from walker.config.checking import Check, check
+from walker.errors import ConnectionRefused, UsageError
 from walker.linkcheck import readFindings
 from walker.linkcheck.reporting import readFailing
 from walker.model.record import timestamp
@@ -17,7 +19,8 @@ from walker.testing import Answer
 from walker.testing.web import resultOf
 
 DAY = 86400
-SITE = {"/": anchors("a#no", "gone", AWAY + "gone", AWAY) + "<img src=i.png>", "/a": "", "/i.png": "", AWAY: ""}
+PNG = typed("", "image/png")
+SITE = {"/": anchors("a#no", "gone", AWAY + "gone", AWAY) + "<img src=i.png>", "/a": "", "/i.png": PNG, AWAY: ""}
 FAULTS = {"/gone": "broken", AWAY + "gone": "broken", "/a#no": "dead-anchor"}
 
 
@@ -32,7 +35,7 @@ def test_crawlFileNeedsOnlyWhatTheCrawlLeft():
     assert (unchecked.complete, unchecked.unchecked) == (False, {"not requested yet": 3})
     report = checked(SITE, "site.db")
     assert verdicts(report) == FAULTS and report.complete
-    assert set(report.web.requested) == {HOME + "i.png", AWAY, AWAY + "gone"}
+    assert set(report.web.requested) == {HOME + "i.png", HOME + "gone", AWAY, AWAY + "gone"}
     assert readFindings("site.db") == report
     assert urlsIn("site.db") == before
     walk(SITE, frontier=CrawlFile("site.db", refresh=True))
@@ -45,9 +48,27 @@ def test_crawlFileCheckedAgainAsksAgain():
     assert AWAY + "gone" not in verdicts(checked(SITE | {AWAY + "gone": "back"}, "site.db"))
 
 
+def test_crawlFilesFailuresAreTriedAgain():
+    walk({"/": anchors("down", "gone"), "/down": Answer(status=500)}, frontier=CrawlFile("site.db"))
+    assert verdicts(checked({"*": Answer(error="timeout")}, "site.db")) == {"/down": "broken", "/gone": "broken"}
+    assert verdicts(checked({"/down": anchors("lost")}, "site.db")) == {"/gone": "broken", "/lost": "broken"}
+
+
+def test_storedAnswersKeepTheirCauseAndOldOnesGetTheirs():
+    def refuse(visit):
+        raise ConnectionRefused("connect", "the connection was refused")
+
+    checked({"/": anchors(AWAY), AWAY: refuse}, store="site.db")
+    with closing(sqlite3.connect("site.db", isolation_level=None)) as database:
+        causes = database.execute("SELECT json_extract(answer, '$.cause') FROM check_answers WHERE url = ?", [AWAY])
+        assert causes.fetchall() == [("ConnectionRefused",)]
+        database.execute("UPDATE check_answers SET answer = json_remove(answer, '$.cause')")
+    assert verdicts(readFindings("site.db")) == {AWAY: "broken"}
+
+
 def test_crawlsOwnFiltersHold():
     walk(SITE, frontier=CrawlFile("site.db"), exclude="away")
-    assert checked(SITE, "site.db").web.requested == [HOME + "i.png"]
+    assert checked(SITE, "site.db").web.requested == [HOME + "i.png", HOME + "gone"]
 
 
 def test_unfinishedCrawlFileIsPartialAndCanGoOn():
@@ -61,7 +82,7 @@ def test_storeOfACheckHoldsAPlainCrawlAndAllTheAnswers():
     live = checked(SITE, store="site.db")
     assert urlsIn("site.db") == [HOME, HOME + "a", HOME + "gone"]
     again = checked({}, "site.db")
-    assert (again, again.web.log) == (live, [])
+    assert (again, sorted(again.web.requested)) == (live, [AWAY + "gone", HOME + "gone"])
     assert AWAY + "gone" not in verdicts(checked({}, "site.db", external=False))
 
 
@@ -149,12 +170,12 @@ def test_checkThatIsStoppedGoesOnWhereItWas():
     assert not readFindings("site.db").complete
     report = checked(web, store="site.db")
     assert verdicts(report) == FAULTS and report.complete
-    assert (methods(web, "/"), methods(web, "/i.png"), methods(web, AWAY)) == (["GET"], ["HEAD"], ["HEAD"] * 2)
+    assert (methods(web, "/"), methods(web, "/i.png"), methods(web, AWAY)) == (["GET"], ["HEAD"], ["GET"] * 2)
 
 
 def test_checkingSenderCanBePausedAndKeepsItsOptions():
     web = webOf(SITE | {"/i.png": lambda visit: sender.pause() or GONE})
-    sender = makeCheckingSender(Plan([HOME], {"store": "site.db", "ignore": ["#no"]}), web.clock, collector=web)
+    sender = Check([HOME], {"store": "site.db", "ignore": ["#no"]}).makeSender(web.clock, collector=web)
     running = sender.run()
     web.clock.pump([0.1] * 200)
     assert methods(web, "/i.png") == ["HEAD"]

@@ -97,3 +97,90 @@ def test_otherSiteIsProbedOnlyOnSuspicion():
     )
     assert verdicts(report) == {AWAY + "old": "soft-404"}
     assert [url for url in report.web.requested if "calm" in url] == ["http://calm.test/a"]
+
+
+def wiki(missing):
+    """It names its pages in the query, and shows the reader's trail and the page's name on each."""
+
+    def answer(visit):
+        if "/wiki" not in visit.url:
+            return Answer(status=404)
+        name = visit.url.partition("=")[2] or "start"
+        trail.append(name)
+        content = f"<h1>On {name}s</h1><p>All about {name}s" if name in ("start", "kettle", "pan", "pot") else missing
+        return f"<title>{name} [Wiki]</title><nav>{' '.join(trail[-2:])}</nav><main>{content}</main>"
+
+    trail = []
+    return {"/": anchors(*(f"wiki?id={name}" for name in ("kettle", "pan", "pot", "wok"))), "*": answer}
+
+
+@pytest.mark.parametrize("store", [None, "site.db"])
+@pytest.mark.parametrize("missing", ["<h1>This topic does not exist yet</h1>", "<h1>Tätä sivua ei ole</h1>"])
+def test_soft404WhoseNameIsInTheQuery(missing, store):
+    report = checked(wiki(missing), store=store)
+    assert verdicts(report) == {"/wiki?id=wok": "soft-404"}
+
+
+def test_valueThatIsTheDefaultIsNoSoft404():
+    def shop(visit):
+        order = {"price": "pan kettle", "age": "kettle wok"}.get(visit.url.partition("=")[2], "kettle pan pot")
+        return f"<title>Shop</title><p>{order}" if "/shop" in visit.url else Answer(status=404)
+
+    assert checked({"/": anchors("shop?sort=name", "shop?sort=price", "shop?sort=age"), "*": shop}).findings == []
+
+
+@pytest.mark.parametrize(
+    "raw", ["mailto:", "mailto:me", "mailto:me@", "mailto:a@b..org", "mailto://a@b.org", "tel:", "tel:call us", "tel:+"]
+)
+def test_malformedAddressIsBroken(raw):
+    assert [each.verdict for each in checked({"/": anchors(raw)}).findings] == ["broken"]
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        *("mailto:?subject=Look", "mailto:a@b.org,%20c+d@é.fr?cc=x", "MAILTO:root@localhost", "mailto:A%20<a%40b.org>"),
+        *(
+            "tel:+1-201-555-0123",
+            "tel:(020) 7946 0000",
+            "tel:7042;phone-context=a.org",
+            "tel:1-800-FLOWERS",
+            "tel:*21%23",
+        ),
+    ],
+)
+def test_wellFormedAddress(raw):
+    assert suspicion(raw) is None
+
+
+def test_pageInPlaceOfAnImageOrAScript():
+    home = "<img src=album><a href=album>x</a><script src=app></script><img src=mislabelled><svg><use href=app#i />"
+    report = checked({"/": home, "/album": "<title>Album</title>", "/app": "<p>Sign in", "/mislabelled": "GIF89a"})
+    assert verdicts(report) == {"/album": "suspicious", "/app": "suspicious"}
+    assert [len(each.referrers) for each in report.findings] == [1, 1]
+
+
+def test_linkForMachinesIsReportedOnlyIfItIsMissing():
+    head = f"<link rel=shortlink href={AWAY}1><link rel=pingback href={AWAY}rpc><link rel=webmention href={AWAY}gone>"
+    pages = {AWAY + "1": Answer.redirect(HOME), AWAY + "rpc": Answer(status=405)}
+    assert verdicts(checked({"/": head} | pages)) == {AWAY + "gone": "broken"}
+    assert len(finding(checked({"/": head + anchors(AWAY + "1")} | pages), AWAY + "1").referrers) == 1
+
+
+def test_emailLinkThatAScriptDecodes():
+    assert checked({"/": anchors("/cdn-cgi/l/email-protection#5a3b", "/cdn-cgi/l/email-protection")}).findings == []
+
+
+def test_lazyImagesAreChecked():
+    home = """<img src="data:," data-src=a.png data-srcset="b.png 2x"><picture><source data-srcset=c.png></picture>
+              <img data-src="{{ photo }}.png"><img data-src=holder.js/300x200><img data-lazy=true>"""
+    assert list(verdicts(checked({"/": home}))) == ["/a.png", "/b.png", "/c.png"]
+
+
+def test_trapIsOnlySampled():
+    def calendar(visit):
+        return anchors(f"/day/{int(visit.url.rpartition('/')[2]) + 1}") if "/day/" in visit.url else Answer(status=404)
+
+    report = checked({"/": anchors("day/1"), "*": calendar})
+    assert (report.complete, report.isSample, report.unchecked) == (False, True, {})
+    assert list(report.sampled) == ["in what looks like a crawler trap"]

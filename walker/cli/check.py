@@ -69,7 +69,7 @@ def main(arguments: Sequence[str]) -> int:
         return INTERRUPTED
     if status == COULD_NOT_FINISH and not (report.complete or check.isOfStoredCrawl):
         return COULD_NOT_FINISH
-    return HAS_FINDINGS if report.failures else DONE if report.complete else COULD_NOT_FINISH
+    return HAS_FINDINGS if report.failures else DONE if report.complete or report.isSample else COULD_NOT_FINISH
 
 
 def _failingVerdicts(options: OptionValues) -> frozenset[str]:

@@ -6,11 +6,13 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
+from twisted.internet import error as netError
+
 from walker._util.jsontext import JSON
 from walker._util.waiting import AWAITABLE
 from walker.engine.parts import Parts
 from walker.engine.throttle import Ticket
-from walker.errors import DownloadError, HostDown, HostPaused, SiteIsDown
+from walker.errors import ConnectionRefused, DownloadError, HostDown, HostPaused, SiteIsDown
 from walker.interfaces import IStore
 from walker.model import urls
 from walker.model.page import Page
@@ -168,6 +170,8 @@ class Downloader:
             page.visit, page.depth, page.parent = visit, visit.depth, visit.parent
         except DownloadError:
             raise
+        except (ConnectionRefusedError, netError.ConnectionRefusedError) as error:
+            raise ConnectionRefused("connect", "the connection was refused") from error
         except Exception as error:
             self._parts.dispatch.blame("the collector", visit.url)
             raise DownloadError("protocol", f"the collector raised {type(error).__name__}: {error}") from error

@@ -8,15 +8,17 @@ from urllib.parse import unquote
 
 from walker.model import urls
 
+# A route, or parameters such as #t=90.
+_FOR_A_SCRIPT = re.compile(r"[!/?]|[\w.-]+=")
 _GITHUB_PREFIX = "user-content-"
 # GitHub's scripts act on these, and the page has no element for them.
 _GITHUB_SCRIPTED = re.compile(r"L\d+(?:C\d+)?(?:-L\d+(?:C\d+)?)?|readme(?:-ov-file)?|(?:issuecomment|diff|event)-.+")
 
 
 def anchorIn(fragment: str) -> str | None:
-    """The part of a fragment that must be in the page; None if there is none, or it is a script's route."""
+    """The part of a fragment that must be in the page; None if there is none, or it is meant for a script."""
     anchor = fragment.partition(":~:")[0]
-    isJudged = anchor and not anchor.startswith(("!", "/")) and unquote(anchor).lower() != "top"
+    isJudged = anchor and not _FOR_A_SCRIPT.match(anchor) and unquote(anchor).lower() != "top"
     return anchor if isJudged else None
 
 

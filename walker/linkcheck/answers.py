@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 from walker.errors import DownloadError
+from walker.linkcheck.references import References
 from walker.markup import media
-from walker.model.link import Links
 from walker.model.page import Page
 from walker.model.record import timestamp
 from walker.policy.health import retryAfter
-from walker.store.rows import StoredLinks, toJSON
+from walker.store.rows import causeOf, toJSON
 
 _CHALLENGE_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated", "sg-captcha")
 _CHALLENGE_TITLE = re.compile(
@@ -41,12 +41,22 @@ class Answer:
     #: Whether the body was read. If the crawl read it, the next three are left in the crawl file.
     isRead: bool = False
     anchors: Sequence[str] = ()
+    #: The main content.
     text: str | None = None
-    #: The links and the invalid links, as a store keeps them.
+    #: The links, the invalid links and the profile, as a store keeps them.
     storedLinks: Sequence[str] = ()
     isLastTry: bool = False
     #: As `DownloadError.cause`.
     cause: str | None = None
+    #: Whether the body is HTML, as well as being called so.
+    isMarkup: bool = False
+    #: Where the page sends its reader with a refresh.
+    refresh: str | None = None
+    #: The text of its h1 elements, where that is known and the URL has a query.
+    heading: str | None = None
+
+    def __post_init__(self) -> None:
+        self.cause = self.cause or _causeOf(self.error, self.detail)
 
     @classmethod
     def of(cls, url: str, page: Page | None, error: DownloadError | None, now: float) -> Answer:
@@ -57,11 +67,14 @@ class Answer:
             answer.status = 200 if page.status == 304 else page.status
             answer.location, answer.title = page.location, page.title
             answer.isHTML = page.contentType in media.HTML
+            isMarkup = page.title is not None or media.sniffType(page.body) in media.HTML
+            answer.isMarkup = answer.isHTML and isMarkup
             answer.isChallenge = any(name in page.headers for name in _CHALLENGE_HEADERS) or bool(
                 _CHALLENGE_TITLE.fullmatch(page.title or "")
             )
         if error:
-            answer.error, answer.detail, answer.cause = error.error, error.detail, error.cause
+            answer.error, answer.detail = error.error, error.detail
+            answer.cause = error.cause or _causeOf(error.error, error.detail)
             answer.quietUntil = now + wait if (wait := retryAfter(error.page, now)) else 0.0
         return answer
 
@@ -75,8 +88,8 @@ class Answer:
         )
 
     @property
-    def links(self) -> Links:
-        return StoredLinks(*self.storedLinks) if self.storedLinks else Links.of(())
+    def links(self) -> References:
+        return References(*self.storedLinks)
 
     @property
     def hasFailed(self) -> bool:
@@ -86,3 +99,8 @@ class Answer:
     def isPage(self) -> bool:
         """Whether it is HTML that arrived, or would if it were asked for."""
         return self.isHTML and self.error is None and self.status in range(200, 300) and not self.isChallenge
+
+
+def _causeOf(error: str | None, detail: str | None) -> str | None:
+    """For an error with no class of its own, as in format 1 or from a collector that raises `DownloadError` itself."""
+    return causeOf(None, detail) if error else None

@@ -65,7 +65,8 @@ class Checker:
             graph = self._graph or LinkGraph(stored)
             findings = Judge(graph, stored).findings() if self._findings is None else self._findings
             report = reportOf(graph, stored, findings, [pattern.pattern for pattern in self._ignore])
-        report.complete &= self._findings is not None and (self._isLive or graph.run.finished)
+        if self._findings is None or not (self._isLive or graph.run.finished):
+            report.complete = report.isSample = False
         report.folder = self._folder
         return report
 

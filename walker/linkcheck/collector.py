@@ -11,7 +11,9 @@ from zope.interface import implementer
 from walker._util.waiting import Timer, settled
 from walker.errors import DownloadError
 from walker.interfaces import ICollector, ISender
+from walker.markup import media
 from walker.model import urls
+from walker.model.link import ASSET_KINDS
 from walker.model.page import Page
 from walker.model.visit import Request, Visit
 
@@ -33,7 +35,7 @@ class FollowUpRequest(Request):
 @implementer(ICollector)
 class CheckingCollector:
     """
-    For the crawl, it hangs up on what can hold no links. For a follow-up, it sends HEAD where no body is needed.
+    For the crawl, it hangs up on what can hold no links. For a follow-up, it reads only what the verdict needs.
 
     With `keepsText` it hangs up only on what is named like a binary file, since plain text can be searched.
     """
@@ -56,14 +58,17 @@ class CheckingCollector:
         return await self._ask(visit, request)
 
     def _mayBeText(self, url: str) -> bool:
-        return self._keepsText and (mimetypes.guess_type(urls.pathOf(url))[0] or "text/").startswith("text/")
+        return self._keepsText and (_typeByName(url) or "text/").startswith("text/")
 
     async def _status(self, visit: Visit) -> Page:
-        """Many servers get HEAD wrong, so only its good news counts, and no retry uses it."""
+        """Applications get HEAD wrong in every way, so it is believed only where it says that a file is there."""
+        isFile = visit.purpose in ASSET_KINDS or _typeByName(visit.url) not in (None, *media.HTML)
         isFirstTry = not visit.failures and urls.hostOf(visit.url) not in self._hostsThatHang
-        page = await self._head(visit) if isFirstTry else None
-        page = page or await self._ask(visit, replace(visit.request, firstBytes=_FIRST_BYTES, render=False))
-        page.isPartial = True
+        if isFile and isFirstTry and (page := await self._head(visit)):
+            page.isPartial = True
+            return page
+        page = await self._ask(visit, replace(visit.request, firstBytes=_FIRST_BYTES, render=False))
+        page.isPartial |= len(page.body) >= _FIRST_BYTES or not page.isHTML
         return page
 
     async def _head(self, visit: Visit) -> Page | None:
@@ -88,7 +93,12 @@ class CheckingCollector:
             patience.set(None)
         # The host has asked for a pause, so a GET would tell no more.
         isToldToWait = page.status in (429, 503) and "retry-after" in page.headers
-        return page if page.status < 300 or page.location or isToldToWait else None
+        isThere = page.status < 300 and page.contentType not in (None, *media.HTML)
+        return page if isThere or isToldToWait else None
 
     async def _ask(self, visit: Visit, request: Request) -> Page:
         return await settled(self._collector.collect(replace(visit, request=request)))
+
+
+def _typeByName(url: str) -> str | None:
+    return mimetypes.guess_type(urls.pathOf(url))[0]

@@ -75,6 +75,10 @@ class Findings:
     known: int = 0
     #: Where the pages came from, if not from a server.
     folder: Folder | None = field(default=None, repr=False, compare=False)
+    #: How many URLs were left out as more of what was checked, by the reason.
+    sampled: dict[str, int] = field(default_factory=dict)
+    #: Whether it would be complete but for a trap, which it could only sample.
+    isSample: bool = False
 
     @property
     def failures(self) -> list[Finding]:
@@ -89,5 +93,6 @@ class Findings:
             "findings": [finding.asJSON() for finding in self.findings],
             "checked": self.checked,
             "unchecked": self.unchecked,
+            "sampled": self.sampled,
             "known": self.known,
         }

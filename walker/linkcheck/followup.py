@@ -13,7 +13,7 @@ from walker.interfaces import ISender
 from walker.linkcheck.answers import Answer
 from walker.linkcheck.collector import FollowUpRequest
 from walker.linkcheck.filters import FollowUpFilters
-from walker.linkcheck.graph import LinkGraph
+from walker.linkcheck.graph import LinkGraph, refreshAmong
 from walker.linkcheck.planner import Round
 from walker.linkcheck.storage import AnswerLog
 from walker.linkcheck.verdicts import MISSING
@@ -134,18 +134,22 @@ class FollowUp:
         answer = Answer.of(page.url, page, None, self._sender.reactor.seconds())
         if page.status < 300 and not page.isPartial:
             answer.isRead, answer.digest, answer.anchors = True, page.digest, sorted(page.anchors)
-            answer.text = page.text if _isAmong(page.visit, self._round.forText) else None
+            if _isAmong(page.visit, self._round.forText):
+                answer.text, answer.heading = page.content.text, " ".join(page.meta["h1"])
+            if page.isHTML and not isSource:
+                answer.refresh = refreshAmong(self._parser.parse(page))
             if isSource:
                 page.links = self._parser.parse(page)
                 content = contentOf(page, withText=False)
-                answer.storedLinks = content.links, content.invalid_links
+                answer.storedLinks = content.links, content.invalid_links, ""
         return answer
 
     async def _keep(self, answer: Answer) -> None:
         answer.isLastTry = self._round.isLastTry
         earlier = self._graph.answer(answer.url)
-        # A URL that was missing stays missing, if its host now only fails to say.
-        if earlier and earlier.status in MISSING and answer.hasFailed and answer.status not in MISSING:
+        # A URL that failed stays as it was, if its host now only fails to say.
+        saysLess = earlier and (earlier.status in MISSING or (earlier.status and not answer.status))
+        if earlier and earlier.hasFailed and saysLess and answer.hasFailed and answer.status not in MISSING:
             answer = replace(earlier, isLastTry=answer.isLastTry, quietUntil=answer.quietUntil)
         # One that was fine, and is asked again only for its body, stays fine.
         if earlier is None or earlier.hasFailed or not answer.hasFailed:

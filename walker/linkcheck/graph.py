@@ -7,14 +7,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from walker.errors import StoreError
+from walker._util.jsontext import pack, unpack
+from walker.errors import ConnectionRefused, HostDown, StoreError, classOf
 from walker.linkcheck import storage
 from walker.linkcheck.answers import Answer
+from walker.linkcheck.references import References
 from walker.linkcheck.suspicion import Suspicion, suspicionOf
 from walker.model import urls
 from walker.model.link import ASSET_KINDS, Link, Links, Refusal
+from walker.parsing.profile import NO_ALT
 from walker.policy.scope import Scope
-from walker.store.rows import StoredLinks
 from walker.store.runs import IS_PAGE
 from walker.store.sqlite.reader import StoredCrawl
 
@@ -23,6 +25,7 @@ FOLDER_FACT = "check folder"
 NOT_REACHED = Refusal("the check ended before their turn", "limit")
 
 _MOST_LABELS = 4
+_MOST_REFRESHES = 5
 _CONTENTS = "FROM results JOIN contents ON contents.id = content WHERE run = ?"
 
 
@@ -37,6 +40,10 @@ class Inlinks:
     fragments: set[str] = field(default_factory=set)
     #: The text and the rel of a few of the links, for the filters, if the crawl did not request it.
     labels: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def isForReaders(self) -> bool:
+        return not ASSET_KINDS.issuperset(self.kinds)
 
 
 class RedirectChain(NamedTuple):
@@ -79,13 +86,16 @@ class LinkGraph:
         self.suspicions: dict[tuple[str, str], Suspicion] = {}
         self.invalid: set[str] = set()
         self._depths: dict[str, int] = {}
-        self._sitemaps: list[tuple[str, Links]] = []
+        self._sitemaps: list[tuple[str, References]] = []
+        self._refusingHosts: set[str] = set()
+        #: Whether any page has a flaw in its markup, or an empty link.
+        self.hasFlaws = False
         self._readAnswers(stored)
         self._originsCrawled = {urls.originOf(url) for url, answer in self.crawled.items() if answer.status}
         for page, links in self.links(stored):
             self._noteLinks(page, links)
         for answer in storage.readAnswers(stored, onlyWithCrawl=afresh):
-            self.add(answer)
+            self.add(replace(answer, isLastTry=False) if afresh else answer)
 
     def isOwn(self, url: str, kind: str = "link") -> bool:
         """Whether it is part of the site. Above a folder's address nothing is, not even an asset."""
@@ -105,6 +115,15 @@ class LinkGraph:
         isOutOfReach = answer.error in ("connect", "dns") and answer.url not in self.crawled
         return isOutOfReach and urls.originOf(answer.url) in self._originsCrawled
 
+    def isMarkup(self, url: str) -> bool:
+        answer = self.chainOf(url).answer
+        return answer is not None and answer.isPage and answer.isMarkup
+
+    def withCause(self, answer: Answer) -> Answer:
+        """A URL that was not requested, since its host refused the connections before it, shares their cause."""
+        isRefused = classOf(answer.cause) is HostDown and urls.hostOf(answer.url) in self._refusingHosts
+        return replace(answer, cause=ConnectionRefused.__name__) if isRefused else answer
+
     def quietHosts(self, now: float) -> dict[str, float]:
         """The time until which each host that has asked for a pause is still to be left alone."""
         answers = (each for each in (*self.crawled.values(), *self.followedUp.values()) if each.quietUntil > now)
@@ -113,7 +132,10 @@ class LinkGraph:
 
     def add(self, answer: Answer) -> None:
         self.followedUp[answer.url] = answer
+        self._noteRefusal(answer)
         self._noteLinks(answer.url, answer.links)
+        if answer.refresh:
+            self.inlinks.setdefault(answer.refresh.partition("#")[0], Inlinks(answer.url, 0, ("link",)))
 
     def chainOf(self, url: str) -> RedirectChain:
         hops: dict[str, Answer] = {}
@@ -127,18 +149,35 @@ class LinkGraph:
             fragment = named if hashMark else fragment
         return RedirectChain(list(hops.values()), url, answer, fragment)
 
-    def links(self, stored: StoredCrawl) -> Iterator[tuple[str, Links]]:
+    def chainsOf(self, url: str) -> list[RedirectChain]:
+        """`chainOf`, and then that of each page's refresh, which is how a static host redirects."""
+        chains = [self.chainOf(url)]
+        while len(chains) <= _MOST_REFRESHES and (answer := chains[-1].answer) and answer.refresh:
+            onward, hashMark, fragment = answer.refresh.partition("#")
+            if onward == answer.url:
+                break
+            chain = self.chainOf(onward)
+            chains.append(chain._replace(fragment=fragment) if hashMark and chain.fragment is None else chain)
+        return chains
+
+    def links(self, stored: StoredCrawl) -> Iterator[tuple[str, References]]:
         """Each of the site's documents, with its links."""
-        for url, *kept in stored.query(f"SELECT url, links, invalid_links {_CONTENTS} AND {IS_PAGE}", [self.run.id]):
+        sql = f"SELECT url, links, invalid_links, profile {_CONTENTS} AND {IS_PAGE}"
+        for url, *kept in stored.query(sql, [self.run.id]):
             try:
-                links = StoredLinks(*kept)
+                links = References(*kept)
             except (ValueError, TypeError) as error:
                 raise StoreError(f"{stored.path} is damaged: {error}") from None
             yield url, links
         yield from self._sitemaps
         yield from ((url, answer.links) for url, answer in self.followedUp.items())
 
-    def _noteLinks(self, page: str, links: Links) -> None:
+    def _noteRefusal(self, answer: Answer) -> None:
+        if classOf(answer.cause) is ConnectionRefused:
+            self._refusingHosts.add(urls.hostOf(answer.url))
+
+    def _noteLinks(self, page: str, links: References) -> None:
+        self.hasFlaws |= any(kind != NO_ALT for kind, _, _ in links.flaws)
         depth = 1 + (self._depths[page] if page in self._depths else self.inlinks.get(page, Inlinks(None, 0)).depth)
         for url, fragment, kind, raw, text, rel, _ in links.rows():
             inlinks = self.inlinks.get(url) or self.inlinks.setdefault(url, Inlinks(page, depth))
@@ -151,22 +190,30 @@ class LinkGraph:
             # A script or a stylesheet has no use for an anchor, and an image's is not in HTML.
             if fragment and kind not in ASSET_KINDS:
                 inlinks.fragments.add(sys.intern(fragment))
-            if suspicion := suspicionOf(raw, url, kind, page):
+            if rel == "refresh" and (answer := self.answer(page)):
+                answer.refresh = refreshAmong(links)
+            if not raw or raw.isspace():
+                self.hasFlaws = True
+            elif suspicion := suspicionOf(raw, url, kind, page):
                 self.suspicions[page, raw] = suspicion._replace(url=url)
         self.invalid.update(link.raw for link in links.invalid)
 
     def _readAnswers(self, stored: StoredCrawl) -> None:
         digests = dict(stored.query(f"SELECT url, digest {_CONTENTS}", [self.run.id]))
+        sql = f"SELECT url, profile {_CONTENTS} AND url LIKE '%?%' AND profile NOT NULL"
+        headings = {url: " ".join(unpack(profile).get("h1", ())) for url, profile in stored.query(sql, [self.run.id])}
         for result in stored.results(content=False):
             visit = result.visit
             answer = self.crawled[visit.url] = Answer.of(visit.url, result.page, result.error, result.startedAt)
-            answer.digest = digests.get(visit.url)
+            answer.digest, answer.heading = digests.get(visit.url), headings.get(visit.url)
+            self._noteRefusal(answer)
             answer.isRead = answer.digest is not None
             self._depths[visit.url] = visit.depth
             # robots.txt has no record to hold its links. /sitemap.xml may be a mere guess, and so no link.
             isNamed = visit.kind == "sitemap" and urls.pathOf(visit.url) != "/sitemap.xml"
             if isNamed and visit.parent and visit.parent.endswith("/robots.txt"):
-                self._sitemaps.append((visit.parent, Links.of([Link(visit.url, kind="sitemap", raw=visit.url)])))
+                link = Link(visit.url, kind="sitemap", raw=visit.url)
+                self._sitemaps.append((visit.parent, References(pack([link.asRow()]))))
 
     def _skipsIn(self, stored: StoredCrawl) -> Iterator[tuple[str, Refusal]]:
         wasWithAssets = self.run.settings.get("assets")
@@ -174,3 +221,9 @@ class LinkGraph:
             if skip.reason != "scope" and (wasWithAssets or skip.kind not in ASSET_KINDS):
                 yield skip.url, Refusal(skip.rule, skip.reason)
         yield from ((url, NOT_REACHED) for (url,) in stored.query("SELECT url FROM frontier WHERE state < 2"))
+
+
+def refreshAmong(links: Links) -> str | None:
+    """The address, with its fragment, to which a page's refresh leads."""
+    refreshes = (links[index] for index, (_, rel, _) in enumerate(links.outlines()) if rel == "refresh")
+    return next((f"{link.url}#{link.fragment}" if link.fragment else link.url for link in refreshes), None)

@@ -10,7 +10,7 @@ from walker.linkcheck import storage
 from walker.linkcheck.anchors import deadAmong
 from walker.linkcheck.answers import Answer
 from walker.linkcheck.findings import Finding
-from walker.linkcheck.graph import LinkGraph, RedirectChain
+from walker.linkcheck.graph import Inlinks, LinkGraph, RedirectChain
 from walker.linkcheck.soft404 import Lookalikes
 from walker.linkcheck.suggestions import MOST_SUGGESTIONS, nearest
 from walker.linkcheck.verdicts import inWords, verdictOn
@@ -25,7 +25,7 @@ class Judge:
     def __init__(self, graph: LinkGraph, stored: StoredCrawl) -> None:
         self._graph = graph
         self._stored = stored
-        self._lookalikes = Lookalikes(graph)
+        self._lookalikes = Lookalikes(graph, lambda answer: answer.text or storedText(stored, answer.url))
         self._earlierFaults = storage.readFaults(stored)
         self._deadAnchors = 0
 
@@ -34,7 +34,7 @@ class Judge:
             chain = self._graph.chainOf(url)
             fault = self._ofTarget(url, chain)
             # A fragment on a page that is missing is one fault, not two.
-            found = [fault] if fault else [*self._ofMove(url, chain), *self._ofFragments(url, inlinks.fragments, chain)]
+            found = [fault] if fault else [*self._ofMove(url, chain), *self._ofFragments(url, inlinks)]
             for finding in found:
                 finding.final = chain.url if chain.hops and not chain.isLoop else None
                 if finding.verdict != "moved":
@@ -50,11 +50,11 @@ class Judge:
             verdict, detail = "blocked", refusal.rule if named else f"robots.txt forbids it ({refusal.rule})"
         elif self._graph.isOutage(answer):
             verdict, detail = "unreachable", f"the site could not be reached: {answer.detail}"
-        elif judged := verdictOn(answer):
+        elif judged := verdictOn(self._graph.withCause(answer)):
             verdict, detail = judged
             if chain.isLoop:
                 return Finding(verdict, url, None, (chain.hops or [answer])[0].status, detail)
-        elif self._lookalikes.isSoft404(url, self._textOf):
+        elif self._lookalikes.isSoft404(url):
             verdict, detail = "soft-404", "a URL that cannot exist gets the same answer"
         else:
             return None
@@ -68,19 +68,27 @@ class Judge:
             onward = f", and for now to {chain.url}" if len(permanent) < len(chain.hops) else ""
             yield Finding("moved", url, None, status, f"{inWords(status)} to {address}{onward}", address)
 
-    def _ofFragments(self, url: str, fragments: set[str], chain: RedirectChain) -> Iterator[Finding]:
-        answer = chain.answer
-        if not (fragments and answer and answer.isPage and answer.isRead):
+    def _ofFragments(self, url: str, inlinks: Inlinks) -> Iterator[Finding]:
+        """A page that sends its reader on may hand the fragment on too, so an anchor on any of the pages will do."""
+        chains = self._graph.chainsOf(url)
+        imposed, end = chains[0].fragment, chains[-1]
+        pages = [chain.answer for chain in chains if chain.answer and chain.answer.isPage and chain.answer.isRead]
+        wanted = inlinks.fragments if imposed is None else {imposed}
+        if not (wanted and inlinks.isForReaders) or len(pages) < len(chains):
             return
-        isCrawled = answer is self._graph.crawled.get(answer.url)
-        anchors = self._anchorsIn(self._graph.run, answer.url) if isCrawled else frozenset(answer.anchors)
-        imposed = chain.fragment
-        for dead in sorted(deadAmong(fragments if imposed is None else [imposed], anchors, answer.url)):
+        if any(chain.fragment is not None for chain in chains[1:]):
+            return  # the refresh is a link, and is judged as one
+        anchors = frozenset().union(*map(self._anchorsOf, pages))
+        for dead in sorted(deadAmong(wanted, anchors, end.url)):
             self._deadAnchors += 1
             near = nearest(dead, anchors, 0.6) if self._deadAnchors <= MOST_SUGGESTIONS else None
-            detail = f"{chain.url if chain.hops else 'the page'} has no anchor #{dead}"
-            for fragment in [dead] if imposed is None else fragments:
-                yield Finding("dead-anchor", url, fragment, answer.status, detail, near and f"#{near}")
+            detail = f"{'the page' if end.url == url else end.url} has no anchor #{dead}"
+            for fragment in [dead] if imposed is None else sorted({*inlinks.fragments, dead}):
+                yield Finding("dead-anchor", url, fragment, pages[-1].status, detail, near and f"#{near}")
+
+    def _anchorsOf(self, answer: Answer) -> frozenset[str]:
+        isCrawled = answer is self._graph.crawled.get(answer.url)
+        return self._anchorsIn(self._graph.run, answer.url) if isCrawled else frozenset(answer.anchors)
 
     def _since(self, finding: Finding, chain: RedirectChain) -> str:
         """The runs that the file keeps are looked at first, and the last check remembers those before them."""
@@ -104,9 +112,8 @@ class Judge:
         rows = self._stored.query(_CONTENT.format("anchors"), [run.id, url])
         return frozenset(anchor for (anchors,) in rows for anchor in json.loads(anchors))
 
-    def _textOf(self, answer: Answer) -> str:
-        return answer.text or storedText(self._stored, self._graph.run, answer.url)
 
-
-def storedText(stored: StoredCrawl, run: Run, url: str) -> str:
-    return "".join(text for (text,) in stored.query(_CONTENT.format("text"), [run.id, url]))
+def storedText(stored: StoredCrawl, url: str) -> str:
+    """A page's main content, if the crawl has kept its source."""
+    result = stored.result(url)
+    return result.page.content.text if result and result.page and result.page.storedSource else ""

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from walker.linkcheck.anchors import anchorIn
 from walker.linkcheck.graph import FOLDER_FACT, Inlinks, LinkGraph
 from walker.linkcheck.judging import storedText
-from walker.linkcheck.soft404 import Lookalikes, probesFor
+from walker.linkcheck.soft404 import probesFor, toCompare
 from walker.model import urls
 from walker.model.visit import Visit
 from walker.store.sqlite.reader import StoredCrawl
@@ -31,8 +31,8 @@ class Planner:
     """
     Each round's answers may call for another: a stylesheet imports, or a page that failed comes back.
 
-    It ends, since no URL is asked for twice for one reason. Unless the crawl `isLive`, its own failures
-    stand, and no URL is probed without a reason.
+    It ends, since no URL is asked for twice for one reason. Unless the crawl `isLive`, no URL is
+    probed beside the targets.
     """
 
     def __init__(self, graph: LinkGraph, path: str, *, isLive: bool) -> None:
@@ -77,11 +77,11 @@ class Planner:
         return self._forText(needed)
 
     def _lookalikes(self) -> Round:
-        untold = [answer.url for answer in Lookalikes(self._graph).toCompare() if answer.text is None]
+        untold = [answer.url for answer in toCompare(self._graph) if answer.text is None]
         if not untold:
             return Round()
         with StoredCrawl(self._path) as stored:
-            return self._forText(url for url in untold if not storedText(stored, self._graph.run, url))
+            return self._forText(url for url in untold if not storedText(stored, url))
 
     def _lastTries(self, now: float) -> Round:
         graph, failed = self._graph, []
@@ -90,15 +90,17 @@ class Planner:
             answer = graph.answer(visit.url)
             if answer is None or not answer.hasFailed or answer.isLastTry or answer.error == "redirect-loop":
                 continue
-            if (self._isLive or visit.url not in graph.crawled) and urls.hostOf(visit.url) not in quiet:
+            if urls.hostOf(visit.url) not in quiet:
                 failed.append(visit)
         return Round(self._once("last try", failed), self._forAnchors(), isLastTry=True)
 
     def _forAnchors(self) -> set[str]:
-        graph = self._graph
-        return {
-            graph.chainOf(url).url for url, inlinks in graph.inlinks.items() if any(map(anchorIn, inlinks.fragments))
-        }
+        wanted: set[str] = set()
+        for url, inlinks in self._graph.inlinks.items():
+            chains = self._graph.chainsOf(url)
+            if inlinks.isForReaders and any(map(anchorIn, (*inlinks.fragments, chains[0].fragment or ""))):
+                wanted.update(chain.url for chain in chains)
+        return wanted
 
     def _forText(self, addresses: Iterable[str]) -> Round:
         visits = self._once("text", (Visit(url, kind="link") for url in addresses))

@@ -5,21 +5,23 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from walker.errors import HostDown, HostPaused, classOf
 from walker.linkcheck.access import isAllNofollow, sentToSignIn
 from walker.linkcheck.findings import VERDICTS, Finding, Referrer
+from walker.linkcheck.flaws import flawsIn
 from walker.linkcheck.graph import FOLDER_FACT, LinkGraph
 from walker.linkcheck.judging import Judge
+from walker.linkcheck.references import isForMachines
 from walker.linkcheck.report import Report
 from walker.linkcheck.storage import Target
 from walker.linkcheck.suggestions import MOST_SUGGESTIONS, Neighbours
 from walker.linkcheck.suspicion import Suspicion, suspicionInSpelling
 from walker.linkcheck.undecided import undecidedAmong
-from walker.linkcheck.verdicts import verdictOn
+from walker.linkcheck.verdicts import MISSING, verdictOn
 from walker.model import urls
-from walker.model.link import ASSET_KINDS
+from walker.model.link import ASSET_KINDS, Link
 from walker.policy.filters import firstMatch
 from walker.reports.history import cutShortIn
 from walker.store.sqlite.reader import StoredCrawl
@@ -28,7 +30,15 @@ from walker.store.sqlite.reader import StoredCrawl
 IGNORE_FACT = "check ignore"
 
 _SIGNED_OUT = "pages that redirect to the sign-in page"
-_BY_REASON = {"robots": "robots.txt", "action": "links that seem to change something; see --allow-action"}
+_BY_REASON = {
+    "robots": "robots.txt",
+    "action": "links that seem to change something; see --allow-action",
+    "loop": "in what looks like a crawler trap",
+    "variant": "other views of content that was checked, and links for machines",
+}
+_NEVER_HTML = frozenset({"image", "script", "stylesheet"})
+# Cloudflare puts this in place of each e-mail link, and its script puts the address back.
+_FOR_A_SCRIPT = re.compile(r"^[^?#]*/cdn-cgi/l/email-protection(?:#|$)")
 _RANKS = {verdict: rank for rank, verdict in enumerate(VERDICTS)}
 
 
@@ -58,16 +68,19 @@ def _reportAsStored(graph: LinkGraph, stored: StoredCrawl) -> Report:
 def reportOf(graph: LinkGraph, stored: StoredCrawl, judged: Iterable[Finding], ignore: Sequence[str]) -> Report:
     findings = {(finding.url, finding.fragment or ""): finding for finding in judged}
     _addSuspicions(findings, graph)
+    _addPagesAsAssets(findings, graph)
     _addReferrers(findings, graph, stored)
     targets = set(graph.run.targets)
-    patterns = [re.compile(pattern) for pattern in ignore]
+    patterns = [*map(re.compile, ignore), _FOR_A_SCRIPT]
     shown = [
         finding
-        for finding in findings.values()
+        for finding in (*findings.values(), *flawsIn(graph, stored))
         if (finding.referrers or (finding.url in targets and finding.verdict != "moved"))
         and not any(firstMatch(patterns, each) for each in (finding.url, finding.target, finding.final or finding.url))
     ]
-    shown.sort(key=lambda finding: (_RANKS[finding.verdict], finding.url, finding.fragment or ""))
+    shown.sort(key=lambda finding: (_RANKS[finding.verdict], finding.url, finding.fragment or "", finding.detail))
+    for finding in shown:
+        finding.referrers.sort(key=lambda referrer: (referrer.page, referrer.line or 0, referrer.raw, referrer.text))
     _addSuggestions(shown, graph)
     hasPage = any(not (answer.hasFailed or answer.location) for answer in map(graph.answer, graph.crawled) if answer)
     starts = [graph.facts[FOLDER_FACT]] if FOLDER_FACT in graph.facts else graph.run.targets
@@ -84,7 +97,7 @@ def _addSuspicions(findings: dict[Target, Finding], graph: LinkGraph) -> None:
     firsts: dict[str, Suspicion] = {}
     for suspicion in [*invalid, *(graph.suspicions[key] for key in sorted(graph.suspicions))]:
         firsts.setdefault(suspicion.url, suspicion)
-    for url, (complaint, suggestion, _) in firsts.items():
+    for url, (complaint, suggestion, _, isCertain) in firsts.items():
         finding = findings.get((url, ""))
         if finding and _RANKS[finding.verdict] < _RANKS["suspicious"]:
             finding.detail += f"; {complaint}"
@@ -94,7 +107,18 @@ def _addSuspicions(findings: dict[Target, Finding], graph: LinkGraph) -> None:
         else:
             answer = graph.chainOf(url).answer
             detail = f"{complaint}; {finding.detail}" if finding else complaint
-            findings[url, ""] = Finding("suspicious", url, None, answer.status if answer else None, detail, suggestion)
+            verdict = "broken" if isCertain else "suspicious"
+            findings[url, ""] = Finding(verdict, url, None, answer.status if answer else None, detail, suggestion)
+
+
+def _addPagesAsAssets(findings: dict[Target, Finding], graph: LinkGraph) -> None:
+    for url, inlinks in graph.inlinks.items():
+        kinds = sorted(_NEVER_HTML.intersection(inlinks.kinds))
+        earlier = findings.get((url, ""))
+        if kinds and graph.isMarkup(url) and (earlier is None or earlier.verdict == "moved"):
+            chain, detail = graph.chainOf(url), f"it is an HTML page, and no {' or '.join(kinds)}"
+            status, final = chain.answer.status if chain.answer else None, chain.url if chain.hops else None
+            findings[url, ""] = Finding("suspicious", url, None, status, detail, final=final)
 
 
 def _addReferrers(findings: dict[Target, Finding], graph: LinkGraph, stored: StoredCrawl) -> None:
@@ -105,13 +129,22 @@ def _addReferrers(findings: dict[Target, Finding], graph: LinkGraph, stored: Sto
         if page in phantoms:
             continue
         for link in [*links.invalid, *(links[index] for index, url in enumerate(links.urls) if url in faulty)]:
-            referrer, whole = Referrer(page, link.line, link.raw, link.text), findings.get((link.url, ""))
-            if whole and (whole.verdict != "suspicious" or (page, link.raw) in graph.suspicions):
-                whole.referrers.append(referrer)
-            if link.fragment and link.kind not in ASSET_KINDS and (part := findings.get((link.url, link.fragment))):
-                part.referrers.append(referrer)
-    for finding in findings.values():
-        finding.referrers.sort(key=lambda referrer: (referrer.page, referrer.line or 0, referrer.raw, referrer.text))
+            for finding in _findingsAbout(link, page, findings, graph):
+                finding.referrers.append(Referrer(page, link.line, link.raw, link.text))
+
+
+def _findingsAbout(link: Link, page: str, findings: dict[Target, Finding], graph: LinkGraph) -> Iterator[Finding]:
+    """A link is judged by what it is for, so a finding need not concern every link to its URL."""
+    whole = findings.get((link.url, ""))
+    if whole and whole.verdict == "suspicious":
+        # With a fragment, an image is part of an SVG that may well be inside a page.
+        isPageAsAsset = link.kind in _NEVER_HTML and not link.fragment and graph.isMarkup(link.url)
+        yield from [whole] if isPageAsAsset or (page, link.raw) in graph.suspicions else ()
+    elif whole and (not isForMachines(link) or (whole.verdict == "broken" and whole.status in (None, *MISSING))):
+        yield whole
+    fragment = link.fragment or graph.chainOf(link.url).fragment
+    if fragment and link.kind not in ASSET_KINDS and (part := findings.get((link.url, fragment))):
+        yield part
 
 
 def _addSuggestions(findings: list[Finding], graph: LinkGraph) -> None:
@@ -127,6 +160,7 @@ def _addSuggestions(findings: list[Finding], graph: LinkGraph) -> None:
 def _count(report: Report, graph: LinkGraph, unchecked: Counter[str]) -> None:
     """`unchecked` starts with the pages that answered, but did not show what they hold."""
     report.complete &= not unchecked
+    sampled: Counter[str] = Counter()
     for chain in map(graph.chainOf, graph.inlinks):
         refusal = graph.refusal(chain.url)
         if chain.answer:
@@ -142,6 +176,10 @@ def _count(report: Report, graph: LinkGraph, unchecked: Counter[str]) -> None:
         elif refusal is None or refusal.reason == "limit" or refusal.isFault:
             unchecked["not requested yet" if refusal is None else refusal.rule] += 1
             report.complete = False
+        elif refusal.reason in ("loop", "variant"):
+            sampled[_BY_REASON[refusal.reason]] += 1
         else:
             unchecked[_BY_REASON.get(refusal.reason, refusal.rule)] += 1
-    report.unchecked = dict(sorted(unchecked.items()))
+    report.unchecked, report.sampled = dict(sorted(unchecked.items())), dict(sorted(sampled.items()))
+    if report.complete and _BY_REASON["loop"] in sampled:
+        report.complete, report.isSample = False, True

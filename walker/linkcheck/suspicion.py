@@ -6,6 +6,7 @@ import re
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from walker.model import urls
 from walker.model.link import ASSET_KINDS
@@ -21,6 +22,10 @@ _BAD_SEPARATOR = re.compile(
     r"(?P<rest>[^/].*)",
     re.IGNORECASE,
 )
+_MAILBOX = r"""(?:[^<>@,;]*<)?(?:"[^"]*"|[^\s<>@,;:"/]+)@(?:\[[^]]+]|[\w-]+(?:\.[\w-]+)*)>?"""
+_RECIPIENTS = re.compile(rf"\s*{_MAILBOX}(?:\s*[,;]\s*{_MAILBOX})*[\s,;]*")
+# Digits with the separators that people write, or a number spelt in capitals; then an extension or parameters.
+_TELEPHONE = re.compile(r"(?://)?\s*(?=[^;]*\d)\(?\+?[\dA-Z*#pw\s().,/\u2010-\u2015-]+(?:(?:x|ext\.?)\s*\d+)?(?:;.*)?")
 _LOOPBACK = re.compile(r"(?:.*\.)?localhost\.?|127\.[\d.]+|0\.0\.0\.0|::1?")
 _LOADED = ASSET_KINDS | {"frame"}
 _OFTEN_MISTYPED = ("http", "https", "mailto")
@@ -31,6 +36,8 @@ class Suspicion(NamedTuple):
     complaint: str
     suggestion: str | None = None
     url: str = ""
+    #: Whether the link cannot work at all.
+    isCertain: bool = False
 
 
 def suspicionOf(raw: str, url: str, kind: str, page: str) -> Suspicion | None:
@@ -54,7 +61,9 @@ def suspicionInSpelling(raw: str, kind: str) -> Suspicion | None:
     if re.match(r"file:|[a-z]:[\\/]", raw, re.IGNORECASE):
         return Suspicion("it names a file on its author's machine")
     scheme, _, rest = raw.partition(":")
-    if re.fullmatch(r"[a-z+]+", scheme := scheme.lower()) and rest:
+    if (scheme := scheme.lower()) in ("mailto", "tel"):
+        return _inMailto(rest) if scheme == "mailto" else _inTel(rest)
+    if re.fullmatch(r"[a-z+]+", scheme) and rest:
         isReal = scheme in _OFTEN_MISTYPED or scheme in _REAL_BUT_SIMILAR
         if not isReal and (meant := get_close_matches(scheme, _OFTEN_MISTYPED, 1, 0.7)):
             return Suspicion("the scheme is mistyped", f"{meant[0]}:{rest}")
@@ -64,6 +73,21 @@ def suspicionInSpelling(raw: str, kind: str) -> Suspicion | None:
     if "\\" in path:
         return Suspicion("a backslash stands for a slash", path.replace("\\", "/") + raw[len(path) :])
     return None
+
+
+def _inMailto(rest: str) -> Suspicion | None:
+    """A link that shares a page has no recipient, but has a subject or a body."""
+    recipients, _, fields = rest.partition("?")
+    if _RECIPIENTS.fullmatch(unquote(recipients[:1000])) if recipients.strip() else fields:
+        return None
+    mended = re.sub(r"^(?:/+|mailto:)+", "", recipients)
+    suggestion = f"mailto:{mended}" if _RECIPIENTS.fullmatch(unquote(mended[:1000])) else None
+    return Suspicion("it is not a valid e-mail address", suggestion, isCertain=True)
+
+
+def _inTel(rest: str) -> Suspicion | None:
+    isValid = _TELEPHONE.fullmatch(unquote(rest[:200]))
+    return None if isValid else Suspicion("it is not a valid telephone number", isCertain=True)
 
 
 def _inClimb(raw: str, url: str, page: str) -> Suspicion | None:

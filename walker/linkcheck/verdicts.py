@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from http import HTTPStatus
 
-from walker.errors import AddressNotPublic, ConnectionRefused, HandshakeCut, HostDown, HostPaused, ProxyError, classOf
+from walker.errors import AddressNotPublic, ConnectionRefused, HandshakeCut, HostPaused, ProxyError, classOf
 from walker.linkcheck.answers import Answer
 from walker.model.page import REDIRECTS
 
@@ -15,7 +15,6 @@ _BY_CAUSE = {
     ConnectionRefused: "broken",
     ProxyError: "unreachable",
     HandshakeCut: "unreachable",
-    HostDown: "unreachable",
     AddressNotPublic: "blocked",
     HostPaused: "blocked",
 }

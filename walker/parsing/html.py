@@ -46,6 +46,10 @@ _REL_KINDS = {
 }
 _PRELOAD_KINDS = {"style": "stylesheet", "script": "script", "worker": "script", "image": "image", "document": "link"}
 _PLAIN_ATTRIBUTES = frozenset({"href", "src", "class", "id", "title", "alt", "target", "accesskey"})
+_LAZY_ATTRIBUTES = frozenset(
+    {"data-src", "data-srcset", "data-lazy-src", "data-lazy-srcset", "data-lazy", "data-original", "data-poster"}
+)
+_IS_ADDRESS = re.compile(r"(?!holder\.js/)(?=[^./]*[./])[^{}<>]+")
 _SETS_METHOD = re.compile(r"data-(?:[a-z]+-)?method|(?:data-)?hx-(?:post|put|patch|delete)")
 _CONFIRMATION = re.compile(r"confirm|are you sure", re.IGNORECASE)
 _STYLED = etree.XPath("/descendant::*/@style[contains(., '(')]/..")
@@ -130,6 +134,14 @@ def _inInput(element: Element) -> Iterator[Reference]:
         yield from _inAttributes(element, {"src": "image"})
 
 
+def _inLazyLoaded(element: Element) -> Iterator[Reference]:
+    """A script loads these when the reader scrolls to them. Other scripts keep templates there, which are no URLs."""
+    if not _PLAIN_ATTRIBUTES.issuperset(names := element.keys()):
+        kind = _ATTRIBUTES[str(element.tag)]["src"]
+        lazy = {name: kind if name.endswith("src") else "image" for name in names if name in _LAZY_ATTRIBUTES}
+        yield from (each for each in _inAttributes(element, lazy) if _IS_ADDRESS.fullmatch(each[0]))
+
+
 def _inStyle(element: Element) -> Iterator[Reference]:
     for raw, kind, line in cssReferences(element.text or ""):
         yield raw, kind, element, line - 1
@@ -147,5 +159,6 @@ _READERS: dict[str, Callable[[Element], Iterator[Reference]]] = {
     "meta": _inMeta,
     "input": _inInput,
     "style": _inStyle,
+    **dict.fromkeys(["img", "source", "video", "audio"], _inLazyLoaded),
 }
 _TAGS = (*_ATTRIBUTES, *_READERS, "area", "template", "noframes")

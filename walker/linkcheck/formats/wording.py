@@ -62,7 +62,9 @@ def summaryOf(report: Findings) -> Iterator[str]:
         yield f"The baseline lists {counted(report.known, 'other finding')}."
     for reason, count in Counter(report.unchecked).most_common(_REASONS_SHOWN):
         yield f"Not checked: {count:,} ({reason})."
+    for reason, count in report.sampled.items():
+        yield f"Only sampled: {counted(count, 'more URL')} left out ({reason})."
     if not report.complete and NoFollow.REFUSAL.rule in report.unchecked:
         yield "If the site is yours, --ignore-robots follows those links too."
-    if not report.complete:
+    if not (report.complete or report.isSample):
         yield "This check is partial: it did not get to everything, so there may be more faults."
