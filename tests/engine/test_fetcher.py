@@ -143,12 +143,12 @@ def test_aWrapperIsOpenedBeforeTheLoginUsesIt():
 
 def test_aCheckKeepsAnotherHostsCrawlDelayBetweenHeadAndGetAndRetries():
     pages = {
-        "/": anchors(AWAY + "x"),
+        "/": anchors(AWAY + "x.pdf"),
         AWAY + "robots.txt": "User-agent: *\nCrawl-delay: 2",
-        AWAY + "x": Answer(status=500),
+        AWAY + "x.pdf": Answer(status=500),
     }
     web = checked(pages).web
-    assert [visit.request.method for _, visit in web.log if visit.url == AWAY + "x"][:3] == ["HEAD", "GET", "GET"]
+    assert [visit.request.method for _, visit in web.log if visit.url == AWAY + "x.pdf"][:3] == ["HEAD", "GET", "GET"]
     assert leastGap(web, "away.test") >= 2
 
 

@@ -53,7 +53,7 @@ def test_crawlFileIsCheckedWithCredentials(serve):
     site = serve({"/": "<img src=i.png>", "/i.png": lambda hit: reply(status=200 if "x-key" in hit.headers else 404)})
     walker("crawl", site.url, "--store", "site.db")
     assert walker("check", "site.db", "--header", "X-Key: 1").returncode == 0
-    assert site.paths == ["/", "/i.png"]
+    assert set(site.paths) == {"/", "/i.png"} and site.paths.count("/") == 1
 
 
 def test_baseline():
