@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from walker import Page
 from walker.parsing.robots import MAX_ROBOTS_SIZE, RobotsRules
 
 
@@ -48,3 +49,21 @@ def test_junkInAnotherRobotsGroupChangesNothing(junk):
     rules = RobotsRules(b"User-agent: walker\nDisallow: /x\nUser-agent: other\nAllow: " + junk, "walker")
     assert rules.refusal("http://site.test/x")
     assert rules.refusal("http://site.test/y") is None
+
+
+@pytest.mark.parametrize(
+    ("value", "forbidden"),
+    [
+        ("max-image-preview: none", []),
+        ("max-image-preview:none, noindex", ["noindex"]),
+        ("otherbot: noindex, nofollow", []),
+        ("nofollow, otherbot: noindex", ["nofollow"]),
+        ("otherbot: noindex, Walker: nofollow", ["nofollow"]),
+        ("unavailable_after: Friday, 25-Jun-10 15:00:00 PST, noindex", ["noindex"]),
+        ("NONE", ["noindex", "nofollow"]),
+    ],
+)
+def test_aDirectiveBelongsToTheRobotNamedBeforeIt(value, forbidden):
+    url = "http://site.test/"
+    for page in (Page(url, headers={"X-Robots-Tag": value}), Page(url, body=f'<meta name=robots content="{value}">')):
+        assert [each for each in ("noindex", "nofollow") if page.forbids(each, "walker")] == forbidden

@@ -15,6 +15,7 @@ from walker.errors import UsageError
 from walker.fulltext.concordance import Occurrence, Word, concordance, vocabulary
 from walker.fulltext.concordance.pages import occurrencesPage, writeAlphabet
 from walker.outputs.text import forTerminal, jsonLine
+from walker.reports.coverage import Coverage
 from walker.reports.progress import Progress
 from walker.store.sqlite.reader import StoredCrawl
 
@@ -50,14 +51,14 @@ def main(arguments: Sequence[str]) -> int:
     elif given.output in (None, "-", "") or (os.path.exists(given.output) and not os.path.isdir(given.output)):
         raise UsageError("every word as html is a set of pages: name a folder for them with --output")
     with StoredCrawl(given.store) as stored:
-        isComplete = stored.run.finished
+        warnings = Coverage(stored).warnings()
     with reporting.showingProgress() as progress:
         if word is None:
             _listWords(given, progress)
         else:
             _listOccurrences(given, word, progress)
-    if not isComplete:
-        say(reporting.PARTIAL)
+    for warning in warnings:
+        say(warning)
     return DONE
 
 

@@ -21,8 +21,6 @@ from walker.outputs.text import csvLine, forTerminal
 from walker.reports.progress import Progress
 from walker.reports.writing import writeFile
 
-PARTIAL = "The latest run is not finished, so this may not be the whole site."
-
 _REDRAW = 0.1
 _QUIET_BETWEEN = 10.0
 

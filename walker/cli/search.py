@@ -41,8 +41,8 @@ def main(arguments: Sequence[str]) -> int:
         say("No page matches.")
     elif found.isLoose:
         say("No page has all the words as they were typed. These are the nearest.")
-    if not found.isComplete:
-        say(reporting.PARTIAL)
+    for warning in found.warnings:
+        say(warning)
     return DONE
 
 

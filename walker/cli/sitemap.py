@@ -50,8 +50,8 @@ def main(arguments: Sequence[str]) -> int:
         reporting.emit([jsonLine(site.asJSON())], given.output)
     if given.format == "orphans" and not site.hasSitemap:
         say("The crawl read no sitemap of the site's, so no orphan can be known: crawl with --sitemaps.")
-    if not site.isComplete:
-        say(reporting.PARTIAL)
+    for warning in site.warnings:
+        say(warning)
     return DONE
 
 

@@ -32,6 +32,8 @@ async def admit(page: Page, parts: Parts) -> list[Visit]:
     links, dispatch = asLinks(page.links, page), parts.dispatch
     for link in links.invalid:
         dispatch.skip(link.url, page.url, link.kind, _INVALID)
+    if len(links) > MAX_LINKS:
+        page.missingLinks = page.missingLinks or _TOO_MANY.rule
     if page.missingLinks:
         dispatch.skip(page.url, page.url, "link" if page.isHTML else "sitemap", Refusal(page.missingLinks, "limit"))
 

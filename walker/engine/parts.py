@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from walker._util.jsontext import JSON
 from walker._util.reactor import IReactor
 from walker.engine.dispatch import Dispatch
+from walker.engine.memory import MemoryBudget
 from walker.engine.state import StateMachine
 from walker.engine.throttle import Throttle
 from walker.interfaces import ICollector, IFrontier, ILinkParser
@@ -35,3 +36,4 @@ class Parts:
     plugins: Sequence[object]
     learn: Callable[[str, JSON], None]
     needsBodies: bool = False
+    memory: MemoryBudget = field(default_factory=MemoryBudget)

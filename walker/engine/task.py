@@ -17,6 +17,7 @@ from walker._util.waiting import AWAITABLE, settled, sleep
 from walker.engine.admission import admit, asLinks
 from walker.engine.downloader import Retry
 from walker.engine.fetcher import Fetcher
+from walker.engine.memory import SMALL, weightOf
 from walker.engine.parts import Parts
 from walker.engine.redirects import Redirects
 from walker.engine.robots import RobotsEntry
@@ -74,7 +75,7 @@ class VisitTask:
                     self._crawl.redirects.leave(url)
             self.isReporting = True
             for result in self._results.values():
-                await self._report(result)
+                await (self._reportLarge if result.page and result.page.size > SMALL else self._report)(result)
         except Exception:
             for unfinished in list(self._leases.values()):
                 self._crawl.redirects.leave(unfinished.url)
@@ -163,19 +164,28 @@ class VisitTask:
         await self._giveBack(replace(earlier.visit, redirects=(*earlier.visit.redirects, *hops[hops.index(url) :])))
         return True
 
+    async def _reportLarge(self, result: Result) -> None:
+        assert result.page
+        weight = weightOf(result.page)
+        await self._parts.memory.acquire(weight)
+        try:
+            await self._report(result)
+        finally:
+            self._parts.memory.release(weight)
+
     async def _report(self, result: Result) -> None:
         parts, visit, page = self._parts, result.visit, result.page
         found = self._found.get(visit.url)
         if page is None or result.error:
+            # A browser shows what has come of a page that is cut short, and its links work.
+            if page and page.isHTML and page.status < 300 and result.error and result.error.error == "truncated":
+                await self._parse(page)
+                found = await admit(page, parts)
             await parts.dispatch.notify(parts.dispatch.onFailure, visit.url, visit, Failure(result.error))
         else:
             # A 304 has no body to parse, and a store has given it the links that it had.
             if visit.url not in self._found and not page.links and page.status != 304:
-                try:
-                    links = parts.parser.parse(page)
-                    page.links = asLinks(await links if isinstance(links, AWAITABLE) else links, page)  # type: ignore[arg-type]
-                except Exception:
-                    parts.dispatch.blame("the parser", visit.url)
+                await self._parse(page)
             await parts.dispatch.notify(parts.dispatch.onEnd, visit.url, page)
             if found is None:
                 found = await admit(page, parts)
@@ -190,6 +200,14 @@ class VisitTask:
             await finishing
         if abort:
             raise abort
+
+    async def _parse(self, page: Page) -> None:
+        try:
+            links = self._parts.parser.parse(page)
+            page.links = asLinks(await links if isinstance(links, AWAITABLE) else links, page)  # type: ignore[arg-type]
+        except Exception as error:
+            page.missingLinks = f"the parser failed with {type(error).__name__}"
+            self._parts.dispatch.blame("the parser", page.url)
 
     async def _sitemaps(self, origin: str) -> list[Visit]:
         source = Page(origin + "/robots.txt")

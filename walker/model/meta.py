@@ -15,8 +15,12 @@ from walker.model.headers import Headers
 
 _LINK_HEADER = re.compile(r"<([^<>]*)>([^<]*)")
 _PARAMETER = re.compile(r""";\s*(rel|hreflang)\s*=\s*(?:"([^"]*)"|([^\s;,]*))""", re.IGNORECASE)
-#: These take a value after a colon. Any other word before a colon names a robot.
-_DIRECTIVES_WITH_VALUES = ("unavailable_after", "max-snippet", "max-image-preview", "max-video-preview")
+# A directive with a value, or else the name of a robot, or else a plain directive.
+_DIRECTIVE = re.compile(
+    r"""max-[\w-]++ \s*+:\s*+ [^\s,;]*+ | unavailable_after \s*+:\s*+ (?:[a-z]++,)? [^,;]*+
+      | (?P<robot>[a-z][\w./-]*+) \s*+: | [^\s,;]++""",
+    re.VERBOSE,
+)
 
 
 class Meta(TypedDict):
@@ -60,17 +64,18 @@ def metaOf(url: str, base: str, headers: Headers, root: Element | None) -> Meta:
                 _addLinkedData(meta, script.text or "")
     _addLinks(meta, url, _linksIn(headers))
     for value in headers.getAll("x-robots-tag"):
-        robot, directives = addresseeOf(value)
-        if robot == "robots":
-            _addDirectives(meta, directives)
+        _addDirectives(meta, value)
+    meta["robots"] = list(dict.fromkeys(meta["robots"]))
     return meta
 
 
-def addresseeOf(value: str) -> tuple[str, str]:
-    """The robot that an X-Robots-Tag header is meant for, which is "robots" for all, and its directives."""
-    robot, colon, rest = value.lower().partition(":")
-    isAddressed = colon and "," not in robot and robot.strip() not in _DIRECTIVES_WITH_VALUES
-    return (robot.strip(), rest) if isAddressed else ("robots", value)
+def directivesIn(value: str, robot: str = "robots") -> Iterator[tuple[str, str]]:
+    """Each directive in an X-Robots-Tag header or a meta tag, after the robot last named. "robots" is all of them."""
+    for token in _DIRECTIVE.finditer(value.lower()):
+        if token["robot"]:
+            robot = token["robot"]
+        else:
+            yield robot, token[0].strip()
 
 
 def _linksIn(headers: Headers) -> Iterator[dict[str, str]]:
@@ -103,9 +108,7 @@ def _addProperty(meta: Meta, element: Element) -> None:
 
 
 def _addDirectives(meta: Meta, directives: str) -> None:
-    parts = re.split("[,;]", directives.lower())
-    words = (word for part in parts for word in ([part.strip()] if ":" in part else part.split()))
-    meta["robots"] = list(dict.fromkeys([*meta["robots"], *words]))
+    meta["robots"] += [directive for robot, directive in directivesIn(directives) if robot == "robots"]
 
 
 def _addLinkedData(meta: Meta, source: str) -> None:

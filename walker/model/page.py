@@ -18,13 +18,17 @@ from walker.model import urls
 from walker.model.exchange import Exchange
 from walker.model.headers import Headers
 from walker.model.link import Link, Links
-from walker.model.meta import Meta, addresseeOf, metaOf
+from walker.model.meta import Meta, directivesIn, metaOf
 from walker.model.visit import Visit
 
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 
 _UNKNOWN_EXCHANGE = Exchange()
-_NO_LINKS = Links.of(())
+#: The links of a page that no parser has read.
+NOT_PARSED = Links.of(())
+_MAY_FORBID = re.compile("nofollow|noindex|none", re.IGNORECASE)
+_MOST_TAGS = 200
+_START_OF_AN_ERROR = 64 * 1024
 _RAW_BYTE = re.compile("[\x80-\xff]")
 
 
@@ -62,7 +66,7 @@ class Page:
         self.size = len(body)
         self.depth = depth
         self.parent = parent
-        self.links = Links.of(links) if links or isinstance(links, Links) else _NO_LINKS
+        self.links = Links.of(links) if links or isinstance(links, Links) else NOT_PARSED
         if extra is not None:
             self.extra = extra
 
@@ -139,6 +143,9 @@ class Page:
 
     @lazy
     def title(self) -> str | None:
+        if self.status >= 300 and len(self.body) > _START_OF_AN_ERROR and "document" not in vars(self):
+            # Nothing else is wanted of it, so it has not been parsed off the reactor.
+            return Page(self.url, 200, self.headers, self.body[:_START_OF_AN_ERROR].rpartition(b"<")[0]).title
         return None if self.document is None else titleOf(self.document)
 
     @lazy
@@ -201,16 +208,13 @@ class Page:
     @lazy
     def robotsTags(self) -> list[tuple[str, str]]:
         """Each robots directive in the headers and meta tags, with the robot that it is meant for."""
-        tags = list(map(addresseeOf, self.headers.getAll("x-robots-tag")))
+        tags = [(value, "robots") for value in self.headers.getAll("x-robots-tag")]
         if self.document is not None:
             named = (meta for meta in self.document.iter("meta") if "name" in meta.attrib)
-            tags += [(meta.get("name", "").strip().lower(), meta.get("content", "")) for meta in named]
-        return [
-            (robot, word)
-            for robot, content in tags
-            for word in content.lower().replace(",", " ").replace(";", " ").split()
-            if word in ("nofollow", "noindex", "none")
-        ]
+            tags += [(meta.get("content", ""), meta.get("name", "").strip().lower()) for meta in named]
+        found = (each for value, robot in tags if _MAY_FORBID.search(value) for each in directivesIn(value, robot))
+        # Without repeats, since the list is searched for each link.
+        return list(dict.fromkeys(each for each in found if each[1] in ("nofollow", "noindex", "none")))[:_MOST_TAGS]
 
     def forbids(self, directive: str, robot: str) -> bool:
         """Whether the page tells `robot` ``nofollow`` or ``noindex``."""

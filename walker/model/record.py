@@ -40,7 +40,7 @@ def recordOf(result: Result, fields: Sequence[str] = ()) -> dict[str, Any]:
         "kind": visit.kind,
         "status": page and page.status,
         "error": error and error.error,
-        "detail": error and error.detail,
+        "detail": error.detail if error else page and page.missingLinks,
         "location": page and page.location,
         "content_type": page and page.contentType,
         "size": page and page.size,

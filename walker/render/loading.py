@@ -69,7 +69,8 @@ class Loading:
             if not traffic.destination:
                 url, html = await self._inTime(self._snapshot(traffic))
             await self._inTime(self._cookies.sync())
-            return Rendering(url, html, traffic.destination, self._cookies.changed, isSettled, traffic.failures)
+            changed = self._cookies.changed
+            return Rendering(url, html, traffic.destination, changed, isSettled, traffic.failures, traffic.styles)
         finally:
             tab.listener = None
             traffic.stop()

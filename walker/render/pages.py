@@ -8,14 +8,14 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from walker.errors import DownloadError, HostPaused, WalkerError
+from walker.errors import DownloadError, WalkerError
 from walker.markup import charset
 from walker.model import urls
 from walker.model.page import Page
 from walker.model.visit import Visit
 
 _FOLDER_ENDING = re.compile(r"(?:/index)?(?:\.html?)?/*$")
-_BUSY = (429, 502, 503, 504)
+_LINK = re.compile(r"<a\s[^<>]*?\bhref=")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +30,8 @@ class Rendering:
     cookiesSet: Collection[str] = ()
     isSettled: bool = True
     failures: dict[str, WalkerError] = field(default_factory=dict)
+    #: The stylesheets that it asked for, which make no links.
+    styles: Collection[str] = ()
 
 
 def pageFrom(rendering: Rendering, sent: Page, visit: Visit) -> Page:
@@ -50,20 +52,26 @@ def pageFrom(rendering: Rendering, sent: Page, visit: Visit) -> Page:
     page.exchange = replace(sent.exchange, headers=sent.headers, body=asSent)
     failed = {url: str(error) for url, error in rendering.failures.items()}
     page.extra.update(sent.extra, rendered=True, settled=rendering.isSettled, failedRequests=failed)
-    if missed := _missedForNow(rendering, visit):
+    if missed := None if destination else _missed(rendering, visit):
         page.missingLinks = f"a page was rendered without {missed.partition('?')[0]}"
     return page
 
 
-def _missedForNow(rendering: Rendering, visit: Visit) -> str | None:
-    """What the page's own site was too busy to serve. The links that it would have made may be missing."""
-    failed = (url for url, error in rendering.failures.items() if _isBusy(error))
-    return next((url for url in failed if urls.hostOf(url) == urls.hostOf(visit.url)), None)
+def _missed(rendering: Rendering, visit: Visit) -> str | None:
+    """
+    A script or data that a visitor would have had, so that the links that it makes may be missing.
+
+    Another site's counts only if the page has no link without it, since most of those only watch the visitor.
+    """
+    missed = [url for url, error in rendering.failures.items() if url not in rendering.styles and _isOurs(error)]
+    own = [url for url in missed if urls.hostOf(url) == urls.hostOf(visit.url)]
+    return next(iter(own if _LINK.search(rendering.html) else own + missed), None)
 
 
-def _isBusy(error: WalkerError) -> bool:
-    status = error.page.status if isinstance(error, DownloadError) and error.page else None
-    return isinstance(error, HostPaused) or status in _BUSY
+def _isOurs(error: WalkerError) -> bool:
+    """Whether it is this crawl's misfortune, and not an answer that every visitor gets."""
+    status = error.page.status if isinstance(error, DownloadError) and error.page else 0
+    return not 400 <= status < 500 or status in (408, 429)
 
 
 def _newRoute(url: str, visit: Visit) -> str | None:

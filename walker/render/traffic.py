@@ -49,6 +49,7 @@ class Traffic:
         self._hasStirred = False
         #: Why each request that failed did so, by URL.
         self.failures: dict[str, WalkerError] = {}
+        self.styles: set[str] = set()
 
     @property
     def open(self) -> list[str]:
@@ -103,6 +104,8 @@ class Traffic:
             self._refuse(identity)
         else:
             self._requests += 1
+            if visit.kind == "stylesheet":
+                self.styles.add(visit.url)
             exchange = _Exchange(visit)
             answering = self._exchanges[exchange] = Deferred.fromCoroutine(self._answer(identity, exchange))
             answering.addErrback(self._failed, identity, visit).addBoth(self._answered, exchange)

@@ -17,7 +17,7 @@ from walker.errors import classOf
 from walker.markup import media
 from walker.markup.reading import Reading
 from walker.model.link import Link, LinkRow, Links
-from walker.model.page import Page
+from walker.model.page import NOT_PARSED, Page
 from walker.model.record import COLUMNS, recordOf
 from walker.model.result import Result
 from walker.model.visit import GET, Request, Visit
@@ -41,11 +41,13 @@ _FORMAT_1_CAUSES = {
 
 _REQUEST_FIELDS = [field.name for field in fields(Request) if field.compare]
 
+_WITH_LINKS = media.HTML | {media.CSS, media.SVG}
+
 toJSON = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Content(NamedTuple):
-    """What is kept of a page's body. All but `digest`, `text` and `source` are JSON."""
+    """What is kept of a page's body. All but `digest`, `text`, `source` and `unread` are JSON."""
 
     digest: str | None
     robots: str
@@ -56,6 +58,8 @@ class Content(NamedTuple):
     text: str
     #: `Page.storedSource`. The main content, Markdown and metadata are made from it when they are asked for.
     source: bytes | None = None
+    #: Why its links were not all read, or "" if they were. None in a format that did not say.
+    unread: str | None = None
 
 
 def resultRow(result: Result) -> tuple[Any, ...]:
@@ -83,9 +87,26 @@ def contentOf(page: Page, *, withText: bool = True) -> Content:
         pack([link.asRow() for link in links.invalid]),
         links.packed(),
         pack(reading.outline),
-        reading.text.replace("\0", "\ufffd"),
+        storable(reading.text),
         zstd.compress(page.utf8, 1) if withText and page.body and _isDocument(page.contentType) else None,
+        unread=whyUnread(page) or "",
     )
+
+
+def whyUnread(page: Page) -> str | None:
+    """None only if a parser has given the page its links, and had all of the page to read."""
+    if page.missingLinks:
+        return storable(page.missingLinks)
+    if page.location or not (page.contentType in _WITH_LINKS or page.visit.purpose == "sitemap"):
+        return None
+    if page.isPartial or page.status == 206:
+        return "only a part of it was downloaded"
+    return "it was not parsed" if page.links is NOT_PARSED else None
+
+
+def storable(text: str) -> str:
+    """Without NUL or half of a surrogate pair, which databases refuse."""
+    return (text if text.isascii() else text.encode(errors="replace").decode()).replace("\0", "\ufffd")
 
 
 def _isDocument(mediaType: str | None) -> bool:
@@ -100,7 +121,7 @@ def restoreContent(page: Page, content: Content) -> None:
     page.anchors = frozenset(unpack(content.anchors))
     page.links = StoredLinks(content.links, content.invalid_links)
     page.reading = Reading(content.text, list(map(tuple, unpack(content.outline))))
-    page.storedSource = content.source
+    page.storedSource, page.missingLinks = content.source, content.unread or None
 
 
 class StoredLinks(Links):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +14,7 @@ from walker.fulltext.index.query import parseQuery
 from walker.fulltext.index.tables import Index
 from walker.fulltext.search.ranking import Scorer, rank
 from walker.fulltext.search.snippets import snippetOf
+from walker.reports.coverage import Coverage
 from walker.reports.progress import Progress
 
 COLUMNS = ("url", "title", "snippet", "score")
@@ -47,8 +48,10 @@ class Matches:
     results: list[Match]
     #: No page had all the words as they were typed, so these are the nearest.
     isLoose: bool
-    #: Whether the latest run was finished.
+    #: Whether the latest run was finished, and read every page whole.
     isComplete: bool
+    #: Why it is not complete.
+    warnings: Sequence[str] = ()
 
     def __iter__(self) -> Iterator[Match]:
         return iter(self.results)
@@ -77,7 +80,7 @@ def search(
 
 
 def _answer(index: Index, words: str, limit: int, offset: int) -> Matches:
-    asked, isComplete = parseQuery(words, index), index.site.stored.run.finished
+    asked, coverage = parseQuery(words, index), Coverage(index.site.stored)
     for query in (asked, *asked.loosened()) if asked.wanted and index.size else ():
         scorer = Scorer(query, index)
         if ranked := rank(scorer, index, min(offset + limit, index.size)):
@@ -85,5 +88,5 @@ def _answer(index: Index, words: str, limit: int, offset: int) -> Matches:
             for score, document in ranked[offset:]:
                 url, snippet, highlights = snippetOf(document, index.site.textOf(document.url), scorer)
                 results.append(Match(url, document.title, snippet, round(score, 3), highlights))
-            return Matches(results, query is not asked, isComplete)
-    return Matches([], False, isComplete)
+            return Matches(results, query is not asked, coverage.isComplete, coverage.warnings())
+    return Matches([], False, coverage.isComplete, coverage.warnings())

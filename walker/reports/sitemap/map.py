@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from walker._util.jsontext import JSON
 from walker._util.lazy import lazy
 from walker.errors import UsageError
 from walker.model import urls
+from walker.reports.coverage import Coverage
 from walker.reports.progress import Progress
 from walker.reports.site import Site
 from walker.reports.sitemap.drawing import dotLines, treeLines
@@ -30,10 +32,12 @@ class SiteMap:
     orphans: list[str]
     #: The origins that have pages: those of the targets first, and then the largest.
     origins: list[str]
-    #: Whether the latest run was finished.
+    #: Whether the latest run was finished, and read every page whole.
     isComplete: bool
     #: Whether the crawl read a sitemap of the site's own, without which no orphan can be known.
     hasSitemap: bool
+    #: Why it is not complete.
+    warnings: Sequence[str] = ()
 
     @lazy
     def tree(self) -> list[Branch]:
@@ -75,4 +79,5 @@ def sitemap(path: str | os.PathLike[str], *, progress: Progress | None = None) -
         sizes = Counter(urls.originOf(url) for url in site.pages if urls.isWeb(url))
         first = [origin for origin in map(urls.originOf, filter(urls.isWeb, targets)) if origin in sizes]
         origins = list(dict.fromkeys([*first, *(origin for origin, _ in sizes.most_common())]))
-        return SiteMap(pages, sorted(listed.difference(linked, targets)), origins, stored.run.finished, bool(listed))
+        orphans, coverage = sorted(listed.difference(linked, targets)), Coverage(stored)
+        return SiteMap(pages, orphans, origins, coverage.isComplete, bool(listed), coverage.warnings())

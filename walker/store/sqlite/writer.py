@@ -35,7 +35,7 @@ _ENQUEUE = f"""
 _ORDERS = {"frontier_by_priority": "priority DESC, depth", "frontier_by_depth": "depth, priority DESC"}
 # The first refusal is kept, unless a URL got as far as its turn and was refused then.
 _SKIP = """
-    INSERT INTO skips VALUES {} ON CONFLICT DO UPDATE SET (parent, kind, reason, rule) =
+    INSERT INTO skips VALUES {} ON CONFLICT (run, url) DO UPDATE SET (parent, kind, reason, rule) =
         (excluded.parent, excluded.kind, excluded.reason, excluded.rule)
     WHERE excluded.reason IN ('robots', 'loop') AND reason != excluded.reason"""
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
@@ -184,10 +184,12 @@ class Writer:
         """
         The id of the last earlier result that a 304 could stand for, and its headers as JSON.
 
-        Its whole body must have been read, and as a sitemap if it is wanted as one now.
+        Its whole body and all its links must have been read, and as a sitemap if it is wanted as one now.
         """
         sql = f"""SELECT results.id, headers FROM results JOIN contents ON contents.id = content
                   WHERE run IN (SELECT id FROM runs WHERE id < ?1) AND url = ?2 AND {IS_PAGE} AND digest NOT NULL
+                  AND coalesce(unread = '', NOT EXISTS (
+                      SELECT 1 FROM skips WHERE skips.run = results.run AND skips.url = ?2 AND reason = 'limit'))
                   AND (purpose IN ('target', 'sitemap')) = (?3 IN ('target', 'sitemap')) ORDER BY run DESC LIMIT 1"""
         with explained(self._path):
             row: tuple[int, str] | None = self._database.execute(sql, [self._run, url, purpose]).fetchone()

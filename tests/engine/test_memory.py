@@ -1,0 +1,35 @@
+from twisted.internet.task import deferLater
+from zope.interface import implementer
+
+from tests.support.crawling import walk, webOf
+from tests.support.servers import anchors
+from walker.engine import memory
+from walker.interfaces import IDownloadEndHook
+
+
+def mostOpenAtOnce(body):
+    web, open, counts = webOf({"/": anchors(*"abcdef"), **{f"/{name}": body + name for name in "abcdef"}}), set(), []
+
+    @implementer(IDownloadEndHook)
+    class Slow:
+        def notifyDownloadEnd(self, page):
+            open.add(page.url)
+            counts.append(len(open))
+            return deferLater(web.clock, 1, open.remove, page.url)
+
+    assert walk(web, plugins=[Slow()]).stats.downloaded == 7
+    return max(counts)
+
+
+def test_pagesWaitForRoomByTheSizeOfTheirTrees(monkeypatch):
+    monkeypatch.setattr(memory, "BUDGET", 2**24)
+    assert [mostOpenAtOnce(each) for each in ("<p>" + "word " * 20_000, "<p>x" * 20_000, "<p>x" * 90_000)] == [6, 2, 1]
+
+
+def test_aPageThatStopsWaitingTakesNoShare():
+    budget = memory.MemoryBudget()
+    turns = [budget.acquire(memory.BUDGET).addErrback(lambda failure: None) for _ in range(3)]
+    turns[1].cancel()
+    assert not turns[2].called
+    budget.release(memory.BUDGET)
+    assert turns[2].called
