@@ -186,3 +186,20 @@ def test_knownItemsOfARealSiteAreInTheFirstThree(name):
     ask = quality.walkerSearch(crawlInto("site.db", root, start))
     queries = {words: wanted for sites in quality.QUERIES.values() for words, wanted in sites.get(name, {}).items()}
     assert quality.shareWithin(quality.ranksOf(ask, queries), 3) >= 0.9
+
+
+def test_everyPageOfResultsIsCutFromOneRanking():
+    def article(number):
+        heading = f"<h2>Walrus facts{number}</h2>" * (number % 11 == 0)
+        return page(
+            f"Page {number}",
+            heading + f"<p>A walrus of herd{number}.</p>" * (1 + number % 7) + prose(number, number % 5),
+        )
+
+    stored({f"/p{number}": article(number) for number in range(150)})
+    whole = found("walrus", limit=150)
+    assert len(set(whole)) == 150
+    assert [path for offset in range(0, 160, 20) for path in found("walrus", limit=20, offset=offset)] == whole
+    assert found("walrus", limit=3) == whole[:3]
+    scores = [match.score for match in search("site.db", "walrus", 150)]
+    assert scores == sorted(scores, reverse=True)

@@ -17,6 +17,7 @@ from walker.fulltext.index.query import SMALL_WORDS, Phrase, Query
 from walker.fulltext.index.tables import Index, wholeName
 
 _CANDIDATES = 30
+_FIRST_STEP = 10
 _TOO_COMMON = 20_000
 # What the best name of each kind, and the text, can add to a score.
 _WEIGHTS = {"title": 3.0, "heading": 2.5, "link": 2.0, "path": 0.7}
@@ -93,14 +94,34 @@ class Scorer:
 
 
 def rank(scorer: Scorer, index: Index, count: int) -> list[Ranked]:
-    """The best `count` pages, of which no two are copies."""
+    """
+    The best `count` pages, of which no two are copies.
+
+    A deeper look finds pages that would have scored higher than some already shown. So the ranking grows in fixed
+    steps, each of which only appends, and every page of results is cut from the same list.
+    """
+    ranked: list[Ranked] = []
+    scored: dict[int, Ranked | None] = {}
+    copies: set[str] = set()
+    step = _FIRST_STEP
+    while True:
+        ranked = _extended(ranked, scored, copies, scorer, index, step)
+        if len(ranked) >= count or len(ranked) < step:
+            return ranked[:count]
+        step *= 3
+
+
+def _extended(
+    ranked: list[Ranked], scored: dict[int, Ranked | None], copies: set[str], scorer: Scorer, index: Index, count: int
+) -> list[Ranked]:
+    """`ranked`, filled up to `count`. `scored` gains each candidate, by its number."""
     query, depth = scorer.query, max(_CANDIDATES, count)
+    settled = copies.union(each.document.url for each in ranked)
     # BM25 would first count every page that has a phrase, which is slow and says little when so many do.
     hasPhrase = any(len(phrase.terms) > 1 for phrase in query.required)
     findByText = (
         index.firstByText if hasPhrase and index.frequencyOf(query.expression) > _TOO_COMMON else index.bestByText
     )
-    scored: dict[int, Ranked | None] = {}
     while True:
         byText = findByText(query.expressionWithExclusions, depth)
         for number in [*byText, *(_byName(query, index, depth) if byText else ())]:
@@ -109,7 +130,7 @@ def rank(scorer: Scorer, index: Index, count: int) -> list[Ranked]:
                 isMatch = number in byText or query.accepts(f"{document.head}={document.body}")
                 scored[number] = Ranked(scorer.score(document), document) if isMatch else None
         ordered = sorted(filter(None, scored.values()), key=lambda each: (-each.score, each.document.url))
-        distinct = _withoutCopies(ordered, count)
+        distinct = _withoutCopies(ranked, [each for each in ordered if each.document.url not in settled], count, copies)
         if len(distinct) == count or len(byText) < depth or depth >= 30 * max(_CANDIDATES, count):
             return distinct
         depth *= 4
@@ -130,16 +151,23 @@ def _rarity(phrase: Phrase, query: Query, index: Index) -> float:
     return math.sqrt(math.log(1 + (index.size + 1) / (frequency + 0.5))) * (1 if phrase in query.required else 0.3)
 
 
-def _withoutCopies(ordered: list[Ranked], count: int) -> list[Ranked]:
-    """Exact copies were never indexed. These are the pages that differ by a date or an advertisement."""
-    kept: list[Ranked] = []
+def _withoutCopies(shown: list[Ranked], ordered: list[Ranked], count: int, copies: set[str]) -> list[Ranked]:
+    """
+    `shown` and then `ordered`, less the pages that differ by a date or an advertisement, which `copies` gains.
+
+    Exact copies were never indexed.
+    """
+    kept = list(shown)
     for each in ordered:
         recent = range(max(0, len(kept) - _MOST_COMPARED), len(kept))
         twin = next((place for place in recent if _areCopies(kept[place].document, each.document)), None)
         if twin is None:
-            kept.append(each)
-        elif _isPreferred(each.document, kept[twin].document):
+            kept.append(Ranked(min(each.score, kept[-1].score), each.document) if kept else each)
+        elif twin >= len(shown) and _isPreferred(each.document, kept[twin].document):
+            copies.add(kept[twin].document.url)
             kept[twin] = Ranked(kept[twin].score, each.document)
+        else:
+            copies.add(each.document.url)
     return kept[:count]
 
 
