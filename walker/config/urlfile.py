@@ -7,8 +7,7 @@ import sys
 
 from walker._util.textfiles import decodeText, readText
 from walker.errors import UsageError
-from walker.model import urls
-from walker.model.targets import parseTarget
+from walker.model.targets import parseTarget, redacted
 
 _BLANKS = " \t\xa0\u200b\u2060\u3000\ufeff"
 _QUOTED = re.compile(r"""(?:"((?:[^"]|"")*)"|'(.*)'|[“‘](.*)[”’]|<(.*)>)\s*(?:[,;\t#].*)?""")
@@ -27,7 +26,7 @@ def readURLs(path: str) -> list[str]:
             url = parseTarget(entry)
             # A stray word would otherwise be taken for a host.
             if not re.search(r"[.:]|^localhost", entry) or re.search(r"[\s,;]https?://", entry.partition("?")[0]):
-                raise UsageError(f"{urls.withoutUserinfo(entry)!r} is not one URL")
+                raise UsageError(f"{redacted(entry)!r} is not one URL")
         except UsageError as error:
             raise UsageError(f"{path}, line {number}: {error}") from None
         targets.append(url)

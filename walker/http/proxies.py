@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from walker.errors import UsageError
 from walker.http.credentials import basic
 from walker.model import urls
+from walker.model.targets import splitsPassword
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Proxy:
 
     @classmethod
     def parse(cls, text: str, source: str) -> Proxy:
+        if splitsPassword(text):
+            raise UsageError(f"{source} seems to have a password with /, ? or # in it: write those as %2F, %3F and %23")
         url = urls.normalize(text if "://" in text else "http://" + text)
         if url is None or not url.startswith("http://"):
             raise UsageError(f"{source} must be an HTTP proxy, such as http://proxy.example:3128")

@@ -105,6 +105,12 @@ def registrableDomain(hostname: str) -> str | None:
     return domain
 
 
+def hasKnownSuffix(hostname: str) -> bool:
+    """Whether `hostname` is under a top-level domain that exists, or one that is set aside for private use."""
+    isReserved = hostname.lower().endswith((".test", ".example", ".invalid", ".localhost", ".local", ".internal"))
+    return isReserved or _publicSuffixes().privatesuffix(hostname, accept_unknown=False) is not None
+
+
 @cache
 def _publicSuffixes() -> PublicSuffixList:
     from publicsuffixlist import PublicSuffixList

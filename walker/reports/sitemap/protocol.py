@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 from walker.errors import UsageError
 from walker.model import urls
-from walker.model.targets import parseTarget
+from walker.model.targets import parseTarget, redacted
 from walker.reports.sitemap.pages import MappedPage
 from walker.reports.writing import writeFile
 
@@ -84,7 +84,7 @@ def xmlSitemap(pages: Iterable[MappedPage], origin: str, baseURL: str | None) ->
 def folderOf(typed: str) -> str:
     url = parseTarget(typed)
     if "?" in url:
-        raise UsageError(f"{urls.withoutUserinfo(typed)!r} has a query, so no path can follow it")
+        raise UsageError(f"{redacted(typed)!r} has a query, so no path can follow it")
     return urls.originOf(url) + _escaped(urls.pathOf(url)).rstrip("/") + "/"
 
 
