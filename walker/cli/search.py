@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from walker.cli import reporting
 from walker.cli.console import printJSON, say
+from walker.config import values
 from walker.config.arguments import Parser
 from walker.config.status import DONE
 from walker.errors import UsageError
@@ -25,20 +26,21 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument(
         "--limit", metavar="N", type=reporting.positive, default=10, help="how many results to show (10)"
     )
+    parser.add_argument("--offset", metavar="N", type=values.count, default=0, help="skip this many results first")
     given, words = reporting.parseWithWords(parser, arguments)
     if words is None:
         raise UsageError("give the words to look for: walker search STORE WORDS")
     with reporting.showingProgress() as progress:
-        found = search(given.store, words, given.limit, progress=progress)
+        found = search(given.store, words, given.limit, offset=given.offset, progress=progress)
     if given.format == "json":
         printJSON(found.asJSON())
     elif given.format == "csv":
         reporting.emitCSV(COLUMNS, (result.values() for result in found.asJSON()["results"]), None)
     else:
-        for number, match in enumerate(found, 1):
+        for number, match in enumerate(found, given.offset + 1):
             _print(number, match)
     if not found:
-        say("No page matches.")
+        say("No more pages match." if given.offset else "No page matches.")
     elif found.isLoose:
         say("No page has all the words as they were typed. These are the nearest.")
     for warning in found.warnings:
