@@ -65,7 +65,9 @@ class Link(_Unfinished):
     ) -> Link:
         """A link whose other fields are worked out if they are asked for, as `rel` and `text` are if None."""
         link = object.__new__(cls)
-        link.url, link.kind, link.rel, link._describe = url, kind, rel, describe  # type: ignore[attr-defined]
+        link.url, link.kind, link._describe = url, kind, describe  # type: ignore[attr-defined]
+        if rel is not None:
+            link.rel = rel
         if text is not None:
             link.text = text
         return link
