@@ -39,6 +39,7 @@ __all__ = [
     "ILifecycle",
     "ILinkFilter",
     "ILinkParser",
+    "ILinkRanker",
     "ILinkSkippedHook",
     "ILoopPreventer",
     "IOutput",
@@ -119,6 +120,13 @@ class ILoopPreventer(Interface):
 
         It is asked after the page's end hooks, so it may keep counts.
         """
+
+
+class ILinkRanker(Interface):
+    """A plugin that decides which links are fetched first."""
+
+    def rankLink(link: Link, page: Page) -> float:
+        """*Plain.* What to add to the priority of a link that is about to be queued. Higher goes first."""
 
 
 class IVisitFilter(Interface):
