@@ -58,6 +58,10 @@ def test_oneFindingHasEveryReferrerEvenOfIdenticalPages():
     ]
 
 
+CHALLENGES = [Answer(status=503, headers={"cf-mitigated": "challenge"}), Answer("<title>Just a moment...</title>", 503)]
+UNREAD = [*CHALLENGES, Answer(status=429), Answer(status=999), Answer(error="too-large")]
+
+
 @pytest.mark.parametrize("url", [HOME + "x", AWAY + "x"])
 @pytest.mark.parametrize(
     ("answer", "verdict"),
@@ -72,8 +76,7 @@ def test_oneFindingHasEveryReferrerEvenOfIdenticalPages():
         (raising(ConnectionRefusedError()), "broken"),
         (Answer(error="connect"), "unreachable"),
         (failing("connect", "the proxy cannot be reached: the connection was refused"), "unreachable"),
-        (Answer(status=503, headers={"cf-mitigated": "challenge"}), "blocked"),
-        (Answer("<title>Just a moment...</title>", 503), "blocked"),
+        *((answer, "blocked") for answer in CHALLENGES),
         (Answer.redirect("x"), "broken"),
         (Answer.redirect("http://["), "broken"),
         (Answer.redirect(HOME), "moved"),
@@ -88,7 +91,9 @@ def test_verdicts(url, answer, verdict):
     report = checked({"/": anchors(url), url: answer})
     assert verdicts(report) == ({short(url): verdict} if verdict else {})
     assert bool(report.failures) == (verdict == "broken")
-    assert report.complete
+    # A page of the site's own that may be there, and was not read, may have broken links.
+    isUnread = verdict == "unreachable" or answer in UNREAD
+    assert report.complete == (url == AWAY + "x" or not isUnread)
 
 
 def test_invalidURLIsBroken():
@@ -292,7 +297,7 @@ def test_siteThatSendsTheCheckAwayLeavesItPartial():
     pages = {"/": anchors("a", "b"), "*": Answer(status=429, headers={"Retry-After": "3600"})}
     report = checked(pages, settings={"perHost": 1})
     assert (report.complete, verdicts(report)) == (False, {"/a": "blocked"})
-    assert report.unchecked == {"the check ended before their turn": 1}
+    assert report.unchecked == {"the check ended before their turn": 1, "the links of a page, since it answered 429": 1}
 
 
 def test_siteWithNoPageIsNotComplete():

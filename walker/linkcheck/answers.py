@@ -54,6 +54,8 @@ class Answer:
     refresh: str | None = None
     #: The text of its h1 elements, where that is known and the URL has a query.
     heading: str | None = None
+    #: Why `storedLinks` are not all of its links.
+    unread: str | None = None
 
     def __post_init__(self) -> None:
         self.cause = self.cause or _causeOf(self.error, self.detail)

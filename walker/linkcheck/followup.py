@@ -139,9 +139,13 @@ class FollowUp:
             if page.isHTML and not isSource:
                 answer.refresh = refreshAmong(self._parser.parse(page))
             if isSource:
-                page.links = self._parser.parse(page)
+                try:
+                    page.links = self._parser.parse(page)
+                except Exception as error:
+                    page.missingLinks = f"the parser failed with {type(error).__name__}"
                 content = contentOf(page, withText=False)
                 answer.storedLinks = content.links, content.invalid_links, ""
+                answer.unread = content.unread or None
         return answer
 
     async def _keep(self, answer: Answer) -> None:
@@ -153,7 +157,8 @@ class FollowUp:
             answer = replace(earlier, isLastTry=answer.isLastTry, quietUntil=answer.quietUntil)
         # One that was fine, and is asked again only for its body, stays fine.
         if earlier is None or earlier.hasFailed or not answer.hasFailed:
-            answer.storedLinks = answer.storedLinks or (earlier.storedLinks if earlier else ())
+            if earlier and not answer.storedLinks:
+                answer.storedLinks, answer.unread = earlier.storedLinks, earlier.unread
             self._graph.add(answer)
             await self._log.add(answer)
 

@@ -17,12 +17,16 @@ from walker.model import urls
 from walker.model.link import ASSET_KINDS, Link, Links, Refusal
 from walker.parsing.profile import NO_ALT
 from walker.policy.scope import Scope
+from walker.reports.coverage import Coverage, gapFrom, mayHoldLinks
 from walker.store.runs import IS_PAGE
 from walker.store.sqlite.reader import StoredCrawl
 
 #: The fact that holds the address at which a folder was checked.
 FOLDER_FACT = "check folder"
 NOT_REACHED = Refusal("the check ended before their turn", "limit")
+
+#: The gap at a page that has only been asked for its status, as when it was first seen as an asset.
+NOT_READ = "only its status was asked for"
 
 _MOST_LABELS = 4
 _MOST_REFRESHES = 5
@@ -72,6 +76,8 @@ class LinkGraph:
     def __init__(self, stored: StoredCrawl, *, afresh: bool = False) -> None:
         self.run = stored.run
         self.facts = stored.facts()
+        #: The crawl's own gaps. `gapAt` also knows what the follow-up has done.
+        self.gaps = Coverage(stored).gaps
         self._scope = Scope(self.run.settings.get("scope", "host"), lambda key, value: None)
         for key, value in self.facts.items():
             self._scope.notifyFact(key, value)
@@ -109,6 +115,22 @@ class LinkGraph:
 
     def isSettled(self, url: str) -> bool:
         return self.answer(url) is not None or self.refusal(url) is not None
+
+    def gapAt(self, url: str, kind: str) -> str | None:
+        """Why the links of a URL that is wanted as `kind` are not all known, if it is the site's and may have any."""
+        answer, crawled = self.answer(url), self.crawled.get(url)
+        if answer and answer.isChallenge and self.isOwn(url, kind) and mayHoldLinks(kind):
+            return "a challenge for browsers was sent in its place"
+        if answer is None or answer is crawled or (crawled and not crawled.hasFailed):
+            return self.gaps.get(url)
+        if answer.location or not self.isOwn(url, kind):
+            return None
+        contentType = "text/html" if answer.isHTML else "application/octet-stream" if answer.status else None
+        if answer.error or answer.hasFailed:
+            return gapFrom(kind, answer.status, answer.error, contentType)
+        if answer.storedLinks:
+            return answer.unread
+        return NOT_READ if answer.status in range(200, 300) and mayHoldLinks(kind, contentType) else None
 
     def isOutage(self, answer: Answer) -> bool:
         """Whether a URL that the crawl left to the follow-up failed only because the site was out of reach."""

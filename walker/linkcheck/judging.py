@@ -12,7 +12,7 @@ from walker.linkcheck.answers import Answer
 from walker.linkcheck.findings import Finding
 from walker.linkcheck.graph import Inlinks, LinkGraph, RedirectChain
 from walker.linkcheck.soft404 import Lookalikes
-from walker.linkcheck.suggestions import MOST_SUGGESTIONS, nearest
+from walker.linkcheck.suggestions import MOST_SUGGESTIONS, Spellings
 from walker.linkcheck.verdicts import inWords, verdictOn
 from walker.store.runs import Run
 from walker.store.sqlite.reader import StoredCrawl
@@ -79,9 +79,13 @@ class Judge:
         if any(chain.fragment is not None for chain in chains[1:]):
             return  # the refresh is a link, and is judged as one
         anchors = frozenset().union(*map(self._anchorsOf, pages))
+        spellings = None
         for dead in sorted(deadAmong(wanted, anchors, end.url)):
             self._deadAnchors += 1
-            near = nearest(dead, anchors, 0.6) if self._deadAnchors <= MOST_SUGGESTIONS else None
+            near = None
+            if self._deadAnchors <= MOST_SUGGESTIONS:
+                spellings = spellings or Spellings(anchors)
+                near = spellings.nearest(dead, 0.6)
             detail = f"{'the page' if end.url == url else end.url} has no anchor #{dead}"
             for fragment in [dead] if imposed is None else sorted({*inlinks.fragments, dead}):
                 yield Finding("dead-anchor", url, fragment, pages[-1].status, detail, near and f"#{near}")

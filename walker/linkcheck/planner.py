@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from walker.linkcheck.anchors import anchorIn
-from walker.linkcheck.graph import FOLDER_FACT, Inlinks, LinkGraph
+from walker.linkcheck.graph import FOLDER_FACT, NOT_READ, Inlinks, LinkGraph
 from walker.linkcheck.judging import storedText
 from walker.linkcheck.soft404 import probesFor, toCompare
 from walker.model import urls
@@ -61,14 +61,17 @@ class Planner:
 
     def _unanswered(self) -> Round:
         graph, forAnchors = self._graph, self._forAnchors()
-        unknown, unread = [], []
+        unknown, unread, sources = [], [], []
         for visit in self.destinations():
             answer = graph.answer(visit.url)
             if not graph.isSettled(visit.url):
                 unknown.append(visit)
+            elif graph.gapAt(visit.url, visit.kind) == NOT_READ:
+                sources.append(visit)
             elif answer and answer.isPage and not answer.isRead and visit.url in forAnchors:
                 unread.append(visit)
-        return Round([*self._once("status", unknown), *self._once("anchors", unread)], forAnchors)
+        again = [*self._once("links", sources), *self._once("anchors", unread)]
+        return Round([*self._once("status", unknown), *again], forAnchors)
 
     def _probes(self) -> Round:
         isFolder = FOLDER_FACT in self._graph.facts

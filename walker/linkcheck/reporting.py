@@ -23,7 +23,6 @@ from walker.linkcheck.verdicts import MISSING, verdictOn
 from walker.model import urls
 from walker.model.link import ASSET_KINDS, Link
 from walker.policy.filters import firstMatch
-from walker.reports.history import cutShortIn
 from walker.store.sqlite.reader import StoredCrawl
 
 #: The fact that holds the patterns that the crawl's own check ignored.
@@ -85,7 +84,7 @@ def reportOf(graph: LinkGraph, stored: StoredCrawl, judged: Iterable[Finding], i
     hasPage = any(not (answer.hasFailed or answer.location) for answer in map(graph.answer, graph.crawled) if answer)
     starts = [graph.facts[FOLDER_FACT]] if FOLDER_FACT in graph.facts else graph.run.targets
     report = Report(shown, stored.run.finished and hasPage and not isAllNofollow(graph, stored), starts)
-    unseen = Counter(cutShortIn(stored, stored.run).values()) + Counter({_SIGNED_OUT: sentToSignIn(graph)})
+    unseen = Counter(_gapsIn(graph, shown, patterns).values()) + Counter({_SIGNED_OUT: sentToSignIn(graph)})
     _count(report, graph, unseen)
     return report
 
@@ -157,6 +156,15 @@ def _addSuggestions(findings: list[Finding], graph: LinkGraph) -> None:
             finding.suggestion = finding.suggestion or neighbours.of(finding.url)
 
 
+def _gapsIn(graph: LinkGraph, shown: list[Finding], ignored: list[re.Pattern[str]]) -> dict[str, str]:
+    """The pages whose links are not all known. One that is reported as broken hides nothing from the reader."""
+    wanted = {(graph.chainOf(url).url, kind) for url, inlinks in graph.inlinks.items() for kind in inlinks.kinds}
+    wanted.update((url, "link") for url in graph.gaps)
+    broken = {graph.chainOf(each.url).url for each in shown if each.verdict == "broken" and not each.fragment}
+    gaps = ((url, graph.gapAt(url, kind)) for url, kind in sorted(wanted) if url not in broken and graph.answer(url))
+    return {url: f"the links of a page, since {why}" for url, why in gaps if why and not firstMatch(ignored, url)}
+
+
 def _count(report: Report, graph: LinkGraph, unchecked: Counter[str]) -> None:
     """`unchecked` starts with the pages that answered, but did not show what they hold."""
     report.complete &= not unchecked
@@ -169,8 +177,6 @@ def _count(report: Report, graph: LinkGraph, unchecked: Counter[str]) -> None:
             isGivenUp = classOf(chain.answer.cause) in (HostDown, HostPaused) and graph.isOwn(chain.url)
             if isGivenUp or graph.isOutage(chain.answer):
                 report.complete = False
-            if chain.answer.error == "too-large" and chain.answer.isHTML:
-                unchecked["the links and anchors in pages over --max-size"] += 1
         elif not urls.isWeb(chain.url):
             continue
         elif refusal is None or refusal.reason == "limit" or refusal.isFault:
@@ -180,6 +186,7 @@ def _count(report: Report, graph: LinkGraph, unchecked: Counter[str]) -> None:
             sampled[_BY_REASON[refusal.reason]] += 1
         else:
             unchecked[_BY_REASON.get(refusal.reason, refusal.rule)] += 1
+            report.complete &= chain.url not in graph.gaps
     report.unchecked, report.sampled = dict(sorted(unchecked.items())), dict(sorted(sampled.items()))
     if report.complete and _BY_REASON["loop"] in sampled:
         report.complete, report.isSample = False, True

@@ -3,41 +3,34 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
-from difflib import SequenceMatcher
-from heapq import nsmallest
-from itertools import takewhile
-from operator import eq
+from collections.abc import Iterable
+from functools import cache
 from urllib.parse import unquote
 
 #: Of each kind. A site with more faults than this has a cause to find, not spellings.
 MOST_SUGGESTIONS = 500
 
-_MOST_COMPARED = 30
-_MOST_SCANNED = 5000
+_MOST_COMPARED = 20_000
+_MOST_PLACES = 5000
 _LONGEST_COMPARED = 200
 
 
-def nearest(name: str, names: Collection[str], cutoff: float) -> str | None:
-    """Case counts for nothing, and a tie goes to the first in the alphabet."""
-    wanted = unquote(name).lower()[:_LONGEST_COMPARED]
-    # Comparing is slow, so it is kept for those that share most with the start and the end.
-    likely = nsmallest(_MOST_COMPARED, names, key=lambda each: (-_sharedEnds(wanted, each.lower()), each))
-    matcher = SequenceMatcher(b=wanted, autojunk=False)
-    best, bestRatio = None, cutoff
-    for each in sorted(likely, reverse=True):
-        matcher.set_seq1(unquote(each).lower()[:_LONGEST_COMPARED])
-        if matcher.quick_ratio() >= bestRatio and (ratio := matcher.ratio()) >= bestRatio:
-            best, bestRatio = each, ratio
-    return best
+class Spellings:
+    """Finds the nearest of some names. Case counts for nothing, and a tie goes to the first in the alphabet."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = sorted(names)[:_MOST_COMPARED]
+        self._folded = list(map(_fold, self._names))
+
+    def nearest(self, name: str, cutoff: float) -> str | None:
+        from rapidfuzz import fuzz, process
+
+        best = process.extractOne(_fold(name), self._folded, scorer=fuzz.ratio, score_cutoff=100 * cutoff - 1e-4)
+        return self._names[best[2]] if best else None
 
 
-def _sharedEnds(first: str, second: str) -> int:
-    return _sharedStart(first, second) + _sharedStart(first[::-1], second[::-1])
-
-
-def _sharedStart(first: str, second: str) -> int:
-    return sum(takewhile(bool, map(eq, first, second)))
+def _fold(name: str) -> str:
+    return unquote(name).lower()[:_LONGEST_COMPARED]
 
 
 class Neighbours:
@@ -50,15 +43,16 @@ class Neighbours:
             folder, name = _split(url)
             self._names[folder].append(name)
             self._places[url.split("/", 3)[2], name.lower()].append(url)
+        self._inFolder = cache(lambda folder: Spellings(self._names[folder]))
 
     def of(self, url: str) -> str | None:
         folder, name = _split(url)
         places = self._places.get((url.split("/", 3)[2], name.lower()), [])
         if len(places) == 1 and not name.startswith("index."):
             return places[0]
-        if near := nearest(name, self._names.get(folder, [])[:_MOST_SCANNED], _cutoffFor(name)):
+        if near := self._inFolder(folder).nearest(name, _cutoffFor(name)):
             return folder + near
-        return nearest(url, places[:_MOST_SCANNED], 0.93)
+        return Spellings(places[:_MOST_PLACES]).nearest(url, 0.93)
 
 
 def _cutoffFor(name: str) -> float:

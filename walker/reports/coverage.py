@@ -89,4 +89,4 @@ def gapFrom(purpose: str, status: int | None, error: str | None, contentType: st
         return f"it answered {status}" if (status >= 500 or status in _NOT_NOW) and mayHoldLinks(purpose) else None
     if error in (None, "redirect-loop") or not mayHoldLinks(purpose, contentType):
         return None
-    return "it is over the limit on size" if error == "too-large" else f"the download failed ({error})"
+    return "it is over --max-size" if error == "too-large" else f"the download failed ({error})"
