@@ -21,6 +21,7 @@ from walker.model.page import NOT_PARSED, Page
 from walker.model.record import COLUMNS, recordOf
 from walker.model.result import Result
 from walker.model.visit import GET, Request, Visit
+from walker.parsing.profile import profileOf
 
 #: The values of some columns, to be written.
 Row: TypeAlias = tuple[object, ...]
@@ -60,6 +61,8 @@ class Content(NamedTuple):
     source: bytes | None = None
     #: Why its links were not all read, or "" if they were. None in a format that did not say.
     unread: str | None = None
+    #: An HTML page's `Profile`.
+    profile: str | None = None
 
 
 def resultRow(result: Result) -> tuple[Any, ...]:
@@ -90,6 +93,7 @@ def contentOf(page: Page, *, withText: bool = True) -> Content:
         storable(reading.text),
         zstd.compress(page.utf8, 1) if withText and page.body and _isDocument(page.contentType) else None,
         unread=whyUnread(page) or "",
+        profile=pack(profileOf(page, page.document, reading)) if page.body and page.document is not None else None,
     )
 
 

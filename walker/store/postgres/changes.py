@@ -101,7 +101,7 @@ def packContent(content: Content) -> bytes:
 
     The text comes last, as only it may hold a newline. The source is compressed already, and follows the rest.
     """
-    lines = [toJSON([content.digest, content.unread]), *map(str, content[1:_LINES])]
+    lines = [toJSON([content.digest, content.unread, content.profile]), *map(str, content[1:_LINES])]
     return zlib.compress("\n".join(lines).encode(errors="replace"), 3) + (content.source or b"")
 
 
@@ -110,8 +110,8 @@ def unpackContent(data: bytes) -> Content:
     first, robots, anchors, invalid, links, outline, text = inflater.decompress(data).decode().split("\n", _LINES - 1)
     if not inflater.eof:
         raise ValueError("a page's content is cut short")
-    digest, unread = [*json.loads(first), None][:2] if first.startswith("[") else (first or None, None)  # format 1
-    return Content(digest, robots, anchors, invalid, links, outline, text, inflater.unused_data or None, unread)
+    digest, *added = json.loads(first) if first.startswith("[") else [first or None]  # as in format 1
+    return Content(digest, robots, anchors, invalid, links, outline, text, inflater.unused_data or None, *added)
 
 
 def asJSONB(value: object) -> str:

@@ -185,9 +185,11 @@ class Writer:
         The id of the last earlier result that a 304 could stand for, and its headers as JSON.
 
         Its whole body and all its links must have been read, and as a sitemap if it is wanted as one now.
+        HTML that an older format stored without its profile is downloaded again.
         """
         sql = f"""SELECT results.id, headers FROM results JOIN contents ON contents.id = content
                   WHERE run IN (SELECT id FROM runs WHERE id < ?1) AND url = ?2 AND {IS_PAGE} AND digest NOT NULL
+                  AND (profile NOT NULL OR content_type NOT LIKE '%html%' OR content_type IS NULL)
                   AND coalesce(unread = '', NOT EXISTS (
                       SELECT 1 FROM skips WHERE skips.run = results.run AND skips.url = ?2 AND reason = 'limit'))
                   AND (purpose IN ('target', 'sitemap')) = (?3 IN ('target', 'sitemap')) ORDER BY run DESC LIMIT 1"""
