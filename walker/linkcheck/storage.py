@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
@@ -25,6 +26,7 @@ _TABLES = """
     CREATE TABLE IF NOT EXISTS check_skips (
         url TEXT PRIMARY KEY, run INTEGER NOT NULL, rule TEXT NOT NULL, reason TEXT NOT NULL);
     CREATE TABLE IF NOT EXISTS check_faults (url TEXT, fragment TEXT, since TEXT NOT NULL, PRIMARY KEY (url, fragment));
+    CREATE TABLE IF NOT EXISTS check_history (run INTEGER PRIMARY KEY, faults TEXT NOT NULL);
 """
 
 
@@ -44,6 +46,22 @@ def readRefusals(stored: StoredCrawl) -> dict[str, Refusal]:
 def readFaults(stored: StoredCrawl) -> dict[Target, str]:
     """What failed in the last check that finished, and since when."""
     return {(url, fragment): since for url, fragment, since in _query(stored, "SELECT * FROM check_faults")}
+
+
+def readFaultHistory(stored: StoredCrawl) -> dict[int, set[str]]:
+    """By run: the targets that failed, with those that had failed before and were not known to be mended."""
+    return {run: set(json.loads(faults)) for run, faults in stored.query("SELECT run, faults FROM check_history")}
+
+
+def keepFaults(path: str, run: int, faults: Iterable[str]) -> None:
+    """Add a run to the history that `readFaultHistory` reads."""
+    with _transaction(path) as database:
+        _keepFaults(database, run, faults)
+
+
+def _keepFaults(database: sqlite3.Connection, run: int, faults: Iterable[str]) -> None:
+    database.execute("DELETE FROM check_history WHERE run NOT IN (SELECT id FROM runs)")
+    database.execute("REPLACE INTO check_history VALUES (?, ?)", [run, json.dumps(sorted(faults))])
 
 
 class AnswerLog:
@@ -78,6 +96,7 @@ class AnswerLog:
             database.executemany("INSERT INTO check_skips VALUES (?, ?, ?, ?)", skips)
             database.execute("DELETE FROM check_faults")
             database.executemany("INSERT INTO check_faults VALUES (?, ?, ?)", since)
+            _keepFaults(database, self.run, (f"{url}#{fragment}" if fragment else url for url, fragment in faults))
 
     def _write(self, answers: Iterable[Answer]) -> None:
         rows = [(answer.url, self.run, self._isLive, answer.toJSON()) for answer in answers]

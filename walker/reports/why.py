@@ -8,7 +8,13 @@ from dataclasses import dataclass
 from walker.errors import UsageError
 from walker.model import urls
 from walker.model.result import Result
+from walker.model.targets import parseTarget, redacted, splitsPassword
 from walker.store.sqlite.reader import StoredCrawl
+
+_CHECKED = """
+    SELECT json_extract(answer, '$.status'), json_extract(answer, '$.error'), json_extract(answer, '$.detail'),
+           json_extract(answer, '$.location')
+    FROM check_answers WHERE url = ? AND run = ?"""
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,7 @@ class Explanation:
     """The way to a URL, and its result or the reason it was skipped."""
 
     url: str
-    #: ``crawled``, ``failed``, ``skipped``, ``queued`` or ``unknown``.
+    #: ``crawled``, ``checked``, ``failed``, ``skipped``, ``queued`` or ``unknown``.
     state: str
     #: From a target to the URL itself.
     path: list[Step]
@@ -38,7 +44,9 @@ class Explanation:
 def why(path: str | os.PathLike[str], url: str) -> Explanation:
     """Explain `url` from a crawl file's latest run."""
     if url.encode(errors="replace").decode() != url:
-        raise UsageError(f"{urls.withoutUserinfo(url)!r} is not UTF-8: write its other bytes as %E9")
+        raise UsageError(f"{redacted(url)!r} is not UTF-8: write its other bytes as %E9")
+    if splitsPassword(url):
+        parseTarget(url)  # which refuses it
     with StoredCrawl(path) as stored:
         spellings = _spellingsOf(url, stored.run.targets)
         asked = next((each for each in spellings if _lookUp(stored, each)[0] != "unknown"), spellings[0])
@@ -68,7 +76,20 @@ def _lookUp(stored: StoredCrawl, url: str) -> tuple[str, str, str | None, str | 
     if visit := stored.queued(url):
         ending = f"the run ended first ({stored.run.ending})" if stored.run.ending else "the run has not reached it"
         return "queued", f"still queued: {ending}", visit.kind, visit.parent
-    if skip := stored.skip(url):
+    skip = stored.skip(url)
+    if checked := next(stored.query(_CHECKED, [url, stored.run.id]), None):
+        status, error, detail, location = checked
+        outcome = (
+            f"failed, {error}: {detail}" if error else f"{status}, redirects to {location}" if location else status
+        )
+        state = "failed" if error or status >= 400 else "checked"
+        return (
+            state,
+            f"{outcome} (requested by the link check, and not crawled)",
+            skip and skip.kind,
+            skip and skip.parent,
+        )
+    if skip:
         return "skipped", f"skipped for {skip.reason}: {skip.rule}", skip.kind, skip.parent
     unlinked = f"no page crawled{'' if stored.run.finished else ' so far'} links to it"
     for run in reversed(stored.runs[:-1]):
