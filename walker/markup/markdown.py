@@ -199,9 +199,7 @@ class _Writer:
             for cell in row.iterchildren("td", "th"):
                 while takenUntil.get(column, 0) > len(rows):
                     column += 1
-                cells[column] = re.sub(
-                    r"(\\.)|\|", lambda found: found[1] or r"\|", _oneLine(self.write(cell, depth + 3))
-                )
+                cells[column] = _BARE_BAR.sub(r"\\|", _oneLine(self.write(cell, depth + 3)))
                 for _ in range(_spanOf(cell, "colspan")):
                     takenUntil[column] = len(rows) + _spanOf(cell, "rowspan")
                     column += 1
@@ -274,8 +272,8 @@ def _blocksOf(pieces: Iterable[_Piece], *, inItem: bool = False) -> list[str]:
 
 def _oneLine(pieces: list[_Piece]) -> str:
     """For a heading or a cell, which can hold no blocks."""
-    parts = (_Piece(f" {' '.join(piece.text.split())} ") if piece.isBlock else piece for piece in pieces)
-    return _inline(parts).replace(_BREAK, " ").strip()
+    parts = (_Piece(f" {piece.text} ") if piece.isBlock else piece for piece in pieces)
+    return _SPACE.sub(" ", _inline(parts)).strip()
 
 
 def _codeBlock(code: str, language: str) -> _Piece:

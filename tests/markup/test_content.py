@@ -1,0 +1,61 @@
+import pytest
+
+from walker import Page
+
+PROSE = "The kettle is put on at four, and the pot is warmed before the leaves go in."
+BODY = f"<h1>Tea</h1><p>{PROSE}</p>"
+MENU = "<ul><li><a href=/>Home</a><li><a href=/shop>Our shop</a></ul>"
+
+
+def blocks(markup):
+    page = Page("http://site.test/", headers={"Content-Type": "text/html"}, body=markup)
+    assert page.content.lines == page.text.splitlines()
+    return page.content.blocks
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        f"<p>Banner</p><main>{BODY}</main><p>{PROSE} {PROSE}",
+        f"<p>Banner</p><app-page role=main>{BODY}</app-page><p>Footer",
+        f"<main hidden>Old view</main><main><nav>Crumbs</nav>{BODY}<div class=share-buttons>{MENU}</div></main>",
+        f"<div>Banner</div><article>{BODY}</article><article>A teaser</article>",
+        f"<header>Site</header>{BODY}<aside>Beside</aside><footer>Us</footer>",
+        f"<div id=topNav>Site</div>{BODY}<div class='x site-footer'>Us</div><p style='display: none'>Pop",
+        f"<div><h1><a href=/>Site</a></h1></div><div>{MENU}</div><div>{BODY}</div><div>Made by us</div>",
+        f"<table><tr><td>{MENU}</td><td>{BODY}</td></tr></table>",
+        f"<nav>{BODY}",
+        f"<div class='with-sidebar'><div class=sidebar>{MENU}</div>{BODY}</div>",
+    ],
+)
+def test_whatIsAroundTheContentIsLeftOut(markup):
+    assert blocks(markup) == ["Tea", PROSE]
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        MENU,
+        f"<main>{BODY}{MENU}</main>",
+        f"<div>{BODY}<div class=toc>{MENU}</div></div>",
+        f"<main><header><h2>Tea</h2></header><p>{PROSE}</p><aside>A footnote</aside></main>",
+        f"<main>{BODY}<section id=cookies><p><a href=a>Cookies</a></section><div class=menu>Soup</div></main>",
+        "".join(f"<article><h2>Post {number}</h2><p>{PROSE}</p></article>" for number in range(3)),
+        f"<h1>Tea</h1><p>An introduction</p><div>{PROSE * 9}</div>",
+        f"<div>{PROSE * 3}</div><div>{PROSE}</div>",
+        "<h1>Files</h1><table>" + "<tr><td><a href=a>a.c</a><td>12" * 5 + "</table>",
+        "<nav>Only a menu</nav>",
+        "",
+    ],
+)
+def test_allOfAPagesOwnTextIsKept(markup):
+    assert blocks(markup) == Page("", headers={"Content-Type": "text/html"}, body=markup).text.splitlines()
+
+
+def test_wordsAndDigest():
+    one, other, third = (
+        Page("", body=f"<nav>{menu}</nav><main>{text}</main>").content
+        for menu, text in (("a", "It's tea - 東京"), ("b", "It's tea - 東京"), ("a", "Coffee"))
+    )
+    assert one.words == 4
+    assert one.digest == other.digest != third.digest
