@@ -12,8 +12,9 @@ import pytest
 from tests.support.processes import ROOT, run
 
 LAYERS = [
-    *("_version", "errors", "_util", "markup", "model", "interfaces", "parsing", "policy", "http", "engine", "testing"),
-    *("outputs", "render", "store", "reports", "linkcheck", "fulltext", "config", "daemon", "cli", "tap", "__main__"),
+    *("_version", "errors", "_util", "markup", "model", "interfaces", "parsing", "comparing", "policy", "http"),
+    *("replay", "engine", "testing", "outputs", "render", "store", "reports", "linkcheck", "fulltext", "config"),
+    *("daemon", "cli", "tap", "__main__"),
 ]
 
 
@@ -56,7 +57,7 @@ def distributionsIn(requirements):
 
 
 @pytest.mark.parametrize(
-    ("folder", "extras"), [("walker", ["render", "postgres"]), ("tests", ["render", "postgres", "dev"])]
+    ("folder", "extras"), [("walker", ["render", "pdf", "postgres"]), ("tests", ["render", "pdf", "postgres", "dev"])]
 )
 def test_whatIsImportedIsDeclared(folder, extras):
     """A package that only happens to be installed here would be missing from a clean install."""

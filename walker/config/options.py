@@ -134,7 +134,13 @@ GROUPS: dict[str, list[Option]] = {
     ],
     "keeping the crawl": [
         Option("output", "FILE", "write the records as JSON Lines, or CSV if it ends in .csv", values.path),
-        Option("fields", "LIST", "add any of links,headers,text,body to the records", values.words, repeats=True),
+        Option(
+            "fields",
+            "LIST",
+            "add any of links,headers,text,markdown,meta,body to the records",
+            values.words,
+            repeats=True,
+        ),
         Option("store", "FILE", "keep everything in a crawl file or at postgresql://..., and resume it", _store),
         Option("crawl", "NAME", "which of a PostgreSQL database's crawls to work on"),
         Option("lease-time", "T", "how long a silent worker keeps its URLs (20s)", values.duration),
@@ -142,6 +148,8 @@ GROUPS: dict[str, list[Option]] = {
         Option("keep-runs", "N", "how many runs a crawl file keeps (5)", values.count),
         Option("warc", "FILE", "archive requests and responses; gzipped if it ends in .gz", values.path),
         Option("mirror", "DIR", "save each page as DIR/host/path", values.path),
+        Option("convert-links", None, "make that copy work from file://; it implies --assets"),
+        Option("replay", "FILE", "take every answer from this WARC, and use no network", values.path, repeats=True),
         Option("plugin", "SPEC", "package.module:name, file.py:name or NAME[=ARGUMENT]", repeats=True),
     ],
 }

@@ -33,6 +33,8 @@ class Plan:
     """
 
     def __init__(self, targets: Sequence[str], options: OptionValues) -> None:
+        if options.get("convert-links"):
+            options = {"assets": True, **options}
         self.options = dict(options)
         listed = [url for path in options.get("urls", ()) for url in readURLs(path)]
         self.targets = [*map(parseTarget, targets), *listed]
@@ -42,6 +44,10 @@ class Plan:
         self.settings = _settingsFrom(options, {})
         self._checkFiles()
         self._checkRequests()
+        if not self.targets and "replay" in options and not os.path.exists(options.get("store", "")):
+            from walker.replay.archive import firstURLIn
+
+            self.targets = [parseTarget(firstURLIn(options["replay"][0]))]
         if not self.targets:
             self.targets, stored = stores.storedCrawl(options)
             self.settings = _settingsFrom(options, stored)
@@ -72,10 +78,17 @@ class Plan:
             self.targets,
             plugins=every,
             settings=self.settings,
-            collector=collector,
+            collector=collector or self._archive(),
             frontier=frontier,
             hosts=hosts,
         )
+
+    def _archive(self) -> ICollector | None:
+        if "replay" not in self.options:
+            return None
+        from walker.replay import WARCCollector
+
+        return WARCCollector(*self.options["replay"])
 
     def _outputs(self) -> Iterable[object]:
         if "output" in self.options:
@@ -87,10 +100,15 @@ class Plan:
         if "mirror" in self.options:
             from walker.outputs.mirror import MirrorOutput
 
-            yield MirrorOutput(self.options["mirror"])
+            yield MirrorOutput(self.options["mirror"], convertLinks=self.options.get("convert-links", False))
 
     def _checkFiles(self) -> None:
-        read = [*self.options.get("urls", ()), self.settings.cookies, self.settings.caFile]
+        archives = self.options.get("replay", ())
+        if missing := next((path for path in archives if not os.path.isfile(path)), None):
+            raise UsageError(f"--replay needs a WARC file, and there is no file {missing}")
+        if self.options.get("convert-links") and "mirror" not in self.options:
+            raise UsageError("--convert-links needs --mirror")
+        read = [*self.options.get("urls", ()), *archives, self.settings.cookies, self.settings.caFile]
         taken = {os.path.realpath(path): "an input" for path in read if path and path != "-"}
         for option in _WRITTEN:
             path = self.options.get(option)
@@ -106,6 +124,8 @@ class Plan:
     def _checkRequests(self) -> None:
         from walker.http.agent import Agent
 
+        if self.settings.login and "replay" in self.options:
+            raise UsageError("--replay needs no --login: the archive has the pages as they were after signing in")
         if self.settings.login:
             parseTarget(self.settings.login)
         Agent.check(self.settings)

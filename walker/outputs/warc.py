@@ -11,15 +11,18 @@ from weakref import WeakKeyDictionary
 from twisted.internet.defer import Deferred
 from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
+from zope.interface import implementer
 
+from walker._util.waiting import settled
 from walker._version import VERSION
 from walker.errors import DownloadError
 from walker.http.codings import Inflater
-from walker.interfaces import ISender
+from walker.interfaces import Eventually, ICollector, ICollectorWrapper, ISender
 from walker.model import urls
 from walker.model.page import Page
 from walker.model.record import timestamp
 from walker.model.result import Result
+from walker.model.visit import Visit
 from walker.outputs.appending import AppendingOutput
 
 _WORTH_A_THREAD = 256 * 1024
@@ -34,13 +37,14 @@ class _ExactHeaders(StatusAndHeaders):  # type: ignore[misc]
         return text.encode("latin-1", "replace") + b"\r\n"
 
 
+@implementer(ICollectorWrapper)
 class WARCOutput(AppendingOutput):
     """
     Writes WARC 1.1, each record gzipped if `path` ends in ``.gz``.
 
     An answer becomes a response and a request record, with its body as it came but not chunked. A body
     in a coding that replay tools cannot undo, such as br or zstd, is stored inflated. A URL that gave no answer
-    becomes a metadata record that says why.
+    becomes a metadata record that says why. Each robots.txt is a resource record, so that a replay obeys it.
     """
 
     needsBodies = True
@@ -53,6 +57,9 @@ class WARCOutput(AppendingOutput):
     def open(self, sender: ISender) -> None:
         super().open(sender)
         self._clock = sender.reactor.seconds
+
+    def wrapCollector(self, collector: ICollector) -> ICollector:
+        return _RobotsWatcher(collector, self.write)
 
     def notifyDownloadEnd(self, page: Page) -> Deferred[None] | None:
         if len(page.body) < _WORTH_A_THREAD or self._threads is None:
@@ -81,19 +88,49 @@ class WARCOutput(AppendingOutput):
                 result.visit.url, kind, BytesIO(payload), len(payload), warc_headers_dict=dict(fields), **more
             )
 
+        if page and result.visit.kind == "robots":
+            fields["WARC-Date"] = timestamp(self._clock())
+            writer.write_record(record("resource", page.body, warc_content_type=page.contentType or "text/plain"))
+            return bytes(writer.out.getvalue())
         if page is None:
             note = f"error: {error and error.error}\r\ndetail: {' '.join(str(error).split())}\r\n"
             writer.write_record(record("metadata", note.encode(), warc_content_type="application/warc-fields"))
             return bytes(writer.out.getvalue())
-        request = record("request", b"", http_headers=_requestHead(page))
+        request = record("request", result.visit.request.body, http_headers=_requestHead(page))
         if page.exchange.address:
             fields["WARC-IP-Address"] = page.exchange.address
         if page.isPartial or (error and error.error in _TRUNCATIONS):
             fields["WARC-Truncated"] = _TRUNCATIONS.get(str(error and error.error), "unspecified")
+        if error and error.error and error.error != "redirect-loop":
+            fields |= {"Walker-Error": error.error, "Walker-Detail": " ".join(error.detail.split())}
         payload, isInflated = _payloadOf(page)
         head = _responseHead(page, len(payload), isInflated)
         writer.write_request_response_pair(request, record("response", payload, http_headers=head))
         return bytes(writer.out.getvalue())
+
+
+@implementer(ICollector)
+class _RobotsWatcher:
+    """Passes on each robots.txt that is downloaded, since those have no results of their own."""
+
+    def __init__(self, collector: ICollector, write: Callable[[Result], None]) -> None:
+        self._collector = collector
+        self._write = write
+        # The URL that was first asked for, by where it has redirected to.
+        self._originals: dict[str, str] = {}
+
+    def collect(self, visit: Visit) -> Eventually[Page]:
+        isRobots = visit.kind == "robots" and visit.request.firstBytes != 0  # and not a probe of the host
+        return Deferred.fromCoroutine(self._watch(visit)) if isRobots else self._collector.collect(visit)
+
+    async def _watch(self, visit: Visit) -> Page:
+        page = await settled(self._collector.collect(visit))
+        url = self._originals.pop(visit.url, visit.url)
+        if page.location:
+            self._originals[page.location.partition("#")[0]] = url
+        elif page.status < 300:
+            self._write(Result(Visit(url, kind="robots"), page, None, 0.0, wasRequested=False))
+        return page
 
 
 def _requestHead(page: Page) -> _ExactHeaders:

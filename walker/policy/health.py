@@ -45,7 +45,7 @@ _LONGEST_RATE_WINDOW = 70.0  # most rate limits are by the minute
 
 def isTransient(error: DownloadError) -> bool:
     if error.error is None and error.page is not None:
-        return error.page.status in _RETRIED_STATUSES
+        return error.page.status in _RETRIED_STATUSES and not error.lasting
     return not error.lasting
 
 

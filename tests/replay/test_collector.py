@@ -1,0 +1,112 @@
+import gzip
+import shutil
+import subprocess
+from pathlib import Path
+
+import brotli
+import pytest
+
+from tests.support.crawling import HOME, Recorder, crawl, onReactor, walk
+from tests.support.processes import recordsIn, require, walker
+from tests.support.servers import anchors, redirect, reply, thenHangUp
+from walker import Settings, WalkerSender, WARCOutput
+from walker.errors import UsageError
+from walker.model.record import recordOf
+from walker.replay import WARCCollector
+from walker.testing import Answer
+
+PAGE = "<title>Café</title><p>Some words".encode("cp1252")
+CHUNKED = b"5\r\n<p>ch\r\n5\r\nunked\r\n0\r\n\r\n"
+ORDINARY = {
+    "/robots.txt": reply("User-agent: *\nDisallow: /private", type="text/plain"),
+    "/gzip": reply(gzip.compress(PAGE), Content_Encoding="gzip"),
+    "/chunked": reply(CHUNKED, Content_Length=None, Transfer_Encoding="chunked"),
+    "/a%20b?q=%C3%A9": reply(PAGE, type="text/html; charset=cp1252", X_Note="caf\xe9"),
+    "/moved": redirect("/end"),
+    "/end": "end",
+    "/file": reply(bytes(range(256)), type="image/png"),
+    "/gone": reply("<title>Gone</title>", 410),
+}
+AWKWARD = {
+    "/br": reply(brotli.compress(PAGE), Content_Encoding="br"),
+    "/cut": thenHangUp(reply(PAGE * 2)[: -len(PAGE)]),
+    "/large": reply("x" * 5000),
+    "/dead": thenHangUp(b""),
+    "/loop": redirect("/loop"),
+    "/busy": reply("", 500),
+}
+
+
+def withHome(routes):
+    return {"/": anchors("/private", *(path for path in routes if path not in ("/robots.txt", "/end"))), **routes}
+
+
+def replay(target, *paths, plugins=(), **settings):
+    seen = Recorder(target.rstrip("/"))
+    parts = {"plugins": [*plugins, seen], "collector": WARCCollector(*paths), "settings": Settings(**settings)}
+    onReactor(lambda reactor: WalkerSender(reactor, [target], **parts).run(), seconds=20)
+    return seen
+
+
+def timeless(seen):
+    records = {path: recordOf(each, ["links", "headers", "body"]) for path, each in seen.results.items()}
+    return {path: {**each, "elapsed": 0, "fetched_at": 0} for path, each in records.items()}
+
+
+@pytest.mark.parametrize("name", ["a.warc", "a.warc.gz"])
+def test_aReplayHasTheRecordsOfTheLiveCrawl(serve, name):
+    site = serve(withHome(ORDINARY | AWKWARD))
+    live = crawl(site.url, plugins=[WARCOutput(name)], retries=0, maxSize=4000)
+    site.stop()
+    again = replay(site.url, name, retries=0, maxSize=4000)
+    assert timeless(again) == timeless(live)
+    assert again.reasons == live.reasons == {"/private": "robots"}
+    assert len(live.results) == 14
+
+
+def test_wgetsArchive(serve):
+    site = serve(withHome(ORDINARY))
+    wget = [require(shutil.which("wget"), "wget"), "-q", "-r", "--no-config", "--compression=gzip", site.url]
+    subprocess.run([*wget, "--warc-file=first", "--warc-cdx"], check=False)
+    subprocess.run([*wget, "--warc-file=second", "--warc-dedup=first.cdx", "-P", "again"], check=False)
+    live = crawl(site.url)
+    site.stop()
+    assert b"WARC-Type: revisit" in gzip.decompress(Path("second.warc.gz").read_bytes())
+    assert timeless(replay(site.url, "first.warc.gz")) == timeless(live)
+    assert timeless(replay(site.url, "first.warc.gz", "second.warc.gz")) == timeless(live)
+
+
+def test_aURLThatTheArchiveLacksFailsAndTheSiteIsNotAsked(serve):
+    site = serve({"/": anchors("a", "b"), "/a": "a", "/b": "b"})
+    crawl(site.url, plugins=[WARCOutput("a.warc")], exclude=["b$"])
+    asked = len(site.paths)
+    records = {each["url"][-1]: each for each in recordsIn(walker("crawl", "--replay", "a.warc").stdout)}
+    assert (records["a"]["status"], records["b"]["error"], len(site.paths)) == (200, "not-archived", asked)
+
+
+def test_nothingWaits():
+    pages = {"/robots.txt": "User-agent: *\nCrawl-delay: 50", "/": anchors("a", "b", "c"), "*": ""}
+    walk({**pages, "/a": Answer(status=503, headers={"Retry-After": "50"})}, plugins=[WARCOutput("a.warc")])
+    assert b"Crawl-delay: 50" in Path("a.warc").read_bytes()
+    statuses = {path: each["status"] for path, each in replay(HOME, "a.warc").records.items()}
+    assert statuses == {"/": 200, "/a": 503, "/b": 200, "/c": 200}
+
+
+@pytest.mark.parametrize("name", ["a.warc", "a.warc.gz"])
+def test_anArchiveThatWasCutOffGivesWhatIsWhole(serve, name):
+    site = serve({"/": anchors("a"), "/a": "".join(map(str, range(20000)))})
+    crawl(site.url, plugins=[WARCOutput(name)])
+    Path(name).write_bytes(Path(name).read_bytes()[:-9000])
+    records = replay(site.url, name).records
+    assert (records["/"]["status"], records["/a"]["error"]) == (200, "not-archived")
+
+
+def test_aFileThatIsNoArchive(serve):
+    site = serve({"/": ""})
+    crawl(site.url, plugins=[WARCOutput("a.warc")])
+    files = {"is empty": b"", "not a WARC": b"<html>\n", "as a whole": gzip.compress(Path("a.warc").read_bytes())}
+    for words, content in files.items():
+        Path("bad.warc").write_bytes(content)
+        with pytest.raises(UsageError, match=words):
+            replay(site.url, "bad.warc")
+    assert "would overwrite an input" in walker("crawl", "--replay", "a.warc", "--warc", "a.warc").stderr
