@@ -2,37 +2,64 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import os
+import sys
+from collections.abc import Sequence
 
-from walker.cli.console import printJSON, printLines, say
+from walker.cli.console import printData, printLines, say
 from walker.config.arguments import Parser
-from walker.config.status import DONE
-from walker.reports.diff import Diff, diff
-
-_TITLES = {"added": "Added", "removed": "Removed", "changed": "Changed", "broken": "Newly broken", "fixed": "Fixed"}
+from walker.config.status import DONE, HAS_FINDINGS
+from walker.reports.diff import Diff, diff, formats
+from walker.store.sqlite.reader import StoredCrawl
 
 
 def main(arguments: Sequence[str]) -> int:
-    parser = Parser("walker diff", "Show what changed between a crawl file's latest run and the one before.")
-    parser.add_argument("store", metavar="STORE")
-    parser.add_argument("--format", choices=("text", "json"), default="text")
-    given = parser.parse(arguments)
-    changes = diff(given.store)
-    if given.format == "json":
-        printJSON(changes.asJSON())
+    given = _parser().parse(arguments)
+    if given.runs:
+        for path in filter(None, (given.store, given.new)):
+            with StoredCrawl(path) as stored:
+                printLines(
+                    f"{run.id:>4}  {run.startedAt}  {_howItEnded(run.ending):<10}  {path}" for run in stored.runs
+                )
+        return DONE
+    changes = diff(
+        given.store,
+        given.new,
+        before=given.before,
+        after=given.after,
+        ignore=given.ignore,
+        ignoreText=given.ignore_text,
+    )
+    _print(changes, given.format)
+    for caveat in changes.caveats:
+        say(caveat)
+    return HAS_FINDINGS if given.exit_code and changes.hasChanges else DONE
+
+
+def _parser() -> Parser:
+    parser = Parser("walker diff", "Show what changed between two runs in a crawl file, or between two crawl files.")
+    add = parser.add_argument
+    add("store", metavar="STORE", help="a crawl file; alone, its latest run is compared with the one before")
+    add("new", metavar="NEW", nargs="?", help="a newer crawl file, whose pages are matched with STORE's by path")
+    add("--format", choices=("text", "json", "markdown", "html"), default="text", help="text by default")
+    add("--exit-code", action="store_true", help="exit with status 1 if anything changed")
+    add("--ignore", metavar="RE", action="append", default=[], help="leave out matching URLs, and links to them")
+    add("--ignore-text", metavar="RE", action="append", default=[], help="leave out matching lines of text")
+    add("--from", dest="before", metavar="RUN", type=int, help="the number of the earlier run")
+    add("--to", dest="after", metavar="RUN", type=int, help="the number of the later run")
+    add("--runs", action="store_true", help="list the runs that are kept, and compare nothing")
+    return parser
+
+
+def _howItEnded(ending: str | None) -> str:
+    return {"exhausted": "finished", None: "unfinished"}.get(ending, str(ending))
+
+
+def _print(changes: Diff, form: str) -> None:
+    if form != "text":
+        printData(formats.documentOf(changes, form))
     else:
-        printLines(_inWords(changes))
-    if not changes.after.finished:
-        say("The latest run is not finished, so this is partial and nothing is called removed.")
-    if not changes.before.finished:
-        say("The earlier run was not finished, so what is added may only be what it did not reach.")
-    return DONE
-
-
-def _inWords(changes: Diff) -> Iterator[str]:
-    lists = {name: urls for name, urls in changes.asJSON().items() if urls}
-    yield f"{'Changes' if lists else 'No change'} from {changes.before.startedAt} to {changes.after.startedAt}"
-    for name, urls in lists.items():
-        yield ""
-        yield f"{_TITLES[name]} ({len(urls):,})"
-        yield from (f"  {url}" for url in urls)
+        colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        encoding = sys.stdout.encoding or "utf-8"
+        for line in formats.asText(changes, colour=colour):
+            print(line.encode(encoding, "backslashreplace").decode(encoding))

@@ -2,32 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from walker.markup import media
 from walker.model.link import Link
+from walker.reports.coverage import Coverage
 from walker.store.rows import StoredLinks
 from walker.store.runs import Run
 from walker.store.sqlite.reader import StoredCrawl
 
-_RESULTS = """SELECT url, status, error, location, content, digest
+_RESULTS = """SELECT url, status, error, location, content, digest, headers, content_type
               FROM results LEFT JOIN contents ON contents.id = content WHERE run = ?"""
-_CUT_SHORT = "SELECT url, rule FROM skips WHERE run = ? AND url = parent AND reason = 'limit'"
 
 
-class Sighting(NamedTuple):
+class LastResult(NamedTuple):
     run: Run
     status: int | None
     error: str | None
     location: str | None
     content: int | None
     digest: str | None
+    #: As JSON.
+    headers: str | None
+    contentType: str | None
     #: Where this one did not show all of the page, the last that did.
-    whole: Sighting | None = None
+    whole: LastResult | None = None
 
     @property
     def works(self) -> bool:
         return self.error in (None, "too-large") and (self.status or 0) < 400
+
+    @property
+    def isHTML(self) -> bool:
+        return self.contentType in media.HTML
+
+    @property
+    def outcome(self) -> str:
+        """Its error, or else its status."""
+        return self.error or str(200 if self.status == 304 else self.status)
 
     def links(self, stored: StoredCrawl) -> list[Link]:
         """As they were when the page was last seen whole."""
@@ -39,23 +52,20 @@ class Sighting(NamedTuple):
         return found
 
 
-def cutShortIn(stored: StoredCrawl, run: Run) -> dict[str, str]:
-    """The pages whose links are known only in part, each with the reason."""
-    return dict(stored.query(_CUT_SHORT, [run.id]))
-
-
-def lastSeen(stored: StoredCrawl, runs: Iterable[Run]) -> dict[str, Sighting]:
+def lastSeen(stored: StoredCrawl, runs: Iterable[Run]) -> dict[str, LastResult]:
     """As of the last of `runs`, which are oldest first."""
-    known: dict[str, Sighting] = {}
+    known: dict[str, LastResult] = {}
     for run in runs:
-        known = updated(known, stored, run)
+        known = updated(known, stored, run, lambda result: (link.url for link in result.links(stored)))
     return known
 
 
-def updated(known: dict[str, Sighting], stored: StoredCrawl, run: Run) -> dict[str, Sighting]:
-    """What `run` saw, and all of `known` that it could not have seen."""
-    seen = {url: Sighting(run, *row) for url, *row in stored.query(_RESULTS, [run.id])}
-    cutShort = cutShortIn(stored, run)
+def updated(
+    known: dict[str, LastResult], stored: StoredCrawl, run: Run, linksOf: Callable[[LastResult], Iterable[str]]
+) -> dict[str, LastResult]:
+    """What `run` saw, and all of `known` that it could not have seen. `linksOf` reads the links of one of those."""
+    seen = {url: LastResult(run, *row) for url, *row in stored.query(_RESULTS, [run.id])}
+    cutShort = Coverage(stored, run).unread
     obscured = [url for url in known if url in seen and (url in cutShort or _isDown(url, seen))]
     seen |= {url: seen[url]._replace(whole=known[url].whole or known[url]) for url in obscured}
     if not run.finished:
@@ -65,13 +75,13 @@ def updated(known: dict[str, Sighting], stored: StoredCrawl, run: Run) -> dict[s
     missed -= refused
     hidden = [*obscured, *refused]
     for url in hidden:
-        behind = missed.intersection(link.url for link in known[url].links(stored)) if missed else set()
+        behind = missed.intersection(linksOf(known[url])) if missed else set()
         missed -= behind
         hidden += behind
     return {url: known[url] for url in hidden} | seen
 
 
-def _isDown(url: str, seen: dict[str, Sighting]) -> bool:
+def _isDown(url: str, seen: dict[str, LastResult]) -> bool:
     """Whether it failed without saying that it is gone, or now redirects to a page that did."""
     passed = set()
     while url not in passed and (onward := (seen[url].location or "").partition("#")[0]) in seen:

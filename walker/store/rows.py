@@ -63,6 +63,8 @@ class Content(NamedTuple):
     unread: str | None = None
     #: An HTML page's `Profile`.
     profile: str | None = None
+    #: How the page differed when it was fetched again at once, if it was: see `walker.comparing.edits`.
+    rechecks: str | None = None
 
 
 def resultRow(result: Result) -> tuple[Any, ...]:
@@ -91,7 +93,9 @@ def contentOf(page: Page, *, withText: bool = True) -> Content:
         links.packed(),
         pack(reading.outline),
         storable(reading.text),
-        zstd.compress(page.utf8, 1) if withText and page.body and _isDocument(page.contentType) else None,
+        zstd.compress(page.utf8, 1)
+        if withText and page.body and (page.isHTML or media.isData(page.contentType))
+        else None,
         unread=whyUnread(page) or "",
         profile=pack(profileOf(page, page.document, reading)) if page.body and page.document is not None else None,
     )
@@ -111,11 +115,6 @@ def whyUnread(page: Page) -> str | None:
 def storable(text: str) -> str:
     """Without NUL or half of a surrogate pair, which databases refuse."""
     return (text if text.isascii() else text.encode(errors="replace").decode()).replace("\0", "\ufffd")
-
-
-def _isDocument(mediaType: str | None) -> bool:
-    """HTML, feeds and data, but not styles, scripts or pictures."""
-    return mediaType in media.HTML or (mediaType != media.SVG and (mediaType or "").endswith(("xml", "json")))
 
 
 def restoreContent(page: Page, content: Content) -> None:

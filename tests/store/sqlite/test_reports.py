@@ -75,15 +75,6 @@ def test_eachKindOfChange():
     assert f"Newly broken (1)\n  {HOME}breaks" in walker("diff", "crawl.db").stdout
 
 
-def test_whatDiffersOnEveryRequestIsNoChange():
-    for nonce, clock in (("3f9a1c77b2e04d18", "10:00:01"), ("c01d2e9f44ab7735", "23:59:59")):
-        body = (
-            f"<script nonce={nonce} src=a.js?v={clock[:2]}></script><input value={nonce}><p>Request {nonce} at {clock}"
-        )
-        recrawl({"/": body + anchors(f"//far.test/?token={nonce[:4]}")})
-    assert changes() == {}
-
-
 def test_nothingIsRemovedOnTheWordOfARunThatDidNotSeeIt():
     pages = {"/": anchors("hub", "other"), "/hub": anchors("behind"), "*": ""}
     recrawl(pages)

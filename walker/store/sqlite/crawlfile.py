@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import cast
 
-from twisted.internet.defer import Deferred
+from twisted.internet.defer import Deferred, succeed
 from zope.interface import implementer
 
 from walker._util.jsontext import JSON
@@ -13,6 +13,7 @@ from walker._util.waiting import settled
 from walker.errors import UsageError
 from walker.interfaces import Eventually, ICollector, ICollectorWrapper, IFrontier, IOutput
 from walker.model.link import Skip
+from walker.model.page import Page
 from walker.model.record import timestamp
 from walker.model.result import Result
 from walker.model.visit import Visit
@@ -23,6 +24,7 @@ from walker.store.runs import Run
 from walker.store.settings import PACE_LIMITS, fixedSettingsOf, valuesOf, withoutDefaults
 from walker.store.sqlite.conditional import ConditionalCollector
 from walker.store.sqlite.journal import Journal
+from walker.store.sqlite.recheck import Rechecker
 from walker.store.sqlite.window import Window
 from walker.store.sqlite.writer import Progress, Writer
 
@@ -56,6 +58,7 @@ class CrawlFile(Store):
         self._isConditional = conditional
         self._conditional: ConditionalCollector | None = None
         self._writer: Writer | None = None
+        self._rechecker: Rechecker | None = None
 
     def wrapCollector(self, collector: ICollector) -> ICollector:
         self._conditional = ConditionalCollector(collector)
@@ -82,6 +85,7 @@ class CrawlFile(Store):
         self._facts = progress.facts
         if self._conditional and self._isConditional and progress.hasEarlierRuns:
             self._conditional.useEarlierRuns(self._journal, writer)
+        self._rechecker = Rechecker(self._sender, self._journal, writer) if progress.hasEarlierRuns else None
         self._isOpen = True
 
     async def _endRun(self) -> None:
@@ -95,7 +99,15 @@ class CrawlFile(Store):
         await self.commit()
 
     def _disconnect(self) -> Deferred[None]:
+        if self._rechecker:
+            self._rechecker.close()
         return self._threads.run(self._closeWriter)
+
+    def notifyDownloadEnd(self, page: Page) -> Deferred[None] | None:
+        if self._rechecker is None or page.status == 304:
+            return super().notifyDownloadEnd(page)
+        rechecking = Deferred.fromCoroutine(self._rechecker.recheck(page))
+        return rechecking.addCallback(lambda _: self._contents.prepare(page) or succeed(None))
 
     async def commit(self) -> None:
         """Make all that has been finished so far visible to those who read the file."""
@@ -125,7 +137,10 @@ class CrawlFile(Store):
 
     def finish(self, result: Result, found: Sequence[Visit]) -> Deferred[None] | None:
         unchanged = self._conditional.unchanged.get(result.page) if self._conditional and result.page else None
-        self._journal.changes.results.append((resultRow(result), unchanged or self._contents.of(result)))
+        content = None if unchanged else self._contents.of(result)
+        if content and self._rechecker and result.page:
+            content = content._replace(rechecks=self._rechecker.rechecks.get(result.page))
+        self._journal.changes.results.append((resultRow(result), unchanged or content))
         self._window.add(found)
         self._window.schedule.finish(result.visit.key)
         self._window.markDone(result.visit.key)

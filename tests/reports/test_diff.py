@@ -1,0 +1,286 @@
+"""What a diff shows of each page, and what it knows for noise."""
+
+import itertools
+import json
+import os
+import pty
+import random
+import subprocess
+import time
+
+import pytest
+from lxml import html
+from markdown_it import MarkdownIt
+
+from tests.support.crawling import HOME, walk, webOf
+from tests.support.processes import WALKER, walker
+from tests.support.servers import anchors
+from walker import CrawlFile, diff
+from walker.errors import StoreError, UsageError
+from walker.reports.diff import formats
+from walker.testing import Answer
+
+NAMES = [f"p{letter}" for letter in "abcdefghijkl"]
+NONCES = (f"{random.Random(number).getrandbits(48):012x}" for number in itertools.count())
+
+
+def runs(*sites, store="crawl.db"):
+    return [walk(site, frontier=CrawlFile(store, refresh=True)) for site in sites][-1]
+
+
+def editsIn(changes):
+    details = changes.details.items()
+    return {url.removeprefix(HOME): [(edit.what, edit.old, edit.new) for edit in edits] for url, edits in details}
+
+
+def between(old, new):
+    runs({"/": old, "*": ""}, {"/": new, "*": ""})
+    return editsIn(diff("crawl.db")).get("", [])
+
+
+def site(article=lambda name: f"About {name}.", menu=("Home",), footer=lambda name: "Made here", head=""):
+    def page(name):
+        items = "".join(f'<li><a href="//far.test/{each}">{each}</a>' for each in menu)
+        links = anchors(*NAMES) if name == "home" else ""
+        main = f"<main><h1>{name}</h1><p>{article(name)}<p>{links}</main>"
+        return f"{head}<nav><ul>{items}</ul></nav>{main}<footer>{footer(name)}"
+
+    return {"/" + name.removeprefix("home"): lambda visit, name=name: page(name) for name in ("home", *NAMES)}
+
+
+def typed(body, mediaType):
+    return lambda visit: Answer(body(), headers={"Content-Type": mediaType})
+
+
+@pytest.mark.parametrize(
+    ("markup", "what", "old", "new"),
+    [
+        ("<p>Call {} today", "text", "1800555019", "1800555777"),
+        ("<p>Open until {} daily", "text", "18:30:00", "20:00:00"),
+        ("<p>SHA {}", "text", "3f9a1c77b2e04d18", "c01d2e9f44ab7735"),
+        ("<p>東京の{}気", "text", "天", "電"),
+        ("<title>A {} shop</title>", "title", "tea", "coffee"),
+        ("<meta name=description content='We sell {}'>", "description", "tea", "coffee"),
+        ("<meta name=robots content='{}'>", "robots", "", "noindex"),
+        ("<meta name=robots content='{}'>", "directives", "", "noarchive"),
+        ("<link rel=canonical href='{}'>", "canonical", HOME, "http://far.test/"),
+    ],
+)
+def test_anEditIsShown(markup, what, old, new):
+    assert between(markup.format(old), markup.format(new)) == [(what, old, new)]
+
+
+def test_aHeaderCountsThoughTheBodyIsTheSame():
+    headers = {"X-Robots-Tag": "noindex", "Link": "<//far.test/>; rel=canonical"}
+    edits = between("same", Answer("same", headers=headers))
+    assert edits == [("robots", "", "noindex"), ("canonical", "", "http://far.test/")]
+
+
+def test_aRedirectAndItsStatus():
+    edits = between(Answer.redirect("a", 302), Answer.redirect("b", 301))
+    assert edits == [("status", "302", "301"), ("redirect", HOME + "a", HOME + "b")]
+
+
+def test_linksThatComeAndGoButNotThoseThatMove():
+    edits = between(anchors("a", "b", "c", "d"), anchors("d", "a", "c", "e"))
+    assert sorted(edits) == [("link", "", HOME + "e"), ("link", HOME + "b", "")]
+
+
+def test_markupIsNoChange():
+    assert (
+        between("<p>One <b>two</b><script src=a.js?v=1></script>", "<div>One two<script src=a.js?v=2></script>") == []
+    )
+
+
+def test_theWordsAroundAnEdit():
+    text = "Many words come before this. " * 5 + "A ticket costs {} euros at the door. " + "And more follow. " * 5
+    between(text.format(25), text.format(35))
+    [edit] = diff("crawl.db").details[HOME]
+    assert edit.before == "… words come before this. A ticket costs 25 euros at the door. And more follow. …"
+    assert edit.after == edit.before.replace("25", "35")
+
+
+def test_aNonceIsNoiseAndTheEditBesideItIsNot():
+    def page(price):
+        return lambda visit: f"<p>Request {next(NONCES)}: tea is {price} euros" + anchors(f"/go?t={next(NONCES)}")
+
+    assert between(page(25), page(25)) == []
+    assert not diff("crawl.db").hasChanges
+    runs({"/": page(35), "*": ""})
+    assert editsIn(diff("crawl.db")) == {"": [("text", "25", "35")]}
+
+
+def test_aClockIsGivenTimeToTickAndTakesItsDateAlong():
+    for day in (0, 40):
+        web = webOf({})
+        web.clock.advance(1.7e9 + day * 87000)
+        now = lambda web=web: time.strftime("%a, %d %b %Y %H:%M:%S", time.gmtime(web.clock.seconds()))  # noqa: E731
+        web.resources[HOME] = lambda visit, now=now, day=day: f"<p>It is {now()} here<p>Day {day}"
+        runs(web)
+    assert editsIn(diff("crawl.db")) == {"": [("text", "0", "40")]}
+
+
+@pytest.mark.parametrize(("old", "new"), [("", "<p>We have moved"), ("<p>We have moved", "")])
+def test_aParagraphNextToNoiseIsSeen(old, new):
+    pages = (lambda visit, text=text: f"<h1>Shop</h1>{text}<p>{next(NONCES)}" for text in (old, new))
+    [(_, before, after)] = between(*pages)
+    assert ("We have moved" in before, "We have moved" in after) == (bool(old), bool(new))
+
+
+def test_aFeedAndJSON():
+    def pages(price):
+        feed = "<rss><channel><id>{}</id><item><title>Tea for {} euros</title></item></channel></rss>"
+        return {
+            "/": anchors("feed", "data"),
+            "/feed": typed(lambda: feed.format(next(NONCES), price), "application/rss+xml"),
+            "/data": typed(lambda: json.dumps({"secret": next(NONCES), "tea": [{"price": price}]}), "application/json"),
+        }
+
+    runs(pages(25), pages(25))
+    assert not diff("crawl.db").hasChanges
+    runs(pages(35))
+    after = {url: [edit.after for edit in edits] for url, edits in diff("crawl.db").details.items()}
+    assert after == {HOME + "feed": ["title: Tea for 35 euros"], HOME + "data": ["tea.price: 35"]}
+
+
+def test_onlyAPageThatDiffersIsFetchedAgain():
+    pages = {"/": anchors("a", "b"), "/a": lambda visit: f"<!-- {next(NONCES)} -->same", "/b": "old"}
+    assert sorted(runs(pages).paths) == ["/", "/a", "/b"]
+    assert sorted(runs({**pages, "/b": "new"}).paths) == ["/", "/a", "/b", "/b"]
+
+
+def test_aRecheckWaitsItsTurn():
+    runs({"/": "old"})
+    web = walk({"/": "new"}, frontier=CrawlFile("crawl.db", refresh=True), delay=5).web
+    first, second = (at for at, visit in web.log if visit.url == HOME)
+    assert second - first >= 5
+
+
+def test_aRecheckThatFailsLosesNothing():
+    answers = iter(["old", "new"])
+    page = lambda visit: next(answers, Answer(error="timeout"))  # noqa: E731
+    assert between(page, page) == [("text", "old", "new")]
+
+
+def test_noiseOnEveryPageIsLearntFromAFew():
+    many = [f"n{letter}{other}" for letter in "abcdefghij" for other in "abcdefghij"]
+    pages = {"/": anchors(*many), "*": lambda visit: f"<main>{visit.url[::-1]}<p>Request {next(NONCES)} done"}
+    seen = runs(pages, pages)
+    assert len(seen.records) == 101
+    assert len(seen.paths) < 125
+    assert not diff("crawl.db").hasChanges
+
+
+def test_aNewMenuEntryIsReportedOnce():
+    edited = lambda name: "Closed." if name == "pa" else f"About {name}."  # noqa: E731
+    runs(site(), site(edited, menu=("Home", "Shop")))
+    changes = diff("crawl.db")
+    assert changes.changed == [HOME + "pa"]
+    assert [(each.edit.new, len(each.urls)) for each in changes.shared] == [("Shop", 13), ("http://far.test/Shop", 13)]
+    report = "\n".join(formats.asText(changes))
+    assert (report.count("+ Shop"), report.count("On 13 pages")) == (1, 1)
+
+
+def test_whatDiffersOnEveryPageInItsOwnWayIsNoise():
+    runs(*(site(footer=lambda name, run=run: f"Built in {run}.{ord(name[1])} s") for run in (1, 2)))
+    changes = diff("crawl.db")
+    assert not changes.hasChanges
+    assert [len(each.urls) for each in changes.noise] == [13]
+
+
+def test_unlessItIsInTheMarkedContent():
+    runs(*(site(lambda name, run=run: f"Price: {run}{ord(name[1])} euros") for run in (1, 2)))
+    assert len(diff("crawl.db").changed) == 13
+
+
+def test_aNoindexOnEveryPageIsNeverNoise():
+    runs(site(), site(head="<meta name=robots content=noindex>"))
+    changes = diff("crawl.db")
+    assert len(changes.unindexed) == 13
+    assert "\n".join(formats.asText(changes)).count("+ noindex") == 1
+
+
+def test_theMostSeriousComesFirst():
+    old = {"/": anchors(*"abcde"), "/a": "one, two", "/b": "<title>B</title>", "/c": "c", "/d": "d", "/e": anchors("a")}
+    new = {
+        "/a": "one two",
+        "/b": "<title>Bee</title>",
+        "/c": "<meta name=robots content=noindex>c",
+        "/d": Answer(status=500),
+    }
+    runs(old, {**old, **new, "/e": anchors("b")})
+    assert list(editsIn(diff("crawl.db"))) == ["d", "c", "b", "a", "e"]
+
+
+def test_ignoring():
+    old = {"/": "<p>3 comments<p>Tea" + anchors("a", "tmp/1"), "/a": "old", "*": ""}
+    runs(old, {**old, "/": "<p>4 comments<p>Tea" + anchors("a", "tmp/2"), "/a": "new"})
+    changes = diff("crawl.db", ignore=["/tmp/"], ignoreText=[r"^\d+ comments$"])
+    assert changes.asJSON() == {"added": [], "removed": [], "changed": [HOME + "a"], "broken": [], "fixed": []}
+    with pytest.raises(UsageError, match=r"--ignore-text '\(' is not a regular expression"):
+        diff("crawl.db", ignoreText=["("])
+
+
+def test_anyTwoRuns():
+    runs(*({"/": word} for word in ("one", "two", "three")))
+    pairs = [{}, {"before": 1}, {"after": 2}, {"before": 3, "after": 1}, {"before": 3, "after": 3}]
+    found = [editsIn(diff("crawl.db", **pair)).get("", [[None]])[0][1:] for pair in pairs]
+    assert found == [("two", "three"), ("one", "three"), ("one", "two"), ("three", "one"), []]
+    with pytest.raises(StoreError, match="has no run 7: it keeps 1, 2, 3"):
+        diff("crawl.db", before=7)
+
+
+def test_twoStoresAreMatchedByPath():
+    for store, origin, price, extra in (
+        ("old.db", "http://stage.test", 25, "x"),
+        ("new.db", "https://live.test", 35, "y"),
+    ):
+        pages = {
+            "/": f"<link rel=canonical href={origin}/>" + anchors("a", "moved", f"{origin}/same", extra),
+            "/a": f"Tea is {price}",
+            "/same": f"<link rel=canonical href=https://live.test/same>We are at {origin}/same",
+            "/moved": Answer.redirect("same"),
+            f"/{extra}": "",
+        }
+        walk({origin + path: page for path, page in pages.items()}, [origin], frontier=CrawlFile(store))
+    changes = diff("old.db", "new.db")
+    found = {name: [url.removeprefix("https://live.test") for url in urls] for name, urls in changes.asJSON().items()}
+    assert found == {"added": ["/y"], "removed": ["/x"], "changed": ["/", "/a"], "broken": [], "fixed": []}
+
+
+def test_aStoreWithoutTextComparesWhatItHas():
+    walk({"/": "<title>Old</title>Words"}, frontier=CrawlFile("crawl.db", keepText=False))
+    runs({"/": "<title>New</title><meta name=description content=Tea>Words"})
+    assert editsIn(diff("crawl.db")) == {"": [("title", "Old", "New")]}
+
+
+def test_aPagesWordsStayTextInEveryFormat():
+    hostile = "&lt;img src=x&gt; ``` [a](//far.test) \x1b[2J @all"
+    between("<p>calm", f"<p>{hostile}<p>```<p># two")
+    changes = diff("crawl.db")
+    assert "\x1b" not in "".join(formats.asText(changes))
+    for markup in ("".join(formats.asHTML(changes)), MarkdownIt().render("\n".join(formats.asMarkdown(changes)))):
+        tree = html.fromstring(markup)
+        assert "<img src=x> ``` [a](//far.test)" in tree.text_content()
+        assert (tree.xpath("//img | //a[contains(@href, 'far')]"), len(tree.xpath("//h1"))) == ([], 1)
+
+
+def test_theCommand():
+    runs(*({"/": f"Tea is {price} euros"} for price in (25, 35, 35)))
+    assert walker("diff", "crawl.db", "--exit-code").returncode == 0
+    done = walker("diff", "crawl.db", "--from", "1", "--to", "2", "--exit-code", "--format", "json")
+    edit = {"what": "text", "before": "Tea is 25 euros", "after": "Tea is 35 euros", "old": "25", "new": "35"}
+    assert (done.returncode, json.loads(done.stdout)["details"]) == (1, {HOME: [edit]})
+    assert [line.split()[::2] for line in walker("diff", "crawl.db", "--runs").stdout.splitlines()][2] == [
+        "3",
+        "finished",
+    ]
+
+
+def test_aTerminalGetsColour():
+    between("Tea is 25", "Tea is 35")
+    ours, theirs = pty.openpty()
+    subprocess.run([WALKER, "diff", "crawl.db"], stdout=theirs, check=True, env={"TERM": "xterm"})
+    assert b"\x1b[32m35\x1b[0m" in os.read(ours, 4096)
+    os.close(ours)
+    os.close(theirs)

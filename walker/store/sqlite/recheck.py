@@ -1,0 +1,99 @@
+"""Fetching a changed page again at once, so that a diff can tell an edit from a clock or a nonce."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from contextlib import suppress
+from weakref import WeakKeyDictionary
+
+from walker._util.jsontext import pack
+from walker._util.threads import Threads
+from walker._util.waiting import sleep
+from walker.comparing.edits import SAMPLES, Comparison, Version, compare
+from walker.comparing.facets import Facets, facetsOf
+from walker.errors import DownloadError, RequestRefused
+from walker.interfaces import ISender
+from walker.model.page import Page
+from walker.model.visit import Visit
+from walker.parsing.links import LinkParser
+from walker.store.sqlite.journal import Journal
+from walker.store.sqlite.writer import Writer
+
+_MOST_RECHECKS = 3
+_LARGEST = 2**22
+_TICK = 1.05  # long enough for a clock that shows seconds
+_MOST_PLACES = 50_000
+
+
+class Rechecker:
+    """Once `SAMPLES` pages agree on whether some place is noise, an edit there needs no recheck."""
+
+    def __init__(self, sender: ISender, journal: Journal, writer: Writer) -> None:
+        self._sender = sender
+        self._journal = journal
+        self._writer = writer
+        self._threads = Threads(sender.reactor, "walker-recheck")
+        self._parser = LinkParser()
+        # For each place, on how many pages it was noise (True) and was not (False).
+        self._verdicts: defaultdict[int, Counter[bool]] = defaultdict(Counter)
+        #: The rechecks of each page that had some, as JSON.
+        self.rechecks: WeakKeyDictionary[Page, str] = WeakKeyDictionary()
+
+    def close(self) -> None:
+        self._threads.stop()
+
+    async def recheck(self, page: Page) -> None:
+        if page.isPartial or page.size > _LARGEST or page.visit.request.method != "GET":
+            return
+        earlier = await self._journal.askWithoutFlushing(self._earlierUnlike, page)
+        if earlier is None:
+            return
+        fetchedAt = self._sender.reactor.seconds()
+        old, new, changes = await self._threads.run(_compared, earlier, page)
+        if all(self._isSettled(change.placeOf(span)) for change in changes for span in change.real):
+            return
+        if any(change.isOfNumbers(span) for change in changes for span in change.real):
+            await sleep(self._sender.reactor, max(0.0, fetchedAt + _TICK - self._sender.reactor.seconds()))
+        rechecks: list[Facets] = []
+        with suppress(DownloadError, RequestRefused):
+            # What is drawn from a short list may come up twice, so a page that has some noise is asked for more.
+            while len(rechecks) < _MOST_RECHECKS and all(rechecks) and any(change.real for change in changes):
+                again = await self._sender.fetch(_again(page.visit))
+                if again.status != page.status:
+                    break
+                rechecks.append(await self._threads.run(self._differences, page, new.facets, again))
+                changes = await self._threads.run(compare, old, Version(new.facets, rechecks))
+        if rechecks:
+            self.rechecks[page] = pack(rechecks)
+            self._learn(changes)
+
+    def _earlierUnlike(self, page: Page) -> Page | None:
+        found = self._writer.earlierPage(page.url, page.visit.purpose)
+        earlier = self._writer.result(found[0])[0].page if found else None
+        return earlier if earlier and earlier.digest != page.digest else None
+
+    def _differences(self, page: Page, facets: Facets, again: Page) -> Facets:
+        if (again.digest, again.location) == (page.digest, page.location):
+            return {}
+        again.links = self._parser.parse(again)
+        return {name: lines for name, lines in facetsOf(again).items() if lines != facets.get(name)}
+
+    def _isSettled(self, place: tuple[str, ...]) -> bool:
+        verdicts = self._verdicts.get(hash(place))
+        return verdicts is not None and len(verdicts) == 1 and verdicts.total() >= SAMPLES
+
+    def _learn(self, changes: list[Comparison]) -> None:
+        for change in changes:
+            for isNoise, spans in ((True, change.noise), (False, change.real)):
+                for place in {hash(change.placeOf(span)) for span in spans}:
+                    if place in self._verdicts or isNoise or len(self._verdicts) < _MOST_PLACES:
+                        self._verdicts[place][isNoise] += 1
+
+
+def _compared(earlier: Page, page: Page) -> tuple[Version, Version, list[Comparison]]:
+    old, new = Version(facetsOf(earlier)), Version(facetsOf(page))
+    return old, new, compare(old, new)
+
+
+def _again(visit: Visit) -> Visit:
+    return Visit(visit.url, visit.depth, visit.parent, "fetch", firstKind=visit.purpose, request=visit.request)
