@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from walker.model.visit import Visit as Visit
     from walker.model.work import Batch as Batch
     from walker.model.work import Pace as Pace
+    from walker.outputs.items import ItemsOutput as ItemsOutput
     from walker.outputs.mirror import MirrorOutput as MirrorOutput
     from walker.outputs.tables import CSVOutput as CSVOutput
     from walker.outputs.tables import JSONLinesOutput as JSONLinesOutput
@@ -55,6 +56,7 @@ _HOMES = {
     "DaemonResource": "daemon.web.resource",
     "DictFrontier": "engine.frontier",
     "HTTPCollector": "http.collector",
+    "ItemsOutput": "outputs.items",
     "JSONLinesOutput": "outputs.tables",
     "Link": "model.link",
     "LinkParser": "parsing.links",

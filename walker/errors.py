@@ -20,6 +20,7 @@ __all__ = [
     "PluginError",
     "ProxyError",
     "RequestRefused",
+    "RetryLater",
     "SiteIsDown",
     "StoreError",
     "UsageError",
@@ -41,6 +42,21 @@ class PluginError(UsageError, TypeError):
 
 class AbortCrawl(WalkerError):
     """Raise this from any hook to stop the crawl. ``WalkerSender.run`` then fails with it."""
+
+
+class RetryLater(WalkerError):
+    """
+    Raise this from a hook or an output that cannot take a page yet, as when its database is down.
+
+    The page stays unfinished, what it emitted and followed is dropped, and it is fetched again, not sooner than
+    `after` seconds from now. If this keeps coming, the crawl backs off, and then stops with its queue kept.
+    """
+
+    def __init__(self, after: float | None = None) -> None:
+        if after is not None and not (isinstance(after, int | float) and 0 <= after < 1e9):
+            raise UsageError(f"RetryLater takes a number of seconds, not {after!r}")
+        super().__init__("try again later")
+        self.after = after
 
 
 class LeaseLost(AbortCrawl):

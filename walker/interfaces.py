@@ -21,6 +21,7 @@ from walker.model.page import Page
 from walker.model.result import Result
 from walker.model.settings import Settings
 from walker.model.stats import Stats
+from walker.model.steering import Item
 from walker.model.visit import Request, Visit
 from walker.model.work import Batch, Pace
 
@@ -36,6 +37,7 @@ __all__ = [
     "IDurableFrontier",
     "IFactHook",
     "IFrontier",
+    "IItemHook",
     "ILifecycle",
     "ILinkFilter",
     "ILinkParser",
@@ -50,6 +52,7 @@ __all__ = [
     "ISteerableFrontier",
     "IStore",
     "ITargetHook",
+    "IURLRewriter",
     "IVisitFilter",
     "IWrappedCollector",
 ]
@@ -65,6 +68,7 @@ class ISender(Interface):
     settings: Settings = Attribute("The crawl's `Settings`.")
     stats: Stats = Attribute("The crawl's `Stats`, which are kept up to date.")
     targets: list[str] = Attribute("Every target given so far, as a URL without a password.")
+    addedTargets: Collection[str] = Attribute("Those of `targets` that were first given after the crawl was started.")
     plugins: Sequence[object] = Attribute("The plugins that were passed in.")
     pluginOptions: Mapping[str, JSON] = Attribute("What was passed to `IWrappedCollector.declareOptions`.")
     frontier: IFrontier = Attribute("The queue.")
@@ -98,6 +102,13 @@ class ISender(Interface):
 
     def stopService() -> Deferred[Stats]:
         """Stop the crawl. The Deferred fires when every part is closed."""
+
+
+class IURLRewriter(Interface):
+    """A plugin that gives several spellings of a URL one form, so that they make one page."""
+
+    def rewriteURL(url: str) -> str:
+        """*Plain.* The URL to use for a link, a redirect or a followed GET. It comes before the duplicate check."""
 
 
 class ILinkFilter(Interface):
@@ -164,6 +175,17 @@ class IDownloadEndHook(Interface):
         """A 2xx or 3xx arrived and was parsed. The page is not finished until this is."""
 
 
+class IItemHook(Interface):
+    """A plugin that is given each item, like a Scrapy pipeline."""
+
+    def notifyItem(item: Item, page: Page) -> Eventually[None]:
+        """
+        ``page.emit`` was given `item`. Outputs get it afterwards, with any changes.
+
+        The page is finished only when this has returned for all its items. If it raises, the page is tried again.
+        """
+
+
 class IDownloadFailedHook(Interface):
     """A plugin that is told of each URL that failed."""
 
@@ -199,7 +221,8 @@ class IOutput(Interface):
         """
         *Plain.* Take a result, after its hooks, in the same step in which the frontier finishes it.
 
-        So whenever a store commits, it and the output hold the same URLs.
+        So whenever a store commits, it and the output hold the same URLs. If it raises, the page is not finished: it
+        is tried again, and the crawl stops if that keeps failing.
         """
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from walker._util.waiting import settled, sleep
+from walker.engine.dispatch import Dispatch
 from walker.engine.parts import Parts
 from walker.model import urls
 from walker.model.link import Link, Links, Refusal
@@ -14,7 +15,7 @@ from walker.model.visit import Visit
 
 MAX_LINKS = 200_000
 _LINKS_A_TURN = 1000  # of the reactor, which must not stall on a sitemap
-_INVALID = Refusal("not a valid URL", "invalid")
+INVALID = Refusal("not a valid URL", "invalid")
 _TOO_MANY = Refusal(f"over {MAX_LINKS:,} links on one page", "limit")
 
 
@@ -27,11 +28,21 @@ def asLinks(links: Iterable[Link], page: Page) -> Links:
     return Links.of(valid, [link for link, url in resolved if not url])
 
 
-async def admit(page: Page, parts: Parts) -> list[Visit]:
+def rewriteLinks(page: Page, dispatch: Dispatch) -> None:
+    """Put the page's links to the URL rewriters. Each keeps what the page said as its ``raw``."""
+    links = asLinks(page.links, page)
+    if (rewritten := list(map(dispatch.rewrite, links.urls))) != links.urls:
+        rows = zip(rewritten, links.rows(), strict=True)
+        page.links = Links.of([Link(url, *row[1:]) for url, row in rows], links.invalid)
+
+
+async def admit(page: Page, parts: Parts, besides: Collection[str] = ()) -> list[Visit]:
     """Ask the frontier which of the page's links are new, and put only those to the filters."""
+    if not (parts.settings.followLinks or page.location or page.visit.purpose in ("robots", "sitemap")):
+        return []
     links, dispatch = asLinks(page.links, page), parts.dispatch
     for link in links.invalid:
-        dispatch.skip(link.url, page.url, link.kind, _INVALID)
+        dispatch.skip(link.url, page.url, link.kind, INVALID)
     if len(links) > MAX_LINKS:
         page.missingLinks = page.missingLinks or _TOO_MANY.rule
     if page.missingLinks:
@@ -45,12 +56,12 @@ async def admit(page: Page, parts: Parts) -> list[Visit]:
         some = links.urls[start : start + _LINKS_A_TURN]
         unseen = await settled(parts.frontier.unseen(some, page.depth + (page.location is None)))
         for index in [index for index, url in enumerate(some, start) if url in unseen] if unseen else ():
-            if links.urls[index] in found:
+            if links.urls[index] in found or links.urls[index] in besides:
                 continue
             link = links[index]
             refusal = dispatch.refusalOfLink(link, page) if index < MAX_LINKS else _TOO_MANY
             if refusal is None and not urls.isWeb(link.url):
-                refusal = _INVALID
+                refusal = INVALID
             if refusal is None:
                 found[link.url] = _visitTo(link, page)
             else:

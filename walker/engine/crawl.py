@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -15,12 +16,13 @@ from walker._util.waiting import Timer, Waiters, Wakeup, settled, sleep
 from walker.engine.fetcher import Fetcher
 from walker.engine.lifecycle import Lifecycles
 from walker.engine.parts import Parts
+from walker.engine.postponement import Postponements
 from walker.engine.redirects import Redirects
 from walker.engine.state import State
+from walker.engine.steering import WatchedTarget
 from walker.engine.task import VisitTask
 from walker.errors import LeaseLost
 from walker.interfaces import ISender
-from walker.model.result import Result
 from walker.model.visit import Visit
 from walker.model.work import Batch
 
@@ -37,10 +39,13 @@ class Crawl:
     is left to do.
     """
 
-    def __init__(self, sender: ISender, parts: Parts, targets: deque[str], onIdle: Callable[[], None]) -> None:
+    def __init__(
+        self, sender: ISender, parts: Parts, targets: deque[str | WatchedTarget], onIdle: Callable[[], None]
+    ) -> None:
         self.parts = parts
         self.fetcher = Fetcher(parts, self._restartIdleTime)
         self.redirects = Redirects()
+        self.postponements = Postponements(parts.reactor, self.wake)
         self.lifecycles = Lifecycles(parts, self.abort)
         self._sender = sender
         self._machine = parts.machine
@@ -60,7 +65,7 @@ class Crawl:
     @property
     def isHolding(self) -> bool:
         """Whether no new visit may start."""
-        return self._sender.paused or not self._machine.isActive
+        return self._sender.paused or self.postponements.isHolding or not self._machine.isActive
 
     @property
     def isIdle(self) -> bool:
@@ -80,6 +85,7 @@ class Crawl:
         self._timeLimit.set(None)
         self._interruption.set(None)
         await self._stopTasks()
+        self.postponements.close()
         self._moveTo(State.CLOSING)
         parts.stats.elapsed = parts.reactor.seconds() - self._startedAt
         await self.lifecycles.closeFrontierAndPlugins()
@@ -103,7 +109,7 @@ class Crawl:
             self._interruption.set(0)
 
     def abort(self, failure: Failure) -> None:
-        if not (failure.check(CancelledError) and self._machine.isEnding):
+        if not (failure.check(CancelledError, asyncio.CancelledError) and self._machine.isEnding):
             self._failure = self._failure or failure
             self.end("aborted")
             self.parts.stats.ending = "aborted"
@@ -113,14 +119,8 @@ class Crawl:
         self.parts.throttle.setPaused(self._sender.paused and self._machine.state is not State.CLOSING)
         self._restartIdleTime()
 
-    def count(self, result: Result) -> None:
-        stats, page, error = self.parts.stats, result.page, result.error
-        if error:
-            stats.failed += 1
-        else:
-            stats.downloaded += 1
-        stats.size += page.size if page else 0
-        stats.outcomes[(error and error.error) or (page.status if page else 0)] += 1
+    def noteFinished(self, visit: Visit) -> None:
+        self.postponements.noteFinished(visit)
         self._restartIdleTime()
 
     async def withoutSlot(self, waiting: Deferred[None]) -> None:
@@ -174,6 +174,7 @@ class Crawl:
     def _tell(self, facts: Mapping[str, JSON]) -> None:
         for key, value in facts.items():
             self.fetcher.downloader.notifyFact(key, value)
+            self.parts.delivery.notifyFact(key, value)
             self.parts.dispatch.tellFact(key, value)
 
     def _interrupt(self) -> None:
@@ -184,10 +185,13 @@ class Crawl:
         dispatch = self.parts.dispatch
         while self._targets:
             some = list(islice(self._targets, _TARGETS_A_TURN))
-            for url in some:
+            for target in some:
+                url = target if isinstance(target, str) else target.follow.url
                 await dispatch.notify(dispatch.onTarget, url, url)
-            await settled(self.parts.frontier.add([Visit(url) for url in some]))
-            for _ in some:  # only now, so that a stop in between loses none
+            await settled(self.parts.frontier.add([Visit(each) for each in some if isinstance(each, str)]))
+            for target in some:  # only now, so that a stop in between loses none
+                if not isinstance(target, str):
+                    await target.queue(self.parts)
                 self._targets.popleft()
             if self._targets:
                 await sleep(self.parts.reactor, 0)

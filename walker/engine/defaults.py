@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from walker._util.jsontext import JSON
 from walker._util.reactor import IReactor
@@ -17,6 +17,7 @@ from walker.policy.loops.override import Override
 from walker.policy.loops.runaway import RunawayURLs
 from walker.policy.loops.sessions import SessionIds
 from walker.policy.loops.traps import BarrenFamilies
+from walker.policy.rewriting import StripParams
 from walker.policy.scope import Scope
 
 
@@ -43,6 +44,8 @@ def builtInPlugins(
     """They come before the user's. The first filter that refuses a link gives the reason."""
     override = Override(settings.allowLoops)
     plugins = [
+        StripParams(settings.stripParams) if settings.stripParams else None,
+        _extractor(settings.extract) if settings.extract else None,
         filters.Protocols(settings.protocols),
         Scope(settings.scope, learn),
         None if settings.assets else filters.NoAssets(),
@@ -57,3 +60,9 @@ def builtInPlugins(
         BarrenFamilies(override, learn),
     ]
     return [plugin for plugin in plugins if plugin is not None]
+
+
+def _extractor(selectors: Mapping[str, str]) -> object:
+    from walker.policy.extraction import Extractor
+
+    return Extractor(selectors)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
@@ -15,14 +16,15 @@ from walker import interfaces
 from walker._util.jsontext import JSON
 from walker._util.recent import Recent
 from walker._util.waiting import AWAITABLE
+from walker.engine.calls import Calls, atOnce, isBuiltIn
 from walker.engine.state import StateMachine
 from walker.engine.verification import nameOf
-from walker.errors import AbortCrawl
+from walker.errors import AbortCrawl, PluginError, RetryLater
+from walker.model import urls
 from walker.model.link import Link, Refusal, Skip
 from walker.model.page import Page
-from walker.model.result import Result
 from walker.model.stats import Stats
-from walker.model.visit import Visit
+from walker.model.visit import Request, Visit
 from walker.model.work import Pace
 
 Hooks: TypeAlias = list[tuple[str, Callable[..., object]]]
@@ -35,34 +37,68 @@ log = Logger("walker")
 class Dispatch:
     """The plugins' methods, by the event that calls them."""
 
-    def __init__(self, plugins: Sequence[object], stats: Stats, machine: StateMachine | None = None) -> None:
+    def __init__(
+        self, plugins: Sequence[object], stats: Stats, machine: StateMachine | None = None, calls: Calls | None = None
+    ) -> None:
         def hooks(interface: type[Interface]) -> Hooks:
             (method,) = interface.names()
             return [(nameOf(each), getattr(each, method)) for each in plugins if interface.providedBy(each)]
 
+        self._plugins = plugins
         self._stats = stats
         self._machine = machine or StateMachine()
+        self._calls = calls
+        self._warnedOf: set[str] = set()
+        #: What ends the crawl at a plugin's first exception, in a test.
+        self.onFault: Callable[[Failure], None] | None = None
         self._skipped = Recent()
         self._linkFilters = hooks(interfaces.ILinkFilter)
         self._loopPreventers = hooks(interfaces.ILoopPreventer)
         self._visitFilters = hooks(interfaces.IVisitFilter)
+        judges = [each for each in plugins if isBuiltIn(each) and interfaces.ILoopPreventer.providedBy(each)]
+        self._filtersOfFollowed = [each for each in self._visitFilters if each[0] not in map(nameOf, judges)]
         self._onSkip = hooks(interfaces.ILinkSkippedHook)
         self._onFact = hooks(interfaces.IFactHook)
         self._onPace = hooks(interfaces.IPaceHook)
-        self._outputs = hooks(interfaces.IOutput)
-        self.onTarget = hooks(interfaces.ITargetHook)
-        self.onStart = hooks(interfaces.IDownloadStartHook)
-        self.onEnd = hooks(interfaces.IDownloadEndHook)
-        self.onFailure = hooks(interfaces.IDownloadFailedHook)
-        self.onExhausted = hooks(interfaces.ICrawlExhaustedHook)
+        self.rewriters = hooks(interfaces.IURLRewriter)
+        self.onTarget = self.hooksOf(interfaces.ITargetHook)
+        self.onStart = self.hooksOf(interfaces.IDownloadStartHook)
+        self.onEnd = self.hooksOf(interfaces.IDownloadEndHook)
+        self.onFailure = self.hooksOf(interfaces.IDownloadFailedHook)
+        self.onExhausted = self.hooksOf(interfaces.ICrawlExhaustedHook)
 
-    def refusalOfLink(self, link: Link, page: Page) -> Refusal | None:
+    def hooksOf(self, interface: type[Interface]) -> Hooks:
+        """The plugins' methods for an interface whose one method may wait."""
+        (method,) = interface.names()
+        return [(nameOf(each), self.guarded(each, method)) for each in self._plugins if interface.providedBy(each)]
+
+    def guarded(self, plugin: object, method: str) -> Callable[..., object]:
+        bound: Callable[..., object] = getattr(plugin, method)
+        if self._calls is None or isBuiltIn(plugin):
+            return bound
+        return self._calls.guard(f"{nameOf(plugin)}.{method}", bound)
+
+    def rewrite(self, url: str) -> str:
+        """A web URL as the rewriters would have it. One that fails leaves it as it was."""
+        for name, rewriteURL in self.rewriters if urls.isWeb(url) else ():
+            try:
+                if (answer := rewriteURL(url)) != url:
+                    rewritten = urls.join(url, answer) if isinstance(atOnce(answer), str) else None  # type: ignore[arg-type]
+                    if not (answer and rewritten):
+                        raise PluginError(f"rewriteURL must return a URL, not {answer!r}")
+                    url = rewritten
+            except Exception:
+                self.blame(name, url)
+        return url
+
+    def refusalOfLink(self, link: Link, page: Page, *, isFollowed: bool = False) -> Refusal | None:
+        """What a plugin has followed, and where that redirects to, is never taken for a trap."""
         refusal = self._firstRefusal(self._linkFilters, link.url, link, page)
-        if refusal is not None:
+        if refusal is not None or isFollowed:
             return refusal
         for name, isLoop in self._loopPreventers:
             try:
-                if trap := _atOnce(isLoop(link, page)):
+                if (trap := isLoop(link, page)) and atOnce(trap):
                     return Refusal(trap if isinstance(trap, str) else name, "loop")
             except Exception:
                 self.blame(name, link.url)
@@ -70,13 +106,16 @@ class Dispatch:
         return None
 
     def refusalOfVisit(self, visit: Visit) -> Refusal | None:
-        return self._firstRefusal(self._visitFilters, visit.url, visit)
+        filters = self._filtersOfFollowed if visit.purpose == "follow" else self._visitFilters
+        return self._firstRefusal(filters, visit.url, visit)
 
     async def notify(self, hooks: Hooks, url: str, *arguments: object) -> None:
         for name, hook in hooks:
             try:
                 if isinstance(outcome := hook(*arguments), AWAITABLE):
-                    await outcome
+                    outcome = await outcome
+                if outcome is not None and hooks is self.onEnd:
+                    self._warnIfItem(name, outcome)
             except Exception:
                 self.blame(name, url)
 
@@ -94,32 +133,31 @@ class Dispatch:
     def tellPace(self, host: str, pace: Pace) -> None:
         self._tell(self._onPace, host, host, pace)
 
-    def write(self, result: Result) -> AbortCrawl | None:
-        """Every output gets the result even if one aborts, so that the others stay in step with the frontier."""
-        abort = None
-        for output in self._outputs:
-            try:
-                self._tell([output], result.visit.url, result)
-            except AbortCrawl as error:
-                abort = abort or error
-        return abort
-
     def blame(self, name: str, url: str) -> None:
-        """Log and count the exception being handled, unless it is one that must end the visit."""
+        """Log and count the exception being handled, unless it is one that must end or postpone the visit."""
         failure = Failure()
         # While the crawl is ending, a CancelledError is its own doing and not the plugin's fault.
-        if failure.check(AbortCrawl) or (self._machine.isEnding and failure.check(CancelledError)):
+        if failure.check(AbortCrawl, RetryLater) or (self._machine.isEnding and failure.check(CancelledError)):
             failure.raiseException()
         self.report(name, url, failure)
 
     def report(self, name: str, url: str, failure: Failure) -> None:
         self._stats.pluginErrors += 1
-        log.failure("{plugin} failed on {url}", failure, plugin=name, url=url)
+        if self.onFault:
+            return self.onFault(failure)
+        return log.failure("{plugin} failed on {url}", failure, plugin=name, url=url)
+
+    def _warnIfItem(self, name: str, outcome: object) -> None:
+        if isinstance(outcome, dict | list | Request) and outcome and name not in self._warnedOf:
+            self._warnedOf.add(name)
+            advice = "call page.emit(item) and page.follow(url)"
+            warnings.warn(f"what {name}.notifyDownloadEnd returns is ignored: {advice}", stacklevel=1)
 
     def _tell(self, hooks: Hooks, url: str, *arguments: object) -> None:
         for name, hook in hooks:
             try:
-                hook(*arguments)
+                if (outcome := hook(*arguments)) is not None and not isinstance(outcome, Deferred):
+                    atOnce(outcome)
             except Exception:
                 self.blame(name, url)
 
@@ -131,15 +169,9 @@ class Dispatch:
                     continue
                 if isinstance(verdict, Refusal):
                     return verdict
-                if not _atOnce(verdict):
+                if not atOnce(verdict):
                     return Refusal(name)
             except Exception:
                 self.blame(name, url)
                 return Refusal.forFaultIn(name)
         return None
-
-
-def _atOnce(answer: object) -> object:
-    if isinstance(answer, Deferred):
-        raise TypeError("it must answer at once, not with a Deferred")
-    return answer

@@ -77,7 +77,7 @@ class Downloader:
         """
         host, tickets = urls.hostOf(visit.url), self._parts.throttle.tickets
         health, startedAt = self._health[host], self._now()
-        ticket = tickets[visit.url] = Ticket(isBooked)
+        ticket = tickets[visit.key] = Ticket(isBooked)
         page = error = None
         try:
             health.raiseIfDown(startedAt)
@@ -89,7 +89,7 @@ class Downloader:
         except DownloadError as failure:
             page, error = failure.page, failure
         finally:
-            tickets.pop(visit.url, None)
+            tickets.pop(visit.key, None)
         startedAt = startedAt if ticket.sentAt is None else ticket.sentAt
         result = Result(visit, page, error, startedAt, self._now() - startedAt)
         if error and isTransient(error):
@@ -146,7 +146,8 @@ class Downloader:
         return True
 
     def _wantsHead(self, visit: Visit) -> bool:
-        return self._parts.settings.headFirst and visit.purpose not in ("robots", "sitemap", "stylesheet")
+        isWanted = self._parts.settings.headFirst and visit.request.method == "GET"
+        return isWanted and visit.purpose not in ("robots", "sitemap", "stylesheet", "follow")
 
     async def _headFirst(self, visit: Visit) -> Page:
         try:

@@ -11,7 +11,7 @@ from walker._util.waiting import Timer, settled
 from walker.engine.parts import Parts
 from walker.engine.verification import nameOf
 from walker.errors import AbortCrawl, WalkerError
-from walker.interfaces import Eventually, IDurableFrontier, ILifecycle, ISender
+from walker.interfaces import IDurableFrontier, ILifecycle, ISender
 
 #: How long a part may take to close once the crawl has been told to stop. twistd would wait for ever.
 CLOSING_TIME = 10.0
@@ -46,7 +46,7 @@ class Lifecycles:
             if id(part) in self._opened or not ILifecycle.providedBy(part):
                 continue  # one object may play several parts
             try:
-                await settled(ILifecycle(part).open(sender))
+                await settled(self._parts.dispatch.guarded(part, "open")(sender))
             except CancelledError:
                 self._opened[id(part)] = ILifecycle(part)  # it may be half open
                 raise
@@ -68,10 +68,10 @@ class Lifecycles:
 
     async def close(self, parts: Iterable[object]) -> None:
         for part in parts:
-            if (opened := self._opened.pop(id(part), None)) is not None:
-                await self._call(part, opened.close)
+            if self._opened.pop(id(part), None) is not None:
+                await self._call(part, self._parts.dispatch.guarded(part, "close"))
 
-    async def _call(self, part: object, method: Callable[[], Eventually[None]]) -> None:
+    async def _call(self, part: object, method: Callable[[], object]) -> None:
         async def call() -> None:
             await settled(method())
 

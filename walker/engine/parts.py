@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 from walker._util.jsontext import JSON
 from walker._util.reactor import IReactor
+from walker.engine.branches import Branches
+from walker.engine.delivery import Delivery
 from walker.engine.dispatch import Dispatch
 from walker.engine.memory import MemoryBudget
 from walker.engine.state import StateMachine
@@ -30,10 +32,12 @@ class Parts:
     throttle: Throttle
     parser: ILinkParser
     dispatch: Dispatch
+    delivery: Delivery
     #: What opens before the frontier and closes after it, since a plugin may use it at any time.
     tools: Sequence[object]
     #: The built-in ones and the user's, in order.
     plugins: Sequence[object]
     learn: Callable[[str, JSON], None]
     needsBodies: bool = False
+    branches: Branches = field(default_factory=Branches)
     memory: MemoryBudget = field(default_factory=MemoryBudget)

@@ -28,7 +28,7 @@ class Redirects:
             return f"there are over {MAX_REDIRECTS} redirects in a row"
         if len(self._destinations) >= _MOST_REMEMBERED:
             self._destinations.clear()
-        self._destinations[visit.url] = onward = destination
+        self._destinations[visit.key] = onward = destination
         for _ in range(MAX_REDIRECTS):
             if onward == visit.url or destination in visit.redirects:
                 return f"the redirect to {destination} goes round in a loop"

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from twisted.application.service import Service
 from twisted.internet.defer import CancelledError, Deferred, fail, succeed
@@ -16,22 +17,26 @@ from walker._util.jsontext import JSON
 from walker._util.reactor import IReactor
 from walker._util.waiting import AWAITABLE, Waiters, settled
 from walker.engine import defaults
+from walker.engine.calls import Call, Calls, currentCall
 from walker.engine.crawl import Crawl
+from walker.engine.delivery import Delivery
 from walker.engine.dispatch import Dispatch, log
 from walker.engine.frontier import DictFrontier
 from walker.engine.parts import Parts
 from walker.engine.slots import SharedHosts
 from walker.engine.state import State, StateMachine
+from walker.engine.steering import WatchedTarget
 from walker.engine.stream import PageStream
 from walker.engine.throttle import Throttle
 from walker.engine.verification import verifyPart, verifyPlugin
 from walker.engine.wrapping import wrap
-from walker.errors import DownloadError, RequestRefused, UsageError
+from walker.errors import DownloadError, PluginError, RequestRefused, UsageError
 from walker.interfaces import ICollector, ICredentialed, IFrontier, ILinkParser, ISender
 from walker.model import urls
 from walker.model.page import Page
-from walker.model.settings import Settings
+from walker.model.settings import Settings, asSettings
 from walker.model.stats import Stats
+from walker.model.steering import Follow
 from walker.model.targets import parseTarget
 from walker.model.visit import Request, Visit
 from walker.model.work import Pace
@@ -44,7 +49,8 @@ class WalkerSender(Service):
     The crawl engine. It does no I/O until it is started, and never stops the reactor.
 
     `run` crawls to the end. Started as a service instead, it stays up when exhausted and takes more targets.
-    A wrong target raises `UsageError`, and a wrong plugin or part `PluginError`.
+    A wrong target raises `UsageError`, and a wrong plugin or part `PluginError`. If `strict`, the first exception
+    in a plugin ends the crawl, and `run` fails with it.
     """
 
     #: The collector's cookie jar once the crawl has started, or None if it keeps none.
@@ -56,14 +62,19 @@ class WalkerSender(Service):
         targets: Iterable[str] = (),
         *,
         plugins: Iterable[object] = (),
-        settings: Settings | None = None,
+        settings: Settings | Mapping[str, Any] | None = None,
         frontier: IFrontier | None = None,
         collector: ICollector | None = None,
         parser: ILinkParser | None = None,
         hosts: SharedHosts | None = None,
+        strict: bool = False,
     ) -> None:
+        if not hasattr(reactor, "callLater"):
+            raise UsageError("the reactor comes first: WalkerSender(reactor, urls). With none, use walker.crawl(urls)")
+        if not isinstance(plugins, Iterable) or isinstance(plugins, str):
+            raise PluginError("plugins is a list of objects: plugins=[MyPlugin()]")
         self.reactor = reactor
-        self.settings = settings = settings or Settings()
+        self.settings = settings = asSettings(settings)
         self.stats = Stats()
         self.plugins = tuple(plugins)
         self.pluginOptions: dict[str, JSON] = {}
@@ -77,17 +88,27 @@ class WalkerSender(Service):
         for plugin in self.plugins:
             verifyPlugin(plugin)
         self._machine = StateMachine()
+        self._calls = Calls(reactor)
         self._parts = self._assemble(parser, hosts or SharedHosts(reactor))
+        if strict:
+            self._parts.dispatch.onFault = self._abort
+        #: What aborted the last run, if anything did.
+        self.failure: Failure | None = None
+        #: The targets that were first given after it was started.
+        self.addedTargets: set[str] = set()
+        self._wasStarted = self._isStopAsked = self._hasDied = False
         #: The collector in use, inside any wrappers. A plugin's own requests should use `fetch`.
         self.collector = self._base if self._parts.collector is self._parts.throttle else self._parts.collector
         self._crawl: Crawl | None = None
         self._restart: Deferred[object] = succeed(None)
         self._runs: Waiters[Stats] = Waiters()
+        self._runsAfterRestart: Waiters[Stats] = Waiters()
+        self._whenEnded: Waiters[Stats] = Waiters()
         self._whenClosed: Waiters[Stats] = Waiters()
         self._whenExhausted: Waiters[Stats] = Waiters()
         self._shutdownTrigger: object = None
         self._targets: dict[str, None] = {}
-        self._unqueued: deque[str] = deque()
+        self._unqueued: deque[str | WatchedTarget] = deque()
         self.addTargets(targets)
 
     @property
@@ -96,58 +117,90 @@ class WalkerSender(Service):
         return list(self._targets)
 
     def addTargets(self, targets: Iterable[str]) -> None:
-        """Queue more URLs at depth 0, and widen the scope to them. If one is wrong, none is added."""
-        for target in [parseTarget(text) for text in ([targets] if isinstance(targets, str) else targets)]:
-            if ICredentialed.providedBy(self._base):
-                ICredentialed(self._base).trust(target)
-            url = urls.withoutUserinfo(target)
-            self.hasCredentials |= url != target
-            self._targets[url] = None
-            self._unqueued.append(url)
+        """
+        Queue more URLs at depth 0, and widen the scope to them. If one is wrong, none is added.
+
+        Raises `UsageError` if the crawl has been aborted, or is a service that has reached a limit.
+        """
+        self._raiseIfDead()
+        parsed = [parseTarget(text) for text in ([targets] if isinstance(targets, str) else targets)]
+        self._unqueued.extend(map(self._noteTarget, parsed))
         if self._crawl:
             self._crawl.wake()
+
+    def addTarget(
+        self,
+        url: str,
+        *,
+        data: Mapping[str, object] | None = None,
+        priority: float = 0,
+        request: Request | None = None,
+        again: bool = False,
+    ) -> Deferred[Stats]:
+        """
+        Like `addTargets` for one URL, with the keywords of `Page.follow`.
+
+        The Deferred fires with the `Stats` of that URL and all that was first found from it, when they are finished
+        or the crawl ends. It fails if the crawl is aborted.
+        """
+        self._raiseIfDead()
+        parsed = parseTarget(url)
+        target = WatchedTarget(Follow.of(urls.withoutUserinfo(parsed), data, priority, request, again), self._parts)
+        self._noteTarget(parsed)
+        self._unqueued.append(target)
+        if self._crawl:
+            self._crawl.wake()
+        return target.done
 
     def run(self) -> Deferred[Stats]:
         """
         Crawl until nothing is left, a limit is reached, or the service is stopped.
 
         It fires when every part is closed. It fails with `AbortCrawl` if the crawl was aborted, and with
-        ``CancelledError`` if it is cancelled, which stops the crawl.
+        ``CancelledError`` if it is cancelled, which stops the crawl. After `stopService`, it starts a new run.
         """
-        over = self._runs.wait()
+        isStopping = self._crawl is not None and self._isStopAsked
+        over = (self._runsAfterRestart if isStopping else self._runs).wait()
         over.addErrback(self._stopIfCancelled)
-        if self._crawl:
+        if self._crawl and not isStopping:
             self._crawl.wake()
         else:
             self.startService()
-        if self._shutdownTrigger is None and hasattr(self.reactor, "addSystemEventTrigger"):
-            self._shutdownTrigger = self.reactor.addSystemEventTrigger("before", "shutdown", self._shutDown)
+        self._stopAtShutdown()
         return over
 
     async def pages(self) -> AsyncIterator[Page]:
-        """Run the crawl and yield each 2xx or 3xx page. The crawl keeps pace, and stops if the loop is left."""
-        stream = PageStream()
-        hook = ("pages()", stream.offer)
-        dispatch = self._parts.dispatch
-        dispatch.onEnd = [*dispatch.onEnd, hook]
-        over = self.run()
-        self._whenClosed.wait().addBoth(lambda _: stream.close())
+        """
+        Run the crawl and yield each 2xx or 3xx page. The crawl keeps pace, and stops if the loop is left.
+
+        A page is finished when the next is asked for. So the loop's body may call ``follow`` and ``emit`` on it, and
+        a crawl that is resumed starts with the page at which the loop was left.
+        """
+        stream = self._stream()
+        body = Call(self._calls, stream.leave)
         try:
             while page := await stream.take():
+                currentCall.set(body)  # in the consumer's context, which a generator shares
+                body.isPending = True
                 yield page
-            await over
+                body.isPending = False
         finally:
-            dispatch.onEnd = [each for each in dispatch.onEnd if each is not hook]
-            over.addErrback(lambda failure: None)
-            self.stopService()
-            stream.abandon()
+            body.isPending = False
+            stream.leave()
 
     def whenExhausted(self) -> Deferred[Stats]:
-        """Fires when nothing is queued, delayed or in flight, or when the crawl has ended in another way."""
+        """Fires when nothing is queued, delayed or in flight, or the crawl has ended. Fails if it was aborted."""
         isOver = self._crawl is None and self.stats.ending is not None
         if isOver or (self._crawl and self._crawl.isIdle):
-            return succeed(self.stats)
+            return fail(self.failure) if self.failure else succeed(self.stats)
         return self._whenExhausted.wait()
+
+    def whenEnded(self) -> Deferred[Stats]:
+        """Fires when the crawl is closed, with ``stats.ending`` saying why. Fails if it was aborted."""
+        isOver = self._crawl is None and self.stats.ending is not None
+        if isOver:
+            return fail(self.failure) if self.failure else succeed(self.stats)
+        return self._whenEnded.wait()
 
     def pause(self) -> None:
         """Start no new request. Those that are open run to their end."""
@@ -194,18 +247,25 @@ class WalkerSender(Service):
     def startService(self) -> None:
         """Start crawling, and stay up when exhausted. A sender that is stopping starts again once it is closed."""
         if self._machine.state is State.CLOSED:
-            self.running = True
+            self.running = self._wasStarted = True
+            self.failure, self._isStopAsked, self._hasDied = None, False, False
             self._crawl = Crawl(self, self._parts, self._unqueued, self._becameIdle)
             Deferred.fromCoroutine(self._crawl.run()).addBoth(self._closed)
         elif self._machine.isEnding and self._restart.called:
             self._restart = self._whenClosed.wait().addCallbacks(lambda _: self.startService(), lambda _: None)
 
     def stopService(self) -> Deferred[Stats]:
-        """Abandon open downloads, give hooks a few seconds to finish, and close every part."""
+        """
+        Abandon open downloads, give hooks a few seconds to finish, and close every part.
+
+        The Deferred fires when all is closed. But a hook is part of what must end, so one that waits is let go at once.
+        """
         self._restart.cancel()
         if self._crawl is None:
             return succeed(self.stats)
+        self._isStopAsked = True
         stopped = self._whenClosed.wait()
+        self._calls.noteStop(stopped, self.stats)
         self._crawl.lifecycles.hurry()
         self._crawl.end("exhausted" if self._crawl.isIdle else "stopped")
         return stopped
@@ -218,6 +278,7 @@ class WalkerSender(Service):
         # A part may provide hooks too, and one object may play several parts.
         everything = list({id(each): each for each in (*plugins, custom, frontier, self._base)}.values())
         throttle = Throttle(reactor, settings, self._base, frontier, hosts, self._paceChanged)
+        dispatch = Dispatch(everything, self.stats, self._machine, self._calls)
         return Parts(
             reactor,
             settings,
@@ -227,11 +288,34 @@ class WalkerSender(Service):
             wrap(throttle, self._base, everything, self.pluginOptions),
             throttle,
             parser,
-            Dispatch(everything, self.stats, self._machine),
+            dispatch,
+            Delivery(everything, dispatch, self.learn),
             tools=[self._base, custom, parser],
             plugins=plugins,
             learn=self.learn,
         )
+
+    def _stream(self) -> PageStream:
+        return PageStream(self._parts.dispatch, self.run, self.stopService)
+
+    def _noteTarget(self, target: str) -> str:
+        if ICredentialed.providedBy(self._base):
+            ICredentialed(self._base).trust(target)
+        url = urls.withoutUserinfo(target)
+        self.hasCredentials |= url != target
+        if self._wasStarted and url not in self._targets:
+            self.addedTargets.add(url)
+        self._targets[url] = None
+        return url
+
+    def _raiseIfDead(self) -> None:
+        if self._hasDied:
+            reason = self.failure.getErrorMessage() if self.failure else f"it reached {self.stats.ending}"
+            raise UsageError(f"the crawl has ended ({reason}): start it again before adding targets")
+
+    def _stopAtShutdown(self) -> None:
+        if self._runs and self._shutdownTrigger is None and hasattr(self.reactor, "addSystemEventTrigger"):
+            self._shutdownTrigger = self.reactor.addSystemEventTrigger("before", "shutdown", self._shutDown)
 
     def _paceChanged(self, host: str, pace: Pace) -> None:
         if pace.pause:
@@ -249,7 +333,10 @@ class WalkerSender(Service):
 
     def _abortIfItFails(self, outcome: object) -> None:
         if isinstance(outcome, AWAITABLE):
-            Deferred.fromCoroutine(settled(outcome)).addErrback(self._crawl.abort if self._crawl else _logAbort)
+            Deferred.fromCoroutine(settled(outcome)).addErrback(self._abort)
+
+    def _abort(self, failure: Failure) -> None:
+        (self._crawl.abort if self._crawl else _logAbort)(failure)
 
     def _stopIfCancelled(self, failure: Failure) -> Deferred[Stats] | Failure:
         return self.stopService().addCallback(lambda _: failure) if failure.check(CancelledError) else failure
@@ -259,24 +346,35 @@ class WalkerSender(Service):
         return self.stopService()
 
     def _becameIdle(self) -> None:
+        self._parts.branches.endAll("exhausted")
+        if self._crawl and not self._crawl.isIdle:  # whoever was told has added a target
+            return
         self._whenExhausted.fire(self.stats)
         if self._runs and self._crawl and self._crawl.isIdle:
             self._crawl.end("exhausted")
 
     def _closed(self, failure: Failure | None) -> None:
-        self._crawl = None
+        self._crawl, self.failure = None, failure
         self.running = False
+        # Whoever called run() has been told how it ended, and may add targets for the next.
+        self._hasDied = failure is not None or not (self._runs or self._isStopAsked)
         if self._shutdownTrigger is not None:
             with suppress(ValueError):
                 self.reactor.removeSystemEventTrigger(self._shutdownTrigger)
             self._shutdownTrigger = None
-        if failure and not self._runs:
+        if failure and not (self._runs or self._whenEnded):
             _logAbort(failure)
         whenClosed, self._whenClosed = self._whenClosed, Waiters()
-        self._runs.fire(failure or self.stats)
+        runs, self._runs, self._runsAfterRestart = self._runs, self._runsAfterRestart, Waiters()
+        if self._restart.called:  # or else their targets are still to be crawled
+            self._parts.branches.endAll(failure or self.stats.ending)
+        self._whenEnded.fire(failure or self.stats)
+        runs.fire(failure or self.stats)
         whenClosed.fire(self.stats)
         if self._crawl is None:
-            self._whenExhausted.fire(self.stats)
+            self._runs.fire(self.stats)  # their restart has been called off
+            self._whenExhausted.fire(failure or self.stats)
+        self._stopAtShutdown()
 
 
 def _logAbort(failure: Failure) -> None:

@@ -7,6 +7,7 @@ chain has ended. That is how a page that bounces through a cookie check comes to
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
 
@@ -14,18 +15,21 @@ from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from walker._util.waiting import AWAITABLE, settled, sleep
-from walker.engine.admission import admit, asLinks
+from walker.engine.admission import admit, asLinks, rewriteLinks
 from walker.engine.downloader import Retry
 from walker.engine.fetcher import Fetcher
 from walker.engine.memory import SMALL, weightOf
 from walker.engine.parts import Parts
+from walker.engine.postponement import NotTaken, Postponements
 from walker.engine.redirects import Redirects
 from walker.engine.robots import RobotsEntry
-from walker.errors import DownloadError, RequestRefused
+from walker.engine.steering import admitFollowed, admitRedirect, becomesGET
+from walker.errors import DownloadError, RequestRefused, RetryLater, UsageError
 from walker.model import urls
 from walker.model.link import Link, Links, Refusal
 from walker.model.page import REDIRECTS, Page
 from walker.model.result import Result
+from walker.model.steering import itemAsJSON
 from walker.model.visit import Visit
 
 
@@ -35,11 +39,12 @@ class _Crawl(Protocol):
     parts: Parts
     fetcher: Fetcher
     redirects: Redirects
+    postponements: Postponements
 
     @property
     def isHolding(self) -> bool: ...
 
-    def count(self, result: Result) -> None: ...
+    def noteFinished(self, visit: Visit) -> None: ...
 
     async def withoutSlot(self, waiting: Deferred[None]) -> None: ...
 
@@ -66,20 +71,27 @@ class VisitTask:
 
     async def run(self, first: Visit) -> None:
         visit: Visit | None = first
-        self._leases[first.url] = first
+        current = self._leases[first.key] = first
         try:
             while visit is not None:
-                url = visit.url
+                current = visit
                 visit = await self._download(visit) if await self._isCleared(visit) else None
-                if visit is None or visit.url != url:
-                    self._crawl.redirects.leave(url)
+                if visit is None or visit.key != current.key:
+                    self._crawl.redirects.leave(current.key)
             self.isReporting = True
             for result in self._results.values():
+                current = result.visit
                 await (self._reportLarge if result.page and result.page.size > SMALL else self._report)(result)
-        except Exception:
-            for unfinished in list(self._leases.values()):
-                self._crawl.redirects.leave(unfinished.url)
-                await self._giveBack(unfinished)
+        except RetryLater as cause:
+            delay = 0.0
+            try:
+                delay = self._crawl.postponements.postpone(current, cause)
+            finally:
+                await self._giveAllBack(delay)
+            self._parts.stats.retries += 1
+        except BaseException as error:  # asyncio's CancelledError is no Exception
+            if not isinstance(error, GeneratorExit):
+                await self._giveAllBack()
             raise
 
     async def _isCleared(self, visit: Visit) -> bool:
@@ -91,7 +103,7 @@ class VisitTask:
         except RequestRefused as refused:
             return await self._drop(visit, refused.refusal)
         except DownloadError as error:
-            self._results[visit.url] = Result(visit, None, error, self._parts.reactor.seconds(), wasRequested=False)
+            self._results[visit.key] = Result(visit, None, error, self._parts.reactor.seconds(), wasRequested=False)
             return False
         except _Postponed:
             return await self._giveBack(visit)
@@ -125,43 +137,53 @@ class VisitTask:
                 return None
             await sleep(self._parts.reactor, outcome.delay)  # a chain must not be broken
             return outcome.visit
-        self._results[visit.url] = outcome
+        self._results[visit.key] = outcome
         page = outcome.page
         if page is None or outcome.error or page.status not in REDIRECTS or "location" not in page.headers:
             return None
+        if dispatch.rewriters and page.location:
+            # A site may insist on what is stripped, such as a session id, and would then seem to redirect in a loop.
+            rewritten = dispatch.rewrite(page.location)
+            page.location = page.location if Link(rewritten).url in (visit.url, *visit.redirects) else rewritten
         link = Link(page.location or page.headers["location"], kind="redirect", raw=page.headers["location"])
         page.links = Links.of([link]) if page.location else Links.of([], invalid=[link])
-        return await self._redirect(outcome, page, link.url)
+        return await self._redirect(outcome, page, link)
 
-    async def _redirect(self, result: Result, page: Page, destination: str) -> Visit | None:
-        visit, redirects = result.visit, self._crawl.redirects
-        self._found[visit.url] = []
-        if destination in self._results and await self._tryOnceMore(destination):
-            return None
-        if complaint := redirects.complaint(visit, destination):
-            result.error = DownloadError("redirect-loop", complaint, page)
-            return None
-        found = await admit(page, self._parts)
+    async def _redirect(self, result: Result, page: Page, link: Link) -> Visit | None:
+        visit, redirects, destination = result.visit, self._crawl.redirects, link.url
+        self._found[visit.key] = []
+        if not becomesGET(page):
+            hops = {(each.visit.url, each.visit.request.method): key for key, each in self._results.items()}
+            if (key := hops.get((destination, visit.request.method))) and await self._tryOnceMore(key):
+                return None
+            if complaint := redirects.complaint(visit, destination):
+                result.error = DownloadError("redirect-loop", complaint, page)
+                return None
+        isSteered = visit.isSteered and page.location
+        found = await (admitRedirect(page, link, self._parts) if isSteered else admit(page, self._parts))
         isFollowed = await settled(self._parts.frontier.follow(visit, found[0])) if found else False
         if isFollowed:
-            self._leases[destination] = found[0]
-            redirects.enter(destination)
+            self._leases[found[0].key] = found[0]
+            self._parts.branches.extend(visit, found)
+            redirects.enter(found[0].key)
             return found[0]
-        self._found[visit.url] = found
-        redirects.leave(visit.url)
-        if not found and await redirects.isCookieCheck(destination):
-            await self._tryOnceMore(next(iter(self._results)))
+        self._found[visit.key] = found
+        redirects.leave(visit.key)
+        first = next(iter(self._results.values())).visit
+        if not found and first.request.mayBeRetried and await redirects.isCookieCheck(destination):
+            await self._tryOnceMore(first.key)
         return None
 
-    async def _tryOnceMore(self, url: str) -> bool:
+    async def _tryOnceMore(self, key: str) -> bool:
         """Queue a hop of this chain again, in place of its answer, if a cookie has been set since that."""
-        earlier = self._results[url]
-        if url in earlier.visit.redirects or self._crawl.fetcher.downloader.cookiesChangedAt < earlier.startedAt:
+        earlier = self._results[key]
+        visit = earlier.visit
+        if visit.url in visit.redirects or self._crawl.fetcher.downloader.cookiesChangedAt < earlier.startedAt:
             return False
-        hops = list(self._results)
-        self._crawl.redirects.bounced(url, through=hops[hops.index(url) + 1 :])
-        del self._results[url], self._found[url]
-        await self._giveBack(replace(earlier.visit, redirects=(*earlier.visit.redirects, *hops[hops.index(url) :])))
+        hops = [each.visit.url for each in self._results.values()][list(self._results).index(key) :]
+        self._crawl.redirects.bounced(key, through=hops[1:])
+        del self._results[key], self._found[key]
+        await self._giveBack(replace(visit, redirects=(*visit.redirects, *hops)))
         return True
 
     async def _reportLarge(self, result: Result) -> None:
@@ -175,31 +197,54 @@ class VisitTask:
 
     async def _report(self, result: Result) -> None:
         parts, visit, page = self._parts, result.visit, result.page
-        found = self._found.get(visit.url)
+        found = self._found.get(visit.key)
         if page is None or result.error:
             # A browser shows what has come of a page that is cut short, and its links work.
             if page and page.isHTML and page.status < 300 and result.error and result.error.error == "truncated":
                 await self._parse(page)
-                found = await admit(page, parts)
+            else:
+                found = found or []
             await parts.dispatch.notify(parts.dispatch.onFailure, visit.url, visit, Failure(result.error))
         else:
             # A 304 has no body to parse, and a store has given it the links that it had.
-            if visit.url not in self._found and not page.links and page.status != 304:
+            if found is None and not page.links and page.status != 304:
                 await self._parse(page)
             await parts.dispatch.notify(parts.dispatch.onEnd, visit.url, page)
+        if page:
+            followed = await self._takeSteering(result, page) if page.emitted or page.followed else []
+            page.isClosed = True
             if found is None:
-                found = await admit(page, parts)
-        if parts.settings.sitemaps and visit.purpose == "target" and page and not page.location:
-            found = [*(found or ()), *await self._sitemaps(urls.originOf(visit.url))]
+                found = await admit(page, parts, {each.key for each in followed} if followed else ())
+            if parts.settings.sitemaps and visit.purpose == "target" and not page.location:
+                found += await self._sitemaps(urls.originOf(visit.url))
+            found += followed
+        await self._finish(result, found or ())
 
+    async def _takeSteering(self, result: Result, page: Page) -> list[Visit]:
+        """Deliver the items that plugins emitted, and return the visits for what they followed."""
+        await self._parts.delivery.notifyItems(page)
+        try:
+            result.items = list(map(itemAsJSON, page.emitted))
+        except UsageError as error:
+            raise NotTaken("an item hook", error) from None
+        return await admitFollowed(page, self._parts)
+
+    async def _finish(self, result: Result, found: Sequence[Visit]) -> None:
+        parts, visit = self._parts, result.visit
+        parts.stats.count(result)
+        try:
+            await parts.delivery.write(result)
+        except BaseException:
+            parts.stats.count(result, -1)
+            raise
         # Nothing may wait between the outputs and the frontier: see IOutput.
-        del self._leases[visit.url]
-        self._crawl.count(result)
-        abort = parts.dispatch.write(result)
-        if isinstance(finishing := parts.frontier.finish(result, found or ()), AWAITABLE):
+        del self._leases[visit.key]
+        self._crawl.noteFinished(visit)
+        if isinstance(finishing := parts.frontier.finish(result, found), AWAITABLE):
             await finishing
-        if abort:
-            raise abort
+        if parts.branches:
+            parts.branches.extend(visit, found)
+            parts.branches.end(visit, result)
 
     async def _parse(self, page: Page) -> None:
         try:
@@ -208,6 +253,8 @@ class VisitTask:
         except Exception as error:
             page.missingLinks = f"the parser failed with {type(error).__name__}"
             self._parts.dispatch.blame("the parser", page.url)
+        if self._parts.dispatch.rewriters:
+            rewriteLinks(page, self._parts.dispatch)
 
     async def _sitemaps(self, origin: str) -> list[Visit]:
         source = Page(origin + "/robots.txt")
@@ -217,11 +264,17 @@ class VisitTask:
 
     async def _drop(self, visit: Visit, refusal: Refusal) -> bool:
         self._parts.dispatch.skip(visit.url, visit.parent, visit.kind, refusal)
-        del self._leases[visit.url]
+        del self._leases[visit.key]
         await settled(self._parts.frontier.drop(visit))
+        self._parts.branches.end(visit)
         return False
 
     async def _giveBack(self, visit: Visit, delay: float = 0.0) -> bool:
-        del self._leases[visit.url]
+        del self._leases[visit.key]
         await settled(self._parts.frontier.giveBack(visit, delay))
         return False
+
+    async def _giveAllBack(self, delay: float = 0.0) -> None:
+        for unfinished in list(self._leases.values()):
+            self._crawl.redirects.leave(unfinished.key)
+            await self._giveBack(unfinished, delay)

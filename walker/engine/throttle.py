@@ -54,11 +54,11 @@ class Throttle:
         self._onPace = onPace
         self._allowance = Allowance(settings)
         self._bookedByPlugin: str | None = None
-        #: By URL, for the tries that are under way.
+        #: By key, for the tries that are under way.
         self.tickets: dict[str, Ticket] = {}
 
     async def collect(self, visit: Visit) -> Page:
-        ticket = self.tickets.get(visit.url) or Ticket(visit.url == self._bookedByPlugin)
+        ticket = self.tickets.get(visit.key) or Ticket(visit.url == self._bookedByPlugin)
         isBooked, ticket.isBooked, self._bookedByPlugin = ticket.isBooked, False, None
         if not isBooked:
             await self._book(visit.url)

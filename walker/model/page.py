@@ -1,14 +1,18 @@
 from __future__ import annotations
 
+import copy
 import hashlib
+import json
 import re
 import weakref
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
-from typing import Any, ClassVar, cast
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import is_dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from walker._util import zstd
+from walker._util.jsontext import JSON
 from walker._util.lazy import lazy
+from walker.errors import UsageError
 from walker.markup import charset, media
 from walker.markup.content import MainContent, mainContentOf
 from walker.markup.layout import Layout
@@ -19,7 +23,11 @@ from walker.model.exchange import Exchange
 from walker.model.headers import Headers
 from walker.model.link import Link, Links
 from walker.model.meta import Meta, directivesIn, metaOf
-from walker.model.visit import Visit
+from walker.model.steering import Follow, Item, itemAsJSON
+from walker.model.visit import Request, Visit
+
+if TYPE_CHECKING:
+    from parsel import Selector, SelectorList
 
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 
@@ -45,6 +53,13 @@ class Page:
     missingLinks: str | None = None
     #: In place of `body`, in a page from a store: `utf8`, compressed.
     storedSource: bytes | None = None
+    #: What `emit` and `follow` have been given.
+    emitted: Sequence[Item] = ()
+    followed: Sequence[Follow] = ()
+    #: What ``Settings.extract`` has found in it.
+    extracted: Mapping[str, JSON] | None = None
+    #: Whether it is too late to `emit` or `follow`.
+    isClosed = False
 
     def __init__(
         self,
@@ -219,6 +234,66 @@ class Page:
     def forbids(self, directive: str, robot: str) -> bool:
         """Whether the page tells `robot` ``nofollow`` or ``noindex``."""
         return any(whom in ("robots", robot.lower()) and word in (directive, "none") for whom, word in self.robotsTags)
+
+    @lazy
+    def selector(self) -> Selector:
+        """A parsel selector over `document`, or over an XML page without its namespaces."""
+        from walker.markup.selectors import selectorOver
+
+        return selectorOver(self.document, self.contentType, lambda: self.source)
+
+    def css(self, query: str) -> SelectorList[Selector]:
+        """What a CSS selector matches. It may end in ``::text`` or ``::attr(NAME)``."""
+        return self.selector.css(query)
+
+    def xpath(self, query: str, **variables: Any) -> SelectorList[Selector]:
+        """What an XPath expression matches. ``$name`` in it stands for one of the `variables`."""
+        return self.selector.xpath(query, **variables)
+
+    def json(self) -> Any:
+        """The body as JSON. Raises `ValueError` if it is not."""
+        return json.loads(self.body or self.utf8)
+
+    def follow(
+        self,
+        url: str | Link | Selector,
+        *,
+        data: Mapping[str, object] | None = None,
+        priority: float = 0,
+        request: Request | None = None,
+        again: bool = False,
+    ) -> None:
+        """
+        Queue a URL when this page is finished, if the scope, the filters and robots.txt allow it.
+
+        `url` may be relative, a `Link`, or a selector's match: an ``href``, or an element that has one. Its page gets
+        `data` as ``visit.data``. A URL that is still queued takes the new data and priority, and one that has been
+        fetched needs `again`.
+        """
+        reference = url if isinstance(url, str) else _referenceIn(url)
+        absolute = urls.join(self._base, reference) or reference
+        self._append("followed", Follow.of(absolute, data, priority, request, again))
+
+    def emit(self, item: Item) -> None:
+        """Give a mapping or a dataclass to the item hooks and outputs, when this page is finished."""
+        itemAsJSON(item)  # to raise here, in the plugin, if it cannot be written
+        self._append("emitted", copy.copy(item) if isinstance(item, dict) or is_dataclass(item) else dict(item))
+
+    def _append(self, name: str, value: object) -> None:
+        if self.isClosed or self.visit.kind == "fetch":
+            raise UsageError(f"{self.url} is not being crawled: call follow and emit on the page that a hook is given")
+        vars(self).setdefault(name, []).append(value)
+
+
+def _referenceIn(source: object) -> str:
+    if isinstance(source, Link):
+        return f"{source.url}#{source.fragment}" if source.fragment else source.url
+    root: object = getattr(source, "root", None)
+    if isinstance(reference := getattr(root, "attrib", {}).get("href", root), str):
+        return reference
+    if isinstance(source, list):
+        raise UsageError("follow takes one URL: call it for each")
+    raise UsageError(f"follow takes a URL, a link or an element with an href, not {source!r}")
 
 
 class _Extra(dict[str, object]):

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import difflib
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from typing import Any
 
 from walker._version import VERSION
 from walker.errors import UsageError
 
 SCOPES = ("host", "domain", "prefix", "any")
 
-_LISTS = ("include", "exclude", "skipExtensions", "protocols", "allowLoops", "allowActions")
+_LISTS = ("include", "exclude", "skipExtensions", "protocols", "allowLoops", "allowActions", "stripParams")
 _LEAST_COUNTS = {"maxDepth": 0, "maxPages": 1, "concurrency": 1, "perHost": 1, "burst": 1, "retries": 0, "maxSize": 1}
 _POSITIVE = ("maxTime", "idleTimeout", "rate", "timeout")
 _OPTIONAL = frozenset({"maxDepth", "maxPages", "burst", "maxTime", "idleTimeout", "rate", "delay"})
@@ -46,6 +48,11 @@ class Settings:
     sitemaps: bool = False
     allowLoops: Sequence[str] = ()
     allowActions: Sequence[str] = ()
+    stripParams: Sequence[str] = ()
+    #: False is ``--no-links``: only targets, redirects and what plugins follow are fetched.
+    followLinks: bool = True
+    #: CSS selectors or XPath expressions, by the names under which ``page.extracted`` has what they match.
+    extract: Mapping[str, str] = field(default_factory=dict)
 
     maxDepth: int | None = None
     maxPages: int | None = None
@@ -85,6 +92,8 @@ class Settings:
         self._checkNumbers()
         self._checkFilters()
         self._checkRequests()
+        if self.extract:
+            self._checkSelectors()
 
     @property
     def signsIn(self) -> bool:
@@ -108,7 +117,7 @@ class Settings:
     def _checkFilters(self) -> None:
         if self.scope not in SCOPES:
             raise SettingError("scope", f"must be one of {', '.join(SCOPES)}, not {self.scope!r}")
-        for name in ("include", "exclude", "allowLoops", "allowActions"):
+        for name in ("include", "exclude", "allowLoops", "allowActions", "stripParams"):
             for pattern in getattr(self, name):
                 try:
                     re.compile(pattern)
@@ -116,6 +125,15 @@ class Settings:
                     raise SettingError(name, f"{pattern!r} is not a regular expression: {error}") from None
         if not self.protocols or not {each.lower() for each in self.protocols} <= {"http", "https"}:
             raise SettingError("protocols", f"takes http and https, not {','.join(self.protocols)!r}")
+
+    def _checkSelectors(self) -> None:
+        from walker.markup.selectors import asXPath
+
+        for name, query in self.extract.items():
+            try:
+                asXPath(query)
+            except ValueError as error:
+                raise SettingError("extract", f"{name}: {error}") from None
 
     def _checkRequests(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9_-]+", self.robotsAgent):
@@ -131,3 +149,17 @@ class Settings:
             raise SettingError("auth", "must be USER:PASSWORD")
         if self.loginFields and not self.login:
             raise SettingError("loginFields", "needs the address of a login page")
+
+
+def asSettings(given: Settings | Mapping[str, Any] | None) -> Settings:
+    """Settings, or a mapping of their fields."""
+    if isinstance(given, Settings):
+        return given
+    if not isinstance(given, Mapping | None):
+        raise UsageError(f"settings must be a walker.Settings or a mapping, not {type(given).__name__}")
+    known = {each.name.lower(): each.name for each in fields(Settings)}
+    if unknown := sorted(set(given or ()).difference(known.values())):
+        close = difflib.get_close_matches(re.sub("[-_]", "", str(unknown[0]).lower()), known, 1)
+        advice = f"did you mean {known[close[0]]}?" if close else "see the fields of walker.Settings"
+        raise UsageError(f"there is no setting {unknown[0]!r}: {advice}")
+    return Settings(**(given or {}))

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 
+from walker.model.result import Result
+
 
 @dataclass
 class Stats:
@@ -28,6 +30,22 @@ class Stats:
     skippedBy: dict[str, Counter[str]] = field(default_factory=dict)
     #: Why the run ended: ``exhausted``, ``max-pages``, ``max-time``, ``idle``, ``stopped`` or ``aborted``.
     ending: str | None = None
+    #: What plugins have emitted from the pages that are finished.
+    items: int = 0
+
+    def count(self, result: Result, times: int = 1) -> None:
+        """Add a result to the figures, or with -1 take it out again."""
+        page, error = result.page, result.error
+        if error:
+            self.failed += times
+        else:
+            self.downloaded += times
+        self.size += times * page.size if page else 0
+        self.items += times * len(result.items) if result.items else 0
+        outcome = (error and error.error) or (page.status if page else 0)
+        self.outcomes[outcome] += times
+        if not self.outcomes[outcome]:
+            del self.outcomes[outcome]
 
     @property
     def pages(self) -> int:

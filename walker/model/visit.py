@@ -1,15 +1,27 @@
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
+from urllib.parse import urlencode
+
+from walker.errors import UsageError
 
 _IDEMPOTENT = ("GET", "HEAD", "OPTIONS", "PUT", "DELETE")
+_TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+
+_Pairs: TypeAlias = Mapping[str, str] | Iterable[tuple[str, str]]
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """The method, headers and body with which a URL is requested, and how much of the response to read."""
+    """
+    The method, headers and body with which a URL is requested, and how much of the response to read.
+
+    `headers` may be given as a mapping, and `body` as text, which is sent as UTF-8.
+    """
 
     method: str = "GET"
     headers: tuple[tuple[str, str], ...] = ()
@@ -27,9 +39,53 @@ class Request:
     #: Called when the request has waited its turn, just before it is sent.
     whenSent: Callable[[], object] | None = field(default=None, compare=False, repr=False)
 
+    if TYPE_CHECKING:
+
+        def __init__(
+            self,
+            method: str = "GET",
+            headers: _Pairs = (),
+            body: bytes | str = b"",
+            firstBytes: int | None = None,
+            documentsOnly: bool = False,
+            keepBody: bool = False,
+            retry: bool | None = None,
+            render: bool = True,
+            whenSent: Callable[[], object] | None = None,
+        ) -> None: ...
+
+    def __post_init__(self) -> None:
+        if self.method not in _IDEMPOTENT:
+            if not _TOKEN.fullmatch(self.method):
+                raise UsageError("a Request starts with its method, such as POST: its URL is given to follow or fetch")
+            object.__setattr__(self, "method", self.method.upper())
+        if not isinstance(self.headers, tuple):
+            object.__setattr__(self, "headers", _asHeaders(self.headers))
+        body: object = self.body or b""
+        if not isinstance(body, bytes | bytearray | str):
+            raise UsageError("a body is bytes or text: for a mapping, use Request.json(...) or Request.form(...)")
+        if not isinstance(self.body, bytes):
+            object.__setattr__(self, "body", body.encode() if isinstance(body, str) else bytes(body))
+
+    @staticmethod
+    def json(value: object, *, method: str = "POST", headers: _Pairs = (), retry: bool | None = None) -> Request:
+        """A request whose body is `value` as JSON."""
+        fields = (("Content-Type", "application/json"), ("Accept", "application/json"), *_asHeaders(headers))
+        return Request(method, fields, json.dumps(value), retry=retry)
+
+    @staticmethod
+    def form(values: Mapping[str, object], *, headers: _Pairs = (), retry: bool | None = None) -> Request:
+        """A POST of `values` as a form. A list gives its name several values."""
+        fields = (("Content-Type", "application/x-www-form-urlencoded"), *_asHeaders(headers))
+        return Request("POST", fields, urlencode(values, doseq=True), retry=retry)
+
     @property
     def mayBeRetried(self) -> bool:
         return self.method in _IDEMPOTENT if self.retry is None else self.retry
+
+
+def _asHeaders(headers: _Pairs) -> tuple[tuple[str, str], ...]:
+    return tuple((name, str(value)) for name, value in (headers.items() if isinstance(headers, Mapping) else headers))
 
 
 GET = Request()

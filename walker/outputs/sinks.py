@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import select
+import shutil
 import stat
 import zlib
 from contextlib import suppress
@@ -46,6 +47,8 @@ class FileSink:
         self._descriptor: int | None = None
         self._tail = b""
         self.size = 0
+        #: The length of a heading that `replaceHeading` may change, so that places count from its end.
+        self.start = 0
 
     def write(self, data: bytes) -> None:
         if self._descriptor is None:
@@ -61,23 +64,35 @@ class FileSink:
         self._tail = (self._tail + data[-_FINGERPRINTED:])[-_FINGERPRINTED:]
 
     def place(self) -> list[int]:
-        return [self.size, zlib.crc32(self._tail)]
+        size = max(0, self.size - self.start)
+        return [size, zlib.crc32(self._tail[-size:])]
 
     def goBackTo(self, place: JSON) -> bool:
         """False, with nothing changed, if this is not the file that `place` was taken in."""
         size, fingerprint = cast(list[int], place)
         try:
             with open(self._path, "rb") as file:
-                file.seek(max(0, size - _FINGERPRINTED))
+                file.seek(self.start + max(0, size - _FINGERPRINTED))
                 tail = file.read(min(size, _FINGERPRINTED))
         except FileNotFoundError:
             return False
         if not size or zlib.crc32(tail) != fingerprint:
             return False
-        self.size, self._tail = size, tail
-        if os.path.getsize(self._path) > size:
-            os.truncate(self._path, size)
+        self.size, self._tail = self.start + size, tail
+        if os.path.getsize(self._path) > self.size:
+            os.truncate(self._path, self.size)
         return True
+
+    def replaceHeading(self, heading: bytes) -> None:
+        """Copy the closed file with another heading, so that a crash leaves the one or the other."""
+        path = os.path.realpath(self._path)
+        with open(path, "rb") as old, open(path + ".new", "wb") as new:
+            new.write(heading)
+            old.seek(self.start)
+            shutil.copyfileobj(old, new)
+        shutil.copymode(path, new.name)
+        os.replace(new.name, path)
+        self.size, self.start = self.size - self.start + len(heading), len(heading)
 
     def close(self) -> None:
         if self._descriptor is not None:

@@ -52,6 +52,8 @@ class Actions:
         self._hasCredentials = hasCredentials
 
     def allowLink(self, link: Link, page: Page) -> bool | Refusal:
+        if (page.visit.purpose if link.kind == "redirect" else link.kind) == "follow":
+            return True
         isStrict = self._hasCredentials()
         sign = signInURL(link.url, isStrict, link.kind in ASSET_KINDS)
         if sign is None and link.kind == "link":
@@ -60,7 +62,8 @@ class Actions:
 
     def allowVisit(self, visit: Visit) -> bool | Refusal:
         """A stored queue may come from a run that had no credentials, or no such filter."""
-        isExempt = visit.kind in ("target", "fetch", "data")  # asked for by the user, a plugin or the page's script
+        # Asked for by the user, a plugin or the page's script.
+        isExempt = visit.kind in ("target", "fetch", "data") or visit.purpose == "follow"
         sign = not isExempt and signInURL(visit.url, self._hasCredentials(), visit.purpose in ASSET_KINDS)
         return not sign or self._verdict(visit.url, sign)
 

@@ -175,6 +175,8 @@ class Schedule:
         lease, host = self._leases[current.key], self._hostFor(destination.url)
         if not self._hasRoom() or (host is not lease.host and host.open >= host.limit):
             return False
+        if (queued := self._waiting.get(destination.key)) and queued.isSteered:
+            return False  # it must be fetched with its own data
         self._vacate(lease)
         self._unqueue(destination.key, host)
         self._leases[destination.key] = _Lease(destination.depth, host)

@@ -46,7 +46,9 @@ class Store(ABC):
         self._contents = Contents(sender.reactor, withText=self.keepText)
         self._outputs: list[ICheckpointed] = [each for each in sender.plugins if ICheckpointed.providedBy(each)]
         self._skipped = Recent()
-        self._targets = set(sender.targets)
+        #: Those that it was started with. The others come through `notifyTarget`.
+        self._given = [url for url in sender.targets if url not in sender.addedTargets]
+        self._targets = set(self._given)
         self._hasRunEnded = False
         try:
             await self._open()

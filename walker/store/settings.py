@@ -17,14 +17,15 @@ PACE_LIMITS = ("perHost", "delay", "rate", "burst")
 
 _FIXED = (
     *("scope", "include", "exclude", "skipExtensions", "protocols", "assets", "sitemaps", "allowLoops"),
-    *("allowActions", "maxDepth", "ignoreRobots", "robotsAgent", "headFirst"),
+    *("allowActions", "maxDepth", "ignoreRobots", "robotsAgent", "headFirst", "stripParams", "followLinks"),
 )
 _NOT_RENDERED = {"renderIfNeeded": False, "render": False, "waitFor": None}
 
 
 def fixedSettingsOf(sender: ISender) -> StoredSettings:
     """The settings that decide which URLs a crawl holds, and so may not change within a run."""
-    values = valuesOf(sender.settings, _FIXED) | _NOT_RENDERED | dict(sender.pluginOptions)
+    values = valuesOf(sender.settings, _FIXED) | {"extract": dict(sender.settings.extract)}
+    values |= _NOT_RENDERED | dict(sender.pluginOptions)
     return {name: sorted(value) if isinstance(value, tuple) else value for name, value in values.items()}
 
 
@@ -40,13 +41,17 @@ def firstDifference(stored: StoredSettings, given: StoredSettings) -> str | None
     """The first setting that differs, in the words of the command line."""
     for name, value in given.items():
         if stored.get(name, value) != value:
-            singular = name.removesuffix("s") if name.startswith("allow") else name
+            if name == "followLinks":
+                return f"--no-links was {_inWords(value)} and is now {_inWords(not value)}"
+            singular = name.removesuffix("s") if name.startswith(("allow", "strip")) else name
             option = "--" + re.sub("[A-Z]", r"-\g<0>", singular).lower()
             return f"{option} was {_inWords(stored[name])} and is now {_inWords(value)}"
     return None
 
 
 def _inWords(value: object) -> str:
+    if isinstance(value, dict):
+        value = [f"{name}={each}" for name, each in value.items()]
     if isinstance(value, list):
         return ", ".join(value) or "not given"
     return "given" if value is True else "not given" if value is None or value is False else str(value)

@@ -293,3 +293,10 @@ class FrontierContract:
             assert frontier.take() == ["linked", "other", "followed"]
             taken = [frontier.leased[name] for name in ("linked", "followed")]
             assert [(each.depth, each.data, each.priority) for each in taken] == [(1, {"n": 2}, 5), (2, {"n": 1}, -1)]
+
+    def test_aRedirectDoesNotTakeThePlaceOfAVisitWithData(self) -> None:
+        with self.steered() as frontier:
+            frontier.put("old")
+            frontier.take()
+            frontier.put("new", depth=3, kind="follow", data={"n": 1})
+            assert not frontier.follow(frontier.leased["old"], Visit(A + "new", kind="redirect"))

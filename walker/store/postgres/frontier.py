@@ -74,7 +74,7 @@ class SharedCrawl(Store):
         self._lastFact = 0
         self._poll = _SHORTEST_POLL
         me = crawls.JoinRequest(
-            self.name, sender.targets, sender.settings, fixedSettingsOf(sender), self._leaseTime, self._refresh
+            self.name, self._given, sender.settings, fixedSettingsOf(sender), self._leaseTime, self._refresh
         )
         status, joinedAt, _ = await retryThroughOutages(reactor, self._threads, crawls.join, self._database, me)
         self._run, self._crawl = status.run, status.run.id
@@ -94,7 +94,7 @@ class SharedCrawl(Store):
                 output.restore(json.loads(place))
         if self._collector:
             self._collector.leases = self._leases
-        if not sender.targets:
+        if not self._given:
             sender.addTargets(self._run.targets)
 
     async def _endRun(self) -> None:

@@ -110,7 +110,8 @@ class Window:
         """Lease a redirect's destination, which `unseen` has just returned."""
         known = self._depths.get(destination.key)
         isTaken = self.schedule.isStarted(destination.key) or (known is not None and known <= destination.depth)
-        if isTaken or not self.schedule.follow(current, destination):
+        isOnDisk = known is not None and not self.schedule.isWaiting(destination.key)  # and so may be steered
+        if isTaken or isOnDisk or not self.schedule.follow(current, destination):
             return False
         self._write(destination, hostOf(destination.url), IN_MEMORY, isNew=known is None)
         self._started(destination)

@@ -126,7 +126,8 @@ BEGIN
     END IF;
     PERFORM walker.lock_hosts(me.crawl, ARRAY[source.host, goal.host]);
     SELECT * INTO c FROM walker.crawls WHERE id = me.crawl FOR NO KEY UPDATE;
-    IF c.started >= c.max_pages OR walker.depth_of(goal.key) <= goal.depth OR (
+    IF c.started >= c.max_pages OR walker.depth_of(goal.key) <= goal.depth
+    OR EXISTS (SELECT FROM walker.queue WHERE key = goal.key AND is_steered) OR (
         NOT (source.has_slot AND source.host = goal.host)
         AND EXISTS (SELECT FROM walker.hosts WHERE key = goal.host AND open >= greatest(slots, 1))
     ) THEN
