@@ -36,5 +36,5 @@ $(VENV)/.installed: setup.cfg | $(BIN)/python
 	@touch $@
 
 $(VENV)/.developing: setup.cfg | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.[dev,render,postgres]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.[dev,render,pdf,postgres]'
 	@touch $@ $(VENV)/.installed

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from walker.outputs.warc import WARCOutput as WARCOutput
     from walker.parsing.links import LinkParser as LinkParser
     from walker.render.renderer import Renderer as Renderer
+    from walker.replay import WARCCollector as WARCCollector
     from walker.reports.diff import diff as diff
     from walker.reports.sitemap import sitemap as sitemap
     from walker.reports.why import why as why
@@ -74,6 +75,7 @@ _HOMES = {
     "Stats": "model.stats",
     "StoredCrawl": "store.sqlite.reader",
     "Visit": "model.visit",
+    "WARCCollector": "replay",
     "WARCOutput": "outputs.warc",
     "WalkerDaemon": "daemon.service",
     "WalkerSender": "engine.sender",

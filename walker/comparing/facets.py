@@ -31,12 +31,11 @@ def facetsOf(page: Page) -> Facets:
     if page.document is not None:
         facets["description"] = _listed(page.meta["description"])
         facets["directives"] = sorted(set(page.meta["robots"]) - {"noindex", "nofollow", "none", "index", "follow"})
-    if page.isHTML:
-        facets["link"] = list(dict.fromkeys(_addressOf(link) for link in page.links if not _isCanonical(link)))
-    elif page.digest:
-        facets["bytes"] = [page.digest]
     if page.isHTML or page.text:
         facets["title"] = _listed(page.title)
+        facets["link"] = list(dict.fromkeys(_addressOf(link) for link in page.links if not _isCanonical(link)))
+    if page.digest and not page.isHTML:
+        facets["bytes"] = [page.digest]
     if page.text or page.document is not None:
         facets["text"] = page.text.splitlines()
     elif (lines := _linesOfData(page)) is not None:

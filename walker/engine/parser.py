@@ -14,6 +14,7 @@ from walker._util.waiting import Timer, settled
 from walker.engine.parserpool import ParsingProcesses, usableCores
 from walker.engine.parserprocess import Detail
 from walker.interfaces import Eventually, ILifecycle, ILinkParser, ISender, IStore
+from walker.markup import media
 from walker.model.link import Link, Links
 from walker.model.page import Page
 from walker.parsing.links import LinkParser
@@ -47,7 +48,7 @@ class ScheduledParser:
         if self._processes and _canBeSent(page) and (elsewhere := self._processes.parse(page)):
             return elsewhere
         # A small sitemap may inflate to a large one.
-        if len(page.body) >= _WORTH_A_THREAD or page.body.startswith(b"\x1f\x8b"):
+        if len(page.body) >= _WORTH_A_THREAD or page.body.startswith(b"\x1f\x8b") or page.contentType == media.PDF:
             return self._threads.run(self._parser.parse, page)
         if not self._small:
             self._timer.set(0)

@@ -113,6 +113,8 @@ class BodyReader(Protocol):
             return not self._body.size or media.sniffType(self._body.start) != "application/octet-stream"
         if self._page.visit.request.documentsOnly:
             return declared in _DOCUMENTS - {"text/plain"} or self._page.visit.purpose in ("target", "sitemap")
+        if declared == media.PDF:
+            return media.canReadPDF()
         if self._page.visit.purpose == "target":
             return media.isText(declared) or "gzip" in declared or self._page.url.endswith(".gz")
         return declared in _DOCUMENTS or self._page.visit.purpose == "sitemap"

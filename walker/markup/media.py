@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib.util import find_spec
 
 HTML = frozenset({"text/html", "application/xhtml+xml"})
 SVG = "image/svg+xml"
 CSS = "text/css"
+PDF = "application/pdf"
 
 _UNKNOWN = frozenset({"", "unknown/unknown", "application/unknown", "*/*"})
 _TEXT_ENDINGS = ("xml", "json", "javascript", "ecmascript")
@@ -45,3 +47,9 @@ def isText(mediaType: str | None) -> bool:
 def isData(mediaType: str | None) -> bool:
     """Whether it is JSON or XML, such as a feed, and neither a page nor a picture."""
     return mediaType is not None and mediaType.endswith(("xml", "json")) and mediaType not in (*HTML, SVG)
+
+
+@cache
+def canReadPDF() -> bool:
+    """Whether the ``pdf`` extra is installed."""
+    return find_spec("pypdfium2") is not None

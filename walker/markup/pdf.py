@@ -7,15 +7,11 @@ or takes too much time or memory, costs only its own text.
 
 from __future__ import annotations
 
-import ctypes
 import json
 import re
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
-from importlib.util import find_spec
 from typing import NamedTuple
 
 _MOST_SECONDS = 30
@@ -30,17 +26,14 @@ class PDF(NamedTuple):
     text: str
     #: Each address as written, and the number of its page.
     links: list[tuple[str, int]]
-    #: Why it could not be read, if so.
+    #: The limit that it is past, if any. A file that is damaged or needs a password is merely empty.
     error: str | None = None
-
-
-@cache
-def canReadPDF() -> bool:
-    return find_spec("pypdfium2") is not None
 
 
 def readPDF(body: bytes) -> PDF:
     """It blocks."""
+    import subprocess
+
     try:
         done = subprocess.run(
             [sys.executable, "-P", __file__], input=body, capture_output=True, timeout=_MOST_SECONDS, check=True
@@ -49,7 +42,7 @@ def readPDF(body: bytes) -> PDF:
     except subprocess.TimeoutExpired:
         return PDF(None, "", [], f"reading the PDF took over {_MOST_SECONDS} s")
     except (subprocess.CalledProcessError, OSError, ValueError):
-        return PDF(None, "", [], "the PDF is damaged, or needs over 1 GiB to read")
+        return PDF(None, "", [], "the PDF reader crashed, or needed over 1 GiB")
     return PDF(title, text, list(map(tuple, links)), error)
 
 
@@ -58,8 +51,8 @@ def _read(body: bytes) -> PDF:
 
     try:
         document = pypdfium2.PdfDocument(body)
-    except pypdfium2.PdfiumError as error:
-        return PDF(None, "", [], "the PDF needs a password" if "password" in str(error) else "the PDF is damaged")
+    except pypdfium2.PdfiumError:
+        return PDF(None, "", [])
     paragraphs: list[str] = []
     links: list[tuple[str, int]] = []
     length = 0
@@ -86,6 +79,8 @@ def _paragraphsOf(text: str) -> list[str]:
 
 
 def _addressesOn(page: object, document: object) -> Iterator[str]:
+    import ctypes
+
     from pypdfium2 import raw
 
     place, link = ctypes.c_int(0), raw.FPDF_LINK()

@@ -16,6 +16,7 @@ from walker.errors import UsageError
 from walker.markup import charset, media
 from walker.markup.content import MainContent, mainContentOf
 from walker.markup.layout import Layout
+from walker.markup.pdf import PDF, readPDF
 from walker.markup.reading import Reading, anchorsOf, read, titleOf
 from walker.markup.tree import Element, parseHTML
 from walker.model import urls
@@ -161,13 +162,23 @@ class Page:
         if self.status >= 300 and len(self.body) > _START_OF_AN_ERROR and "document" not in vars(self):
             # Nothing else is wanted of it, so it has not been parsed off the reactor.
             return Page(self.url, 200, self.headers, self.body[:_START_OF_AN_ERROR].rpartition(b"<")[0]).title
-        return None if self.document is None else titleOf(self.document)
+        if self.document is None:
+            return self.pdf.title if self.pdf else None
+        return titleOf(self.document)
+
+    @lazy
+    def pdf(self) -> PDF | None:
+        """What a PDF holds, if this is one and the ``pdf`` extra is installed. Reading it blocks."""
+        isWhole = self.contentType == media.PDF and self.status == 200 and not self.isPartial and self.body
+        return readPDF(self.body) if isWhole and media.canReadPDF() else None
 
     @lazy
     def reading(self) -> Reading:
         """`text`, with its headings, anchors and navigation marked."""
         if self.document is not None:
             return read(self.document)
+        if self.pdf:
+            return Reading(self.pdf.text, [])
         return Reading(self.source if self.contentType == "text/plain" else "", [])
 
     @property

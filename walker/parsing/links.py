@@ -29,9 +29,9 @@ _LABELLED = ("a", "area", "img", "input")
 @implementer(ILinkParser)
 class LinkParser:
     """
-    A parser that finds the links in HTML, SVG, CSS, sitemaps and feeds, and in the Refresh header.
+    A parser that finds the links in HTML, SVG, CSS, PDF, sitemaps and feeds, and in the Refresh header.
 
-    It does no I/O, and works alone: ``LinkParser().parse(Page(url, body=html))``.
+    It makes no request, and works alone: ``LinkParser().parse(Page(url, body=html))``.
     """
 
     def __init__(self) -> None:
@@ -40,6 +40,8 @@ class LinkParser:
     def parse(self, page: Page) -> Links:
         if not page.body:
             links = Links.of(())
+        elif page.contentType == media.PDF:
+            links = _sorted(_inPDF(page))
         elif mayBeSitemap(page) and page.contentType != media.CSS:
             links = _sorted(_withinSizeLimit(page))
         elif page.document is not None:
@@ -113,6 +115,14 @@ def baseOf(page: Page, root: Element) -> str:
 def _inStylesheet(page: Page) -> Iterator[Link]:
     for raw, kind, line in cssReferences(page.source):
         yield Link(resolve(raw, page.url), fragmentOf(raw), kind, raw, line=line)
+
+
+def _inPDF(page: Page) -> Iterator[Link]:
+    """A link's line is the number of its page."""
+    if page.pdf:
+        page.missingLinks = page.pdf.error
+        for raw, number in page.pdf.links:
+            yield Link(resolve(raw, page.url), fragmentOf(raw), raw=raw, line=number)
 
 
 def _withinSizeLimit(page: Page) -> Iterator[Link]:
