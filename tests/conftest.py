@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -39,3 +40,13 @@ def suites():
     if not os.environ.get("WALKER_SUITES"):
         pytest.skip("WALKER_SUITES does not name the folder of the public conformance suites")
     return Path(os.environ["WALKER_SUITES"])
+
+
+@pytest.fixture
+def validateSARIF():
+    """Checks a report against the OASIS schema."""
+    if not os.environ.get("WALKER_SARIF_SCHEMA"):
+        pytest.skip("WALKER_SARIF_SCHEMA does not name the JSON schema of SARIF 2.1.0")
+    jsonschema = pytest.importorskip("jsonschema")
+    schema = json.loads(Path(os.environ["WALKER_SARIF_SCHEMA"]).read_text("utf-8-sig"))
+    return lambda text: jsonschema.validate(json.loads(text), schema, format_checker=jsonschema.FormatChecker())

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -71,3 +72,63 @@ def test_cleanURLs():
 def test_folderWithNoPageIsAMistake():
     with pytest.raises(UsageError, match="no HTML file"):
         checked({}, build({"index.md": ""}))
+
+
+REDIRECTS = """\ufeff# What has moved
+/old/            /new/          301
+/temp            /new/#setup    302   # for now
+/blog/:year/*    /posts/:splat  302
+/find  q=:name   /posts/:name   302
+/app/*           /new/index.html 200
+/api/*           http://away.test/:splat 200
+/retired         /new/          410
+/kept.html       /nowhere
+/forced.html     /new/          302!
+/french          /new/          302  Language=fr
+https://other.test/*  /new/     301!
+/astray          /nowhere       302
+nonsense
+""".replace("\n", "\r\n")
+
+
+def test_redirectsFileIsObeyed():
+    good = ["temp", "blog/2020/a", "find?q=a", "app", "app/x/y#setup", "api/up", "kept.html", "forced.html#setup"]
+    bad = ["old", "blog/2020/b", "find", "api/down", "retired", "french", "astray"]
+    files = {"new/index.html": "<p id=setup>", "posts/a.html": "", "kept.html": "", "forced.html": ""}
+    folder = build(files | {"index.html": anchors(*good, *bad), "_redirects": REDIRECTS})
+    report = checked({AWAY + "up": ""}, folder, baseURL="https://example.test/")
+    assert {each.target.removeprefix("https://example.test/"): each.verdict for each in report.findings} == {
+        **dict.fromkeys(bad, "broken"),
+        "old": "moved",
+    }
+
+
+@pytest.mark.parametrize("baseURL", [BASE, None])
+def test_sitemapsAreReadUnasked(baseURL):
+    entries = "".join(f"<url><loc>{BASE}{path}</loc></url>" for path in ("", "a/", "lost.html"))
+    files = {
+        "index.html": "",
+        "a/index.html": "",
+        "sitemap.xml": f"<sitemapindex><sitemap><loc>{BASE}maps/pages.xml</loc></sitemap></sitemapindex>",
+        "maps/pages.xml": f"<urlset>{entries}</urlset>",
+        "robots.txt": f"Disallow: /\nSitemap: {BASE}news.xml",
+    }
+    report = checked({}, build(files), baseURL=baseURL)
+    assert [each.url.rpartition("/")[2] for each in report.failures] == ["lost.html", "news.xml"]
+    assert (report.complete, report.web.log) == (True, [])
+
+
+def test_caseCountsWhateverTheDiskSays(monkeypatch):
+    folder = build({"index.html": anchors("About.html", "about.html"), "about.html": ""})
+    isfile = os.path.isfile
+    monkeypatch.setattr(os.path, "isfile", lambda path: isfile(str(path).replace("About", "about")))
+    assert faults(checked({}, folder, baseURL=BASE)) == {("broken", "About.html", "index.html")}
+
+
+def test_linkedFoldersAreFollowedButNotInACircle():
+    Path("shared").mkdir()
+    Path("shared/a.html").write_text(anchors("gone"))
+    folder = build({"index.html": ""})
+    Path("site/docs").symlink_to("../shared")
+    Path("shared/back").symlink_to("../site")
+    assert faults(checked({}, folder, baseURL=BASE)) == {("broken", "docs/gone", "docs/a.html")}

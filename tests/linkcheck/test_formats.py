@@ -1,4 +1,6 @@
 import csv
+import gzip
+import hashlib
 import io
 import json
 import shutil
@@ -14,6 +16,7 @@ from tests.support.processes import require
 from tests.support.servers import anchors
 from walker.config.checkoptions import FORMATS
 from walker.linkcheck import Baseline, Finding, Referrer, Report
+from walker.reports.formats import sarif
 
 NASTY = '=1+1 </script><img src=x onerror="document.title=1">`[a](javascript:b)` @all \x1b[2J\x9b\u202e\n# \uffff{0}'
 
@@ -82,6 +85,50 @@ def test_markdown(report):
     }
     assert len(page.xpath("//h1")) == 1 and "partial" in page.text_content()
     assert '<img src=x onerror="document.title=1">`[a](javascript:b)`' in page.xpath("//li/code")[-3].text
+
+
+def large(findings, referrers, verdict="broken"):
+    def noise(*seed):
+        return hashlib.sha256(repr(seed).encode()).hexdigest()
+
+    def places(number):
+        return [Referrer(HOME + noise(page), 1, noise(page, number), "") for page in range(referrers)]
+
+    return [Finding(verdict, HOME + noise(each), None, 404, "404", referrers=places(each)) for each in range(findings)]
+
+
+@pytest.mark.parametrize(("findings", "referrers", "note"), [(3, 9000, "cut at 200."), (9000, 1, "are left out")])
+def test_markdownFitsInAStepSummary(findings, referrers, note):
+    rendered = Report(large(findings, referrers), True, [HOME]).render("markdown")
+    assert 40_000 < len(rendered.encode()) < 2**20
+    assert note in rendered[:500] and rendered.count("<details>") == rendered.count("</details>")
+
+
+def test_sarifKeepsWithinGitHubsLimits(monkeypatch):
+    monkeypatch.setattr(sarif, "MOST_RESULTS", 50)
+    report = Report([*large(60, 1, "moved"), *large(1, 1001)], True, [HOME])
+    (run,) = json.loads(report.render("sarif"))["runs"]
+    first = run["results"][0]
+    assert (len(run["results"]), first["level"], len(first["locations"])) == (50, "error", 1000)
+    assert first["message"]["text"].endswith("1 more location left out")
+    assert "11 results are left out" in run["invocations"][0]["toolExecutionNotifications"][-1]["message"]["text"]
+    monkeypatch.setattr(sarif, "MOST_BYTES", 3000)
+    assert len(gzip.compress(report.render("sarif").encode())) <= 3000
+
+
+def test_sarifFingerprintsOutlastEditsAndPorts():
+    def fingerprints(home, page):
+        (run,) = json.loads(checked({home: page}, home).render("sarif"))["runs"]
+        return [result["partialFingerprints"]["primaryLocationLineHash"] for result in run["results"]]
+
+    before = fingerprints(HOME, anchors("gone", "lost"))
+    assert len(set(before)) == 2
+    assert fingerprints("http://preview.test:8000/", "\n\n" + anchors("lost", "gone", "gone")) == before
+
+
+def test_sarifIsValid(report, validateSARIF):
+    report.findings[0].referrers.append(Referrer("http://[::1]:81/a[0]|%?é", 1, "", ""))
+    validateSARIF(report.render("sarif"))
 
 
 def test_htmlInABrowser(report):

@@ -119,6 +119,7 @@ def wiki(missing):
 def test_soft404WhoseNameIsInTheQuery(missing, store):
     report = checked(wiki(missing), store=store)
     assert verdicts(report) == {"/wiki?id=wok": "soft-404"}
+    assert report.web.requested.count(HOME + "wiki?id=pan") == 1
 
 
 def test_valueThatIsTheDefaultIsNoSoft404():
@@ -184,3 +185,4 @@ def test_trapIsOnlySampled():
     report = checked({"/": anchors("day/1"), "*": calendar})
     assert (report.complete, report.isSample, report.unchecked) == (False, True, {})
     assert list(report.sampled) == ["in what looks like a crawler trap"]
+    assert "Only sampled" in report.render() and "partial" not in report.render()

@@ -127,7 +127,7 @@ def _checkWritable(option: str, path: str) -> None:
 
 def _againstBaseline(report: Report, baseline: Baseline, options: OptionValues) -> Report:
     from walker.linkcheck import Baseline
-    from walker.linkcheck.formats.wording import counted
+    from walker.reports.formats.document import counted
 
     current = Baseline.of(report)
     if options.get("update-baseline") and report.complete:
@@ -143,22 +143,22 @@ def _againstBaseline(report: Report, baseline: Baseline, options: OptionValues) 
 
 def _publish(report: Report, format: str | None, file: str | None) -> None:
     """With a file, the terminal still gets the text, since that is what a build's log should show."""
-    from walker.linkcheck.formats.text import inBrief
-    from walker.linkcheck.formats.wording import summaryOf
+    from walker.reports.formats.text import inBrief
 
+    document = report.asDocument()
     if file:
         rendered = report.render(format or _FORMATS_BY_ENDING.get(Path(file).suffix.lower(), "text"))
         Path(file).write_bytes(rendered.encode(errors="replace"))
     try:
         if file or format in (None, "text"):
-            printLines(inBrief(report))
+            printLines(inBrief(document))
         else:
             printData(report.render(str(format)))
         sys.stdout.flush()
     except BrokenPipeError:
         # `| head` must not turn a check that fails into one that passes.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    _sayAll(list(summaryOf(report)))
+    _sayAll(document.summary)
 
 
 def _sayAll(lines: list[str]) -> None:

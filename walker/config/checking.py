@@ -152,12 +152,13 @@ class Check:
     def _planOfFolder(self, path: str, options: OptionValues) -> Plan:
         folder = self._folder = Folder(path, options.get("base-url"), cleanURLs=options.get("clean-urls", False))
         plan = self._planOf([folder.base], options)
-        plan.settings = settings = replace(plan.settings, scope="prefix")
+        plan.settings = settings = replace(plan.settings, scope="prefix", sitemaps=False)
         include, exclude = ([re.compile(each) for each in given] for given in (settings.include, settings.exclude))
         pages = (url for url in folder.pages() if firstMatch(exclude, url) is None)
         plan.targets = [url for url in pages if not include or firstMatch(include, url) is not None]
         if not plan.targets:
             raise UsageError(f"--include and --exclude leave no page of {path} to check")
+        plan.targets += folder.sitemaps()
         return plan
 
     def _planOfStoredCrawl(self, path: str, options: OptionValues) -> Plan:

@@ -16,7 +16,7 @@ from walker.linkcheck.filters import FollowUpFilters
 from walker.linkcheck.findings import Finding
 from walker.linkcheck.folder import Folder
 from walker.linkcheck.followup import FollowUp
-from walker.linkcheck.graph import FOLDER_FACT, LinkGraph
+from walker.linkcheck.graph import LinkGraph
 from walker.linkcheck.judging import Judge
 from walker.linkcheck.planner import Planner
 from walker.linkcheck.report import Report
@@ -25,6 +25,7 @@ from walker.linkcheck.undecided import undecidedAmong
 from walker.model.link import Refusal
 from walker.model.visit import Visit
 from walker.policy.health import PAUSE_FACT
+from walker.reports.folders import FOLDER_FACT
 from walker.store.sqlite.crawlfile import CrawlFile
 from walker.store.sqlite.reader import StoredCrawl
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from walker.linkcheck.findings import Finding, Referrer
+from walker.linkcheck.findings import Finding
 from walker.linkcheck.graph import LinkGraph
 from walker.linkcheck.references import References
 from walker.parsing.profile import EMPTY, NO_MAP
+from walker.reports.formats.document import Referrer
 from walker.store.sqlite.reader import StoredCrawl
 
 

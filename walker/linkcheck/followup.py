@@ -144,7 +144,7 @@ class FollowUp:
                 except Exception as error:
                     page.missingLinks = f"the parser failed with {type(error).__name__}"
                 content = contentOf(page, withText=False)
-                answer.storedLinks = content.links, content.invalid_links, ""
+                answer.storedLinks = content.links, content.invalid_links, content.profile or ""
                 answer.unread = content.unread or None
         return answer
 

@@ -18,11 +18,10 @@ from walker.model.link import ASSET_KINDS, Link, Links, Refusal
 from walker.parsing.profile import NO_ALT
 from walker.policy.scope import Scope
 from walker.reports.coverage import Coverage, gapFrom, mayHoldLinks
+from walker.reports.folders import FOLDER_FACT
 from walker.store.runs import IS_PAGE
 from walker.store.sqlite.reader import StoredCrawl
 
-#: The fact that holds the address at which a folder was checked.
-FOLDER_FACT = "check folder"
 NOT_REACHED = Refusal("the check ended before their turn", "limit")
 
 #: The gap at a page that has only been asked for its status, as when it was first seen as an asset.

@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from walker.linkcheck.anchors import anchorIn
-from walker.linkcheck.graph import FOLDER_FACT, NOT_READ, Inlinks, LinkGraph
+from walker.linkcheck.graph import NOT_READ, Inlinks, LinkGraph
 from walker.linkcheck.judging import storedText
 from walker.linkcheck.soft404 import probesFor, toCompare
 from walker.model import urls
 from walker.model.visit import Visit
+from walker.reports.folders import FOLDER_FACT
 from walker.store.sqlite.reader import StoredCrawl
 
 # A URL that is referred to in several ways is requested as the first of them.

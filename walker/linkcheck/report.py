@@ -1,14 +1,158 @@
-"""A check's findings, with their formats."""
+"""The result of a check, and how it reads."""
 
 from __future__ import annotations
 
-from walker.linkcheck import formats
-from walker.linkcheck.findings import Findings
+import os
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from typing import Self
+
+from walker._util.jsontext import JSON
+from walker.linkcheck.causes import byCause
+from walker.linkcheck.findings import FAILING, VERDICTS, Finding
+from walker.linkcheck.folder import Folder
+from walker.model import urls
+from walker.outputs.text import csvLine, jsonLine
+from walker.policy.filters import NoFollow
+from walker.reports import formats
+from walker.reports.baseline import Baseline, Fault, onAnyOrigin
+from walker.reports.folders import NOWHERE, shown, subjectOf
+from walker.reports.formats.document import Document, Entry, Group, Referrer, counted, isInTemplate
+
+_COLUMNS = ("verdict", "url", "fragment", "status", "detail", "suggestion", "final", "since")
+_REASONS_SHOWN = 8
 
 
-class Report(Findings):
+@dataclass
+class Report:
     """The result of a check. The findings are sorted by verdict and target, and their referrers by page and line."""
+
+    findings: list[Finding]
+    #: False if the check was stopped, reached a limit, has links still to request, or only sampled a trap.
+    complete: bool
+    #: Where the crawl started.
+    targets: list[str] = field(default_factory=list)
+    #: How many URLs were given a verdict, good or bad.
+    checked: int = 0
+    #: How many were not, by the reason.
+    unchecked: dict[str, int] = field(default_factory=dict)
+    #: The verdicts that fail the check. The others warn.
+    failOn: Collection[str] = FAILING
+    #: How many findings a baseline has taken out.
+    known: int = 0
+    #: Where the pages came from, if not from a server.
+    folder: Folder | None = field(default=None, repr=False, compare=False)
+    #: How many URLs were left out as more of what was checked, by the reason.
+    sampled: dict[str, int] = field(default_factory=dict)
+    #: Whether it would be complete but for a trap, which it could only sample.
+    isSample: bool = False
+    #: How many of the site's HTML pages were read.
+    pages: int = 0
+
+    @property
+    def failures(self) -> list[Finding]:
+        return [finding for finding in self.findings if self.fails(finding)]
+
+    def fails(self, finding: Finding) -> bool:
+        return finding.verdict in self.failOn
+
+    @property
+    def baseline(self) -> Baseline:
+        return Baseline(frozenset(key for finding in self.failures for key in self._keysOf(finding)))
+
+    def without(self, known: Baseline) -> Self:
+        findings = []
+        for finding in self.findings:
+            isNew = [key not in known.faults for key in self._keysOf(finding)]
+            if any(isNew):
+                findings.append(replace(finding, referrers=list(compress(finding.referrers, isNew))))
+        return replace(self, findings=findings, known=len(self.findings) - len(findings))
+
+    def asJSON(self) -> dict[str, JSON]:
+        return {
+            "complete": self.complete,
+            "findings": [finding.asJSON() for finding in self.findings],
+            "checked": self.checked,
+            "unchecked": self.unchecked,
+            "sampled": self.sampled,
+            "known": self.known,
+        }
 
     def render(self, format: str = "text") -> str:
         """The report as ``text``, ``json``, ``csv``, ``junit``, ``sarif``, ``markdown`` or ``html``."""
-        return formats.render(self, format)
+        if format == "json":
+            return jsonLine(self.asJSON())
+        return self._asCSV() if format == "csv" else formats.render(self.asDocument(), format)
+
+    def asDocument(self) -> Document:
+        folder = self.folder
+        return Document(
+            "check",
+            "Links of",
+            os.path.basename(folder.path) if folder and folder.base == NOWHERE else subjectOf(self.targets),
+            [self._outcome(), *self.caveats()],
+            self.complete or self.isSample,
+            VERDICTS,
+            [self._groupOf(cause, findings) for cause, findings in byCause(self.findings)],
+            ("Verdict", "Target", "Status", "Linked from"),
+            urls.originOf(self.targets[0]) if self.targets else "",
+            folder.sourceOf if folder else lambda url: None,
+        )
+
+    def caveats(self) -> Iterator[str]:
+        """A sentence for each thing that the check did not see."""
+        for reason, count in Counter(self.unchecked).most_common(_REASONS_SHOWN):
+            yield f"Not checked: {count:,} ({reason})."
+        for reason, count in self.sampled.items():
+            yield f"Only sampled: {counted(count, 'more URL')} not requested ({reason})."
+        if not self.complete and NoFollow.REFUSAL.rule in self.unchecked:
+            yield "If the site is yours, --ignore-robots follows those links too."
+        if not (self.complete or self.isSample):
+            yield "This check is partial: it did not get to everything, so there may be more faults."
+
+    def _outcome(self) -> str:
+        verdicts = Counter(finding.verdict for finding in self.findings)
+        failing = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.items() if verdict in self.failOn)
+        warning = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.items() if verdict not in self.failOn)
+        clean = f"no {'new ' if self.known else ''}fault{'' if self.complete else ' so far'}"
+        outcome = f"Checked {counted(self.checked, 'URL')}: {failing or clean}."
+        outcome += f" Warnings: {warning}." if warning else ""
+        return outcome + (f" The baseline lists {counted(self.known, 'other finding')}." if self.known else "")
+
+    def _groupOf(self, cause: str | None, findings: list[Finding]) -> Group:
+        verdict, fails = findings[0].verdict, self.fails(findings[0])
+        pages = len({referrer.page for finding in findings for referrer in finding.referrers})
+        return Group(
+            verdict,
+            "error" if fails else "warning",
+            verdict,
+            verdict if fails else f"{verdict} (warning)",
+            list(map(_entryOf, findings)),
+            cause and f"{counted(len(findings), 'URL')}: {shown(cause)}",
+            ["nearly every page has such a link, so look in a template"] if isInTemplate(pages, self.pages) else [],
+        )
+
+    def _keysOf(self, finding: Finding) -> list[Fault]:
+        """One for each referrer. A start page may have none."""
+        target = onAnyOrigin(finding.target, self.targets)
+        return [(onAnyOrigin(each.page, self.targets), target) for each in finding.referrers] or [("", target)]
+
+    def _asCSV(self) -> str:
+        """A row for each referrer."""
+        rows = (
+            (*(getattr(finding, column) for column in _COLUMNS), *referrer)
+            for finding in self.findings
+            for referrer in finding.referrers or [Referrer("", None, "", "")]
+        )
+        return "".join(map(csvLine, [(*_COLUMNS, *Referrer._fields), *rows]))
+
+
+def _entryOf(finding: Finding) -> Entry:
+    remarks = [shown(finding.detail)]
+    if finding.suggestion and finding.verdict != "moved":
+        remarks.append(f"did you mean {shown(finding.suggestion)}")
+    if finding.since:
+        remarks.append(f"failing since {finding.since}")
+    return Entry(finding.target, shown(finding.target) or '""', remarks, finding.referrers, finding.status)

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from walker.errors import HostDown, HostPaused, classOf
 from walker.linkcheck.access import isAllNofollow, sentToSignIn
-from walker.linkcheck.findings import VERDICTS, Finding, Referrer
+from walker.linkcheck.findings import VERDICTS, Finding
 from walker.linkcheck.flaws import flawsIn
-from walker.linkcheck.graph import FOLDER_FACT, LinkGraph
+from walker.linkcheck.graph import LinkGraph
 from walker.linkcheck.judging import Judge
 from walker.linkcheck.references import isForMachines
 from walker.linkcheck.report import Report
@@ -23,6 +23,8 @@ from walker.linkcheck.verdicts import MISSING, verdictOn
 from walker.model import urls
 from walker.model.link import ASSET_KINDS, Link
 from walker.policy.filters import firstMatch
+from walker.reports.folders import FOLDER_FACT
+from walker.reports.formats.document import Referrer
 from walker.store.sqlite.reader import StoredCrawl
 
 #: The fact that holds the patterns that the crawl's own check ignored.
@@ -86,6 +88,7 @@ def reportOf(graph: LinkGraph, stored: StoredCrawl, judged: Iterable[Finding], i
     report = Report(shown, stored.run.finished and hasPage and not isAllNofollow(graph, stored), starts)
     unseen = Counter(_gapsIn(graph, shown, patterns).values()) + Counter({_SIGNED_OUT: sentToSignIn(graph)})
     _count(report, graph, unseen)
+    report.pages = sum(answer.isPage for answer in graph.crawled.values())
     return report
 
 

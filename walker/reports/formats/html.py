@@ -10,24 +10,23 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
-from walker.linkcheck.findings import VERDICTS, Findings
-from walker.linkcheck.folder import NOWHERE
-from walker.linkcheck.formats import wording
 from walker.model import urls
 from walker.outputs.text import forTerminal
+from walker.reports.folders import NOWHERE
+from walker.reports.formats.document import Document, counted, reachOf
 
 
-def render(report: Findings) -> str:
+def render(document: Document) -> str:
     template, style, script = (
         files(__package__).joinpath(f"report.{ending}").read_text("utf-8") for ending in ("html", "css", "js")
     )
     environment = jinja2.Environment(autoescape=True, finalize=_visible, trim_blocks=True, lstrip_blocks=True)
     environment.tests["visitable"] = lambda url: urls.isWeb(url) and not url.startswith(NOWHERE)
     return environment.from_string(template).render(
-        report=report,
-        wording=wording,
-        meanings=VERDICTS,
-        counts=Counter(finding.verdict for finding in report.findings),
+        document=document,
+        counted=counted,
+        reachOf=reachOf,
+        counts=Counter(group.kind for group, _ in document.entries()),
         style=Markup(style),
         script=Markup(script),
         policy=f"default-src 'none'; base-uri 'none'; style-src {_hashOf(style)}; script-src {_hashOf(script)}",
