@@ -56,8 +56,15 @@ class Link(_Unfinished):
     def __hash__(self) -> int:
         return hash((self.url, self.fragment, self.kind))
 
-    def __reduce__(self) -> tuple[type[Link], LinkRow]:
-        return Link, self.asRow()
+    def __reduce__(self) -> tuple[Callable[[LinkRow], Link], tuple[LinkRow]]:
+        return Link.fromRow, (self.asRow(),)
+
+    @classmethod
+    def fromRow(cls, row: LinkRow) -> Link:
+        """The reverse of `asRow`. Unlike the constructor, it leaves a hash route in the URL."""
+        link = cls("", *row[1:])
+        link.url = row[0]
+        return link
 
     @classmethod
     def lazily(

@@ -70,7 +70,7 @@ def pathAndQueryOf(url: str) -> str:
 
 
 def pathOf(url: str) -> str:
-    return pathAndQueryOf(url).partition("?")[0]
+    return pathAndQueryOf(url).partition("#")[0].partition("?")[0]
 
 
 def readable(escaped: str) -> str:
