@@ -95,6 +95,7 @@ GROUPS: dict[str, list[Option]] = {
         Option("rate", "R", "requests a second, over the whole crawl", values.number),
         Option("burst", "N", "requests that --rate lets through at once (1)", values.count),
         Option("ignore-robots", None, "ignore robots.txt, Crawl-delay and a page's nofollow"),
+        Option("ignore-nofollow", None, "follow the links of a page that says nofollow, but still obey robots.txt"),
         Option("robots-agent", "NAME", "the name to look for in robots.txt (walker)"),
     ],
     "requests (${NAME} in these is read from the environment)": [

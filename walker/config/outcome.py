@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -28,7 +29,8 @@ _ENDINGS = {
     "aborted": "Aborted",
 }
 _RULES_SHOWN = 3
-_TRAPS_SHOWN = 20
+_LISTED_IN_FULL = ("variant", "loop")
+_SHAPES_SHOWN = 20
 _TROUBLES_SHOWN = 5
 
 
@@ -97,14 +99,20 @@ def summarize(stats: Stats) -> Iterator[str]:
     if failures:
         yield "Failed: " + ", ".join(f"{what} ({count:,})" for what, count in failures)
     for reason, rules in stats.skippedBy.items():
-        if reason != "loop":
+        if reason not in _LISTED_IN_FULL:
             shown = [f"{rule} ({count:,})" for rule, count in rules.most_common(_RULES_SHOWN)]
             more = f", and {len(rules) - len(shown)} more rules" if len(rules) > len(shown) else ""
             yield f"Skipped {rules.total():,} for {reason}: {', '.join(shown)}{more}"
     if "action" in stats.skippedBy:
         yield "An action is a link that seems to change something. To follow some, name them with --allow-action RE."
-    for pattern, count in stats.traps.most_common(_TRAPS_SHOWN):
-        yield f"Skipped {count:,} for loop, in the trap {pattern}"
+    for reason in _LISTED_IN_FULL:
+        rules = stats.skippedBy.get(reason, Counter())
+        for rule, count in rules.most_common(_SHAPES_SHOWN):
+            yield f"Skipped {count:,} for {reason}{', in the trap' if reason == 'loop' else ':'} {rule}"
+        if rest := rules.most_common()[_SHAPES_SHOWN:]:
+            yield f"Skipped {sum(count for _, count in rest):,} for {reason}, in {len(rest):,} smaller groups"
+    if "variant" in stats.skippedBy:
+        yield "A variant is another view of content that the crawl has. To fetch some, name them with --allow-loop RE."
     if stats.traps:
         yield "If a trap is real pages, name them with --allow-loop RE."
     if stats.pluginErrors:

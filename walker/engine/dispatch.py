@@ -60,6 +60,7 @@ class Dispatch:
         self._onSkip = hooks(interfaces.ILinkSkippedHook)
         self._onFact = hooks(interfaces.IFactHook)
         self._onPace = hooks(interfaces.IPaceHook)
+        self._rankers = hooks(interfaces.ILinkRanker)
         self.rewriters = hooks(interfaces.IURLRewriter)
         self.onTarget = self.hooksOf(interfaces.ITargetHook)
         self.onStart = self.hooksOf(interfaces.IDownloadStartHook)
@@ -104,6 +105,15 @@ class Dispatch:
                 self.blame(name, link.url)
                 return Refusal.forFaultIn(name)
         return None
+
+    def rank(self, link: Link, page: Page) -> float:
+        priority = 0.0
+        for name, rankLink in self._rankers:
+            try:
+                priority += rankLink(link, page)  # type: ignore[operator]
+            except Exception:
+                self.blame(name, link.url)
+        return priority or 0
 
     def refusalOfVisit(self, visit: Visit) -> Refusal | None:
         filters = self._filtersOfFollowed if visit.purpose == "follow" else self._visitFilters

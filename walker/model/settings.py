@@ -65,6 +65,7 @@ class Settings:
     burst: int | None = None
     delay: float | None = None
     ignoreRobots: bool = False
+    ignoreNofollow: bool = False
     robotsAgent: str = "walker"
 
     timeout: float = 30.0

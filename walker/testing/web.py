@@ -62,8 +62,8 @@ class MemoryWeb:
 
     @property
     def requested(self) -> list[str]:
-        """The URLs asked for, in order, without robots.txt."""
-        return [visit.url for _, visit in self.log if visit.kind != "robots"]
+        """The URLs asked for, in order, without robots.txt and the URLs that walker makes up to test for a trap."""
+        return [visit.url for _, visit in self.log if visit.kind not in ("robots", "probe")]
 
     def sender(self, targets: Iterable[str], **arguments: Any) -> WalkerSender:
         """A `WalkerSender` on this web and its clock."""
