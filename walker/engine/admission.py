@@ -63,7 +63,7 @@ async def admit(page: Page, parts: Parts, besides: Collection[str] = ()) -> list
             if refusal is None and not urls.isWeb(link.url):
                 refusal = INVALID
             if refusal is None:
-                found[link.url] = _visitTo(link, page)
+                found[link.url] = _visitTo(link, page, dispatch)
             else:
                 refused.setdefault(link.url, (link.kind, refusal))
     # A URL that is refused as an image may yet be allowed as a link.
@@ -73,8 +73,8 @@ async def admit(page: Page, parts: Parts, besides: Collection[str] = ()) -> list
     return list(found.values())
 
 
-def _visitTo(link: Link, page: Page) -> Visit:
+def _visitTo(link: Link, page: Page, dispatch: Dispatch) -> Visit:
     if link.kind != "redirect":
-        return Visit(link.url, link.depthFrom(page.depth), page.url, link.kind)
+        return Visit(link.url, link.depthFrom(page.depth), page.url, link.kind, priority=dispatch.rank(link, page))
     visit = page.visit
     return Visit(link.url, page.depth, page.url, link.kind, (*visit.redirects, page.url), visit.purpose)

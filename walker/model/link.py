@@ -179,7 +179,7 @@ class Skip(NamedTuple):
     """
     A URL that was not requested.
 
-    `reason` is ``scope``, ``filter``, ``action``, ``loop``, ``robots``, ``nofollow``, ``limit`` or
+    `reason` is ``scope``, ``filter``, ``action``, ``variant``, ``loop``, ``robots``, ``nofollow``, ``limit`` or
     ``invalid``, and `rule` names the pattern, plugin or line that decided.
     """
 
