@@ -1,6 +1,7 @@
 import pytest
 
-from tests.daemon.support import Daemon
+from tests.daemon.support import Bench, Daemon
+from tests.support.servers import anchors
 
 
 @pytest.fixture
@@ -23,3 +24,11 @@ def shared(tmp_path_factory):
     started = Daemon(tmp_path_factory.mktemp("daemon"), env={"SECRET": "of the owner", "no_proxy": "*"})
     yield started
     started.end()
+
+
+@pytest.fixture
+def bench():
+    made = Bench({"/": anchors("/a"), "/a": "page"})
+    yield made
+    made.stop()
+    assert made.clock.getDelayedCalls() == []

@@ -1,4 +1,4 @@
-"""A real `twistd walker`, and a client of it."""
+"""A real `twistd walker` with a client of it, and a daemon on a fake clock."""
 
 import http.client
 import json
@@ -7,8 +7,15 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
+from zope.interface import implementer
+
+from tests.support.crawling import HOME, webOf
 from tests.support.processes import TWISTD, waitFor
 from tests.support.servers import anchors
+from walker.daemon.configured import configuredIn
+from walker.daemon.service import WalkerDaemon
+from walker.interfaces import ICollectorWrapper
+from walker.testing.web import resultOf
 
 
 class Answer(NamedTuple):
@@ -87,3 +94,48 @@ def manyPages(count):
     """Routes for a home page and `count` pages that it links to."""
     pages = {f"/p{number}": f"<title>Page {number}</title>about topic{number}" for number in range(count)}
     return {"/": anchors(*pages), **pages}
+
+
+@implementer(ICollectorWrapper)
+class Bench:
+    """Puts a web in memory in place of each crawl's collector."""
+
+    def __init__(self, pages):
+        self.web = webOf(pages)
+        self.clock = self.web.clock
+        self.daemon = None
+
+    def wrapCollector(self, collector):
+        return self.web
+
+    def restart(self, targets=(), options=None, **more):
+        self.stop()
+        self.daemon = WalkerDaemon(self.clock, "state", maxCrawls=1, makePlugins=lambda id: [self], **more)
+        for crawl in configuredIn(targets, options or {})[0]:
+            self.daemon.declare(crawl)
+        self.daemon.startService()
+        return self.daemon.crawls
+
+    def stop(self):
+        if self.daemon:
+            resultOf(self.daemon.stopService(), self.clock)
+            self.daemon = None
+
+    def create(self, **options):
+        self.restart()
+        return resultOf(self.daemon.create([HOME], options), self.clock)
+
+    def tell(self, job, *command):
+        resultOf(self.daemon.command(job, *command), self.clock)
+
+    def edit(self, job, **options):
+        resultOf(self.daemon.edit(job, {name.replace("_", "-"): value for name, value in options.items()}), self.clock)
+
+    def until(self, moment):
+        while (due := min((call.getTime() for call in self.clock.getDelayedCalls()), default=moment)) < moment:
+            self.clock.advance(max(0, due - self.clock.seconds()))
+        self.clock.advance(moment - self.clock.seconds())
+
+    @property
+    def starts(self):
+        return [round(at) for at, visit in self.web.log if visit.url == HOME]

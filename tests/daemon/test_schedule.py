@@ -4,68 +4,13 @@ import gc
 from pathlib import Path
 
 import pytest
-from zope.interface import implementer
 
 from tests.daemon.support import manyPages
 from tests.support.crawling import HOME, webOf
-from tests.support.servers import anchors
 from walker import WalkerSender
-from walker.daemon.configured import configuredIn
-from walker.daemon.context import Conflict
-from walker.daemon.service import WalkerDaemon
-from walker.interfaces import ICollectorWrapper
+from walker.daemon.errors import Conflict
 from walker.testing import Answer
 from walker.testing.web import resultOf
-
-
-@implementer(ICollectorWrapper)
-class Bench:
-    """Puts a web in memory in place of each crawl's collector."""
-
-    def __init__(self, pages):
-        self.web = webOf(pages)
-        self.clock = self.web.clock
-        self.daemon = None
-
-    def wrapCollector(self, collector):
-        return self.web
-
-    def restart(self, targets=(), options=None):
-        self.stop()
-        self.daemon = WalkerDaemon(self.clock, "state", maxCrawls=1, makePlugins=lambda id: [self])
-        for crawl in configuredIn(targets, options or {})[0]:
-            self.daemon.declare(crawl)
-        self.daemon.startService()
-        return self.daemon.crawls
-
-    def stop(self):
-        if self.daemon:
-            resultOf(self.daemon.stopService(), self.clock)
-            self.daemon = None
-
-    def create(self, **options):
-        self.restart()
-        return resultOf(self.daemon.create([HOME], options), self.clock)
-
-    def tell(self, job, *command):
-        resultOf(self.daemon.command(job, *command), self.clock)
-
-    def until(self, moment):
-        while (due := min((call.getTime() for call in self.clock.getDelayedCalls()), default=moment)) < moment:
-            self.clock.advance(max(0, due - self.clock.seconds()))
-        self.clock.advance(moment - self.clock.seconds())
-
-    @property
-    def starts(self):
-        return [round(at) for at, visit in self.web.log if visit.url == HOME]
-
-
-@pytest.fixture
-def bench():
-    made = Bench({"/": anchors("/a"), "/a": "page"})
-    yield made
-    made.stop()
-    assert made.clock.getDelayedCalls() == []
 
 
 def test_runs_keep_to_the_beat(bench):
@@ -112,14 +57,26 @@ def test_the_schedule_outlasts_a_restart_and_makes_up_one_missed_run(bench):
     assert bench.starts == [0, 100, 1030, 1130]
 
 
-def test_stop_ends_the_schedule_and_resume_starts_it_again(bench):
+def test_stop_holds_the_schedule_and_resume_keeps_its_beat(bench):
     job = bench.create(every=100)
     bench.until(50)
     bench.tell(job, "stop")
     bench.until(420)
     bench.tell(job, "resume")
-    bench.until(550)
-    assert bench.starts == [0, 420, 520]
+    bench.restart()
+    bench.until(650)
+    assert bench.starts == [0, 500, 600]
+
+
+def test_resuming_a_run_does_not_move_the_schedule(bench):
+    bench.web.resources[HOME + "a"] = Answer("slow", after=10)
+    job = bench.create(every=100)
+    bench.until(5)
+    bench.tell(job, "stop")
+    bench.until(30)
+    bench.tell(job, "resume")
+    bench.until(150)
+    assert bench.starts == [0, 100]
 
 
 def test_a_command_that_does_not_fit_the_state_is_a_conflict(bench):

@@ -9,6 +9,8 @@ from typing import Any, TypeAlias
 import orjson
 
 JSON: TypeAlias = "bool | int | float | str | Sequence[JSON] | Mapping[str, JSON] | None"
+#: A JSON object whose reader knows its shape.
+JSONObject: TypeAlias = dict[str, Any]
 
 
 def pack(value: object) -> str:

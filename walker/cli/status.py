@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
+from walker._util.jsontext import JSONObject
 from walker._util.textfiles import readText
 from walker.cli.console import printJSON, printLines, say
 from walker.config import daemonoptions
@@ -86,7 +86,7 @@ def _tokenOf(file: str | None, folder: str) -> str:
     return daemonoptions.checkedToken(readText(file).strip(), file)
 
 
-def _table(crawls: Sequence[dict[str, Any]]) -> Iterator[str]:
+def _table(crawls: Sequence[JSONObject]) -> Iterator[str]:
     rows = [_HEADINGS, *map(_row, crawls)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     sides = [">" if name.lower() in _FIGURES else "<" for name in _HEADINGS]
@@ -95,6 +95,6 @@ def _table(crawls: Sequence[dict[str, Any]]) -> Iterator[str]:
     yield from (f"{crawl['id']}: {crawl['error']}" for crawl in crawls if crawl.get("error"))
 
 
-def _row(crawl: dict[str, Any]) -> tuple[str, ...]:
+def _row(crawl: JSONObject) -> tuple[str, ...]:
     figures = (f"{crawl['stats'][name]:,}" for name in _FIGURES)
     return crawl["id"], crawl["state"], *figures, crawl.get("next_run_at") or "-", crawl["urls"][0]

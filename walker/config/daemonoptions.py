@@ -52,7 +52,7 @@ def _interval(text: str) -> float:
     return seconds
 
 
-def _webhook(text: str) -> str:
+def _webURL(text: str) -> str:
     from walker.model.targets import parseTarget
 
     try:
@@ -71,6 +71,7 @@ DAEMON_OPTIONS = [
     Option("listen", "ENDPOINT", "serve the API and dashboard on a loopback port, or a Twisted endpoint", endpoint),
     Option("state-dir", "DIR", f"where the crawls and the token are kept ({STATE_DIR})", values.path),
     Option("allow-host", "NAME", "accept this name in the Host header, such as a proxy's", repeats=True),
+    Option("dashboard-url", "URL", "the address that alerts link to, if it is not that of --listen", _webURL),
     Option("allow-private", None, "let the API crawl private addresses, even when listening beyond loopback"),
     Option("max-crawls", "N", f"how many crawls may be running or paused at once ({MOST_RUNNING})", _atLeastOne),
     Option("keep-crawls", "N", f"how many crawls the daemon keeps, in any state ({MOST_KEPT})", _atLeastOne),
@@ -79,7 +80,7 @@ DAEMON_OPTIONS = [
 JOB_OPTIONS = [
     Option("name", "NAME", "the crawl's ID; by default it is made from its URL", _name),
     Option("every", "T", "crawl again and check the site this often, such as 24h", _interval),
-    Option("notify", "URL", "post a JSON summary here when a run ends", _webhook, expands=True),
+    Option("notify", "URL", "post a JSON summary here when a run ends", _webURL, expands=True),
     Option("check", None, "check links to other sites and to assets too, as --every does"),
     *CHECK_OPTIONS,
 ]

@@ -1,14 +1,17 @@
-"""Which options a client of the API may give, which it inherits from the daemon's owner, and which it may see."""
+"""The options that a client of the API may give, those that it inherits, and those that it may see."""
 
 from __future__ import annotations
 
 import re
 
+from walker._util.jsontext import pack
 from walker.config.config import readMapping
 from walker.config.daemonoptions import DAEMON_OPTIONS, JOB_OPTIONS
 from walker.config.options import OPTIONS, OptionValues
 from walker.errors import UsageError
+from walker.model.settings import Settings
 from walker.model.targets import parseTarget
+from walker.store.settings import FIXED_SETTINGS
 
 #: These say who the crawler is to a site, so they never pass from the owner to a client's crawl.
 CREDENTIALS = frozenset({"header", "auth", "cookies", "login", "login-field"})
@@ -30,6 +33,7 @@ ALLOWED = frozenset(
 MOST_TARGETS = 10_000
 
 _KNOWN = {**OPTIONS, **{option.name: option for option in (*DAEMON_OPTIONS, *JOB_OPTIONS)}}
+_HIDDEN = "hidden"
 _CEILINGS = {"concurrency": 256, "max-size": 2**28}
 _NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
 
@@ -61,8 +65,25 @@ def readOptions(given: object) -> OptionValues:
     return options
 
 
+def readChanges(given: object) -> OptionValues:
+    """Like `readOptions`, but null unsets an option, and a secret that is given back as it was shown is left alone."""
+    if not isinstance(given, dict):
+        return readOptions(given)
+    unset = {name: None for name, value in given.items() if value is None and name in ALLOWED}
+    kept = {name for name, value in given.items() if value == _HIDDEN and name in SECRETS}
+    return unset | readOptions({name: value for name, value in given.items() if name not in kept | unset.keys()})
+
+
+def changesWhatIsCrawled(old: OptionValues, new: OptionValues) -> bool:
+    """Whether a run that began under `old` would hold other URLs under `new`."""
+    defaults = {
+        name: getattr(Settings, each.setting) for name, each in OPTIONS.items() if each.setting in FIXED_SETTINGS
+    }
+    return any(pack(old.get(name, default)) != pack(new.get(name, default)) for name, default in defaults.items())
+
+
 def shown(options: OptionValues) -> OptionValues:
-    return {name: value if name in ALLOWED - SECRETS else "hidden" for name, value in options.items()}
+    return {name: value if name in ALLOWED - SECRETS or value is None else _HIDDEN for name, value in options.items()}
 
 
 def _holdsNonText(value: object) -> bool:

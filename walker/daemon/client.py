@@ -1,9 +1,8 @@
-"""Asking a daemon's API, through treq."""
+"""A client of a daemon's API, on treq."""
 
 from __future__ import annotations
 
 import json
-from typing import Any
 
 from treq.client import HTTPClient
 from twisted.internet.endpoints import UNIXClientEndpoint
@@ -11,6 +10,7 @@ from twisted.web.client import Agent
 from twisted.web.iweb import IAgentEndpointFactory
 from zope.interface import implementer
 
+from walker._util.jsontext import JSONObject
 from walker._util.reactor import IReactor
 from walker.errors import DownloadError, WalkerError
 from walker.http.collector import HTTPCollector
@@ -27,7 +27,7 @@ class _Socket:
         return self._endpoint
 
 
-async def crawlsAt(reactor: IReactor, address: str, token: str, settings: Settings) -> list[dict[str, Any]]:
+async def crawlsAt(reactor: IReactor, address: str, token: str, settings: Settings) -> list[JSONObject]:
     """`address` is the dashboard's URL, or ``unix:`` and a path."""
     client, base = None, address.rstrip("/")
     if address.startswith("unix:"):

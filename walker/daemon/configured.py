@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from walker.config.daemonoptions import DAEMON_OPTIONS
 from walker.config.options import OptionValues
@@ -22,6 +21,8 @@ _OF_THE_STORE = ("refresh", "keep-runs")
 
 @dataclass(frozen=True)
 class ConfiguredCrawl:
+    """One of the owner's crawls."""
+
     id: str
     urls: list[str]
     options: OptionValues
@@ -70,5 +71,5 @@ def _checkDistinct(crawls: Sequence[ConfiguredCrawl]) -> None:
         taken.update([crawl.id, *files])
 
 
-def _without(options: OptionValues, names: Any) -> OptionValues:
+def _without(options: OptionValues, names: Collection[str]) -> OptionValues:
     return {name: value for name, value in options.items() if name not in names}

@@ -1,3 +1,5 @@
+"""What a daemon's crawls share."""
+
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
@@ -6,22 +8,14 @@ from dataclasses import dataclass
 from walker._util.reactor import IReactor
 from walker._util.threads import Threads
 from walker.config.options import OptionValues
+from walker.daemon.cache import ReportCache
 from walker.daemon.folder import StateFolder
 from walker.engine.slots import SharedHosts
-from walker.errors import WalkerError
-
-
-class Conflict(WalkerError):
-    """What was asked does not fit the state that a crawl is in."""
-
-
-class TooMany(WalkerError):
-    """One of the daemon's caps is reached."""
 
 
 @dataclass
 class Context:
-    """What a daemon's jobs have in common."""
+    """The resources and settings that a daemon's jobs share."""
 
     reactor: IReactor
     folder: StateFolder
@@ -36,3 +30,8 @@ class Context:
     makePlugins: Callable[[str], Iterable[object]]
     #: Whether the cap on crawls under way allows one more.
     hasRoom: Callable[[], bool]
+    #: Raises `TooMany` if it does not.
+    checkRoom: Callable[[], None]
+    reports: ReportCache
+    #: Where alerts link to.
+    dashboardURL: str | None

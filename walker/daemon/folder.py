@@ -8,37 +8,38 @@ import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from twisted.logger import Logger
 
+from walker._util.jsontext import JSONObject
 from walker.config.daemonoptions import checkedToken
+from walker.config.options import OptionValues
+from walker.daemon.state import State
 from walker.errors import StoreError
 from walker.store.sqlite.database import explained
 from walker.store.sqlite.lock import WriterLock
 
 #: The format of the folder. A new field of `Record` needs a default, and the next number here.
-FORMAT_VERSION = 1
-STATES = ("running", "paused", "finished", "stopped", "failed")
+FORMAT_VERSION = 2
 
 log = Logger("walker")
 
 
 @dataclass
 class Record:
-    """What is kept of one crawl beside its crawl file. Times are seconds since the epoch."""
+    """The options and state of one crawl, kept beside its crawl file. Times are seconds since the epoch."""
 
     id: str
     urls: list[str]
     #: Values by long name, as `readMapping` gives them.
-    options: dict[str, Any]
+    options: OptionValues
     #: ``api``, or ``owner`` for the command line and the config file.
     source: str = "api"
     #: Whether it takes secrets or plugins from its owner that are not kept here.
     needsOwner: bool = False
     #: Targets that were added later.
     added: list[str] = field(default_factory=list)
-    state: str = "running"
+    state: State = State.RUNNING
     #: Whether a new run is wanted, and not the rest of the last one.
     refresh: bool = False
     createdAt: float = 0.0
@@ -46,15 +47,30 @@ class Record:
     endedAt: float | None = None
     ending: str | None = None
     error: str | None = None
-    stats: dict[str, Any] = field(default_factory=dict)
+    stats: JSONObject = field(default_factory=dict)
     #: What the last check failed, so that a summary can tell what is new.
     failing: list[str] = field(default_factory=list)
     #: Summaries that the webhook has not taken yet, oldest first.
-    unsent: list[dict[str, Any]] = field(default_factory=list)
+    unsent: list[JSONObject] = field(default_factory=list)
+    #: What the webhook has been told of the latest run, and the result of the last try.
+    told: JSONObject = field(default_factory=dict)
+    delivery: JSONObject | None = None
+    #: For one of the owner's crawls: the options changed through the API, and what the owner had for each.
+    edits: OptionValues = field(default_factory=dict)
+    overridden: OptionValues = field(default_factory=dict)
+    #: Whether the options that decide which URLs are crawled have changed since the latest run began.
+    isOutdated: bool = False
+    #: When the schedule was last changed or resumed. No earlier start is made up for.
+    scheduledAt: float = 0.0
+    #: A summary of each run, oldest first. It goes further back than the crawl file.
+    history: list[JSONObject] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.state = State(self.state)
 
 
 class StateFolder:
-    """Only its owner can read what is written here, since a crawl from the API may have been given a password."""
+    """A daemon's folder. Only its owner can read it, since a crawl from the API may have been given a password."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).absolute()
@@ -101,7 +117,7 @@ class StateFolder:
         for file in self._crawls.glob("*.json"):
             try:
                 record = Record(**json.loads(file.read_text()))
-                if record.id != file.stem or record.state not in STATES or not record.urls:
+                if record.id != file.stem or not record.urls:
                     raise ValueError("it is not the record of this crawl")
                 yield record
             except (OSError, ValueError, TypeError) as error:

@@ -1,31 +1,32 @@
 """
 One of a daemon's crawls, through all its runs.
 
-`Record.state` is what the crawl is meant to be doing, and is on disk before a command is answered. So a daemon
-that was killed need only start what its records say is running. One run is under way at most, and the next is
-scheduled only when it has ended, so that a crawl cannot overlap itself.
+`Record.state` is on disk before a command is answered, so a daemon that was killed need only start what its records
+say is running. One run is under way at most, and the next is scheduled only when it has ended, so that a crawl cannot
+overlap itself.
 """
 
 from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any
 
-from twisted.internet.defer import CancelledError, Deferred, succeed
+from twisted.internet.defer import Deferred, succeed
 from twisted.logger import Logger
 
+from walker._util.jsontext import JSONObject
 from walker._util.waiting import Timer, Waiters
-from walker.daemon import notify
-from walker.daemon.allowed import MOST_TARGETS, shown
+from walker.config.options import OptionValues
+from walker.daemon import allowed, health, notify
 from walker.daemon.configured import ConfiguredCrawl
-from walker.daemon.context import Conflict, Context
+from walker.daemon.context import Context
+from walker.daemon.errors import Conflict
 from walker.daemon.folder import Record, writePrivately
 from walker.daemon.queries import statsAsJSON
 from walker.daemon.run import Run
+from walker.daemon.state import ENDED, UNDER_WAY, Phase, State, checkMove
+from walker.daemon.webhook import Webhook
 from walker.errors import StoreError, UsageError, WalkerError
-from walker.linkcheck.reporting import readFailing
 from walker.model import urls
 from walker.model.record import timestamp
 from walker.model.stats import Stats
@@ -33,48 +34,57 @@ from walker.outputs.text import forTerminal
 
 _TARGETS_SHOWN = 100
 _WAIT_FOR_ROOM = 5.0
-_MOST_UNSENT = 20
-_TRIES_TO_NOTIFY = 20  # a quarter of an hour
+_RUNS_REMEMBERED = 60
+#: The option that sets each limit at which a run can end.
+_LIMITS = {"max-pages": "max-pages", "max-time": "max-time", "idle": "idle-timeout"}
 
 log = Logger("walker")
 
 
 class Job:
-    """It is `configured` if the owner asks for it in this start of the daemon. That has the secrets too."""
+    """A crawl with its schedule. It is `configured` if the daemon's owner names it now, with its secrets."""
 
     def __init__(self, context: Context, record: Record, configured: ConfiguredCrawl | None = None) -> None:
         self._context = context
         self.record = record
         self.id = record.id
-        self.options = dict((configured or record).options)
-        self._firstTargets = (configured or record).urls
-        if record.source == "api":
-            self.options = {**context.defaults, **self.options, **({"public-only": True} if context.publicOnly else {})}
+        self._configured = configured
+        self.options = self._optionsWith(record.edits)
         self.store: str = self.options.get("store") or str(context.folder.fileOf(record.id, "db"))
-        self._isOrphan = record.needsOwner and configured is None
+        self._phase = Phase.IDLE
         self._run: Run | None = None
-        self._hasUnqueuedTargets = self._isClosed = False
         self._whenOver: Waiters[None] = Waiters()
         self._alarm = Timer(context.reactor, self._ring)
-        self._delivery: Deferred[None] | None = None
+        self._webhook = Webhook(context.reactor, record, self._saveOrLog)
 
     @property
     def isUnderWay(self) -> bool:
-        return self.record.state in ("running", "paused")
+        return self.record.state in UNDER_WAY
+
+    @property
+    def isWriting(self) -> bool:
+        run = self._run
+        return self.record.state is State.RUNNING and run is not None and run.sender.stats.ending is None
 
     @property
     def targets(self) -> list[str]:
-        return self._firstTargets + self.record.added
+        return (self._configured or self.record).urls + self.record.added
 
     @property
     def nextRunAt(self) -> float | None:
-        """Runs keep to the beat of the last start. Those that fell inside a long run are left out."""
+        """Runs keep to the beat of the last start. Those that fell inside a long run or a stop are left out."""
         every, started, ended = self.options.get("every"), self.record.startedAt, self.record.endedAt
-        if not every or started is None or ended is None or self.record.state not in ("finished", "failed"):
+        if not every or started is None or ended is None or self.record.state not in ENDED:
             return None
-        return float(started + every * ((ended - started) // every + 1))
+        return float(started + every * ((max(ended, self.record.scheduledAt) - started) // every + 1))
 
-    def describe(self) -> dict[str, Any]:
+    @property
+    def isBetweenRuns(self) -> bool:
+        """Whether it was stopped after a run had ended, so that only its schedule is on hold."""
+        record = self.record
+        return record.state is State.STOPPED and record.ending != "stopped" and record.endedAt is not None
+
+    def describe(self) -> JSONObject:
         record = self.record
         times = {
             "created": record.createdAt,
@@ -82,87 +92,137 @@ class Job:
             "ended": record.endedAt,
             "next_run": self.nextRunAt,
         }
+        latest = record.history[-1] if record.history else None
+        if record.state is State.RUNNING:
+            condition = self._run and self._run.condition
+        else:
+            condition = health.conditionOf(record.ending, latest, isOutdated=record.isOutdated)
         return {
             "id": self.id,
-            "state": record.state,
+            "state": record.state.value,
             "urls": [urls.withoutUserinfo(url) for url in self.targets[:_TARGETS_SHOWN]],
-            "options": shown(self.options),
+            "options": allowed.shown(self.options),
             "stats": (self._run and self._run.stats) or record.stats or statsAsJSON(Stats()),
             "ending": record.ending,
             "error": record.error,
             **{f"{name}_at": None if at is None else timestamp(at) for name, at in times.items()},
+            "condition": condition,
+            "health": latest,
+            "webhook": self._webhook.describe() if "notify" in self.options else None,
+            "commands": self._commands(),
         }
 
-    def prepare(self, *, refresh: bool = False) -> Run:
+    def prepare(self, options: OptionValues | None = None) -> Run:
         """A run that is not started. Raises `UsageError` if the options or the plugins are wrong."""
-        if self._isOrphan:
+        if self.record.needsOwner and self._configured is None:
             raise Conflict(f"{self.id} needs options from the command line or config file, which no longer has it")
-        return Run(self._context, self.id, self.targets, {**self.options, "store": self.store, "refresh": refresh})
+        return Run(self._context, self.id, self.targets, {**(options or self.options), "store": self.store})
 
     def wake(self) -> None:
         """Go on as the record says."""
-        self._deliver()
-        if self.record.state == "running":
-            self._beginOrFail(self.record.refresh)
+        self._aimWebhook()
+        if self.record.state is State.RUNNING:
+            self._beginOrFail()
         self._schedule()
 
-    def begin(self, *, refresh: bool) -> None:
-        if self._run:
-            raise Conflict(f"{self.id} is still {'under way' if self.isUnderWay else 'stopping'}")
-        self._run, record = self.prepare(refresh=refresh), self.record
-        if record.startedAt is None or (refresh and not (record.refresh and self.isUnderWay)):
-            record.startedAt, record.stats = self._context.reactor.seconds(), {}
-        record.state, record.refresh = "running", refresh
-        record.ending = record.error = record.endedAt = None
-        self._alarm.set(None)
-        log.info("{id}: crawling {first}", id=self.id, first=self._run.sender.targets[0])
-        Deferred.fromCoroutine(self._see(self._run))
+    def refresh(self, *, restart: bool = True) -> None:
+        """Start a new run. Without `restart`, a run that was cut off is finished instead."""
+        if self.isUnderWay:
+            raise Conflict(f"{self.id} is still under way")
+        self._begin(refresh=True, restart=restart)
+        self.record.startedAt, self.record.stats = self._context.reactor.seconds(), {}
 
     def pause(self) -> None:
-        if not self.isUnderWay:
-            raise Conflict(f"{self.id} is {self.record.state}, so it cannot be paused")
-        self._setPaused(True)
+        self._moveTo(State.PAUSED)
+        if self._run:
+            self._run.sender.pause()
 
     def resume(self) -> None:
-        if self.record.state == "finished":
+        record = self.record
+        if record.state is State.FINISHED and self._isAtPageLimit:
+            raise Conflict(f"{self.id} has reached its page limit: raise max-pages to go on")
+        if record.state is State.FINISHED and record.ending not in _LIMITS:
             raise Conflict(f"{self.id} is finished: refresh it, or add targets")
-        if self._run and self.isUnderWay:
-            self._setPaused(False)
+        if self.isBetweenRuns:
+            self._moveTo(State.FAILED if record.error else State.FINISHED)
+            record.refresh, record.scheduledAt = False, self._context.reactor.seconds()
+            self._schedule()
+        elif self._run and self.isUnderWay:
+            self._moveTo(State.RUNNING)
+            self._run.sender.resume()
         else:
-            self.begin(refresh=self.record.refresh)
+            self._begin()
 
     def stop(self) -> Deferred[None]:
         """End the run and the schedule. It fires once the crawl file is closed."""
-        if self.nextRunAt:
-            self.record.state, self.record.refresh = "stopped", True
-        elif self.isUnderWay:
-            self.record.state, self.record.ending = "stopped", "stopped"
+        if self.isUnderWay:
+            self._moveTo(State.STOPPED)
+            self.record.ending = "stopped"
             self._saveOrLog()
+        elif self.nextRunAt:
+            self._moveTo(State.STOPPED)
         return self._halt()
 
     def addTargets(self, targets: Sequence[str]) -> None:
-        """A finished crawl goes on with them. A paused or stopped one has them when it is resumed."""
+        """A finished crawl goes on with them, and any other has them when it does."""
         known = set(self.targets)
         new = [url for url in targets if url not in known]
         self._checkTargets(new)
         self.record.added += new
         if self._run and self._run.sender.stats.ending is None:
             self._run.sender.addTargets(new)
-        elif new and self._run:
-            self._hasUnqueuedTargets = True
-        elif new and self.record.state in ("finished", "failed"):
-            self.begin(refresh=False)
+        elif new:
+            self._goOn()
+
+    def edit(self, changes: OptionValues) -> None:
+        """Change options, of which None unsets one. A run takes them at once, and goes on if its limit is raised."""
+        record, old = self.record, self.options
+        changes = {
+            name: value
+            for name, value in changes.items()
+            if value != old.get(name) or (value and name in allowed.SECRETS)
+        }
+        self._checkEdits(changes)
+        new = self._optionsWith(record.edits | changes)
+        self.prepare(new)
+        limit = _LIMITS.get(record.ending or "") if record.state is State.FINISHED else None
+        isRaised = limit in changes and (limit not in new or new[limit] > old.get(limit, 0))
+        if isRaised:
+            self._context.checkRoom()
+        if record.source == "api":
+            record.options = {name: each for name, each in (record.options | changes).items() if each is not None}
+        else:
+            record.edits |= changes
+            record.overridden |= allowed.shown(
+                {name: (self._configured or record).options.get(name) for name in changes}
+            )
+        self.options = new
+        record.isOutdated |= allowed.changesWhatIsCrawled(old, new)
+        if "every" in changes:
+            record.scheduledAt = self._context.reactor.seconds()
+        self._aimWebhook()
+        self._schedule()
+        if self._run and self.isUnderWay and (changes.keys() - {"every", "notify"} or record.isOutdated):
+            self._enter(Phase.RESTARTING)
+            self._run.sender.stopService()
+        elif isRaised:
+            self._goOn()
+
+    async def testWebhook(self) -> None:
+        if "notify" not in self.options:
+            raise Conflict(f"{self.id} has no webhook: set its notify option")
+        await self._webhook.test(notify.testSummaryOf(self.describe(), self._link))
 
     def close(self) -> Deferred[None]:
         """Stop working, but leave the record as it is for the next start."""
-        self._isClosed = True
-        if self._delivery:
-            self._delivery.cancel()
+        self._enter(Phase.CLOSED)
+        self._webhook.close()
         return self._halt()
 
     async def whenIdle(self) -> None:
-        while self._run or self._delivery:
+        while self._run:
             await self._whenOver.wait()
+        await self._webhook.whenIdle()
 
     def save(self) -> Deferred[None]:
         if stats := self._run and self._run.stats:
@@ -173,20 +233,77 @@ class Job:
     def _saveOrLog(self) -> None:
         self.save().addErrback(lambda failure: log.error("{id}: {error}", id=self.id, error=failure.value))
 
+    def _moveTo(self, state: State) -> None:
+        checkMove(self.id, self.record.state, state)
+        self.record.state = state
+
+    def _enter(self, phase: Phase) -> None:
+        checkMove(self.id, self._phase, phase)
+        self._phase = phase
+
+    def _commands(self) -> list[str]:
+        """Those that would do something now."""
+        state, ending = self.record.state, self.record.ending
+        isCutShort = ending in _LIMITS and not self._isAtPageLimit
+        applies = {
+            "pause": state is State.RUNNING,
+            "resume": isCutShort if state is State.FINISHED else state is not State.RUNNING,
+            "stop": self.isUnderWay or self.nextRunAt is not None,
+            "refresh": not self.isUnderWay,
+        }
+        return [name for name in applies if applies[name]]
+
+    @property
+    def _isAtPageLimit(self) -> bool:
+        done = self.record.stats.get("downloaded", 0) + self.record.stats.get("failed", 0)
+        return self.record.ending == "max-pages" and done >= self.options.get("max-pages", done + 1)
+
+    @property
+    def _link(self) -> str | None:
+        return self._context.dashboardURL and f"{self._context.dashboardURL}#/{self.id}"
+
+    @property
+    def _isPrivileged(self) -> bool:
+        """Whether it may reach addresses that the API's own crawls may not."""
+        return self._context.publicOnly and not self.options.get("public-only")
+
+    def _optionsWith(self, edits: OptionValues) -> OptionValues:
+        given = (self._configured or self.record).options | edits
+        options = {name: value for name, value in given.items() if value is not None}
+        if self.record.source == "owner":
+            return options
+        return self._context.defaults | options | ({"public-only": True} if self._context.publicOnly else {})
+
     def _checkTargets(self, new: Sequence[str]) -> None:
-        if len(self.record.added) + len(new) > MOST_TARGETS:
-            raise UsageError(f"up to {MOST_TARGETS:,} targets can be added to a crawl")
+        if len(self.record.added) + len(new) > allowed.MOST_TARGETS:
+            raise UsageError(f"up to {allowed.MOST_TARGETS:,} targets can be added to a crawl")
         # A target is sent the crawl's credentials, and is reached with the crawl's own rights.
-        isPrivileged = self._context.publicOnly and not self.options.get("public-only")
-        if self.record.source == "owner" and (isPrivileged or {"header", "auth"} & self.options.keys()):
+        if self.record.source == "owner" and (self._isPrivileged or {"header", "auth"} & self.options.keys()):
             origins = set(map(urls.originOf, self.record.urls))
             if foreign := next((url for url in new if urls.originOf(url) not in origins), None):
                 raise UsageError(f"{self.id} takes targets only on its own sites, not on {urls.originOf(foreign)}")
 
-    def _setPaused(self, isPaused: bool) -> None:
-        self.record.state = "paused" if isPaused else "running"
-        if self._run:
-            (self._run.sender.pause if isPaused else self._run.sender.resume)()
+    def _checkEdits(self, changes: OptionValues) -> None:
+        """No edit may send a secret somewhere new, or give the API more reach than its own crawls have."""
+        if "name" in changes:
+            raise UsageError("a crawl's name cannot be changed")
+        if changes.get("login") and "login-field" in self.options and "login-field" not in changes:
+            raise UsageError("give login-field again with a new login, so that no password goes to the wrong site")
+        if self.record.source == "owner":
+            owners, locked = (self._configured or self.record).options, set[str]()
+            if allowed.CREDENTIALS & owners.keys() or self.record.urls != (self._configured or self.record).urls:
+                locked |= allowed.CREDENTIALS | {"insecure"}
+            if self._isPrivileged:
+                locked |= {"scope", "login"}
+            if self._context.publicOnly or owners.get("public-only"):
+                locked.add("public-only")
+            if refused := sorted(locked & changes.keys()):
+                raise UsageError(f"{refused[0]} of {self.id} can be changed only by the daemon's owner")
+
+    def _aimWebhook(self) -> None:
+        isClients = "notify" in (self.record.options if self.record.source == "api" else self.record.edits)
+        publicOnly = isClients and (self._context.publicOnly or self.options.get("public-only", False))
+        self._webhook.aim(self.options.get("notify"), notify.routeOf(self.options, publicOnly=publicOnly))
 
     def _halt(self) -> Deferred[None]:
         self._alarm.set(None)
@@ -197,28 +314,56 @@ class Job:
         return over.addCallback(lambda _: self._halt())
 
     def _schedule(self) -> None:
-        if (at := self.nextRunAt) and not self._isClosed:
-            self._alarm.set(max(0.0, at - self._context.reactor.seconds()))
+        at = None if self._phase is Phase.CLOSED else self.nextRunAt
+        self._alarm.set(at and max(0.0, at - self._context.reactor.seconds()))
 
     def _ring(self) -> None:
         if self.record.source == "owner" or self._context.hasRoom():
-            self._beginOrFail(refresh=True)
+            self._beginOrFail(isScheduled=True)
         else:
             self._alarm.set(_WAIT_FOR_ROOM)
 
-    def _beginOrFail(self, refresh: bool) -> None:
+    def _goOn(self) -> None:
+        """There is more to do for a run that has ended, or is about to."""
+        if self._run:
+            self._enter(Phase.RESTARTING)
+        elif self.record.state in ENDED:
+            self._begin()
+
+    def _begin(self, *, refresh: bool = False, restart: bool = False) -> None:
+        record = self.record
+        if self._run:
+            raise Conflict(f"{self.id} is still stopping")
+        refresh = refresh or record.refresh or record.isOutdated
+        run = self.prepare({**self.options, "refresh": refresh, "restart": restart})
+        self._enter(Phase.CRAWLING)
+        self._moveTo(State.RUNNING)
+        if record.startedAt is None:
+            record.startedAt = self._context.reactor.seconds()
+        self._run, record.refresh, record.isOutdated = run, refresh, False
+        record.ending = record.error = record.endedAt = None
+        self._alarm.set(None)
+        self._aimWebhook()
+        log.info("{id}: crawling {first}", id=self.id, first=run.sender.targets[0])
+        Deferred.fromCoroutine(self._see(run))
+
+    def _beginOrFail(self, *, isScheduled: bool = False) -> None:
         record = self.record
         try:
-            self.begin(refresh=refresh)
+            if isScheduled:
+                self.refresh(restart=False)
+            else:
+                self._begin()
         except WalkerError as error:
             log.error("{id}: {error}", id=self.id, error=forTerminal(str(error)))
-            record.state, record.error = "failed", str(error)
+            self._moveTo(State.FAILED)
+            record.error = str(error)
             record.startedAt = record.endedAt = self._context.reactor.seconds()
             self._schedule()
         self._saveOrLog()
 
     async def _see(self, run: Run) -> None:
-        """See a run to its end and record it, unless it was the daemon's own end that cut it short."""
+        """See a run to its end and record it, unless it was cut short only to be started again."""
         record = self.record
         lines, error = await run.toEnd()
         for line in lines:
@@ -226,51 +371,33 @@ class Job:
         ending, record.stats = run.sender.stats.ending, run.stats or record.stats
         if ending != "stopped" or not self.isUnderWay:
             record.refresh = record.refresh and ending in ("stopped", "aborted")
-            isWhole = ending == "exhausted" and not error
-            changes = await self._changes(isWhole=isWhole) if "notify" in self.options else None
+            changes = await self._review(error) if ending != "stopped" else None
             if self.isUnderWay:
-                record.state = "failed" if error else "finished"
+                self._moveTo(State.FAILED if error else State.FINISHED)
             record.ending, record.error, record.endedAt = ending, error, self._context.reactor.seconds()
-            if changes is not None:
-                record.unsent = [*record.unsent[1 - _MOST_UNSENT :], notify.summaryOf(self.describe(), changes)]
-        self._run = None
-        hasMore, self._hasUnqueuedTargets = self._hasUnqueuedTargets, False
-        if hasMore and record.state in ("finished", "failed") and not self._isClosed:
-            self._beginOrFail(refresh=False)
+            if changes is not None and "notify" in self.options:
+                self._webhook.announce(self.describe(), changes, self._link)
+        self._run, phase = None, self._phase
+        if phase is not Phase.CLOSED:
+            self._enter(Phase.IDLE)
+        if phase is Phase.RESTARTING and record.state not in (State.PAUSED, State.STOPPED):
+            self._beginOrFail()
         self._saveOrLog()
         self._schedule()
-        self._deliver()
         self._whenOver.fire(None)
 
-    async def _changes(self, *, isWhole: bool) -> dict[str, list[str]]:
-        before = set(self.record.failing)
+    async def _review(self, error: str | None) -> notify.Changes:
+        """Add the run to the history, and return what has changed."""
+        record, context = self.record, self._context
+        before = set(record.failing)
         try:
-            changes = await self._context.readers.run(notify.changesIn, self.store)
-            failing = await self._context.readers.run(readFailing, self.store, before)
-        except Exception as error:
-            (log.error if isinstance(error, StoreError) else log.failure)("{id}: cannot tell what changed", id=self.id)
-            return {}
-        # What a partial run did not come to is not known to be mended.
-        failing |= set() if isWhole else before
-        self.record.failing = sorted(failing)
-        return notify.withCheck(changes, before, failing)
-
-    def _deliver(self) -> None:
-        if self.record.unsent and "notify" in self.options and not (self._delivery or self._isClosed):
-            self._delivery = Deferred.fromCoroutine(self._postUnsent())
-            self._delivery.addBoth(self._delivered)
-
-    async def _postUnsent(self) -> None:
-        isClients = "notify" in self.record.options and self.record.source == "api"
-        route = notify.routeOf(self.options, publicOnly=isClients and self.options.get("public-only", False))
-        with suppress(CancelledError):
-            while self.record.unsent:
-                summary = self.record.unsent[0]
-                await notify.post(self._context.reactor, self.options["notify"], summary, route, _TRIES_TO_NOTIFY)
-                self.record.unsent = [each for each in self.record.unsent if each is not summary]
-                self._saveOrLog()
-
-    def _delivered(self, outcome: Any) -> Any:
-        self._delivery = None
-        self._whenOver.fire(None)
-        return outcome
+            review = await context.readers.run(health.review, context.reports, self.store, before, error)
+            changes = await context.readers.run(notify.changesIn, self.store) if "notify" in self.options else {}
+        except Exception as failure:
+            tell = log.error if isinstance(failure, StoreError) else log.failure
+            tell("{id}: cannot tell what changed", id=self.id)
+            return notify.Changes()
+        earlier = [each for each in record.history if each["run"] != review.summary["run"]]
+        record.history = [*earlier[1 - _RUNS_REMEMBERED :], review.summary]
+        record.failing = sorted(review.failing)
+        return notify.Changes(notify.withCheck(changes, before, review.failing), review.reasons)

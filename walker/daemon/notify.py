@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from twisted.logger import Logger
 
+from walker._util.jsontext import JSONObject
 from walker._util.reactor import IReactor
 from walker._util.waiting import sleep
+from walker.config.options import OptionValues
 from walker.errors import DownloadError, StoreError
 from walker.http.collector import HTTPCollector
 from walker.model import urls
@@ -21,9 +23,21 @@ from walker.reports.diff import diff
 CHANGES = ("added", "removed", "changed", "broken", "fixed")
 
 _MOST_LISTED = 1000
+_MOST_NAMED = 5
+_LONGEST = 300
 _HEADERS = (("Content-Type", "application/json"), ("Accept", "*/*"))
 
 log = Logger("walker")
+
+
+@dataclass(frozen=True)
+class Changes:
+    """The news of one run."""
+
+    #: By the names in `CHANGES`.
+    urls: dict[str, list[str]] = field(default_factory=dict)
+    #: What is wrong with each broken link.
+    reasons: dict[str, str] = field(default_factory=dict)
 
 
 def changesIn(store: str) -> dict[str, list[str]]:
@@ -42,24 +56,50 @@ def withCheck(changes: dict[str, list[str]], wasFailing: set[str], failing: set[
     return others | {"broken": sorted(broken), "fixed": sorted(fixed)}
 
 
-def summaryOf(crawl: dict[str, Any], changes: dict[str, list[str]]) -> dict[str, Any]:
-    """`crawl` is as the API describes one."""
-    counts = {name: len(changes.get(name, ())) for name in CHANGES}
+def summaryOf(crawl: JSONObject, changes: Changes, link: str | None = None) -> JSONObject:
+    """`crawl` is as the API describes one, and `link` is its page in the dashboard."""
+    counts = {name: len(changes.urls.get(name, ())) for name in CHANGES}
     news = crawl["error"] or "{broken} newly broken, {fixed} fixed, {changed} changed".format(**counts)
-    # Chat services show `text`, and take anything in angle brackets there for a command.
-    text = f"The crawl of {crawl['urls'][0]} {crawl['state']}: {news}".replace("<", "‹").replace(">", "›")
+    lines = [f"The crawl of {crawl['urls'][0]} {crawl['state']}: {news}"]
+    for url in changes.urls.get("broken", [])[:_MOST_NAMED]:
+        lines.append(
+            f"Broken: {url[:_LONGEST]}" + (f" ({reason[:_LONGEST]})" if (reason := changes.reasons.get(url)) else "")
+        )
+    if counts["broken"] > _MOST_NAMED:
+        lines.append(f"and {counts['broken'] - _MOST_NAMED:,} more")
+    if crawl.get("condition"):
+        lines.append(crawl["condition"]["text"])
     told = {name: crawl.get(name) for name in ("id", "state", "ending", "error", "started_at", "ended_at", "stats")}
-    lists = {name: changes.get(name, [])[:_MOST_LISTED] for name in CHANGES}
-    return {"text": text, **told, "urls": crawl["urls"][:_MOST_LISTED], **lists, "counts": counts}
+    lists = {name: changes.urls.get(name, [])[:_MOST_LISTED] for name in CHANGES}
+    urls = crawl["urls"][:_MOST_LISTED]
+    return {"text": _chatText(lines, link), "link": link, **told, "urls": urls, **lists, "counts": counts}
 
 
-def routeOf(options: Mapping[str, Any], *, publicOnly: bool = False) -> Settings:
+def testSummaryOf(crawl: JSONObject, link: str | None) -> JSONObject:
+    """A summary with empty lists, which says that it is a test."""
+    text = _chatText([f"This is a test of the alerts for the crawl of {crawl['urls'][0]}"], link)
+    return summaryOf(crawl, Changes(), link) | {"text": text, "test": True}
+
+
+def _chatText(lines: list[str], link: str | None) -> str:
+    """Chat services show `text`, and take anything in angle brackets there for a command."""
+    return "\n".join(map(forTerminal, filter(None, [*lines, link]))).replace("<", "‹").replace(">", "›")
+
+
+def routeOf(options: OptionValues, *, publicOnly: bool = False) -> Settings:
     """A summary leaves by the same way as the crawl's requests, but with none of their credentials."""
     return Settings(proxy=options.get("proxy"), caFile=options.get("ca-file"), publicOnly=publicOnly)
 
 
-async def post(reactor: IReactor, url: str, summary: dict[str, Any], settings: Settings, tries: int) -> None:
-    """Post through treq until the webhook takes it or `tries` are spent. The log tells which."""
+async def post(
+    reactor: IReactor,
+    url: str,
+    summary: JSONObject,
+    settings: Settings,
+    tries: int,
+    onTry: Callable[[str | None], None] = lambda error: None,
+) -> None:
+    """Post through treq until the webhook takes it or `tries` are spent. `onTry` gets each try's error, or None."""
     visit = Visit(url, request=Request("POST", _HEADERS, jsonLine(summary).encode(), firstBytes=1024))
     origin = urls.originOf(url)  # the rest of a webhook's URL is its password
     for number in range(1, tries + 1):
@@ -67,11 +107,13 @@ async def post(reactor: IReactor, url: str, summary: dict[str, Any], settings: S
             await _postOnce(reactor, visit, settings)
         except DownloadError as error:
             log.warn("Could not notify {origin}: {error}", origin=origin, error=forTerminal(str(error)))
+            onTry(str(error))
             if error.lasting or number == tries:
                 break
             await sleep(reactor, max(backoff(number), min(retryAfter(error.page, reactor.seconds()), MAX_RETRY_AFTER)))
         else:
             log.info("Notified {origin}", origin=origin)
+            onTry(None)
             return
     log.error("Gave up notifying {origin}", origin=origin)
 

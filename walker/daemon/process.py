@@ -1,4 +1,4 @@
-"""What it takes to be the whole of a twistd process: its log, its signals and its exit status."""
+"""The twistd process: its log, its signals and its exit status."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ import atexit
 import os
 import signal
 from contextlib import suppress
-from typing import Any
 
 from twisted.application.service import MultiService
 from twisted.internet.error import ReactorNotRunning
 from twisted.logger import ILogObserver, Logger, textFileLogObserver
+from twisted.python.components import Componentized
 from twisted.python.logfile import LogFile
 
 from walker._util.reactor import IReactor
@@ -21,7 +21,7 @@ log = Logger("walker")
 
 
 class Process(MultiService):
-    """SIGHUP reopens the log, if that is a file. twistd by itself would die of it."""
+    """The root service. SIGHUP reopens the log, if that is a file. twistd by itself would die of it."""
 
     def __init__(self, reactor: IReactor) -> None:
         MultiService.__init__(self)
@@ -35,7 +35,7 @@ class Process(MultiService):
         except OSError as error:
             raise WalkerError(f"cannot write the log {logPath}: {error.strerror}") from None
 
-    def setServiceParent(self, parent: Any) -> None:
+    def setServiceParent(self, parent: Componentized) -> None:
         MultiService.setServiceParent(self, parent)
         # twistd keeps a log file that it opens to itself, but logs to the application's observer if it has one.
         if self._logFile:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
-from contextlib import suppress
 from dataclasses import asdict
 from functools import lru_cache
-from typing import Any
 
+from walker._util.jsontext import JSONObject
+from walker.daemon.cache import stampOf
 from walker.fulltext.search import search
 from walker.linkcheck import readFindings
 from walker.model.stats import Stats
@@ -30,31 +29,21 @@ _TRAPS = """
     ) WHERE number <= ? ORDER BY total DESC, rule"""
 
 
-def findings(store: str) -> dict[str, Any]:
+def findings(store: str) -> JSONObject:
     return _findingsAt(store, stampOf(store))
 
 
 @lru_cache(4)
-def _findingsAt(store: str, stamp: object) -> dict[str, Any]:
+def _findingsAt(store: str, stamp: object) -> JSONObject:
     """They take a pass over every link, so they are kept until the file changes."""
     return readFindings(store).asJSON()
 
 
-def stampOf(store: str) -> tuple[int, ...]:
-    """It changes when the crawl file does. A reader alone leaves the write-ahead log empty."""
-    stamp: tuple[int, ...] = ()
-    for path in (store, store + "-wal"):
-        with suppress(OSError):
-            if (status := os.stat(path)).st_size:
-                stamp += (status.st_mtime_ns, status.st_size)
-    return stamp
-
-
-def changes(store: str) -> dict[str, Any]:
+def changes(store: str) -> JSONObject:
     return diff(store).asJSON()
 
 
-def matches(store: str, words: str, limit: int, offset: int, withHighlights: bool) -> dict[str, Any]:
+def matches(store: str, words: str, limit: int, offset: int, withHighlights: bool) -> JSONObject:
     found = search(store, words, limit=limit, offset=offset)
     answer = found.asJSON()
     if withHighlights:
@@ -63,23 +52,23 @@ def matches(store: str, words: str, limit: int, offset: int, withHighlights: boo
     return answer
 
 
-def tree(store: str) -> dict[str, Any]:
+def tree(store: str) -> JSONObject:
     return sitemap(store).asJSON()
 
 
-def explanation(store: str, url: str) -> dict[str, Any]:
+def explanation(store: str, url: str) -> JSONObject:
     return asdict(why(store, url))
 
 
-def traps(store: str) -> dict[str, Any]:
-    found: dict[str, dict[str, Any]] = {}
+def traps(store: str) -> JSONObject:
+    found: dict[str, JSONObject] = {}
     with StoredCrawl(store) as stored:
         for rule, count, url in stored.query(_TRAPS, [_EXAMPLES]):
             found.setdefault(rule, {"pattern": rule, "count": count, "examples": []})["examples"].append(url)
     return {"traps": list(found.values())}
 
 
-def timeline(store: str, run: int, after: int, now: float) -> dict[str, Any]:
+def timeline(store: str, run: int, after: int, now: float) -> JSONObject:
     """The answers in each second, by class of status. Give back ``run`` and ``after`` to get only newer ones."""
     with StoredCrawl(store) as stored:
         counts = list(stored.query(_TIMELINE, [after if run == stored.run.id else 0, stored.run.id]))
@@ -105,7 +94,7 @@ def storedStats(store: str) -> Stats:
     return stats
 
 
-def statsAsJSON(stats: Stats, earlier: Stats | None = None) -> dict[str, Any]:
+def statsAsJSON(stats: Stats, earlier: Stats | None = None) -> JSONObject:
     earlier = earlier or Stats()
     return {
         "downloaded": earlier.downloaded + stats.downloaded,

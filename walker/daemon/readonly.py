@@ -1,4 +1,4 @@
-"""What `walker serve` has in place of a daemon: one crawl file, to be looked at."""
+"""The backend of ``walker serve``."""
 
 from __future__ import annotations
 
@@ -6,13 +6,15 @@ import os
 import re
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 from twisted.internet.defer import Deferred
 
+from walker._util.jsontext import JSONObject
 from walker._util.reactor import IReactor
 from walker._util.threads import Threads
-from walker.daemon.queries import stampOf, statsAsJSON, storedStats
+from walker.daemon import health
+from walker.daemon.cache import ReportCache, stampOf
+from walker.daemon.queries import statsAsJSON, storedStats
 from walker.store.sqlite.reader import StoredCrawl
 
 _STATES = {None: "stopped", "stopped": "stopped", "aborted": "failed"}
@@ -20,6 +22,8 @@ _TARGETS_SHOWN = 100
 
 
 class ReadOnlyBackend:
+    """One crawl file in the place of a daemon, and of its only crawl."""
+
     isReadOnly = True
 
     def __init__(self, reactor: IReactor, store: str) -> None:
@@ -27,15 +31,17 @@ class ReadOnlyBackend:
         self.store = os.path.realpath(store)
         self.id = re.sub(r"[^A-Za-z0-9_]+", "-", Path(store).stem).strip("-") or "crawl"
         self.crawls = {self.id: self}
+        self._reports = ReportCache(lambda store: os.path.exists(store + "-lock"))
         self._threads = Threads(reactor, "walker-describe")
         self._describeAt = lru_cache(1)(self._describe)
 
-    def describe(self) -> Deferred[dict[str, Any]]:
+    def describe(self) -> Deferred[JSONObject]:
         return self._threads.run(lambda: self._describeAt(stampOf(self.store), os.path.exists(self.store + "-lock")))
 
-    def _describe(self, stamp: object, isBeingWritten: bool) -> dict[str, Any]:
+    def _describe(self, stamp: object, isBeingWritten: bool) -> JSONObject:
         with StoredCrawl(self.store) as stored:
             run, first = stored.run, stored.runs[0]
+            needsSignIn = health.needsSignIn(stored)
         return {
             "id": self.id,
             "state": "running" if isBeingWritten and not run.finished else _STATES.get(run.ending, "finished"),
@@ -48,4 +54,8 @@ class ReadOnlyBackend:
             "started_at": run.startedAt,
             "ended_at": run.endedAt,
             "next_run_at": None,
+            "condition": health.conditionOf(run.ending, {"ending": run.ending, "needs_sign_in": needsSignIn}),
+            "health": None,
+            "webhook": None,
+            "commands": [],
         }

@@ -2,44 +2,119 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from typing import Any
 
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
+from walker._util.jsontext import JSONObject
+from walker._util.waiting import settled
 from walker.config.checking import makeCheckingSender
 from walker.config.options import OptionValues
 from walker.config.outcome import Outcome
 from walker.config.plan import Plan
 from walker.config.status import DONE, INTERRUPTED
 from walker.daemon.context import Context
+from walker.daemon.health import condition
 from walker.daemon.queries import statsAsJSON, storedStats
 from walker.engine.sender import WalkerSender
-from walker.interfaces import ILifecycle, ISender, IStore
+from walker.errors import DownloadError
+from walker.interfaces import ICollector, ICollectorWrapper, ICrawlExhaustedHook, ILifecycle, IPaceHook, ISender, IStore
+from walker.model import urls
+from walker.model.page import Page
 from walker.model.stats import Stats
+from walker.model.visit import Visit
+from walker.model.work import Pace
+from walker.policy.health import isTransient
+
+_NOTICEABLE = 1.0
+_TARGETS_WATCHED = 20
 
 
-@implementer(ILifecycle)
+def isChecked(options: OptionValues) -> bool:
+    return bool(options.get("check", "every" in options))
+
+
+@implementer(ICollector)
+class _OutageWatch:
+    """A collector that notes in `outages` each host whose latest request failed."""
+
+    def __init__(self, collector: ICollector, outages: dict[str, str]) -> None:
+        self._collector = collector
+        self._outages = outages
+
+    async def collect(self, visit: Visit) -> Page:
+        try:
+            page = await settled(self._collector.collect(visit))
+        except DownloadError as error:
+            if isTransient(error):
+                self._outages[urls.hostOf(visit.url)] = str(error)
+            raise
+        if page.status in (502, 503, 504):
+            self._outages[urls.hostOf(visit.url)] = f"status {page.status}"
+        elif self._outages:
+            self._outages.pop(urls.hostOf(visit.url), None)
+        return page
+
+
+@implementer(ILifecycle, IPaceHook, ICollectorWrapper, ICrawlExhaustedHook)
 class Run:
-    """Making one checks its options, and raises `UsageError`. It is a plugin too, to hear that the store is open."""
+    """One sender, and the plugin that watches it. Making one checks its options, and raises `UsageError`."""
 
     def __init__(self, context: Context, id: str, targets: Sequence[str], options: OptionValues) -> None:
         self._context = context
         self._store = options["store"]
         self._outcome = Outcome()
         self._earlier: Stats | None = None
+        self._gaps: dict[str, float] = {}
+        self._pausedUntil: dict[str, float] = {}
+        #: The error of each host whose latest request got no answer, or a 5xx.
+        self._outages: dict[str, str] = {}
+        self._isChecking = False
         plan = Plan(targets, options)
         plugins = [*context.makePlugins(id), self._outcome, self]
-        if options.get("check", "every" in options):
+        self._checks = isChecked(options)
+        if self._checks:
             self.sender: WalkerSender = makeCheckingSender(plan, context.reactor, plugins, hosts=context.hosts)
         else:
             self.sender = plan.makeSender(context.reactor, plugins, hosts=context.hosts)
 
     @property
-    def stats(self) -> dict[str, Any] | None:
+    def stats(self) -> JSONObject | None:
         """With what was done before the run was stopped and resumed. None until that is known."""
         return statsAsJSON(self.sender.stats, self._earlier) if self._earlier else None
+
+    @property
+    def condition(self) -> JSONObject | None:
+        """What holds the run up, if anything does."""
+        now = self._context.reactor.seconds()
+        for host in dict.fromkeys(map(urls.hostOf, self.sender.targets[:_TARGETS_WATCHED])):
+            if (pause := self._pausedUntil.get(host, now) - now) > _NOTICEABLE:
+                return condition("waiting", f"{host} asked for a pause, which ends in {pause:,.0f} s.")
+            if host in self._outages:
+                return condition("waiting", f"{host} does not answer ({self._outages[host]}). The crawl tries again.")
+            if (gap := self._gaps.get(host, 0.0)) >= _NOTICEABLE and gap > (self.sender.settings.delay or 0.0):
+                return condition(
+                    "slowed", f"{host} gets one request every {gap:,.3g} s, for its Crawl-delay or its load."
+                )
+        settings = self.sender.settings
+        if (gap := max(settings.delay or 0.0, 1 / (settings.rate or math.inf))) >= _NOTICEABLE:
+            return condition("slowed", f"Its delay or rate allows one request every {gap:,.6g} s.")
+        if self._isChecking and not self.sender.stats.queued:
+            return condition("checking links", "The pages are crawled. Images and other links are being checked.")
+        return None
+
+    def notifyPace(self, host: str, pace: Pace) -> None:
+        self._gaps[host] = pace.gap
+        if pace.pause:
+            self._pausedUntil[host] = self._context.reactor.seconds() + pace.pause
+
+    def notifyCrawlExhausted(self, sender: ISender) -> None:
+        self._isChecking = self._checks
+
+    def wrapCollector(self, collector: ICollector) -> ICollector:
+        return _OutageWatch(collector, self._outages)
 
     async def open(self, sender: ISender) -> None:
         isResumed = IStore.providedBy(sender.frontier) and IStore(sender.frontier).resumed

@@ -17,6 +17,7 @@ from walker.daemon.configured import configuredIn
 from walker.daemon.folder import writePrivately
 from walker.daemon.process import exitWith
 from walker.daemon.service import WalkerDaemon
+from walker.daemon.state import State
 from walker.daemon.web.listening import Listener
 from walker.daemon.web.resource import DaemonResource
 
@@ -24,6 +25,8 @@ log = Logger("walker")
 
 
 class DaemonServer(MultiService):
+    """The daemon and its listener, as one service."""
+
     def __init__(self, reactor: IReactor, targets: Sequence[str], options: OptionValues) -> None:
         MultiService.__init__(self)
         self._reactor = reactor
@@ -38,6 +41,7 @@ class DaemonServer(MultiService):
         options, listener = self._options, self._listener
         if listener:
             listener.bind()
+        address = listener.address if listener else ""
         isExposed = bool(listener and not listener.isLocal) or "allow-host" in options
         daemon = self._daemon = WalkerDaemon(
             self._reactor,
@@ -46,6 +50,7 @@ class DaemonServer(MultiService):
             maxCrawls=options.get("max-crawls", daemonoptions.MOST_RUNNING),
             keepCrawls=options.get("keep-crawls", daemonoptions.MOST_KEPT),
             defaults=self._defaults,
+            dashboardURL=options.get("dashboard-url") or (address if address.startswith("http") else None),
         )
         daemon.folder.open()
         MultiService.addService(self, daemon)
@@ -72,6 +77,6 @@ class DaemonServer(MultiService):
 
     async def _exitWhenIdle(self) -> None:
         await self._daemon.whenIdle()
-        hasFailed = any(self._daemon.crawls[crawl.id].record.state == "failed" for crawl in self._configured)
+        hasFailed = any(self._daemon.crawls[crawl.id].record.state is State.FAILED for crawl in self._configured)
         if self.running:
             exitWith(self._reactor, COULD_NOT_FINISH if hasFailed else DONE)

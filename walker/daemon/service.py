@@ -1,3 +1,5 @@
+"""The daemon, as a Twisted service."""
+
 from __future__ import annotations
 
 import json
@@ -13,10 +15,13 @@ from walker._util.threads import Threads
 from walker.config.daemonoptions import MOST_KEPT, MOST_RUNNING
 from walker.config.options import OptionValues
 from walker.daemon import allowed
+from walker.daemon.cache import ReportCache
 from walker.daemon.configured import ConfiguredCrawl
-from walker.daemon.context import Conflict, Context, TooMany
+from walker.daemon.context import Context
+from walker.daemon.errors import Conflict, TooMany
 from walker.daemon.folder import Record, StateFolder
 from walker.daemon.job import Job
+from walker.daemon.state import ENDED, State
 from walker.engine.slots import SharedHosts
 from walker.errors import UsageError
 from walker.model import urls
@@ -31,7 +36,7 @@ class WalkerDaemon(Service):
     Many crawls, kept in `stateDir` so that they outlast the process. Serve it with `DaemonResource`.
 
     `publicOnly` keeps crawls from the API off private addresses. `makePlugins` is called with a crawl's ID for
-    each of its runs. `defaults` are options by long name, for crawls from the API.
+    each of its runs. `defaults` are options by long name, for crawls from the API. Alerts link to `dashboardURL`.
     """
 
     isReadOnly = False
@@ -46,11 +51,13 @@ class WalkerDaemon(Service):
         keepCrawls: int = MOST_KEPT,
         makePlugins: Callable[[str], Iterable[object]] = lambda id: (),
         defaults: OptionValues | None = None,
+        dashboardURL: str | None = None,
     ) -> None:
         self.reactor = reactor
         self.folder = StateFolder(stateDir)
         #: By ID, oldest first.
         self.crawls: dict[str, Job] = {}
+        self._reports = ReportCache(lambda store: any(job.store == store and job.isWriting for job in self._jobs()))
         disk, readers = Threads(reactor, "walker-state"), Threads(reactor, "walker-summary", 2)
         self._context = Context(
             reactor,
@@ -62,6 +69,9 @@ class WalkerDaemon(Service):
             publicOnly,
             makePlugins,
             self._hasRoom,
+            self._checkRoom,
+            self._reports,
+            dashboardURL and dashboardURL.removesuffix("/") + "/",
         )
         self._maxCrawls = maxCrawls
         self._keepCrawls = keepCrawls
@@ -96,18 +106,15 @@ class WalkerDaemon(Service):
         """Start a crawl from a client's JSON values."""
         given = allowed.readOptions(options)
         record = Record(given.get("name") or secrets.token_hex(6), allowed.readTargets(targets), given)
-        if given.get("public-only") is False and (
-            self._context.publicOnly or self._context.defaults.get("public-only")
-        ):
-            raise UsageError("public-only cannot be switched off: the daemon's owner has not allowed it")
+        self._checkReach(given)
         if record.id in self.crawls or record.id in self._beingDeleted:
             raise Conflict(f"there is already a crawl called {record.id}")
         if len(self.crawls) >= self._keepCrawls:
             raise TooMany(f"the daemon keeps no more than {self._keepCrawls:,} crawls: delete some")
         self._checkRoom()
-        record.createdAt = self.reactor.seconds()
+        record.createdAt, record.state = self.reactor.seconds(), State.STOPPED
         job = Job(self._context, record)
-        job.begin(refresh=True)
+        job.refresh()
         self.crawls[job.id] = job
         try:
             await job.save()
@@ -117,19 +124,28 @@ class WalkerDaemon(Service):
         return job
 
     async def command(self, job: Job, name: str, targets: object = None) -> None:
-        """``pause``, ``resume``, ``stop``, ``refresh``, or add ``targets``."""
-        if name in ("resume", "refresh", "targets") and not job.isUnderWay:
+        """``pause``, ``resume``, ``stop``, ``refresh``, add ``targets``, or ``notify`` as a test."""
+        if name in ("refresh", "targets", *(() if job.isBetweenRuns else ["resume"])) and not job.isUnderWay:
             self._checkRoom()
         if name == "stop":
             await job.stop()
         elif name == "targets":
             job.addTargets(allowed.readTargets(targets))
-        elif name == "refresh":
-            job.begin(refresh=True)
+        elif name == "notify":
+            await job.testWebhook()
         else:
-            {"pause": job.pause, "resume": job.resume}[name]()
+            {"pause": job.pause, "resume": job.resume, "refresh": job.refresh}[name]()
         if self.crawls.get(job.id) is job:
             await job.save()
+
+    async def edit(self, job: Job, options: object) -> None:
+        """Change a crawl's options from a client's JSON value, and keep its history."""
+        changes = allowed.readChanges(options)
+        self._checkReach(changes)
+        if not self.running:
+            raise Conflict("the daemon is not running")
+        job.edit(changes)
+        await job.save()
 
     async def delete(self, job: Job) -> None:
         """Its crawl file goes too, unless the owner chose one outside the state folder."""
@@ -140,6 +156,16 @@ class WalkerDaemon(Service):
             await self._context.disk.run(self.folder.delete, job.id)
         finally:
             self._beingDeleted.discard(job.id)
+            self._reports.forget(job.store)
+
+    def _jobs(self) -> list[Job]:
+        return list(self.crawls.values())
+
+    def _checkReach(self, given: OptionValues) -> None:
+        if given.get("public-only") is False and (
+            self._context.publicOnly or self._context.defaults.get("public-only")
+        ):
+            raise UsageError("public-only cannot be switched off: the daemon's owner has not allowed it")
 
     def _hasRoom(self) -> bool:
         return sum(job.isUnderWay for job in self.crawls.values()) < self._maxCrawls
@@ -168,11 +194,14 @@ def _recordOf(crawl: ConfiguredCrawl, earlier: Record | None, now: float) -> Rec
     hasOtherTargets = record.urls != targets
     changed = {name for name in kept | record.options if kept.get(name) != record.options.get(name)}
     if hasOtherTargets or changed - allowed.INHERITED or crawl.options.get("refresh"):
-        record.state = "running" if record.state in ("finished", "failed") else record.state
+        record.state = State.RUNNING if record.state in ENDED else record.state
         record.refresh, record.startedAt, record.stats = True, None, {}
-    elif record.state == "failed" and "every" not in crawl.options:
-        record.state = "running"
+    elif record.state is State.FAILED and "every" not in crawl.options:
+        record.state = State.RUNNING
     record.source, record.urls, record.options = "owner", targets, kept
     record.needsOwner = targets != crawl.urls or bool(crawl.options.keys() - _KEPT - _NOT_KEPT - {"notify"})
+    # An edit through the API lasts until the owner changes the same option.
+    given = json.loads(json.dumps(allowed.shown({name: crawl.options.get(name) for name in record.edits})))
+    record.edits = {name: value for name, value in record.edits.items() if given[name] == record.overridden.get(name)}
     record.added = [] if hasOtherTargets else record.added
     return record

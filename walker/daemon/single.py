@@ -1,7 +1,8 @@
+"""``twistd walker`` for one crawl."""
+
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import Any
 
 from twisted.application.service import Service
 from twisted.internet.defer import CancelledError, Deferred, succeed
@@ -17,6 +18,7 @@ from walker.config.status import DONE, INTERRUPTED
 from walker.daemon.process import exitWith
 from walker.interfaces import IDownloadFailedHook
 from walker.model.record import timestamp
+from walker.model.stats import Stats
 from walker.model.visit import Visit
 from walker.outputs.text import forTerminal
 
@@ -34,7 +36,7 @@ class SingleCrawl(Service):
         self._options = plan.options
         self._outcome = Outcome()
         self._sender = plan.makeSender(reactor, [self._outcome, *([self] if "notify" in plan.options else [])])
-        self._failed: list[str] = []
+        self._failed: dict[str, str] = {}
         self._ending: Deferred[None] = succeed(None)
 
     def startService(self) -> None:
@@ -43,13 +45,13 @@ class SingleCrawl(Service):
         log.info("Crawling {first} (targets: {count})", first=self._sender.targets[0], count=len(self._sender.targets))
         self._sender.run().addBoth(self._ended)
 
-    def stopService(self) -> Deferred[Any]:
+    def stopService(self) -> Deferred[Stats]:
         self.running = False
         self._ending.cancel()
         return self._sender.stopService()
 
     def notifyDownloadFailed(self, visit: Visit, failure: Failure) -> None:
-        self._failed.append(visit.url)
+        self._failed[visit.url] = failure.getErrorMessage()
 
     def _ended(self, result: object) -> None:
         status, lines = self._outcome.conclude(self._sender, result if isinstance(result, Failure) else None)
@@ -76,6 +78,6 @@ class SingleCrawl(Service):
         with suppress(CancelledError):
             store = self._options.get("store")
             changes = await Threads(self._reactor, "walker-summary").run(notify.changesIn, store) if store else {}
-            summary = notify.summaryOf(crawl, changes or {"broken": sorted(self._failed)})
+            summary = notify.summaryOf(crawl, notify.Changes(changes or {"broken": sorted(self._failed)}, self._failed))
             route = notify.routeOf(self._options)
             await notify.post(self._reactor, self._options["notify"], summary, route, _TRIES_TO_NOTIFY)

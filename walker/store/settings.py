@@ -15,7 +15,8 @@ StoredSettings: TypeAlias = dict[str, Any]
 #: The limits on a crawl's pace, which may change from one command to the next.
 PACE_LIMITS = ("perHost", "delay", "rate", "burst")
 
-_FIXED = (
+#: The settings that decide which URLs a crawl holds.
+FIXED_SETTINGS = (
     *("scope", "include", "exclude", "skipExtensions", "protocols", "assets", "sitemaps", "allowLoops"),
     *("allowActions", "maxDepth", "ignoreRobots", "robotsAgent", "headFirst", "stripParams", "followLinks"),
 )
@@ -24,7 +25,7 @@ _NOT_RENDERED = {"renderIfNeeded": False, "render": False, "waitFor": None}
 
 def fixedSettingsOf(sender: ISender) -> StoredSettings:
     """The settings that decide which URLs a crawl holds, and so may not change within a run."""
-    values = valuesOf(sender.settings, _FIXED) | {"extract": dict(sender.settings.extract)}
+    values = valuesOf(sender.settings, FIXED_SETTINGS) | {"extract": dict(sender.settings.extract)}
     values |= _NOT_RENDERED | dict(sender.pluginOptions)
     return {name: sorted(value) if isinstance(value, tuple) else value for name, value in values.items()}
 

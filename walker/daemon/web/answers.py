@@ -1,4 +1,4 @@
-"""Reading a request and shaping its answer."""
+"""Helpers that read a request and write its response."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import json
 from collections.abc import Collection
 from functools import cache
 from importlib.resources import files
-from typing import Any
 
 from twisted.web.server import Request
 from werkzeug.exceptions import NotFound
@@ -25,7 +24,7 @@ def bodyOf(request: Request) -> bytes:
     return bytes(request.content.read())
 
 
-def fieldsOf(request: Request, known: Collection[str]) -> dict[str, Any]:
+def fieldsOf(request: Request, known: Collection[str]) -> dict[str, object]:
     try:
         fields = json.loads(bodyOf(request))
     except (ValueError, RecursionError):

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import socket
 from ipaddress import ip_address
-from typing import Any
 
 from twisted.application.service import Service
+from twisted.internet import tcp
 from twisted.internet.address import UNIXAddress
 from twisted.internet.defer import Deferred, maybeDeferred
 from twisted.internet.endpoints import serverFromString
@@ -83,7 +83,7 @@ class Listener(Service):
             raise UsageError(f"--listen cannot use {description}: {error or type(error).__name__}") from None
 
     def bind(self) -> None:
-        outcomes: list[Any] = []
+        outcomes: list[tcp.Port | Failure] = []
         maybeDeferred(self._endpoint.listen, self._site).addBoth(outcomes.append)
         if not outcomes:
             raise UsageError(f"--listen cannot use {self._description}: it does not open at once")
@@ -95,7 +95,7 @@ class Listener(Service):
     def serve(self, resource: IResource) -> None:
         self._site.resource = resource
 
-    def stopService(self) -> Deferred[Any]:
+    def stopService(self) -> Deferred[None]:
         self.running = False
         return maybeDeferred(self._port.stopListening)
 

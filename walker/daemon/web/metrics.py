@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Any
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from walker.daemon.folder import STATES
+from walker._util.jsontext import JSONObject
+from walker.daemon.state import State
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -30,7 +30,7 @@ _BREAKDOWNS = (
 _TIMES = (("run_ended", "ended_at", "When the last run ended"), ("next_run", "next_run_at", "When the next run starts"))
 
 
-def exposition(crawls: Sequence[dict[str, Any]]) -> bytes:
+def exposition(crawls: Sequence[JSONObject]) -> bytes:
     """`crawls` are as the API describes them."""
     registry = CollectorRegistry()
     registry.register(_Crawls(crawls))
@@ -39,12 +39,12 @@ def exposition(crawls: Sequence[dict[str, Any]]) -> bytes:
 
 
 class _Crawls(Collector):
-    def __init__(self, crawls: Sequence[dict[str, Any]]) -> None:
+    def __init__(self, crawls: Sequence[JSONObject]) -> None:
         self._crawls = crawls
 
     def collect(self) -> Iterator[Metric]:
         states = GaugeMetricFamily("walker_crawls", "Crawls by state", labels=["state"])
-        for state in STATES:
+        for state in State:
             states.add_metric([state], sum(crawl["state"] == state for crawl in self._crawls))
         yield states
         for kind, name, key, meaning in _FIGURES:

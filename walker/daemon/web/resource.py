@@ -1,4 +1,4 @@
-"""The front door: every request passes here before it reaches a route."""
+"""The root resource, which checks every request before it reaches a route."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import re
 from base64 import b64encode
 from collections.abc import Iterable
 from hashlib import sha256
-from typing import Any
+from typing import cast
 from urllib.parse import parse_qs, quote
 
 from twisted.web.resource import Resource
@@ -15,7 +15,7 @@ from twisted.web.server import Request
 
 from walker.daemon.web.access import LARGEST_REQUEST, TOO_LARGE, Access
 from walker.daemon.web.answers import asError, bodyOf, staticFile
-from walker.daemon.web.routes import Routes
+from walker.daemon.web.routes import Backend, Routes
 
 _POLICY = (
     "default-src 'none'; script-src {script}; style-src {style}; img-src 'self'; connect-src 'self'; "
@@ -41,12 +41,12 @@ class DaemonResource(Resource):
 
     isLeaf = True
 
-    def __init__(self, daemon: Any, token: str, *, hosts: Iterable[str] = ()) -> None:
+    def __init__(self, daemon: Backend, token: str, *, hosts: Iterable[str] = ()) -> None:
         Resource.__init__(self)
         self._access = Access(token, hosts, daemon.reactor.seconds)
         self._routes = Routes(daemon).app.resource()
 
-    def render(self, request: Request) -> Any:
+    def render(self, request: Request) -> bytes | int:
         for name, value in _HEADERS.items():
             request.setHeader(name, value)
         route = (request.method, b"/".join(request.postpath or ()))
@@ -60,18 +60,20 @@ class DaemonResource(Resource):
             return _seeOther(request, f"./{quote(request.prepath[-1], safe='')}/")  # the pages' links are relative
         if route == (b"POST", b"signin"):
             return self._signIn(request)
+        if route == (b"POST", b"signout"):
+            self._access.signOut(request)
+            return _seeOther(request, "./")
         if not self._access.isSignedIn(request):
             request.setHeader("WWW-Authenticate", 'Bearer realm="walker"')
             if route == (b"GET", b""):
                 return _signInPage(request, isSecondTry=False)
             return asError(request, 401, "send the daemon's token as Authorization: Bearer TOKEN")
-        if route == (b"POST", b"signout"):
-            self._access.signOut(request)
-            return _seeOther(request, "./")
-        return self._routes.render(request)
+        return cast(int, self._routes.render(request))
 
     def _signIn(self, request: Request) -> bytes:
         token = parse_qs(bodyOf(request).decode("latin-1")).get("token", [""])[0]
+        if not token and self._access.isSignedIn(request):
+            return _seeOther(request, "./")
         if not self._access.isToken(token.strip().encode()):
             return _signInPage(request, isSecondTry=True)
         self._access.signIn(request)

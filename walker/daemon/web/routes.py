@@ -3,22 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
+from typing import TypeAlias, TypeVar
 
 from klein import Klein
 from twisted.internet.defer import Deferred
 from twisted.logger import Logger
 from twisted.python.failure import Failure
+from twisted.web.iweb import IRequest
+from twisted.web.server import Request
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
+from walker._util.jsontext import JSONObject
 from walker._util.threads import Threads
 from walker._util.waiting import settled
 from walker._version import VERSION
 from walker.daemon import queries
-from walker.daemon.context import Conflict, TooMany
+from walker.daemon.allowed import readTargets
+from walker.daemon.errors import Conflict, NoSuchCrawl, ReadOnly, TooMany
+from walker.daemon.job import Job
+from walker.daemon.readonly import ReadOnlyBackend
+from walker.daemon.service import WalkerDaemon
 from walker.daemon.web import metrics
 from walker.daemon.web.answers import asError, asJSON, countParameter, fieldsOf, staticFile, textParameter, withType
 from walker.errors import StoreError, UsageError, WalkerError
+from walker.model import urls
 
 T = TypeVar("T")
 
@@ -29,50 +37,45 @@ _MOST_MATCHES = 1000
 log = Logger("walker")
 
 
-class NoSuchCrawl(WalkerError):
-    """The ID is not known."""
-
-
-class ReadOnly(WalkerError):
-    """A change was asked of `walker serve`."""
-
+#: What the routes serve.
+Backend: TypeAlias = WalkerDaemon | ReadOnlyBackend
 
 _STATUSES = {UsageError: 400, ReadOnly: 403, NoSuchCrawl: 404, Conflict: 409, TooMany: 429, WalkerError: 500}
 
 
 class Routes:
-    """`daemon` is a `WalkerDaemon`, or the `ReadOnlyBackend` that stands in for one."""
+    """The routes of one daemon, or of ``walker serve``."""
 
     app = Klein()
 
-    def __init__(self, daemon: Any) -> None:
+    def __init__(self, daemon: Backend) -> None:
         self._daemon = daemon
         # A long report must not hold up the live chart.
         self._slow = Threads(daemon.reactor, "walker-reports", 2)
         self._quick = Threads(daemon.reactor, "walker-lookups", 2)
 
     @app.route("/", methods=["GET"])
-    def dashboard(self, request: Any) -> bytes:
+    def dashboard(self, request: Request) -> bytes:
         return staticFile(request, "index.html")
 
     @app.route("/static/<name>", methods=["GET"])
-    def static(self, request: Any, name: str) -> bytes:
+    def static(self, request: Request, name: str) -> bytes:
         return staticFile(request, name)
 
     @app.route("/metrics", methods=["GET"])
-    async def metrics(self, request: Any) -> bytes:
+    async def metrics(self, request: Request) -> bytes:
         return withType(request, metrics.CONTENT_TYPE, await self._quick.run(metrics.exposition, await self._all()))
 
     @app.route("/api", methods=["GET"])
-    def about(self, request: Any) -> bytes:
-        return asJSON(request, {"version": VERSION, "read_only": self._daemon.isReadOnly})
+    def about(self, request: Request) -> bytes:
+        return asJSON(request, {"version": VERSION, "read_only": isinstance(self._daemon, ReadOnlyBackend)})
 
     @app.route("/api/crawls", methods=["GET"])
-    async def crawls(self, request: Any) -> bytes:
+    async def crawls(self, request: Request) -> bytes:
         return asJSON(request, {"crawls": await self._all()})
 
     @app.route("/api/crawls", methods=["POST"])
-    async def create(self, request: Any) -> bytes:
+    async def create(self, request: Request) -> bytes:
         daemon, fields = self._writable(), fieldsOf(request, ("urls", "options"))
         options = {} if fields.get("options") is None else fields["options"]
         job = await _toItsEnd(daemon.create(fields.get("urls"), options))
@@ -80,42 +83,50 @@ class Routes:
         return asJSON(request, job.describe(), 201)
 
     @app.route("/api/crawls/<id>", methods=["GET"])
-    async def crawl(self, request: Any, id: str) -> bytes:
+    async def crawl(self, request: Request, id: str) -> bytes:
         return asJSON(request, await settled(self._find(id).describe()))
 
     @app.route("/api/crawls/<id>", methods=["DELETE"])
-    async def delete(self, request: Any, id: str) -> bytes:
-        await _toItsEnd(self._writable().delete(self._find(id)))
+    async def delete(self, request: Request, id: str) -> bytes:
+        await _toItsEnd(self._writable().delete(self._job(id)))
         return asJSON(request, {"deleted": id})
 
-    @app.route("/api/crawls/<id>/<any(pause, resume, stop, refresh, targets):name>", methods=["POST"])
-    async def command(self, request: Any, id: str, name: str) -> bytes:
-        daemon, job = self._writable(), self._find(id)
+    @app.route("/api/crawls/<id>/<any(pause, resume, stop, refresh, targets, notify):name>", methods=["POST"])
+    async def command(self, request: Request, id: str, name: str) -> bytes:
+        daemon, job = self._writable(), self._job(id)
         targets = fieldsOf(request, ("urls",)).get("urls") if name == "targets" else None
         await _toItsEnd(daemon.command(job, name, targets))
+        asked = {"targets": list(map(urls.withoutUserinfo, readTargets(targets)))} if name == "targets" else {}
+        return asJSON(request, job.describe() | asked)
+
+    @app.route("/api/crawls/<id>", methods=["PATCH"])
+    async def edit(self, request: Request, id: str) -> bytes:
+        daemon, job = self._writable(), self._job(id)
+        await _toItsEnd(daemon.edit(job, fieldsOf(request, ("options",)).get("options")))
         return asJSON(request, job.describe())
 
     @app.route("/api/crawls/<id>/<any(findings, diff, tree, traps):name>", methods=["GET"])
-    async def report(self, request: Any, id: str, name: str) -> bytes:
+    async def report(self, request: Request, id: str, name: str) -> bytes:
         return await self._ask(request, id, self._slow, _REPORTS[name])
 
     @app.route("/api/crawls/<id>/search", methods=["GET"])
-    async def search(self, request: Any, id: str) -> bytes:
+    async def search(self, request: Request, id: str) -> bytes:
         limit, offset = min(countParameter(request, "limit", 10), _MOST_MATCHES), countParameter(request, "offset")
         words, withHighlights = textParameter(request, "q"), bool(countParameter(request, "highlight"))
         return await self._ask(request, id, self._slow, queries.matches, words, limit, offset, withHighlights)
 
     @app.route("/api/crawls/<id>/why", methods=["GET"])
-    async def why(self, request: Any, id: str) -> bytes:
+    async def why(self, request: Request, id: str) -> bytes:
         return await self._ask(request, id, self._quick, queries.explanation, textParameter(request, "url"))
 
     @app.route("/api/crawls/<id>/timeline", methods=["GET"])
-    async def timeline(self, request: Any, id: str) -> bytes:
+    async def timeline(self, request: Request, id: str) -> bytes:
         run, after = countParameter(request, "run"), countParameter(request, "after")
         return await self._ask(request, id, self._quick, queries.timeline, run, after, self._daemon.reactor.seconds())
 
     @app.handle_errors(Exception)
-    def failed(self, request: Any, failure: Failure) -> bytes:
+    def failed(self, request: IRequest, failure: Failure) -> bytes:
+        assert isinstance(request, Request)
         error = failure.value
         if isinstance(error, MethodNotAllowed):
             request.setHeader("Allow", ", ".join(sorted(error.valid_methods or ())))
@@ -127,25 +138,31 @@ class Routes:
         log.failure("A request to the API failed", failure)
         return asError(request, 500, "something went wrong: see the daemon's log")
 
-    async def _all(self) -> list[dict[str, Any]]:
-        return [await settled(crawl.describe()) for crawl in list(self._daemon.crawls.values())]
+    async def _all(self) -> list[JSONObject]:
+        return [await settled(crawl.describe()) for crawl in [*map(self._find, self._daemon.crawls)]]
 
-    def _find(self, id: str) -> Any:
+    def _find(self, id: str) -> Job | ReadOnlyBackend:
         if id not in self._daemon.crawls:
             raise NoSuchCrawl("there is no such crawl")
         return self._daemon.crawls[id]
 
-    def _writable(self) -> Any:
-        if self._daemon.isReadOnly:
+    def _job(self, id: str) -> Job:
+        self._find(id)
+        return self._writable().crawls[id]
+
+    def _writable(self) -> WalkerDaemon:
+        if isinstance(self._daemon, ReadOnlyBackend):
             raise ReadOnly("this server only shows a crawl file")
         return self._daemon
 
-    async def _ask(self, request: Any, id: str, threads: Threads, question: Callable[..., Any], *more: Any) -> bytes:
+    async def _ask(
+        self, request: Request, id: str, threads: Threads, query: Callable[..., JSONObject], *more: object
+    ) -> bytes:
         store = self._find(id).store
         if threads.pending >= _MOST_WAITING:
             raise TooMany("too many reports are being made: ask again soon")
         try:
-            return asJSON(request, await threads.run(question, store, *more))
+            return asJSON(request, await threads.run(query, store, *more))
         except StoreError as error:
             raise Conflict(_inAClientsWords(str(error), store, id)) from None
 
@@ -157,7 +174,7 @@ def _inAClientsWords(message: str, store: str, id: str) -> str:
     return message.replace(store, id).replace("crawl it again with --refresh", "crawl it again")
 
 
-def _toItsEnd(work: Coroutine[Any, Any, T]) -> Deferred[T]:
+def _toItsEnd(work: Coroutine[Deferred[T], object, T]) -> Deferred[T]:
     """Klein cancels a route whose client hangs up, and a change must not be left half made."""
     outcome: Deferred[T] = Deferred()
     Deferred.fromCoroutine(work).chainDeferred(outcome)

@@ -1,0 +1,146 @@
+"""The health of a site after each run, and what a crawl's state alone does not say. The functions that read block."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from walker._util.jsontext import JSONObject
+from walker.daemon.cache import ReportCache
+from walker.engine.redirects import MAX_REDIRECTS
+from walker.linkcheck import readFindings
+from walker.linkcheck.reporting import readFailing
+from walker.linkcheck.storage import keepFaults, readFaultHistory
+from walker.model import urls
+from walker.model.page import Page
+from walker.store.runs import IS_PAGE, Run
+from walker.store.sqlite.reader import StoredCrawl
+
+_LIMITS = {
+    "max-pages": "It reached its page limit, so it has not seen the whole site. Raise the limit, and it goes on.",
+    "max-time": "It reached its time limit, so it has not seen the whole site. Resume it to go on.",
+    "idle": "No result came within its idle timeout, so it has not seen the whole site. Resume it to go on.",
+}
+_SIGN_IN = "The site asked for a password, so the crawl saw only what is public. Give it a sign-in, and crawl again."
+_OUTDATED = "Its options have changed since this run. They apply from the next one."
+# A sign-in page links to a few others, such as one for a lost password.
+_PAGES_AROUND_A_SIGN_IN = 5
+_SHORT_TEXT = 1000
+_TARGETS_TRIED = 10
+_COUNTS = f"""
+    SELECT count(*) FILTER (WHERE {IS_PAGE}), count(*) FILTER (WHERE error NOT NULL OR status >= 400)
+    FROM results WHERE run = ?"""
+
+
+@dataclass
+class Review:
+    """What is known when a run has ended."""
+
+    #: Its entry in the history.
+    summary: JSONObject
+    #: The links that fail, and those that failed before and are not known to be mended.
+    failing: set[str]
+    #: What is wrong with each that fails now.
+    reasons: dict[str, str]
+
+
+def condition(label: str, text: str) -> JSONObject:
+    return {"label": label, "text": text}
+
+
+def conditionOf(ending: str | None, latest: JSONObject | None, *, isOutdated: bool = False) -> JSONObject | None:
+    """Why a crawl that is not running may not tell the truth about its site."""
+    if isOutdated:
+        return condition("options changed", _OUTDATED)
+    if latest and latest["needs_sign_in"] and latest["ending"] == ending:
+        return condition("needs a sign-in", _SIGN_IN)
+    return condition("at its limit", _LIMITS[ending]) if ending in _LIMITS else None
+
+
+def review(reports: ReportCache, store: str, wasFailing: set[str], error: str | None) -> Review:
+    """Sum up the run that has just ended, and keep its faults in the crawl file."""
+    reasons = {
+        each.target: each.detail or f"status {each.status}" for each in reports.get(readFindings, store).failures
+    }
+    failing = set(reasons)
+    with StoredCrawl(store) as stored:
+        run, kept = stored.run, readFaultHistory(stored)
+    if wasFailing - failing:
+        # What a partial run did not come to is not known to be mended.
+        failing = readFailing(store, wasFailing) if run.finished and not error else failing | wasFailing
+    summary = summaryOf(reports, store, failing) | {"error": error}
+    if kept.get(run.id) != failing:
+        keepFaults(store, run.id, failing)
+    return Review(summary, failing, reasons)
+
+
+def summaryOf(reports: ReportCache, store: str, failing: set[str] | None = None) -> JSONObject:
+    """The latest run's entry in the history."""
+    report = reports.get(readFindings, store)
+    with StoredCrawl(store) as stored:
+        faults = readFaultHistory(stored)
+        if failing is not None:
+            faults[stored.run.id] = failing
+        return _entryOf(stored, stored.run, faults) | {
+            "broken": len(report.failures),
+            "warnings": len(report.findings) - len(report.failures),
+            "complete": report.complete,
+            "needs_sign_in": needsSignIn(stored),
+        }
+
+
+def keptRuns(store: str) -> list[JSONObject]:
+    """An entry for each run in the file, with what can be told without a pass over its links."""
+    with StoredCrawl(store) as stored:
+        faults = readFaultHistory(stored)
+        return [_entryOf(stored, run, faults) for run in stored.runs]
+
+
+def faultsBefore(faults: dict[int, set[str]], run: int) -> set[str] | None:
+    """Those of the last run before `run` whose faults are known."""
+    return faults.get(max((each for each in faults if each < run), default=0))
+
+
+def _entryOf(stored: StoredCrawl, run: Run, faults: dict[int, set[str]]) -> JSONObject:
+    pages, failed = next(stored.query(_COUNTS, [run.id]))
+    now, before = faults.get(run.id), faultsBefore(faults, run.id)
+    return {
+        "run": run.id,
+        "started_at": run.startedAt,
+        "ended_at": run.endedAt,
+        "ending": run.ending,
+        "error": None,
+        "pages": pages,
+        "failed": failed,
+        "broken": None if now is None else len(now),
+        "new": None if now is None or before is None else len(now - before),
+        "fixed": None if now is None or before is None else len(before - now),
+        "warnings": None,
+        "complete": run.finished,
+        "needs_sign_in": False,
+    }
+
+
+def needsSignIn(stored: StoredCrawl) -> bool:
+    """Whether a target answers 401, or leads to a password form that is more than a box beside public content."""
+    (pages,) = next(stored.query("SELECT count(*) FROM pages WHERE content_type LIKE '%html%'"))
+    for target in stored.run.targets[:_TARGETS_TRIED]:
+        if (page := _destinationOf(stored, target)) is None:
+            continue
+        isSentAway = urls.pathAndQueryOf(page.url) != urls.pathAndQueryOf(target) and len(page.text) < _SHORT_TEXT
+        if page.status == 401 or ((isSentAway or pages <= _PAGES_AROUND_A_SIGN_IN) and _hasPasswordField(page)):
+            return True
+    return False
+
+
+def _destinationOf(stored: StoredCrawl, url: str) -> Page | None:
+    for _ in range(MAX_REDIRECTS):
+        page = result.page if (result := stored.result(url)) else None
+        if not (page and page.location):
+            return page
+        url = page.location.partition("#")[0]
+    return None
+
+
+def _hasPasswordField(page: Page) -> bool:
+    inputs = () if page.document is None else page.document.iter("input")
+    return any(each.get("type", "").lower() == "password" for each in inputs)
