@@ -1,4 +1,6 @@
+import signal
 import sys
+import threading
 import time
 from types import SimpleNamespace
 
@@ -6,7 +8,7 @@ import pytest
 
 from benchmarks.support.sites import madePage, pathOf
 from tests.support.crawling import crawl
-from tests.support.servers import reply
+from tests.support.servers import anchors, reply
 from walker import CrawlFile, LinkParser, Page
 from walker.engine import parser, parserpool, parserprocess
 from walker.store.rows import contentOf
@@ -18,7 +20,7 @@ PAGES = {pathOf(number): madePage(number, 300).replace("utf-8", "latin1") + ODDI
 @pytest.fixture
 def spy(monkeypatch):
     """On two cores, with any crawl busy: the processes `started`, and the pages `answered` for."""
-    spy = SimpleNamespace(started=[], answered=[], kills=False)
+    spy = SimpleNamespace(started=[], answered=[], signal=None)
     start, apply = parserpool.subprocess.Popen, parserprocess.applyAnswer
 
     def startAndNote(*arguments, **keywords):
@@ -27,8 +29,8 @@ def spy(monkeypatch):
 
     def applyAndNote(answer, page, linkParser):
         spy.answered.append(page)
-        if spy.kills:
-            spy.started[0].kill()
+        if spy.signal:
+            spy.started[0].send_signal(spy.signal)
         return apply(answer, page, linkParser)
 
     for module in (parser, parserpool):
@@ -93,10 +95,24 @@ def test_noneStartsWhereHooksMayWantEachTree(spy, crawlAndCompare):
     assert spy.started == []
 
 
-def test_theCrawlGoesOnIfAProcessDies(spy, crawlAndCompare):
-    spy.kills = True
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
+def test_aProcessThatDiesOrIsStuckIsReplaced(spy, crawlAndCompare, monkeypatch, number):
+    monkeypatch.setattr(parserpool, "PATIENCE", 4)
+    monkeypatch.setattr(parserpool, "OVERWORKED", 10**9)
+    spy.signal = number
     crawlAndCompare()
-    assert 0 < len(spy.answered) < len(PAGES) / 2
+    assert spy.answered and len(spy.started) > 1
+
+
+def test_aParseThatNeverEndsCostsOnePage(serve, monkeypatch):
+    parse, over = LinkParser.parse, threading.Event()
+    monkeypatch.setattr(
+        LinkParser, "parse", lambda self, page: over.wait() if "stuck" in page.url else parse(self, page)
+    )
+    monkeypatch.setattr(parser, "PARSE_TIME", 1)
+    site = serve({"/": anchors("stuck1", "stuck2", "stuck3", "z"), "*": "<title>Fine</title>" + " " * 40_000})
+    records = crawl(site.url).records
+    assert (records["/stuck3"]["detail"], records["/z"]["title"]) == ("the parser ran out of time", "Fine")
 
 
 def test_theCrawlGoesOnIfNoneCanStart(spy, crawlAndCompare, monkeypatch):

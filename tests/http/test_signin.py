@@ -152,7 +152,7 @@ def test_loginSubmitsTheFormOnceAsABrowserWould(serve):
     seen = crawl(site.url, login=site.origin + "/login", loginFields={"user": "é", "pw": "pw-s3cret"})
     assert {path: each["status"] for path, each in seen.records.items()} == {"/": 200, "/inside": 200}
     assert site.counts["/session"] == 1
-    assert site.hit("/session").body == b"csrf=t%261&lang=fr&go=1&user=%C3%A9&pw=pw-s3cret"
+    assert site.hit("/session").body == b"csrf=t%261&user=%C3%A9&pw=pw-s3cret&lang=fr&go=1"
 
 
 def test_aFailedLoginStopsTheCrawl(serve):

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from walker import Link, LinkParser, Page
 from walker.model import urls
-from walker.parsing import css
 from walker.parsing.resolver import Resolver
 
 BASE = "http://site.test/dir/page"
@@ -219,31 +218,6 @@ def test_rememberingNeverChangesAResolution(references):
     ):
         expected = [(urls.join(base, each) or "").partition("#")[0] for each in references]
         assert resolver.resolveAll(references, base) == expected
-
-
-DECLARATIONS = [
-    *("color: rgb(1, 2, calc(3 / 4));", "content: '}';", 'content: "\\"{";', "/* } url(no.png) { */", "\r\n", "\n"),
-    *("a: url(one.png);", "a: URL( 'it}s.png' );", "a: url(data:,a{b:c}/*);", "a: \\75rl(two.png);", "a: 'open\n;"),
-    *("a: image-set('three.png' 1x);", "b: f(g(h(url(four.png))));", "i { j: k }", "src: src('six.woff');"),
-    *("\r", "\f"),
-]
-RULES = st.builds(
-    "{} {{{}}}".format,
-    st.sampled_from(["p", "a[b='{']", "@font-face", "@media (x: 1)", "@import 'five.css'; p", "\n.a\\{b", "/*\n*/ p"]),
-    st.lists(st.sampled_from(DECLARATIONS), max_size=3).map("".join),
-)
-
-
-@given(st.lists(RULES, max_size=5).map("".join))
-def test_passingOverIdleRulesLosesNoReference(stylesheet):
-    assert list(css.cssReferences(stylesheet)) == list(css._referencesIn(stylesheet))
-
-
-def test_idleRulesAreNotTokenised(monkeypatch):
-    tokenised = []
-    monkeypatch.setattr(css, "_remembered", lambda text: tokenised.append(text) or ())
-    css.cssReferences("a { b: rgb(1, 2, 3) }\np::after { content: '\\f101' }\nq { r: url(s) }")
-    assert tokenised == ["\n\nq { r: url(s) }"]
 
 
 MARKUP = [

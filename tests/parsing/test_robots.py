@@ -2,8 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.crawling import HOME, walk
+from tests.support.servers import anchors
 from walker import Page
+from walker.engine import robots
 from walker.parsing.robots import MAX_ROBOTS_SIZE, RobotsRules
+from walker.testing import Answer
 
 
 def refusal(text, path="/x"):
@@ -67,3 +71,43 @@ def test_aDirectiveBelongsToTheRobotNamedBeforeIt(value, forbidden):
     url = "http://site.test/"
     for page in (Page(url, headers={"X-Robots-Tag": value}), Page(url, body=f'<meta name=robots content="{value}">')):
         assert [each for each in ("noindex", "nofollow") if page.forbids(each, "walker")] == forbidden
+
+
+@pytest.mark.parametrize(
+    ("rules", "path", "isAllowed"),
+    [
+        ("Allow: /*?page=\nDisallow: /private/", "/private/x?page=2", False),
+        ("Disallow: /*?\nAllow: /en/", "/en/x?a", True),
+        ("Disallow: /~a", "/%7Ea", False),
+        ("Disallow: /a%2fb", "/a/b", True),
+        ("Disallow: /a b", "/a%20b", False),
+        ("Disallow: /a%2A", "/a*", False),
+        ("Disallow: /*a*a$", "/a", True),
+        ("Disallow: /" + "*a" * 200 + "b", "/" + "a" * 5000, True),
+        ("Crawl-delay: 1\nUser-agent: other\nDisallow: /a", "/a", False),
+    ],
+    ids=range(9),
+)
+def test_theLongestRuleAsWrittenDecides(rules, path, isAllowed):
+    refusal = RobotsRules(f"User-agent: walker\n{rules}".encode(), "walker").refusal("http://site.test" + path)
+    assert (refusal is None) == isAllowed
+
+
+def test_aDelayIsForTheRobotsNamedJustBeforeIt():
+    text = b"User-agent: walker\nCrawl-delay: 1\nUser-agent: *\nCrawl-delay: 9\nDisallow: /a"
+    assert [RobotsRules(text, robot).crawlDelay for robot in ("walker", "other")] == [1, 9]
+
+
+def test_aRobotsFileThatAnswers429ForbidsAll():
+    seen = walk({"/robots.txt": Answer(status=429), "/": ""}, retries=1)
+    assert (seen.written, seen.reasons) == ([], {"/": "robots"})
+
+
+def test_largeRobotsFilesAreForgottenPastABound(monkeypatch):
+    monkeypatch.setattr(robots, "_MOST_RULES_KEPT", 1500)
+    text = "User-agent: *\n" + "Disallow: /private\n" * 1000
+    site = {"/": anchors("http://b.test/"), "http://b.test/": anchors(HOME + "again", HOME + "private"), "*": ""}
+    asked = []
+    site["/robots.txt"] = site["http://b.test/robots.txt"] = lambda visit: asked.append(visit.url) or text
+    assert walk(site, scope="any").reasons == {"/private": "robots"}
+    assert asked.count(HOME + "robots.txt") == 2

@@ -59,7 +59,7 @@ def test_filters(settings, paths):
 def test_linksPastThePagesLimitHaveAReason(monkeypatch):
     monkeypatch.setattr(admission, "MAX_LINKS", 1500)
     seen = walk({"/": anchors(*range(1501))}, maxPages=1)
-    assert (seen.stats.queued, seen.reasons) == (1500, {"/1500": "limit"})
+    assert (seen.stats.queued, seen.reasons) == (1500, {"/": "limit", "/1500": "limit"})
 
 
 def test_sitemapsNamedInRobotsAreWalked():
@@ -78,3 +78,18 @@ def test_sitemapsNamedInRobotsAreWalked():
 
 def test_withoutOneTheUsualPlaceIsTried():
     assert walk({"/": "", "/sitemap.xml": "<urlset><loc>/x</loc>"}, sitemaps=True).paths == ["/", "/sitemap.xml", "/x"]
+
+
+def test_aPrefixIsTheSameHoweverItIsEscaped():
+    pages = {"/~caf%C3%A9/": anchors("/%7Ecaf%c3%a9/a", "/~caf%C3%A9%2Fb"), "*": ""}
+    assert walk(pages, [HOME + "~café/"], scope="prefix").reasons == {"/~caf%C3%A9%2Fb": "scope"}
+
+
+def test_aSitesIndexMayKeepItsSitemapsElsewhere():
+    pages = {
+        "/sitemap.xml": "<sitemapindex><sitemap><loc>http://bucket.test/1.xml</loc></sitemap></sitemapindex>",
+        "http://bucket.test/1.xml": f"<urlset><url><loc>{HOME}a</loc></url><sitemap><loc>http://far.test/</loc>",
+        "*": "",
+    }
+    seen = walk(pages, sitemaps=True)
+    assert ("/a" in seen.paths, seen.reasons) == (True, {"http://far.test/": "scope"})

@@ -115,7 +115,9 @@ class Downloader:
             return Retry(again, backoff(again.failures))
         queued = self._parts.stats.queued if self._sites == {host} else 0
         if visit.kind == "robots":
-            if not self._parts.stats.downloaded and (error.page is None or error.page.status >= 500):
+            if not self._parts.stats.downloaded and (
+                error.page is None or error.page.status >= 500 or error.page.status == 429
+            ):
                 self._keepQueueIfSiteIsDown(host, error)
         elif isRetryable and health.mayBeDown(error, self._now(), queued):
             if await self._isAlive(health.goodURL or urls.originOf(visit.url) + "/robots.txt"):

@@ -18,14 +18,19 @@ SMALL = 64 * 1024
 _PER_BYTE = 8
 _PER_TAG = 300
 _PER_BYTE_AT_WORST = 64
+_MOST_INFLATION = 1000
 
 
 def weightOf(page: Page) -> int:
     """About how much memory a page will take once it is parsed. A body that is still on disk is left there."""
+    if page.size <= IN_MEMORY and page.body.startswith(b"\x1f\x8b"):
+        return page.size * _PER_BYTE * _MOST_INFLATION
     if page.size <= IN_MEMORY:
         return _PER_BYTE * len(page.body) + _PER_TAG * (page.body.count(b"<") + page.body.count(b"="))
     declared = media.declaredType(page.headers.get("content-type", ""))
-    return page.size * (_PER_BYTE_AT_WORST if declared is None or media.isText(declared) else _PER_BYTE)
+    return page.size * (
+        _PER_BYTE_AT_WORST if declared is None or media.isText(declared) or "gzip" in declared else _PER_BYTE
+    )
 
 
 class MemoryBudget:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from contextlib import suppress
 
-from twisted.internet.defer import Deferred, execute
+from twisted.internet.defer import Deferred, DeferredSemaphore, TimeoutError, execute
+from twisted.python.failure import Failure
 from zope.interface import implementer
 
 from walker._util.reactor import IReactor
@@ -20,6 +21,10 @@ from walker.model.page import Page
 from walker.parsing.links import LinkParser
 
 _WORTH_A_THREAD = 32 * 1024
+#: The time that one page's parse may take: so many seconds, and so many more for each MiB.
+PARSE_TIME, PARSE_TIME_PER_MIB = 30.0, 3.0
+_THREADS = 2
+_MOST_STUCK_THREADS = 6
 _PAGES_A_TURN = 12  # since each may bring hundreds of new links, and the reactor must not stall
 _LARGEST_SENT = 2**22  # since a plugin that asks for the tree has it made again, on the reactor
 
@@ -40,21 +45,30 @@ class ScheduledParser:
         self._reactor = reactor
         self._parser = parser
         self._processes: ParsingProcesses | None = None
-        self._threads = Threads(reactor, "walker-parser", 2)
+        self._threads = Threads(reactor, "walker-parser", _THREADS + _MOST_STUCK_THREADS)
+        self._turns = DeferredSemaphore(_THREADS)
         self._timer = Timer(reactor, self._parseSmallPages)
         self._small: list[tuple[Page, Deferred[Links]]] = []
 
     def parse(self, page: Page) -> Deferred[Links]:
         if self._processes and _canBeSent(page) and (elsewhere := self._processes.parse(page)):
             return elsewhere
+        return self._parseHere(page)
+
+    def _parseHere(self, page: Page) -> Deferred[Links]:
         # A small sitemap may inflate to a large one.
         if len(page.body) >= _WORTH_A_THREAD or page.body.startswith(b"\x1f\x8b") or page.contentType == media.PDF:
-            return self._threads.run(self._parser.parse, page)
+            return self._turns.run(self._parseInThread, page).addErrback(_giveUp, page)
         if not self._small:
             self._timer.set(0)
         links: Deferred[Links] = Deferred()
         self._small.append((page, links))
-        return links
+        return links.addErrback(_giveUp, page)
+
+    def _parseInThread(self, page: Page) -> Deferred[Links]:
+        """A thread cannot be stopped, so one that is stuck is left behind, and another takes its turns."""
+        seconds = PARSE_TIME + PARSE_TIME_PER_MIB * len(page.body) / 2**20
+        return self._threads.run(self._parser.parse, page).addTimeout(seconds, self._reactor)
 
     def open(self, sender: ISender) -> None:
         store = sender.frontier
@@ -66,7 +80,7 @@ class ScheduledParser:
         isWorthIt = IStore.providedBy(store) or not sender.settings.keepBodies
         isPossible = hasattr(self._reactor, "adoptStreamConnection") and type(self._parser) is LinkParser
         if isWorthIt and isPossible and usableCores() > 1:
-            self._processes = ParsingProcesses(self._reactor, self._parser, detail)
+            self._processes = ParsingProcesses(self._reactor, self._parser, detail, self._parseHere)
 
     async def close(self) -> None:
         self._timer.set(None)
@@ -108,6 +122,15 @@ class WithSitemaps:
 
     async def _parseSitemap(self, page: Page) -> Iterable[Link]:
         return await self._builtIn.parse(page) or await settled(self._custom.parse(page))
+
+
+def _giveUp(failure: Failure, page: Page) -> Links:
+    """Whatever is asked of the page from now on must not parse it again, on the reactor."""
+    for name in ("document", "title", "pdf"):
+        vars(page).setdefault(name, None)
+    failure.trap(TimeoutError)
+    page.missingLinks = "the parser ran out of time"
+    return Links.of(())
 
 
 def _canBeSent(page: Page) -> bool:

@@ -7,16 +7,17 @@ import socket
 import subprocess
 import sys
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from operator import attrgetter
 
 from twisted.internet import tcp
-from twisted.internet.defer import Deferred, execute, succeed
+from twisted.internet.defer import Deferred, succeed
 from twisted.internet.protocol import Factory, Protocol, connectionDone
 from twisted.python.failure import Failure
 
 from walker._util.reactor import IReactor
-from walker._util.waiting import Waiters
+from walker._util.waiting import Timer, Waiters
 from walker.engine import parserprocess
 from walker.model.link import Links
 from walker.model.page import Page
@@ -24,6 +25,9 @@ from walker.parsing.links import LinkParser
 
 BUSY = 500_000  # bytes of HTML within a second
 OVERWORKED = 2_000_000  # bytes of HTML without a break
+#: A process that has not answered for this many seconds is stuck. The slowest page that it is sent takes a few.
+PATIENCE = 15.0
+_MOST_LOSSES = 20
 _MOST_PROCESSES = 4  # more would only wait for the reactor
 _SOCKET_BUFFER = 2**22
 # glibc's fast bins only put off the work of freeing a tree, until its nodes have left the processor's caches.
@@ -35,9 +39,21 @@ def usableCores() -> int:
 
 
 class ParsingProcesses:
-    """A pool of parser processes. One starts when the crawl is short of CPU and the running ones are never idle."""
+    """
+    A pool of parser processes. One starts when the crawl is short of CPU and the running ones are never idle.
 
-    def __init__(self, reactor: IReactor, parser: LinkParser, detail: parserprocess.Detail) -> None:
+    One that dies or is stuck is replaced in the same way, and its pages go to `fallback`.
+    """
+
+    def __init__(
+        self,
+        reactor: IReactor,
+        parser: LinkParser,
+        detail: parserprocess.Detail,
+        fallback: Callable[[Page], Deferred[Links]],
+    ) -> None:
+        self._fallback = fallback
+        self._losses = 0
         self._reactor = reactor
         self._parser = parser
         self._detail = detail
@@ -56,7 +72,7 @@ class ParsingProcesses:
 
     async def close(self) -> None:
         self._most = 0
-        for closed in [process.close() for process in self._processes]:
+        for closed in [process.close() for process in list(self._processes)]:
             await closed
 
     def _isBusy(self, size: int) -> bool:
@@ -67,17 +83,36 @@ class ParsingProcesses:
 
     def _start(self) -> None:
         try:
-            self._processes.append(_Process(self._reactor, self._parser, self._detail))
+            self._processes.append(_Process(self._reactor, self._parser, self._detail, self._lost))
         except OSError:
             self._most = 0
 
+    def _lost(self, process: _Process, asked: deque[tuple[Page, Deferred[Links]]]) -> None:
+        self._processes.remove(process)
+        self._losses += 1
+        if self._losses >= _MOST_LOSSES:
+            self._most = 0
+        for page, links in asked:
+            if not links.called:
+                self._fallback(page).chainDeferred(links)
+
 
 class _Process(Protocol):
-    """One parser process. If it dies, its pages are parsed here."""
+    """One parser process. When it has ended, `onLost` is given the pages that it has not answered for."""
 
     transport: tcp.Connection
 
-    def __init__(self, reactor: IReactor, parser: LinkParser, detail: parserprocess.Detail) -> None:
+    def __init__(
+        self,
+        reactor: IReactor,
+        parser: LinkParser,
+        detail: parserprocess.Detail,
+        onLost: Callable[[_Process, deque[tuple[Page, Deferred[Links]]]], None],
+    ) -> None:
+        self._onLost = onLost
+        self._reactor = reactor
+        self._watchdog = Timer(reactor, self._checkProgress)
+        self._lastHeard = reactor.seconds()
         self._parser = parser
         self._detail = detail
         self._asked: deque[tuple[Page, Deferred[Links]]] = deque()
@@ -103,8 +138,13 @@ class _Process(Protocol):
             factory = Factory.forProtocol(lambda: self)
             reactor.adoptStreamConnection(ours.fileno(), socket.AF_UNIX, factory)  # type: ignore[arg-type]
 
+    def connectionMade(self) -> None:
+        self._watchdog.set(PATIENCE / 3)
+
     def parse(self, page: Page) -> Deferred[Links]:
         links: Deferred[Links] = Deferred()
+        if not self._asked:
+            self._lastHeard = self._reactor.seconds()
         self._asked.append((page, links))
         self.backlog += len(page.body)
         self.sinceIdle += len(page.body)
@@ -112,6 +152,7 @@ class _Process(Protocol):
         return links
 
     def dataReceived(self, data: bytes) -> None:
+        self._lastHeard = self._reactor.seconds()
         received = self._received
         received += data
         while len(received) >= (end := parserprocess.HEADER + int.from_bytes(received[: parserprocess.HEADER])):
@@ -130,10 +171,9 @@ class _Process(Protocol):
         self.isReady, self.connected = False, False
         self._process.kill()
         self._process.wait()
-        while self._asked:
-            page, links = self._asked.popleft()
-            if not links.called:
-                execute(self._parser.parse, page).chainDeferred(links)
+        self._watchdog.set(None)
+        asked, self._asked = self._asked, deque()
+        self._onLost(self, asked)
         self._whenClosed.fire(None)
 
     def close(self) -> Deferred[None]:
@@ -141,3 +181,10 @@ class _Process(Protocol):
             return succeed(None)
         self.transport.abortConnection()
         return self._whenClosed.wait()
+
+    def _checkProgress(self) -> None:
+        if (self._asked or not self.isReady) and self._reactor.seconds() - self._lastHeard > PATIENCE:
+            self.isReady = False
+            self.transport.abortConnection()
+        else:
+            self._watchdog.set(PATIENCE / 3)

@@ -53,11 +53,13 @@ def answer(asked: bytes, parser: LinkParser) -> bytes:
     found = links.urls, links.outlines(), invalid, links.packed() if detail else None
     anchors = page.anchors if detail else None
     reading = (page.text, page.reading.outline) if detail == Detail.TEXT else None
-    return marshal.dumps((page.title, page.robotsTags, found, anchors, reading))
+    return marshal.dumps((page.title, page.robotsTags, page.missingLinks, found, anchors, reading))
 
 
 def applyAnswer(answered: bytearray, page: Page, parser: LinkParser) -> Links:
-    page.title, page.robotsTags, found, anchors, reading = marshal.loads(answered)
+    page.title, page.robotsTags, missing, found, anchors, reading = marshal.loads(answered)
+    if missing:
+        page.missingLinks = missing
     if anchors is not None:
         page.anchors = anchors
     if reading is not None:

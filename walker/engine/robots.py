@@ -22,6 +22,8 @@ from walker.parsing.robots import MAX_ROBOTS_SIZE, RobotsRules
 _KEPT_FOR = 24 * 3600.0
 _FAILURE_KEPT_FOR = 300.0
 _MOST_REDIRECTS = 10
+_ORDINARY = 500  # rules
+_MOST_RULES_KEPT = 300_000  # of all the files that have more
 _PARSED_AT_ONCE = 16 * 1024
 _REQUEST = Request(firstBytes=MAX_ROBOTS_SIZE)
 _NO_RULES = RobotsRules()
@@ -34,6 +36,11 @@ class RobotsEntry:
     expires: float
     rules: RobotsRules | None
     error: DownloadError | None = None
+
+    @property
+    def size(self) -> int:
+        """How many rules it has, if that is more than an ordinary site's."""
+        return self.rules.size if self.rules and self.rules.size > _ORDINARY else 0
 
     def check(self, url: str) -> None:
         """Raise `RequestRefused` if `url` is forbidden, or the error with which its host could not be reached."""
@@ -50,6 +57,7 @@ class Robots:
         self._parts = parts
         self._downloader = downloader
         self._entries: dict[str, RobotsEntry] = {}
+        self._rulesKept = 0
         self._fetching: dict[str, Waiters[None]] = {}
         self._failures: dict[str, int] = {}
         self._threads = Threads(parts.reactor, "walker-robots")
@@ -70,7 +78,8 @@ class Robots:
                 self._failures[origin] = outcome.visit.failures
                 self._parts.throttle.pause(urls.hostOf(origin + "/"), outcome.delay)
                 return None
-            entry = self._entries[origin] = await self._entryFrom(outcome, self._entries.get(origin))
+            entry = await self._entryFrom(outcome, self._entries.get(origin))
+            self._keep(origin, entry)
             if entry.rules and not self._parts.settings.ignoreRobots:
                 self._downloader.setCrawlDelay(urls.hostOf(origin + "/"), entry.rules.crawlDelay)
             return entry
@@ -92,6 +101,16 @@ class Robots:
     def close(self) -> None:
         self._threads.stop()
 
+    def _keep(self, origin: str, entry: RobotsEntry) -> None:
+        """Past the bound, the oldest of the large files are forgotten, and fetched again if they are needed."""
+        earlier = self._entries.pop(origin, None)
+        self._rulesKept += entry.size - (earlier.size if earlier else 0)
+        if self._rulesKept > _MOST_RULES_KEPT:
+            large = (each for each, kept in list(self._entries.items()) if kept.size)
+            while self._rulesKept > _MOST_RULES_KEPT // 2 and (oldest := next(large, None)):
+                self._rulesKept -= self._entries.pop(oldest).size
+        self._entries[origin] = entry
+
     async def _download(self, origin: str, isBooked: bool) -> Result | Retry:
         visit = Visit(origin + "/robots.txt", kind="robots", failures=self._failures.pop(origin, 0), request=_REQUEST)
         for _ in range(_MOST_REDIRECTS):
@@ -104,7 +123,7 @@ class Robots:
 
     async def _entryFrom(self, result: Result, earlier: RobotsEntry | None) -> RobotsEntry:
         now, page = self._parts.reactor.seconds(), result.page
-        if page is None or page.status >= 500 or (result.error and page.status < 300):
+        if page is None or page.status >= 500 or page.status == 429 or (result.error and page.status < 300):
             # An old copy is better than none (section 2.4).
             if earlier and earlier.rules:
                 return RobotsEntry(now + _FAILURE_KEPT_FOR, earlier.rules)

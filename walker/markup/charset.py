@@ -46,9 +46,9 @@ def decode(body: bytes, encoding: str) -> str:
     return _codec(encoding).decode(body, "replace")[0]
 
 
-def encode(text: str, encoding: str) -> bytes:
-    """Raises UnicodeError if `encoding` cannot spell `text`."""
-    return _codec(encoding).encode(text, "strict")[0]
+def encode(text: str, encoding: str, errors: str = "strict") -> bytes:
+    """By default, raises UnicodeError if `encoding` cannot spell `text`."""
+    return _codec(encoding).encode(text, errors)[0]
 
 
 def toUTF8(body: bytes, encoding: str) -> bytes:

@@ -17,7 +17,7 @@ from walker.markup.tree import Element
 
 _LAST_COUNTED_LINE = 65535
 _tagOf = attrgetter("tag")
-_REST_IS_NOT_ON_ITS_LINE = rb"""(?=\s)(?:[^<>"'\n]++|"[^"\n]*+"|'[^'\n]*+')*+(?!>)"""
+_REST_IS_NOT_ON_ITS_LINE = rb"""(?=\s)(?:[^<>"'\n]++|"[^"\n]*+"|'[^'\n]*+'){0,200}+(?!>)"""
 
 
 @lru_cache(256)

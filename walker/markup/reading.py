@@ -53,12 +53,24 @@ def anchorsOf(root: Element) -> frozenset[str]:
 
 def labelOf(element: Element) -> str:
     """The words on a link: its own, or else those that stand for its image or icon."""
+    if len(element) and (inner := next(element.iterdescendants(str(element.tag)), None)) is not None:
+        return _labelBefore(inner, element)
     text = etree.tostring(element, method="text", encoding=str, with_tail=False) if len(element) else element.text
     if text and (label := collapse(text)):
         return label
     alternatives = " ".join(each.get("alt", "") for each in element.iter("img", "area", "input"))
     names = (each.get("aria-label") or each.get("title") for each in element.iter("*"))
     return collapse(alternatives.strip() or next(filter(None, names), ""))
+
+
+def _labelBefore(inner: Element, element: Element) -> str:
+    """One that is never closed ends where the next begins. Or each would repeat the words of all that follow it."""
+    parts = []
+    for event, each in etree.iterwalk(element, events=("start", "end")):
+        if each is inner:
+            break
+        parts.append((each.get("alt") or each.text if event == "start" else each.tail) or "")
+    return collapse("".join(parts))
 
 
 def read(root: Element) -> Reading:

@@ -1,38 +1,56 @@
-"""HTML source to an lxml tree that has lost nothing."""
+"""
+HTML source to an lxml tree that has lost nothing, in time and memory that are linear in its size.
+
+libxml2 alone gives neither. It stops at a certain depth, searches all open elements for each stray end tag, and
+walks an element's attributes to add each one.
+"""
 
 from __future__ import annotations
 
-import re
 import threading
-from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from itertools import islice
+from typing import TypeAlias
 
 from lxml import etree
 
+from walker.markup.tags import ATTRIBUTE, hasLongTag, startTags
+
 Element: TypeAlias = etree._Element
 
-_DEEPEST = 512  # Chromium flattens what is nested deeper, too
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+#: Of one page, each of which takes up to 300 bytes. The HTML standard, on one page of 13 MB, has a million.
+MAX_NODES = 1_500_000
+#: Of one element.
+MAX_ATTRIBUTES = 500
+MAX_DEPTH = 512  # Chromium flattens what is nested deeper, too
+
+_HARMLESS = 32 * 1024  # in bytes, of any shape
+_TAGS_A_FEED = 128
 
 
 class _Parsers(threading.local):
     """An lxml parser serves one thread at a time."""
 
     def __init__(self) -> None:
-        self.html = etree.HTMLParser(encoding="utf-8", huge_tree=True, collect_ids=False)
+        self.small = etree.HTMLParser(encoding="utf-8", huge_tree=True, collect_ids=False)
+        #: It stops at a depth of 256, where a stray end tag is still cheap.
+        self.large = etree.HTMLParser(encoding="utf-8", collect_ids=False)
 
 
 _parsers = _Parsers()
 
 
-def parseHTML(source: bytes) -> Element:
-    """The root of the tree of `source`, which is UTF-8. Any input gives one."""
-    parser = _parsers.html
+def parseHTML(source: bytes, onLimit: Callable[[str], object] = str) -> Element:
+    """The root of the tree of `source`, which is UTF-8. Any input gives one. `onLimit` is told what was left out."""
+    parser = _parsers.small
+    if len(source) > _HARMLESS:
+        parser = _parsers.large
+        if len(source) > 2 * MAX_NODES or hasLongTag(source, MAX_ATTRIBUTES):
+            source = _withinLimits(source, onLimit)
     root: Element | None = etree.fromstring(source, parser)
-    if any(error.type_name == "ERR_RESOURCE_LIMIT" for error in parser.error_log):
-        target: Any = _Flattener(parser)
-        root = etree.fromstring(source, etree.HTMLParser(encoding="utf-8", huge_tree=True, target=target))
+    if _hasStopped(parser.error_log):
+        del root
+        root = _parseDeep(source, onLimit)
     if root is None:
         return parser.makeelement("html")
     if root.getnext() is not None:
@@ -41,34 +59,53 @@ def parseHTML(source: bytes) -> Element:
     return root
 
 
-class _Flattener:
-    """A parser target that keeps what is nested too deep for libxml2, which would drop it."""
+def _hasStopped(log: etree._ListErrorLog) -> bool:
+    """libxml2 reports running out of memory as it does any flaw in the markup."""
+    errors = {error.type_name for error in log}
+    if "ERR_NO_MEMORY" in errors:
+        raise MemoryError
+    return "ERR_RESOURCE_LIMIT" in errors
 
-    def __init__(self, parser: etree.HTMLParser) -> None:
-        self._open = [parser.makeelement("html")]
-        self._textGoesAfter: Element | None = None
 
-    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
-        parent = self._open[min(len(self._open) - 1, _DEEPEST)]
-        try:
-            element = etree.SubElement(parent, tag)
-        except ValueError:
-            element = etree.SubElement(parent, "span")
-        for name, value in attributes.items():
-            with suppress(ValueError):
-                element.set(name, _NOT_XML.sub(" ", value))
-        self._open.append(element)
-        self._textGoesAfter = None
+def _withinLimits(source: bytes, onLimit: Callable[[str], object]) -> bytes:
+    """Without the attributes and the tags that are too many. Lines keep their numbers."""
+    kept: list[bytes] = []
+    copied = counted = nodes = 0
+    for name, attributes, start in startTags(source):
+        nodes += source.count(b"<", counted, start)
+        if nodes > MAX_NODES:
+            break
+        counted = start
+        ends = [each.end() for each in islice(ATTRIBUTE.finditer(attributes), MAX_ATTRIBUTES + 1)] if attributes else []
+        nodes += len(ends)
+        if len(ends) > MAX_ATTRIBUTES:
+            onLimit(f"a tag has over {MAX_ATTRIBUTES} attributes")
+            begin = start + 1 + len(name)
+            kept += [source[copied : begin + ends[-2]], b"\n" * attributes.count(b"\n", ends[-2])]
+            copied = begin + len(attributes)
+    else:
+        if nodes + source.count(b"<", counted) <= MAX_NODES:
+            return b"".join([*kept, source[copied:]])
+    onLimit(f"it has over {MAX_NODES:,} tags and attributes")
+    return b"".join([*kept, source[copied:counted]])
 
-    def end(self, tag: str) -> None:
-        self._textGoesAfter = self._open.pop()
 
-    def data(self, text: str) -> None:
-        text = _NOT_XML.sub(" ", text)
-        if self._textGoesAfter is None:
-            self._open[-1].text = (self._open[-1].text or "") + text
-        else:
-            self._textGoesAfter.tail = (self._textGoesAfter.tail or "") + text
-
-    def close(self) -> Element:
-        return self._open[0]
+def _parseDeep(source: bytes, onLimit: Callable[[str], object]) -> Element | None:
+    """Feed the parser a few tags at a time, and between them close whatever is open too deep."""
+    parser = etree.HTMLPullParser(("start", "end"), encoding="utf-8", huge_tree=True, collect_ids=False)
+    open: list[Element] = []
+    fed = 0
+    for _, _, start in islice(startTags(source), _TAGS_A_FEED, None, _TAGS_A_FEED):
+        parser.feed(source[fed:start])
+        fed = start
+        for event, element in parser.read_events():
+            if event == "start":
+                open.append(element)
+            else:
+                open.pop()
+        parser.feed("".join([f"</{each.tag!s}>" for each in reversed(open[MAX_DEPTH:])]).encode())
+    parser.feed(source[fed:])
+    root = parser.close()
+    if _hasStopped(parser.feed_error_log):
+        onLimit("it is nested too deeply")
+    return root

@@ -7,6 +7,7 @@ import re
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import is_dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from walker._util import zstd
@@ -155,7 +156,7 @@ class Page:
     @lazy
     def document(self) -> Element | None:
         """The root of the lxml tree, or None if the page is not HTML."""
-        return parseHTML(self.utf8) if self.isHTML else None
+        return parseHTML(self.utf8, partial(setattr, self, "missingLinks")) if self.isHTML else None
 
     @lazy
     def title(self) -> str | None:

@@ -21,6 +21,7 @@ WEB = ("http://", "https://")
 POSTGRESQL = ("postgresql://", "postgres://")
 
 _USERINFO = re.compile(r"^([^/]*//)?[^/?#]*@")
+_ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _IP_ADDRESS = re.compile(r"[\d.]+|.*:.*")
 
 
@@ -79,6 +80,16 @@ def readable(escaped: str) -> str:
         return unquote(escaped, errors="strict")
     except UnicodeError:
         return escaped
+
+
+def withPlainEscapes(text: str) -> str:
+    """In the one spelling of those that RFC 3986 calls equal: ``%7e`` is ``~``, and ``%c3`` is ``%C3``."""
+    return _ESCAPE.sub(_plainly, text) if "%" in text else text
+
+
+def _plainly(escape: re.Match[str]) -> str:
+    character = chr(int(escape[0][1:], 16))
+    return character if character.isascii() and (character.isalnum() or character in "-._~") else escape[0].upper()
 
 
 def credentialsOf(url: str) -> str | None:

@@ -1,81 +1,109 @@
-"""The references in a stylesheet or a ``style`` attribute."""
+"""
+The references in a stylesheet or a ``style`` attribute, by the tokens of CSS Syntax Level 3.
+
+A parser would make an object of every token, at hundreds of bytes each. This keeps only the blocks that are open.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterator
+from typing import NamedTuple
 
 _SIGNS_OF_A_REFERENCE = ("url(", "@import", "image-set(", "src(", "\\")
-_LONGEST_REMEMBERED = 20_000
-_TOO_MANY_DIGITS = re.compile(r"(?<!\d)\d{4000,}")  # more than int() takes, and tinycss2 would raise
 _TAKE_STRINGS = frozenset({"url", "src", "image-set", "-webkit-image-set"})
 # @namespace and @document name a URL and load nothing.
 _KINDS = {"import": "stylesheet", "font-face": "media", "namespace": "", "document": "", "-moz-document": ""}
+_DEEPEST = 1000
 
-# Each repeat is possessive or bounded, or the matcher's stack would grow with the stylesheet.
-_DOUBLE_QUOTED = r""" "(?:[^"\\\n\r\f]++|\\.)*+ """
-_SINGLE_QUOTED = r""" '(?:[^'\\\n\r\f]++|\\.)*+ """
-_PLAIN = r"""[^{}()"'\\/@]++ | /(?!\*)"""
-_ARGUMENTS = rf"(?>(?<!url)\( (?:{_PLAIN} | (?<!url)\( (?:{_PLAIN}){{0,20}} \)){{0,100}} \))"
-_IDLE = rf"""(?:{_PLAIN} | {_ARGUMENTS} | {_DOUBLE_QUOTED}" | {_SINGLE_QUOTED}'){{0,2000}}"""
-# Either whole rules that plainly refer to nothing, or else all up to the next brace that is not part of a token.
-_STRETCH = re.compile(
-    rf"""(?P<idle> (?>{_IDLE} \{{ {_IDLE} \}}){{1,100}} )
-       | (?: /\*.*?(?:\*/|\Z) | {_DOUBLE_QUOTED}"? | {_SINGLE_QUOTED}'? | url\((?!\s*+["'])(?:[^)\\]++|\\.)*+ | \\.
-           | [^{{}}][^{{}}"'/\\u]*+
-         )*+ [{{}}]?""",
-    re.DOTALL | re.IGNORECASE | re.VERBOSE,
+# Each repeat is possessive, or the matcher's stack would grow with the stylesheet.
+_ESCAPED = r"\\(?:[0-9a-fA-F]{1,6}+[ \t\n]?+|[^\n]|\Z)"
+_NAME = rf"(?:[-\w\x80-\U0010ffff]++|{_ESCAPED})++"
+_STRING = rf""" "(?:[^"\\\n]++|{_ESCAPED}|\\\n)*+"?+ | '(?:[^'\\\n]++|{_ESCAPED}|\\\n)*+'?+ """
+_COMMENT = r"/\*.*?(?:\*/|\Z)"
+_TOKEN = rf"""(?: (?P<string>{_STRING}) | @(?P<rule>{_NAME}) | (?P<function>\#?{_NAME})?\( | (?P<mark>.) | \Z )"""
+_FLAGS = re.ASCII | re.DOTALL | re.VERBOSE
+_NEXT = re.compile(
+    rf"""(?: [^-\w\x80-\U0010ffff\\"'/@\#(){{}};]++ | \#?{_NAME}(?!\() | {_COMMENT} )*+ {_TOKEN}""", _FLAGS
 )
+# Among ordinary rules, only an at-rule or a function that may hold a reference matters. This runs over the rest.
+_ORDINARY = re.compile(
+    rf"""(?: [^"'/@()\\]*[^-\w\x80-\U0010ffff\#\\"'/@()] | {_STRING} | {_COMMENT} | /
+           | [-\w\#]*+ (?<![uU][rR][lL]) \( [^"'/()\\]*+ \)
+         )*+""",
+    _FLAGS,
+)
+_URL = re.compile(rf"""[ \t\n]*+ (?!["']) (?: ((?:[^ \t\n"'()\\]++|{_ESCAPED})*+) [ \t\n]*+ (?:\)|\Z)
+                                          | (?:[^)\\]++|\\.?)*+ \)? )""", _FLAGS)  # fmt: skip
+_ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{1,6})[ \t\n]?|\n|(.)|\Z)")
+_NEWLINE = re.compile(r"\r\n?|\f")
 
 
-def cssReferences(css: str) -> Sequence[tuple[str, str, int]]:
+class _Block(NamedTuple):
+    closer: str
+    #: That of a URL in it, or nothing if a browser would not load one.
+    kind: str
+    takesStrings: bool = False
+
+
+_TOP = _Block("", "image")
+
+
+def cssReferences(css: str) -> Iterator[tuple[str, str, int]]:
     """Each reference, with its kind and its line, counted from 1."""
-    if not any(map(css.lower().__contains__, _SIGNS_OF_A_REFERENCE)):
-        return ()
-    # Many sites repeat tens of kilobytes of CSS in each page, and tinycss2 reads about 1 MB a second.
-    css = _STRETCH.sub(_onlyLinesIfIdle, css)
-    return _remembered(css) if len(css) <= _LONGEST_REMEMBERED else list(_referencesIn(css))
+    if any(map(css.lower().__contains__, _SIGNS_OF_A_REFERENCE)):
+        css = _NEWLINE.sub("\n", css) if "\r" in css or "\f" in css else css
+        line, counted = 1, 0
+        for escaped, kind, offset in _scan(css):
+            if kind and (raw := _unescaped(escaped)) and not raw.startswith("#"):
+                line, counted = line + css.count("\n", counted, offset), offset
+                yield raw, kind, line
 
 
-def _onlyLinesIfIdle(stretch: re.Match[str]) -> str:
-    text = stretch[0]
-    if not stretch["idle"]:
-        return text
-    return "\n" * sum(map(text.replace("\r\n", "\n").count, "\n\r\f"))
+def _scan(css: str) -> Iterator[tuple[str, str, int]]:
+    blocks, atRule, position = [_TOP], "", 0
+    while position < len(css):
+        if len(blocks) == 1 and not atRule:
+            position = _ORDINARY.match(css, position).end()  # type: ignore[union-attr]
+        token = _NEXT.match(css, position)
+        assert token is not None
+        position, here = token.end(), blocks[-1]
+        kind = here.kind and _KINDS.get(atRule, here.kind)
+        if token.lastgroup == "string":
+            if here.takesStrings or atRule == "import":
+                yield _contentOf(token["string"], isLast=position == len(css)), kind, token.start("string")
+        elif token.lastgroup == "rule":
+            atRule = _unescaped(token["rule"]).lower()
+        elif token.lastgroup == "mark":
+            if token["mark"] == here.closer:
+                blocks.pop()
+            elif token["mark"] == "{" and (len(blocks) > 1 or kind not in ("", _TOP.kind)):
+                blocks.append(_Block("}", kind or here.kind))
+            atRule = "" if token["mark"] in "{};" else atRule
+        elif token[0].endswith("("):
+            name = _unescaped(token["function"] or "").lower()
+            if name == "url" and (url := _URL.match(css, position)):
+                yield url[1] or "", kind, position
+                position = url.end()
+            else:
+                isRead = name == "url" or ((token["function"] or "#")[0] != "#" and atRule != "import")
+                blocks.append(_Block(")", kind if isRead else "", name in _TAKE_STRINGS))
+        del blocks[_DEEPEST:]
 
 
-@lru_cache(256)
-def _remembered(css: str) -> Sequence[tuple[str, str, int]]:
-    return tuple(_referencesIn(css))
+def _contentOf(string: str, *, isLast: bool) -> str:
+    """Nothing, if the end of its line cuts it off."""
+    content = string[1:-1]
+    isClosed = len(string) > 1 and string[-1] == string[0] and (len(content) - len(content.rstrip("\\"))) % 2 == 0
+    return content if isClosed else string[1:] if isLast else ""
 
 
-def _referencesIn(css: str) -> Iterator[tuple[str, str, int]]:
-    import tinycss2
-    from tinycss2.ast import Node
+def _unescaped(text: str) -> str:
+    return (_ESCAPE.sub(_character, text) if "\\" in text else text).replace("\0", "\ufffd")
 
-    tokens = tinycss2.parse_component_value_list(_TOO_MANY_DIGITS.sub("0", css), skip_comments=True)
-    # A stack in place of recursion, since nesting has no bound.
-    # Each level has its tokens, the kind of a URL among them, and whether a string there is one.
-    levels: list[tuple[Iterator[Node], str, bool]] = [(iter(tokens), "image", False)]
-    atRule = ""
-    while levels:
-        remaining, kindHere, takesStrings = levels[-1]
-        token = next(remaining, None)
-        if token is None:
-            levels.pop()
-            continue
-        kind = _KINDS.get(atRule, kindHere)
-        if token.type == "at-keyword":
-            atRule = token.lower_value
-        elif token.type == "url" or (token.type == "string" and (takesStrings or atRule == "import")):
-            if kind and token.value and not token.value.startswith("#"):
-                yield token.value, kind, token.source_line
-        elif token.type == "function":
-            if atRule != "import" or token.lower_name == "url":
-                levels.append((iter(token.arguments), kind, token.lower_name in _TAKE_STRINGS))
-        elif token.type == "{} block":
-            levels.append((iter(token.content), kind or kindHere, False))
-            atRule = ""
-        elif token == ";":
-            atRule = ""
+
+def _character(escape: re.Match[str]) -> str:
+    if not escape[1]:
+        return escape[2] or ""
+    code = int(escape[1], 16)
+    return "\ufffd" if code == 0 or 0xD800 <= code <= 0xDFFF or code > 0x10FFFF else chr(code)

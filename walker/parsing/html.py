@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
-from typing import TypeAlias
+from itertools import islice
+from typing import TypeAlias, TypeVar
 
 from lxml import etree
 
@@ -13,6 +14,10 @@ from walker.model.link import CONFIRMS, HAS_METHOD
 from walker.parsing.attributes import refreshURL, srcsetURLs
 from walker.parsing.css import cssReferences
 
+#: Of one page.
+MAX_LINKS = 200_000
+
+T = TypeVar("T")
 #: A reference as written, its kind, its element, and how many lines below that element's it stands.
 Reference: TypeAlias = tuple[str, str, Element, int]
 
@@ -50,6 +55,7 @@ _LAZY_ATTRIBUTES = frozenset(
     {"data-src", "data-srcset", "data-lazy-src", "data-lazy-srcset", "data-lazy", "data-original", "data-poster"}
 )
 _IS_ADDRESS = re.compile(r"(?!holder\.js/)(?=[^./]*[./])[^{}<>]+")
+_LONGEST_REL = 200
 _SETS_METHOD = re.compile(r"data-(?:[a-z]+-)?method|(?:data-)?hx-(?:post|put|patch|delete)")
 _CONFIRMATION = re.compile(r"confirm|are you sure", re.IGNORECASE)
 _STYLED = etree.XPath("/descendant::*/@style[contains(., '(')]/..")
@@ -57,7 +63,7 @@ _WITH_BACKGROUND = etree.XPath("/descendant::*/@background/..")
 
 
 def htmlReferences(root: Element, *, nested: bool = False) -> list[Reference]:
-    """Every reference in the tree: those of elements in document order, then those of ``style`` attributes."""
+    """Those of elements in document order, then those of ``style`` attributes. It stops soon after `MAX_LINKS`."""
     found: list[Reference] = []
     inert: set[Element] = set()
     hasTable = False
@@ -70,6 +76,8 @@ def htmlReferences(root: Element, *, nested: bool = False) -> list[Reference]:
         elif tag == "template":
             if element.get("shadowrootmode") is None:
                 inert.update(element.iter())
+        elif len(found) > MAX_LINKS:
+            break
         else:
             hasTable = hasTable or tag == "table"
             found += _inAttributes(element, _ATTRIBUTES.get(str(tag), {}))
@@ -78,8 +86,8 @@ def htmlReferences(root: Element, *, nested: bool = False) -> list[Reference]:
             elif tag in ("noframes", "iframe") and not nested:
                 found += _inEmbeddedMarkup(element)
     for element in _STYLED(root):
-        if element not in inert:
-            found += ((raw, kind, element, 0) for raw, kind, _ in cssReferences(element.get("style", "")))
+        if element not in inert and len(found) <= MAX_LINKS:
+            found += ((raw, kind, element, 0) for raw, kind, _ in _some(cssReferences(element.get("style", ""))))
     if hasTable:
         cells = (each for each in _WITH_BACKGROUND(root) if each.tag in ("tr", "td", "th") and each not in inert)
         found += (reference for cell in cells for reference in _inAttributes(cell, _BACKGROUND))
@@ -92,7 +100,7 @@ def relOf(element: Element) -> str:
         return ""
     if element.tag == "meta":
         return "refresh"
-    words = element.get("rel", "").lower().split()
+    words = element.get("rel", "")[:_LONGEST_REL].lower().split()
     for name, value in element.items() if element.tag in ("a", "area") else ():
         if _SETS_METHOD.fullmatch(name) and value.strip().lower() not in ("get", ""):
             words.append(HAS_METHOD)
@@ -101,13 +109,18 @@ def relOf(element: Element) -> str:
     return " ".join(dict.fromkeys(words))
 
 
+def _some(found: Iterator[T]) -> Iterator[T]:
+    """Enough to tell that there are too many."""
+    return islice(found, MAX_LINKS + 1)
+
+
 def _inAttributes(element: Element, kinds: dict[str, str]) -> Iterator[Reference]:
     for attribute, kind in kinds.items():
         value = element.get(attribute)
         # A browser fetches nothing for an empty source, nor for one inside the page itself.
         if not value or value.isspace() or value.startswith("#"):
             continue
-        for raw in srcsetURLs(value) if attribute.endswith("srcset") else (value,):
+        for raw in _some(srcsetURLs(value)) if attribute.endswith("srcset") else (value,):
             yield raw, kind, element, 0
 
 
@@ -143,7 +156,7 @@ def _inLazyLoaded(element: Element) -> Iterator[Reference]:
 
 
 def _inStyle(element: Element) -> Iterator[Reference]:
-    for raw, kind, line in cssReferences(element.text or ""):
+    for raw, kind, line in _some(cssReferences(element.text or "")):
         yield raw, kind, element, line - 1
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from itertools import compress
+from functools import partial
+from itertools import compress, islice
+from typing import TypeVar
 
 from zope.interface import implementer
 
@@ -17,13 +19,19 @@ from walker.model.link import Link, LinkOutline, LinkRow, Links
 from walker.model.page import Page, escapeRawBytes
 from walker.parsing.attributes import refreshURL
 from walker.parsing.css import cssReferences
-from walker.parsing.html import Reference, htmlReferences, relOf
+from walker.parsing.html import MAX_LINKS, Reference, htmlReferences, relOf
 from walker.parsing.resolver import Resolver, fragmentOf, resolve
-from walker.parsing.sitemaps import SitemapTooLarge, mayBeSitemap, sitemapLinks
+from walker.parsing.sitemaps import mayBeSitemap, sitemapLinks
 
 #: These hold or run their own content, and name nothing that could be visited or be missing.
 _NOT_ADDRESSES = ("data:", "javascript:", "about:", "blob:")
 _LABELLED = ("a", "area", "img", "input")
+MAX_LABEL = 1000
+#: How much of one page may be repeated in its links: its base in their URLs, and an element's text in their labels.
+_MOST_REPEATED = 2**24
+_ORDINARY_BASE = 256
+
+T = TypeVar("T")
 
 
 @implementer(ILinkParser)
@@ -41,15 +49,15 @@ class LinkParser:
         if not page.body:
             links = Links.of(())
         elif page.contentType == media.PDF:
-            links = _sorted(_inPDF(page))
+            links = _sorted(_withinLimit(_inPDF(page), page, page.url))
         elif mayBeSitemap(page) and page.contentType != media.CSS:
-            links = _sorted(_withinSizeLimit(page))
+            links = _sorted(_withinLimit(sitemapLinks(page), page, page.url))
         elif page.document is not None:
             links = self._inMarkup(page, page.document)
         elif page.contentType == media.SVG:
-            links = self._inMarkup(page, parseHTML(page.utf8))
+            links = self._inMarkup(page, parseHTML(page.utf8, partial(setattr, page, "missingLinks")))
         elif page.contentType == media.CSS:
-            links = _sorted(_inStylesheet(page))
+            links = _sorted(_withinLimit(_inStylesheet(page), page, page.url))
         else:
             links = Links.of(())
         if raw := refreshURL(page.headers.get("refresh", "")):
@@ -58,8 +66,9 @@ class LinkParser:
         return links
 
     def _inMarkup(self, page: Page, root: Element) -> Links:
-        references = htmlReferences(root)
-        resolved = self._resolver.resolveAll([each[0] for each in references], baseOf(page, root), page.encoding)
+        base = baseOf(page, root)
+        references = _withinLimit(htmlReferences(root), page, base)
+        resolved = self._resolver.resolveAll([each[0] for each in references], base, page.encoding)
         return _InMarkup(references, resolved, Lines(page.utf8, root))
 
 
@@ -68,6 +77,9 @@ class _InMarkup(Links):
 
     def __init__(self, references: list[Reference], resolved: list[str], lines: Lines) -> None:
         self._references, self.urls, self._lines = references, resolved, lines
+        self._longestLabel = min(MAX_LABEL, _MOST_REPEATED // (len(references) or 1))
+        # One element may have any number of references, which come together.
+        self._last: tuple[Element | None, str, str] = (None, "", "")
         self.invalid = []
         if resolved and not (min(resolved).startswith("http") and max(resolved).startswith("http")):
             unresolved = [reference for reference, url in zip(references, resolved, strict=True) if not url]
@@ -76,31 +88,36 @@ class _InMarkup(Links):
             self._references, self.urls = list(compress(references, kept)), list(compress(resolved, kept))
 
     def outlines(self) -> list[LinkOutline]:
-        return list(map(_outlineOf, self._references, self.urls))
+        return list(map(self._outlineOf, self._references, self.urls))
 
     def rows(self) -> list[LinkRow]:
         return self._describe(self._references, self.urls)
 
     def _make(self, index: int) -> Link:
         reference, url = self._references[index], self.urls[index]
-        kind, rel, text = _outlineOf(reference, url)
+        kind, rel, text = self._outlineOf(reference, url)
         return Link.lazily(url, kind, lambda: self._describe([reference], [url])[0], rel, text)
 
     def _describe(self, references: list[Reference], resolved: list[str]) -> list[LinkRow]:
         lines = self._lines.ofAll([reference[2] for reference in references])
         return [
-            (url, fragmentOf(raw) if "#" in raw else "", kind, raw, _textOf(element), relOf(element), line + below)
+            (url, fragmentOf(raw) if "#" in raw else "", kind, raw, *self._textAndRel(element), line + below)
             for (raw, kind, element, below), url, line in zip(references, resolved, lines, strict=True)
         ]
 
+    def _outlineOf(self, reference: Reference, url: str) -> LinkOutline:
+        _, kind, element, _ = reference
+        if kind == "link" and "?" not in url:
+            return kind, relOf(element), None
+        text, rel = self._textAndRel(element)
+        return kind, rel, text if "?" in url else None
 
-def _outlineOf(reference: Reference, url: str) -> LinkOutline:
-    _, kind, element, _ = reference
-    return kind, relOf(element), _textOf(element) if "?" in url else None
-
-
-def _textOf(element: Element) -> str:
-    return labelOf(element) if element.tag in _LABELLED else ""
+    def _textAndRel(self, element: Element) -> tuple[str, str]:
+        last = self._last
+        if last[0] is not element:
+            text = labelOf(element)[: self._longestLabel] if element.tag in _LABELLED else ""
+            last = self._last = element, text, relOf(element)
+        return last[1:]
 
 
 def baseOf(page: Page, root: Element) -> str:
@@ -125,11 +142,13 @@ def _inPDF(page: Page) -> Iterator[Link]:
             yield Link(resolve(raw, page.url), fragmentOf(raw), raw=raw, line=number)
 
 
-def _withinSizeLimit(page: Page) -> Iterator[Link]:
-    try:
-        yield from sitemapLinks(page)
-    except SitemapTooLarge:
-        page.missingLinks = "the sitemap is over 64 MiB, and the rest of it was not read"
+def _withinLimit(found: Iterable[T], page: Page, base: str) -> list[T]:
+    most = MAX_LINKS if len(base) <= _ORDINARY_BASE else _MOST_REPEATED // len(base)
+    kept = list(islice(found, most + 1))
+    if len(kept) > most:
+        page.missingLinks = f"it has over {most:,} links" + ("" if most == MAX_LINKS else " with so long a base URL")
+        kept.pop()
+    return kept
 
 
 def _isAddress(url: str) -> bool:

@@ -10,12 +10,13 @@ from walker.markup import charset
 from walker.model import urls
 
 _MOST_REMEMBERED = 10_000
+_LONGEST_BASE = 2048  # of those under which anything is remembered
 _ROOTED = ("/", *urls.WEB)
 _NO_LEGACY_QUERIES = ("utf-8", "utf-16le", "utf-16be", "replacement")
 _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 _PRINTABLE = bytes(range(0x21, 0x7F)).replace(b"#", b"")
 # A folder, then a file name that no URL parser would change, then perhaps a fragment.
-_ENDS_IN_PLAIN_NAME = re.compile(r"([^#?]{0,300}/|)([\w-][\w.~-]*+)(?:#|\Z)", re.ASCII)
+_ENDS_IN_PLAIN_NAME = re.compile(r"([^#?]{0,300}/|)([\w-][\w.~-]{0,300}+)(?:#|\Z)", re.ASCII)
 # A short reference that has a path or a scheme of its own, and so takes nothing from a page's own name.
 _HAS_PATH = re.compile(r"(?:[^?]{0,300}/|(?!https?:)[\w.-]{1,300}+[:?]).{0,300}\Z", re.IGNORECASE)
 _NEEDS_NO_ESCAPE = re.compile(r"[\w.:/=%-]*", re.ASCII)
@@ -60,7 +61,7 @@ class Resolver:
 
     def resolveAll(self, references: list[str], base: str, encoding: str = charset.UTF8) -> list[str]:
         """The URL of each reference without its fragment, or nothing for one that is not valid."""
-        if not urls.isWeb(base):
+        if not urls.isWeb(base) or len(base) > _LONGEST_BASE:
             return [resolve(each, base, encoding) for each in references]
         if self._remembered > _MOST_REMEMBERED:
             self._folders, self._remembered = {}, 0

@@ -1,8 +1,8 @@
 """
 robots.txt, by RFC 9309.
 
-The groups are chosen here, since Protego takes a robot's name by its prefix and is slow on files with many
-of them. Protego then matches paths against the one group that applies.
+Protego is not used, since it takes a robot's name by its prefix, counts a ``?`` in a rule as three characters,
+and does not say which rule decided.
 """
 
 from __future__ import annotations
@@ -10,11 +10,10 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 from urllib.parse import quote_from_bytes
 
-if TYPE_CHECKING:
-    from protego import Protego
+from walker.model import urls
 
 MAX_ROBOTS_SIZE = 500 * 1024
 
@@ -25,47 +24,74 @@ _LINE = re.compile(
 )
 _PRODUCT_TOKEN = re.compile(r"\*(?!\S)|[A-Za-z0-9_-]*")
 _ASCII = bytes(range(0x80))
-_MOST_RULES_TO_SEARCH = 1000
+_INDEXED = 4  # of a path's first characters
+
+
+class _Rule(NamedTuple):
+    """Of two that match, the greater decides."""
+
+    length: int
+    isAllow: bool
+    #: What lies between its wildcards.
+    parts: list[str]
+    isAnchored: bool
+    written: str
+
+    @classmethod
+    def of(cls, pattern: str, *, isAllow: bool, line: int) -> _Rule:
+        parts = list(map(_comparable, re.split(r"\*+", pattern.removesuffix("$"))))
+        written = f"robots.txt line {line}: {'Allow' if isAllow else 'Disallow'}: {pattern[:200]}"
+        return cls(len(pattern), isAllow, parts, pattern.endswith("$"), written)
+
+    def matches(self, path: str) -> bool:
+        """Each part is taken at its first place, so no pattern can make this go back."""
+        first, *rest = self.parts
+        if not path.startswith(first):
+            return False
+        position, last = len(first), rest.pop() if self.isAnchored and rest else None
+        for part in rest:
+            if (position := path.find(part, position)) < 0:
+                return False
+            position += len(part)
+        if last is not None:
+            return path.endswith(last, position)
+        return not self.isAnchored or position == len(path)
 
 
 @dataclass
 class _Group:
-    rules: list[tuple[int, str]] = field(default_factory=list)
+    rules: list[_Rule] = field(default_factory=list)
     delay: float = 0.0
 
 
 class RobotsRules:
-    """The rules of one robots.txt for one robot."""
+    """What one robots.txt tells one robot."""
 
     def __init__(self, body: bytes = b"", robot: str = "*") -> None:
         self.sitemaps: list[str] = []
         group = self._groupFor(robot.lower(), _linesOf(body))
         self.crawlDelay = group.delay
-        self._rules = group.rules
-        self._matcher = _matcher([rule for _, rule in group.rules]) if group.rules else None
-        self._disallows: list[tuple[int, str, Protego]] | None = None
+        self.size = len(group.rules) + len(self.sitemaps)
+        # By how they start, and the one that would decide first.
+        self._rules: dict[str, list[_Rule]] = {}
+        for rule in sorted(group.rules, key=lambda rule: rule[:2], reverse=True):
+            self._rules.setdefault(rule.parts[0][:_INDEXED], []).append(rule)
 
     def refusal(self, url: str) -> str | None:
         """The line that forbids `url`, or None if it is allowed."""
-        if self._matcher is None or self._matcher.can_fetch(url, "*"):
+        if not self._rules or (path := _comparable(urls.pathAndQueryOf(url))) == "/robots.txt":
             return None
-        for number, rule, matcher in self._longestFirst():
-            if not matcher.can_fetch(url, "*"):
-                return f"robots.txt line {number}: {rule}"
-        return "robots.txt"
-
-    def _longestFirst(self) -> list[tuple[int, str, Protego]]:
-        """Protego does not say which rule decided, so each is asked alone."""
-        if self._disallows is None:
-            rules = [(number, rule) for number, rule in self._rules if rule.startswith("Disallow")]
-            rules.sort(key=lambda numbered: -len(numbered[1]))
-            self._disallows = [(number, rule, _matcher([rule])) for number, rule in rules[:_MOST_RULES_TO_SEARCH]]
-        return self._disallows
+        candidates = (self._rules.get(path[:length], ()) for length in range(_INDEXED + 1))
+        firsts = (next((rule for rule in rules if rule.matches(path)), None) for rules in candidates)
+        deciding = max(filter(None, firsts), default=None)
+        return None if deciding is None or deciding.isAllow else deciding.written
 
     def _groupFor(self, robot: str, lines: list[str]) -> _Group:
         groups: dict[str, _Group] = {}
         current: dict[str, _Group] = {}
-        inRules = False
+        # Only a rule ends a group's list of robots. A delay is for those named since the delay before it.
+        delayed: dict[str, _Group] = {}
+        last = ""
         for number, line in enumerate(lines, 1):
             if not (directive := _LINE.match(line)):
                 continue
@@ -73,19 +99,24 @@ class RobotsRules:
             if name == "sitemap":
                 self.sitemaps += [value] if value else []
             elif name == "agent":
-                if inRules:
-                    current, inRules = {}, False
-                token = _PRODUCT_TOKEN.findall(value)[0].lower()
+                current, delayed = {} if last == "rule" else current, {} if last else delayed
+                token, last = _PRODUCT_TOKEN.findall(value)[0].lower(), ""
                 if token in (robot, "*"):
-                    current[token] = groups.setdefault(token, _Group())
+                    current[token] = delayed[token] = groups.setdefault(token, _Group())
+            elif name == "delay":
+                for group in (current if last == "rule" else delayed).values():
+                    group.delay = _seconds(value) or group.delay
+                last = last or "delay"
             else:
-                inRules = True
-                for group in current.values():
-                    if name == "delay":
-                        group.delay = _seconds(value) or group.delay
-                    elif value:
-                        group.rules.append((number, f"{name.capitalize()}: {value}"))
+                last = "rule"
+                for group in current.values() if value else ():
+                    group.rules.append(_Rule.of(value, isAllow=name == "allow", line=number))
         return groups.get(robot) or groups.get("*") or _Group()
+
+
+def _comparable(text: str) -> str:
+    """Spelt in one way. A rule can name a ``*`` or a ``$`` only by its escape."""
+    return urls.withPlainEscapes(quote_from_bytes(text.encode(), "%/?&=:@;,+!()[]"))
 
 
 def _linesOf(body: bytes) -> list[str]:
@@ -101,9 +132,3 @@ def _seconds(value: str) -> float:
     except ValueError:
         return 0.0
     return seconds if 0 < seconds < math.inf else 0.0
-
-
-def _matcher(rules: list[str]) -> Protego:
-    from protego import Protego
-
-    return Protego.parse("\n".join(["User-agent: *", *rules]))

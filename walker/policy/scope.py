@@ -26,7 +26,7 @@ class Scope:
     def notifyTarget(self, url: str) -> None:
         site, folder = self._siteOf(url), "/"
         if self._mode == "prefix":
-            folder = urls.pathOf(url).rpartition("/")[0] + "/"
+            folder = urls.withPlainEscapes(urls.pathOf(url)).rpartition("/")[0] + "/"
         if self._mode != "any" and not folder.startswith(self._folders.get(site, ())):
             self.notifyFact(f"{_FACT}{site} {folder}", True)
             self._learn(f"{_FACT}{site} {folder}", True)
@@ -34,6 +34,7 @@ class Scope:
     def notifyFact(self, key: str, value: Any) -> None:
         if key.startswith(_FACT):
             site, _, folder = key.removeprefix(_FACT).partition(" ")
+            folder = urls.withPlainEscapes(folder)
             if folder not in self._folders.get(site, ()):
                 self._folders[site] = (*self._folders.get(site, ()), folder)
 
@@ -41,8 +42,12 @@ class Scope:
         purpose = page.visit.purpose if link.kind == "redirect" else link.kind
         if purpose == "target":
             self.notifyTarget(link.url)
-        # robots.txt may keep a site's sitemaps on another host, and an index there lists its neighbours.
-        if purpose == "sitemap" and (page.visit.kind == "robots" or urls.hostOf(link.url) == urls.hostOf(page.url)):
+        # A site may keep its sitemaps on another host, and an index there lists its neighbours.
+        if purpose == "sitemap" and (
+            page.visit.kind == "robots"
+            or self.contains(page.url, purpose)
+            or urls.hostOf(link.url) == urls.hostOf(page.url)
+        ):
             return True
         return self.contains(link.url, purpose) or self._outside
 
@@ -55,7 +60,7 @@ class Scope:
         if self._mode != "prefix" or kind in ASSET_KINDS or kind == "sitemap":
             return True
         # /docs belongs to /docs/, to which it usually redirects.
-        return (urls.pathOf(url) + "/").startswith(folders)
+        return (urls.withPlainEscapes(urls.pathOf(url)) + "/").startswith(folders)
 
     def _siteOf(self, url: str) -> str:
         if self._mode == "domain":
