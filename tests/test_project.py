@@ -14,7 +14,7 @@ from tests.support.processes import ROOT, run
 LAYERS = [
     *("_version", "errors", "_util", "markup", "model", "interfaces", "parsing", "comparing", "policy", "http"),
     *("replay", "engine", "testing", "outputs", "render", "store", "reports", "linkcheck", "fulltext", "config"),
-    *("daemon", "cli", "tap", "__main__"),
+    *("aio", "blocking", "daemon", "cli", "tap", "__main__"),
 ]
 
 

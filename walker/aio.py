@@ -6,10 +6,12 @@ import asyncio
 import logging
 from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from typing import Any, cast
 
 from twisted.internet.asyncioreactor import AsyncioSelectorReactor
 from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IReactorFDSet
 from twisted.internet.posixbase import PosixReactorBase
 from twisted.logger import ILogObserver, LogEvent, LogLevel, formatEvent, globalLogPublisher
 
@@ -95,13 +97,13 @@ class _GuestReactor(AsyncioSelectorReactor):
     def crash(self) -> None:
         PosixReactorBase.crash(self)
 
-    def callFromThread(self, callable: Callable[..., object], *args: object, **kwargs: object) -> None:
+    def callFromThread(self, f: Callable[..., object], *args: object, **kwargs: object) -> None:  # type: ignore[override]
         with suppress(RuntimeError):  # a thread that was given up on has outlasted the loop
-            super().callFromThread(callable, *args, **kwargs)
+            self._asyncioEventloop.call_soon_threadsafe(partial(self.callLater, 0, f, *args, **kwargs))
 
     def leave(self) -> None:
         self.fireSystemEvent("shutdown")
         for call in self.getDelayedCalls():
             call.cancel()
-        self.removeReader(self.waker)
+        cast(IReactorFDSet, self).removeReader(self.waker)
         self.waker.connectionLost(None)

@@ -95,7 +95,9 @@ class _CrawlThread(threading.Thread):
 
     def abandon(self) -> None:
         if self.ident is None:
-            warnings.warn("walker.crawl() does nothing until it is iterated: loop over it, or call .run()", stacklevel=3)
+            warnings.warn(
+                "walker.crawl() does nothing until it is iterated: loop over it, or call .run()", stacklevel=3
+            )
         self.stop()
 
     def run(self) -> None:

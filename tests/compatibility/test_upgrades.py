@@ -52,7 +52,7 @@ def contentsOf(database, names):
 
 def namesIn(database):
     with closing(database):
-        return [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type != 'index'")]
+        return [name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")]
 
 
 def versionOf(path):

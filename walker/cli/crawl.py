@@ -18,7 +18,7 @@ def main(arguments: Sequence[str]) -> int:
     from walker.config.plan import Plan
 
     reactor = globalReactor()
-    if options.get("warc") != "-":
+    if "-" not in (options.get("warc"), options.get("items")):
         options.setdefault("output", "-")
     outcome = Outcome()
     sender = Plan(targets, options).makeSender(reactor, [outcome, *progress()])

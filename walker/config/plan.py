@@ -22,7 +22,7 @@ from walker.outputs.tables import tableFor
 from walker.store.settings import StoredSettings
 
 _SETTINGS = {field.name for field in fields(Settings)}
-_WRITTEN = ("output", "store", "warc")
+_WRITTEN = ("output", "items", "store", "warc")
 
 
 class Plan:
@@ -53,7 +53,9 @@ class Plan:
             self.settings = _settingsFrom(options, stored)
             self.options = rendering.withStored(options, stored)
         rendering.checkOptions(self.options)
-        self.settings = replace(self.settings, keepBodies="plugin" in options or self._needsBodies)
+        self.settings = replace(
+            self.settings, keepBodies="plugin" in options or bool(self.settings.extract) or self._needsBodies
+        )
 
     @property
     def _needsBodies(self) -> bool:
@@ -92,7 +94,11 @@ class Plan:
 
     def _outputs(self) -> Iterable[object]:
         if "output" in self.options:
-            yield tableFor(self.options["output"], self.options.get("fields", ()))
+            yield tableFor(self.options["output"], self.options.get("fields", ()), self.settings.extract)
+        if "items" in self.options:
+            from walker.outputs.items import ItemsOutput
+
+            yield ItemsOutput(self.options["items"])
         if "warc" in self.options:
             from walker.outputs.warc import WARCOutput
 
@@ -133,7 +139,9 @@ class Plan:
 
 def _settingsFrom(options: OptionValues, stored: StoredSettings) -> Settings:
     given = stored | {OPTIONS[name].setting: value for name, value in options.items() if name in OPTIONS}
-    for name in ("headers", "loginFields"):
+    if "no-links" in options:
+        given["followLinks"] = not options["no-links"]
+    for name in ("headers", "loginFields", "extract"):
         given[name] = dict(given.get(name, ()))
     try:
         return Settings(**{name: value for name, value in given.items() if name in _SETTINGS})

@@ -48,8 +48,12 @@ def recordOf(result: Result, fields: Sequence[str] = ()) -> dict[str, Any]:
         "elapsed": round(result.elapsed, 3),
         "fetched_at": timestamp(result.startedAt),
     }
+    if visit.request.method != "GET":
+        record["method"] = visit.request.method
+    if page and page.extracted is not None:
+        record["extracted"] = page.extracted
     for field in fields:
-        record.update(_extra(field, page or Page(visit.url)))
+        record.update({field: visit.request.method} if field == "method" else _extra(field, page or Page(visit.url)))
     return record
 
 

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import codecs
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from walker.errors import UsageError
+from walker.interfaces import ISender
 from walker.model.record import COLUMNS, recordOf
 from walker.model.result import Result
 from walker.outputs.appending import AppendingOutput
 from walker.outputs.text import csvLine, jsonLine
 
-FIELDS = ("links", "headers", "text", "markdown", "meta", "body")
+FIELDS = ("links", "headers", "text", "markdown", "meta", "body", "method")
 
 
 class _Table(AppendingOutput):
@@ -29,7 +30,8 @@ class JSONLinesOutput(_Table):
     """
     An output of JSON Lines.
 
-    Writes to `path`, or to standard output for ``-``. `fields` adds links, headers, text, markdown, meta or body.
+    Writes to `path`, or to standard output for ``-``. `fields` adds links, headers, text, markdown, meta, body or
+    method, which otherwise only a record of a request other than GET has.
     """
 
     def encode(self, result: Result) -> bytes:
@@ -37,17 +39,37 @@ class JSONLinesOutput(_Table):
 
 
 class CSVOutput(_Table):
-    """An output of CSV. Like `JSONLinesOutput`, for a spreadsheet: UTF-8 with a mark that says so, and no formulas."""
+    """
+    An output of CSV. Like `JSONLinesOutput`, for a spreadsheet: UTF-8 with a mark that says so, and no formulas.
+
+    Each name in ``Settings.extract`` is a column. Give them as `extracted` too, for a store to write it again.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], fields: Sequence[str] = (), extracted: Iterable[str] = ()) -> None:
+        super().__init__(path, fields)
+        self._addColumns(extracted)
+
+    def open(self, sender: ISender) -> None:
+        self._addColumns(sender.settings.extract)
+        super().open(sender)
 
     def preamble(self) -> bytes:
-        return codecs.BOM_UTF8 + (",".join(self._columns()) + "\r\n").encode()
+        own = self._columns()
+        extracted = csvLine(f"extracted.{name}" if name in own else name for name in self._extracted)
+        return codecs.BOM_UTF8 + (",".join(own) + ("," if self._extracted else "") + extracted).encode()
 
     def encode(self, result: Result) -> bytes:
-        return csvLine(map(recordOf(result, self.fields).get, self._columns())).encode()
+        record = recordOf(result, self.fields)
+        return csvLine(
+            [*map(record.get, self._columns()), *map(record.get("extracted", {}).get, self._extracted)]
+        ).encode()
+
+    def _addColumns(self, extracted: Iterable[str]) -> None:
+        self._extracted = [name.removesuffix("[]") for name in extracted]
 
     def _columns(self) -> list[str]:
         return [*COLUMNS, *self.fields, *(["body_base64"] if self.needsBodies else [])]
 
 
-def tableFor(path: str, fields: Sequence[str]) -> JSONLinesOutput | CSVOutput:
-    return (CSVOutput if path.lower().endswith(".csv") else JSONLinesOutput)(path, fields)
+def tableFor(path: str, fields: Sequence[str], extracted: Iterable[str] = ()) -> JSONLinesOutput | CSVOutput:
+    return CSVOutput(path, fields, extracted) if path.lower().endswith(".csv") else JSONLinesOutput(path, fields)

@@ -9,6 +9,7 @@ from calendar import timegm
 from collections.abc import Iterable
 from dataclasses import fields, replace
 from datetime import datetime
+from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
 from walker._util import zstd
@@ -26,7 +27,7 @@ from walker.parsing.profile import profileOf
 #: The values of some columns, to be written.
 Row: TypeAlias = tuple[object, ...]
 
-RESULT_COLUMNS = (*COLUMNS, "purpose", "headers", "cause")
+RESULT_COLUMNS = (*COLUMNS, "purpose", "headers", "cause", "tag", "items", "extracted")
 #: A new one goes last, with a default in `visitFrom` for the visits that PostgreSQL already holds.
 VISIT_COLUMNS = ("depth", "parent", "kind", "redirects", "first_kind", "priority", "steering")
 
@@ -71,7 +72,14 @@ def resultRow(result: Result) -> tuple[Any, ...]:
     """The values of `RESULT_COLUMNS`. Cookies that a server sets are not kept."""
     headers = result.page and pack([each for each in result.page.headers.fields if each[0].lower() != "set-cookie"])
     cause = (result.error.cause or "") if result.error else None
-    return (*recordOf(result).values(), result.visit.purpose, headers, cause)
+    extracted = result.page and result.page.extracted
+    scraped = (None if each is None else toJSON(each) for each in (result.items, extracted))
+    record = islice(recordOf(result).values(), len(COLUMNS))
+    return (*record, result.visit.purpose, headers, cause, result.visit.tag or None, *scraped)
+
+
+def methodOf(tag: str | None) -> str:
+    return tag.split()[0] if tag else "GET"
 
 
 def causeOf(stored: str | None, detail: str | None) -> str | None:
@@ -147,12 +155,15 @@ def resultFrom(row: Iterable[Any], content: Content | None) -> Result:
     stored = dict(zip(RESULT_COLUMNS, row, strict=True))
     firstKind = stored["purpose"] if stored["purpose"] != stored["kind"] else None
     visit = Visit(stored["url"], stored["depth"], stored["parent"], stored["kind"], firstKind=firstKind)
+    if tag := stored["tag"]:
+        visit = replace(visit, request=Request(methodOf(tag)), tag=tag)
     page = error = None
     if stored["status"] is not None:
         headers = [(name, value) for name, value in json.loads(stored["headers"])]
         page = Page(visit.url, stored["status"], headers, b"", visit.depth, visit.parent)
         page.visit, page.size, page.title = visit, stored["size"], stored["title"]
         page.location, page.contentType = stored["location"], stored["content_type"]
+        page.extracted = stored["extracted"] and json.loads(stored["extracted"])
         if content:
             restoreContent(page, content)
         if not page.storedSource:
@@ -160,8 +171,9 @@ def resultFrom(row: Iterable[Any], content: Content | None) -> Result:
     if stored["error"] or (page and page.status >= 400):
         errorClass = classOf(causeOf(stored["cause"], stored["detail"]))
         error = errorClass(stored["error"], stored["detail"] or f"status {stored['status']}", page)
+    startedAt = timegm(datetime.fromisoformat(stored["fetched_at"]).timetuple())
     return Result(
-        visit, page, error, timegm(datetime.fromisoformat(stored["fetched_at"]).timetuple()), stored["elapsed"]
+        visit, page, error, startedAt, stored["elapsed"], items=stored["items"] and json.loads(stored["items"])
     )
 
 

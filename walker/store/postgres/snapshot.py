@@ -62,9 +62,9 @@ def snapshot(database: Database, name: str, path: str, keepRuns: int = 5) -> Cra
 
 def _changesOf(connection: Connection, crawl: int) -> Iterator[Changes]:
     for rows in batchesOf(connection, "results", [*RESULT_COLUMNS, "content"], crawl, "id"):
-        visits = [Visit(*row[:4]) for row in rows]
+        visits = [replace(Visit(*row[:4]), tag=row[RESULT_COLUMNS.index("tag")] or "") for row in rows]
         yield Changes(
-            queued=[(visit.url, hostOf(visit.url), DONE, *visitRow(visit)) for visit in visits],
+            queued=[(visit.key, hostOf(visit.url), DONE, *visitRow(visit)) for visit in visits],
             results=[(row[:-1], row[-1] and unpackContent(row[-1])) for row in rows],
         )
     for rows in batchesOf(connection, "queue", ["visit"], crawl, "place"):

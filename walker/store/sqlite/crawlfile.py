@@ -65,7 +65,7 @@ class CrawlFile(Store):
         return self._conditional
 
     async def _open(self) -> None:
-        reactor, settings, targets = self._sender.reactor, self._sender.settings, self._sender.targets
+        reactor, settings, targets = self._sender.reactor, self._sender.settings, self._given
         limits = valuesOf(settings, PACE_LIMITS)
         wanted = Run(0, timestamp(reactor.seconds()), None, None, targets, fixedSettingsOf(self._sender), limits)
         writer, progress = await self._threads.run(self._begin, wanted)
@@ -186,9 +186,11 @@ class CrawlFile(Store):
 
     async def _restoreOutputs(self, progress: Progress, writer: Writer) -> None:
         behind = [output for output in self._outputs if not output.restore(progress.checkpoints.get(output.name))]
-        last = None
-        while behind and (results := await self._journal.ask(writer.resultsAfter, last, _REPLAYED_AT_ONCE)):
-            last = results[-1].visit.key
+        last = 0
+        while behind:
+            results, last = await self._journal.ask(writer.resultsAfter, last, _REPLAYED_AT_ONCE)
+            if not results:
+                break
             for output in behind:
                 for result in results:
                     cast(IOutput, output).write(result)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import heapq
 import json
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
+from walker._util.jsontext import JSON
 from walker.errors import StoreError
 from walker.model.link import Skip
 from walker.model.result import Result
@@ -17,19 +19,33 @@ from walker.store.runs import Run
 from walker.store.sqlite.database import explained, openToRead
 from walker.store.sqlite.runs import readRuns
 
-_WITH_CONTENT = (
-    f"SELECT {', '.join([*RESULT_COLUMNS, *Content._fields])} FROM results LEFT JOIN contents ON contents.id = content"
-)
-_WITHOUT_CONTENT = f"SELECT {', '.join(RESULT_COLUMNS)} FROM results"
 _TEXT = Content._fields.index("text")
 
 
 def selectResults(
-    database: sqlite3.Connection, where: str, parameters: Sequence[Any], *, content: bool = True
+    database: sqlite3.Connection, where: str, parameters: Sequence[object], *, content: bool = True
 ) -> Iterator[Result]:
-    for row in database.execute(f"{_WITH_CONTENT if content else _WITHOUT_CONTENT} WHERE {where}", parameters):
+    return (result for _, result in _select(database, "results", where, parameters, content))
+
+
+def selectEveryResult(
+    database: sqlite3.Connection, where: str, parameters: Sequence[object], *, content: bool = True
+) -> Iterator[Result]:
+    """With those that are not a URL's latest GET, in the order in which they were finished."""
+    where += " ORDER BY results.id"
+    tables = [_select(database, table, where, parameters, content) for table in ("results", "other_results")]
+    return (result for _, result in heapq.merge(*tables, key=lambda numbered: numbered[0]))
+
+
+def _select(
+    database: sqlite3.Connection, table: str, where: str, parameters: Sequence[object], content: bool
+) -> Iterator[tuple[int, Result]]:
+    columns = ", ".join([*RESULT_COLUMNS, *(Content._fields if content else ())])
+    joined = "LEFT JOIN contents ON contents.id = content" if content else ""
+    sql = f"SELECT results.id, {columns} FROM {table} AS results {joined} WHERE {where}"
+    for number, *row in database.execute(sql, parameters):
         record, kept = row[: len(RESULT_COLUMNS)], row[len(RESULT_COLUMNS) :]
-        yield resultFrom(record, Content(*kept) if kept and kept[_TEXT] is not None else None)
+        yield number, resultFrom(record, Content(*kept) if kept and kept[_TEXT] is not None else None)
 
 
 class StoredCrawl:
@@ -73,6 +89,14 @@ class StoredCrawl:
         # The + keeps SQLite from using the index by URL and then sorting every page's text.
         return self._select("+run = ? ORDER BY results.id", [(run or self.run).id], content)
 
+    def everyResult(self, *, content: bool = True) -> Iterator[Result]:
+        """`results`, with those of methods other than GET, and the earlier ones of URLs that were fetched again."""
+        return self._explained(selectEveryResult(self._database, "+run = ?", [self.run.id], content=content))
+
+    def items(self) -> Iterator[Mapping[str, JSON]]:
+        """What plugins emitted in the latest run."""
+        return (item for result in self.everyResult(content=False) for item in result.items or ())
+
     def result(self, url: str, run: Run | None = None, *, content: bool = True) -> Result | None:
         return next(self._select("run = ? AND url = ?", [(run or self.run).id, url], content), None)
 
@@ -91,8 +115,11 @@ class StoredCrawl:
         return {key: json.loads(value) for key, value in self.query("SELECT key, value FROM facts")}
 
     def _select(self, where: str, parameters: Sequence[Any], content: bool) -> Iterator[Result]:
+        return self._explained(selectResults(self._database, where, parameters, content=content))
+
+    def _explained(self, results: Iterator[Result]) -> Iterator[Result]:
         with explained(self.path):
             try:
-                yield from selectResults(self._database, where, parameters, content=content)
+                yield from results
             except (ValueError, TypeError) as error:
                 raise StoreError(f"{self.path} is damaged: {error}") from None

@@ -43,9 +43,10 @@ def startRun(database: sqlite3.Connection, new: Run, keep: int) -> Run:
     kept = {run.id for run in useful[max(0, len(useful) - keep + 1) :]}
     kept.update([run.id for run in useful if run.finished][-1:])
     if pruned := [(run.id,) for run in runs if run.id not in kept]:
-        for statement in ("results WHERE run", "skips WHERE run", "runs WHERE id"):
+        for statement in ("results WHERE run", "other_results WHERE run", "skips WHERE run", "runs WHERE id"):
             database.executemany(f"DELETE FROM {statement} = ?", pruned)
-        database.execute("DELETE FROM contents WHERE id NOT IN (SELECT content FROM results WHERE content NOT NULL)")
+        used = "SELECT content FROM all_results WHERE content NOT NULL"
+        database.execute(f"DELETE FROM contents WHERE id NOT IN ({used})")
     for table in ("frontier", "checkpoints"):
         database.execute(f"DELETE FROM {table}")
     prefixes = toJSON(lastingFacts(runs[-1], new.settings) if runs else [])

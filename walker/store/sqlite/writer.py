@@ -6,21 +6,22 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 from walker.model.result import Result
 from walker.model.visit import Visit
 from walker.policy.schedule import LAST, Rank
-from walker.store.rows import RESULT_COLUMNS, VISIT_COLUMNS, Content, toJSON, visitFrom
+from walker.store.rows import RESULT_COLUMNS, VISIT_COLUMNS, Content, Row, methodOf, toJSON, visitFrom
 from walker.store.runs import IS_PAGE, Run
 from walker.store.sqlite.database import explained, openToWrite
 from walker.store.sqlite.lock import WriterLock
-from walker.store.sqlite.reader import selectResults
+from walker.store.sqlite.reader import selectEveryResult, selectResults
 from walker.store.sqlite.runs import readRuns, runToResume, saveRun, startRun
 
 QUEUED, IN_MEMORY, DONE = range(3)
 
 _ROWS_A_STATEMENT = 128
+_TAG = RESULT_COLUMNS.index("tag")
 _VISIT = ", ".join(VISIT_COLUMNS)
 # As `Visit.updatedBy` has it.
 _UPDATES = ", ".join(
@@ -108,7 +109,7 @@ class Writer:
                 current,
                 resumed is not None,
                 len(readRuns(self._database)) > 1,
-                run("SELECT count(*) FROM results WHERE run = ?", [self._run]).fetchone()[0],
+                run("SELECT count(*) FROM all_results WHERE run = ?", [self._run]).fetchone()[0],
                 known,
                 known - run("SELECT count(*) FROM frontier WHERE state < 2").fetchone()[0],
                 backlog,
@@ -185,9 +186,11 @@ class Writer:
         The id of the last earlier result that a 304 could stand for, and its headers as JSON.
 
         Its whole body and all its links must have been read, and as a sitemap if it is wanted as one now.
+        A page that emitted or followed is given no headers, and so has no validators.
         HTML that an older format stored without its profile is downloaded again.
         """
-        sql = f"""SELECT results.id, headers FROM results JOIN contents ON contents.id = content
+        sql = f"""SELECT results.id, CASE WHEN items IS NULL THEN headers ELSE '[]' END
+                  FROM results JOIN contents ON contents.id = content
                   WHERE run IN (SELECT id FROM runs WHERE id < ?1) AND url = ?2 AND {IS_PAGE} AND digest NOT NULL
                   AND (profile NOT NULL OR content_type NOT LIKE '%html%' OR content_type IS NULL)
                   AND coalesce(unread = '', NOT EXISTS (
@@ -203,11 +206,13 @@ class Writer:
             content = self._database.execute("SELECT content FROM results WHERE id = ?", [number]).fetchone()[0]
             return next(selectResults(self._database, "results.id = ?", [number])), content
 
-    def resultsAfter(self, url: str | None, count: int) -> list[Result]:
-        where = """+run = ?1 AND results.id > coalesce((SELECT id FROM results WHERE run = ?1 AND url = ?2), 0)
-                   ORDER BY results.id LIMIT ?3"""
+    def resultsAfter(self, after: int, count: int) -> tuple[list[Result], int]:
+        """This run's next results, of any method, whose ids are above `after`. Also the last of their ids."""
+        sql = "SELECT id FROM all_results WHERE +run = ? AND id > ? ORDER BY id LIMIT ?"
         with explained(self._path):
-            return list(selectResults(self._database, where, [self._run, url, count]))
+            last = max((number for (number,) in self._database.execute(sql, [self._run, after, count])), default=after)
+            where = "+run = ? AND results.id BETWEEN ? AND ?"
+            return list(selectEveryResult(self._database, where, [self._run, after + 1, last])), last
 
     def _orderQueue(self, *, hasDepthLimit: bool) -> None:
         unused, used = _ORDERS if hasDepthLimit else reversed(_ORDERS)
@@ -221,15 +226,18 @@ class Writer:
         return f"SELECT {columns} FROM frontier WHERE {where} ORDER BY {self._order}, id LIMIT ?"
 
     def _insertResults(self, results: list[tuple[tuple[Any, ...], Content | int | None]]) -> None:
-        contents, rows = [], []
+        contents = []
+        rows: dict[str, list[Row]] = {"results": [], "other_results": []}
         number = self._lastId("contents")
-        for row, content in results:
+        for identity, (row, content) in enumerate(results, max(map(self._lastId, rows)) + 1):
             if isinstance(content, Content):
                 number += 1
                 contents.append((number, *content))
-            rows.append((self._run, *row, number if isinstance(content, Content) else content))
+            table = "results" if methodOf(cast("str | None", row[_TAG])) == "GET" else "other_results"
+            rows[table].append((identity, self._run, *row, number if isinstance(content, Content) else content))
         self._insert(f"INSERT INTO contents (id, {', '.join(Content._fields)}) VALUES {{}}", contents)
-        self._insert(f"INSERT INTO results (run, {', '.join(RESULT_COLUMNS)}, content) VALUES {{}}", rows)
+        for table, some in rows.items():
+            self._insert(f"REPLACE INTO {table} (id, run, {', '.join(RESULT_COLUMNS)}, content) VALUES {{}}", some)
 
     # sqlite3 lets go of the GIL at every row, and must then win it back from a busy reactor.
     # So many rows go in as one statement, and come out as one value.

@@ -89,9 +89,11 @@ BEGIN
 
     WITH inserted AS (
         INSERT INTO walker.results (crawl, url, depth, parent, kind, status, error, detail, location, content_type,
-                                    size, title, elapsed, fetched_at, purpose, headers, cause, content)
+                                    size, title, elapsed, fetched_at, purpose, headers, cause, tag, items, extracted,
+                                    content)
         SELECT me.crawl, url, depth, parent, kind, status, error, detail, location, content_type,
-               size, title, elapsed, fetched_at, purpose, headers, cause, contents[(result->>'number')::integer]
+               size, title, elapsed, fetched_at, purpose, headers, cause, tag, items, extracted,
+               contents[(result->>'number')::integer]
         FROM jsonb_array_elements(changes->'results') AS result, jsonb_populate_record(NULL::walker.results, result)
         WHERE (result->>'key')::uuid = ANY (mine)
         RETURNING CASE WHEN error IS NULL THEN status END AS status
