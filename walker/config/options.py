@@ -77,6 +77,8 @@ GROUPS: dict[str, list[Option]] = {
         Option(
             "allow-action", "RE", "follow matching links even if they are actions", repeats=True, field="allowActions"
         ),
+        Option("strip-param", "RE", "remove query parameters with matching names", repeats=True, field="stripParams"),
+        Option("no-links", None, "fetch only targets, redirects and what plugins follow"),
         Option("head-first", None, "send HEAD first, and download only HTML"),
     ],
     "limits": [
@@ -142,6 +144,14 @@ GROUPS: dict[str, list[Option]] = {
             values.words,
             repeats=True,
         ),
+        Option(
+            "extract",
+            "NAME=SELECTOR",
+            "add what a CSS selector or XPath matches; NAME[] takes every match",
+            values.pair("=", "NAME=SELECTOR"),
+            repeats=True,
+        ),
+        Option("items", "FILE", "write what plugins emit as JSON Lines, or CSV if it ends in .csv", values.path),
         Option("store", "FILE", "keep everything in a crawl file or at postgresql://..., and resume it", _store),
         Option("crawl", "NAME", "which of a PostgreSQL database's crawls to work on"),
         Option("lease-time", "T", "how long a silent worker keeps its URLs (20s)", values.duration),
@@ -151,7 +161,12 @@ GROUPS: dict[str, list[Option]] = {
         Option("mirror", "DIR", "save each page as DIR/host/path", values.path),
         Option("convert-links", None, "make that copy work from file://; it implies --assets"),
         Option("replay", "FILE", "take every answer from this WARC, and use no network", values.path, repeats=True),
-        Option("plugin", "SPEC", "package.module:name, file.py:name or NAME[=ARGUMENT]", repeats=True),
+        Option(
+            "plugin",
+            "SPEC",
+            "file.py:Class, package.module:Class or NAME, then =ARGUMENT or (key=value, ...)",
+            repeats=True,
+        ),
     ],
 }
 

@@ -11,11 +11,12 @@ from zope.interface import implementer
 
 from walker.config.status import COULD_NOT_FINISH, DONE, INTERRUPTED, WRONG_USAGE
 from walker.errors import UsageError, WalkerError
-from walker.interfaces import IDownloadFailedHook, ILinkSkippedHook, IStore
+from walker.interfaces import IDownloadFailedHook, IItemHook, ILinkSkippedHook, IStore
 from walker.model.link import Skip
 from walker.model.stats import Stats
 from walker.model.visit import Visit
 from walker.outputs.appending import ReaderHasGone
+from walker.outputs.items import ItemsOutput
 
 if TYPE_CHECKING:
     from walker.engine.sender import WalkerSender
@@ -60,6 +61,8 @@ class Outcome:
         if resumed and resumed.finished and stats.finished and not tried:
             return DONE, [f"This crawl was already finished at {resumed.endedAt}. Add --refresh to crawl it again."]
         lines = list(summarize(stats))
+        if stats.items and not (store or sender.settings.extract or any(map(_takesItems, sender.plugins))):
+            lines.append("Nothing has kept the items. To write them, add --items FILE.")
         if not stats.finished and store:
             lines.append(f"Run it again{' with a higher limit' if stats.ending == 'max-pages' else ''} to go on.")
         if stats.ending == "stopped":
@@ -81,6 +84,10 @@ class Outcome:
     def _note(self, trouble: str) -> None:
         if len(self._troubles) < _TROUBLES_SHOWN:
             self._troubles.append(trouble)
+
+
+def _takesItems(plugin: object) -> bool:
+    return IItemHook.providedBy(plugin) or isinstance(plugin, ItemsOutput)
 
 
 def describe(failure: Failure) -> str:
@@ -115,5 +122,7 @@ def summarize(stats: Stats) -> Iterator[str]:
         yield "A variant is another view of content that the crawl has. To fetch some, name them with --allow-loop RE."
     if stats.traps:
         yield "If a trap is real pages, name them with --allow-loop RE."
+    if stats.items:
+        yield f"Items: {stats.items:,}"
     if stats.pluginErrors:
         yield f"Plugin errors: {stats.pluginErrors:,}"
