@@ -10,7 +10,7 @@ import pytest
 from benchmarks.support.sites import madePage
 from tests.support.crawling import HOME, walk
 from tests.support.servers import anchors
-from walker.policy.loops import novelty
+from walker.policy.loops.novelty import Memory
 from walker.testing import Answer
 
 FACETS = [
@@ -80,6 +80,11 @@ def facets(path, stock=30):
     )
 
 
+def maze(path, filler):
+    ways = ("/".join(story(f"{path} {each}")[3:-4].split()[: each + 1]) for each in range(4))
+    return filler + "".join(f"<a href=/maze/{way}>on</a>" for way in ways)
+
+
 def sessions(spell):
     def page(path):
         name = next((each for each in "wxyz" if f"/{each}." in path), "")
@@ -132,6 +137,14 @@ TRAPS = {
     ),
     "facets": ("/shop", facets, 400),
     "facets of a large shop": ("/shop", lambda path: facets(path, stock=600), 1600),
+    "tree of numbered paths": ("/t/", lambda path: "A node" + anchors(*(f"{each}/" for each in range(1, 5))), 1000),
+    "tree of numbers": ("/n/1", lambda path: anchors(*(4 * numberIn(path) + each for each in range(4))), 2500),
+    "tree of random paths": ("/maze/start", lambda path: maze(path, ""), 1500),
+    "filler on random paths": ("/maze/start", lambda path: maze(path, story(path)), 1000),
+    "filler on a chain": ("/read?at=1", lambda path: story(path) + anchors(f"?at={numberIn(path) + 1}"), 700),
+    "filler on a numbered tree": ("/t/", lambda path: story(path) + anchors("1/", "2/", "3/"), 1000),
+    "filler that changes": ("/", lambda path: story(token()) + anchors(*(f"/{token()}" for _ in range(5))), 1000),
+    "a counter past the end": ("/list?page=1", lambda path: pastTheEnd(path) + f"<p>{next(serial)} views", 450),
     "over-long URL": ("/", lambda path: anchors("/" + "x" * 9000), 2),
 }
 
@@ -148,8 +161,9 @@ def test_aTrapEndsAndIsReported(name):
     seen = walkSite(start, page)
     assert len(seen.paths) < most
     assert seen.stats.finished
-    assert seen.stats.traps.total() > 0
-    assert all("site.test" in pattern for pattern in seen.stats.traps)
+    rules = [*seen.stats.traps, *seen.stats.skippedBy.get("variant", ())]
+    assert rules
+    assert all("site.test" in rule for rule in rules)
 
 
 def test_theRealPagesInATrapAreKept():
@@ -157,21 +171,27 @@ def test_theRealPagesInATrapAreKept():
     assert {path[1] for path in walkSite("/", TRAPS["unnamed session"][1]).paths[1:]} == set("wxyz")
 
 
-@pytest.mark.parametrize(
-    "spell",
-    ["/2020/01/{}".format, "/topic.php?t=10{:04}".format, lambda n: f"/wiki?{'action=view&' * (n % 3 == 0)}title={n}"],
-    ids=["blog", "forum", "wiki"],
-)
-def test_aThrivingSiteIsOnlySampled(monkeypatch, spell):
+def test_realPagesBesideGeneratedOnesAreKept():
     def page(path):
-        number = numberIn(path) % 10_000
-        return story(number) + anchors(*(spell(each) for each in range(3 * number + 1, min(3 * number + 4, 2000))))
+        if path.startswith("/maze/"):
+            return maze(path, story(path))
+        return anchors("/maze/in", "/a/1") if path == "/" else chain(40, story)(path)
 
-    read, passagesOf = [], novelty.passagesOf
-    for module in ("novelty", "sessions"):
-        monkeypatch.setattr(f"walker.policy.loops.{module}.passagesOf", lambda page: read.append(1) or passagesOf(page))
-    assert len(walkSite(spell(0), page).paths) == 2000
-    assert 50 < len(read) < 400
+    seen = walkSite("/", page)
+    assert "/a/40" in seen.paths
+    assert list(seen.stats.traps) == ["generated pages: http://site.test/maze/*"]
+
+
+@pytest.mark.parametrize("headers, most", [({}, 700), ({"Last-Modified": "Mon, 01 Jun 2020 00:00:00 GMT"}, 0)])
+def test_aThrivingSiteIsOnlySampledAndPlainFilesAreNotRead(monkeypatch, headers, most):
+    def page(path):
+        number = numberIn(path)
+        return Answer(story(number) + anchors(*range(3 * number + 1, min(3 * number + 4, 2000))), headers=headers)
+
+    pages, read = [], Memory.read
+    monkeypatch.setattr(Memory, "read", lambda *arguments: pages.append(1) or read(*arguments))
+    assert len(walkSite("/2020/01/0", page).paths) == 2000
+    assert most / 8 <= len(pages) <= most
 
 
 def test_aSessionIdThatStartsToChangeLateIsStillNoticed():
@@ -220,6 +240,9 @@ def madeSite(path):
 REAL = {
     "archive": ("/1", chain(900, story), 900),
     "archive of numbered items": ("/1", chain(600, lambda page: f"Invoice {page * 7919}"), 600),
+    "long series of readings": ("/1", chain(2500, lambda page: f"Reading {page * 7919 % 10007}"), 2500),
+    "series of bare numbers": ("/1", chain(1500, lambda page: f"Page {page}"), 1500),
+    "large tree": ("/1", lambda path: story(path) + REAL["tree of empty pages"][1](path), 1999),
     "gallery": ("/1", chain(900, lambda page: f"<img src=/photo{page}.jpg>"), 900),
     "catalogue": (
         "/",
@@ -258,4 +281,4 @@ REAL = {
 def test_aRealSiteIsCrawledWhole(name):
     start, page, total = REAL[name]
     seen = walkSite(start, page)
-    assert (len(seen.paths), seen.stats.traps) == (total, {})
+    assert (len(seen.paths), {"loop", "variant"} & set(seen.stats.skippedBy)) == (total, set())

@@ -26,7 +26,7 @@ ALLOWED = frozenset(
     {"scope", "include", "exclude", "skip-extensions", "protocols", "assets", "sitemaps", "allow-loop", "head-first"}
     | {"allow-action"}
     | {"max-depth", "max-pages", "max-time", "idle-timeout", "timeout", "retries", "max-size", "keep-runs"}
-    | {"concurrency", "per-host", "delay", "rate", "burst", "ignore-robots", "robots-agent"}
+    | {"concurrency", "per-host", "delay", "rate", "burst", "ignore-robots", "ignore-nofollow", "robots-agent"}
     | {"user-agent", "header", "auth", "login", "login-field", "insecure", "public-only"}
     | {"name", "every", "notify", "check", "no-external", "ignore"}
 )

@@ -13,10 +13,9 @@ from walker.model.settings import Settings
 from walker.parsing.links import LinkParser
 from walker.policy import filters
 from walker.policy.actions import Actions
-from walker.policy.loops.override import Override
 from walker.policy.loops.runaway import RunawayURLs
-from walker.policy.loops.sessions import SessionIds
-from walker.policy.loops.traps import BarrenFamilies
+from walker.policy.loops.sampler import Sampler
+from walker.policy.machines import MachineLinks
 from walker.policy.rewriting import StripParams
 from walker.policy.scope import Scope
 
@@ -42,7 +41,6 @@ def builtInPlugins(
     settings: Settings, learn: Callable[[str, JSON], None], hasCredentials: Callable[[], bool]
 ) -> list[object]:
     """They come before the user's. The first filter that refuses a link gives the reason."""
-    override = Override(settings.allowLoops)
     plugins = [
         StripParams(settings.stripParams) if settings.stripParams else None,
         _extractor(settings.extract) if settings.extract else None,
@@ -53,11 +51,11 @@ def builtInPlugins(
         filters.Include(settings.include) if settings.include else None,
         filters.SkipExtensions(settings.skipExtensions) if settings.skipExtensions else None,
         Actions(settings.allowActions, hasCredentials),
-        None if settings.ignoreRobots else filters.NoFollow(settings.robotsAgent),
+        None if settings.ignoreRobots or settings.ignoreNofollow else filters.NoFollow(settings.robotsAgent),
         None if settings.maxDepth is None else filters.MaxDepth(settings.maxDepth),
-        RunawayURLs(override),
-        SessionIds(override, learn),
-        BarrenFamilies(override, learn),
+        MachineLinks(settings.allowLoops),
+        RunawayURLs(settings.allowLoops),
+        Sampler(settings.allowLoops),
     ]
     return [plugin for plugin in plugins if plugin is not None]
 

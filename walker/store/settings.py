@@ -18,7 +18,16 @@ PACE_LIMITS = ("perHost", "delay", "rate", "burst")
 #: The settings that decide which URLs a crawl holds.
 FIXED_SETTINGS = (
     *("scope", "include", "exclude", "skipExtensions", "protocols", "assets", "sitemaps", "allowLoops"),
-    *("allowActions", "maxDepth", "ignoreRobots", "robotsAgent", "headFirst", "stripParams", "followLinks"),
+    *(
+        "allowActions",
+        "maxDepth",
+        "ignoreRobots",
+        "ignoreNofollow",
+        "robotsAgent",
+        "headFirst",
+        "stripParams",
+        "followLinks",
+    ),
 )
 _NOT_RENDERED = {"renderIfNeeded": False, "render": False, "waitFor": None}
 

@@ -1,1 +1,5 @@
-"""The built-in loop preventers. Losing a real page is worse than fetching a few hundred useless ones."""
+"""
+The built-in filters for variants and traps. `sampler` is the plugin, and docs/variants.rst explains its rules.
+
+Losing a real page is worse than fetching a few hundred useless ones.
+"""

@@ -1,27 +1,22 @@
-"""Whether a page says anything that the others of its family have not."""
+"""How much of a page's main content the crawl has not seen before."""
 
 from __future__ import annotations
 
-import enum
 import re
-from collections import Counter
 from collections.abc import Iterator
-from urllib.parse import unquote_plus
+from dataclasses import dataclass
+from itertools import islice
 
-from lxml import etree
-
-from walker.model import urls
 from walker.model.page import Page
+from walker.policy.loops.addresses import OPAQUE, Address
 
-#: Reading a page costs more than crawling it. Where all has long been well, one in so many is read.
-SAMPLE = 10
-
-_MOST_REMEMBERED = 100_000
-_FIGURES_THAT_ARE_CONTENT = 8  # fewer may be a clock, a counter or a nonce
-_TEXTS = etree.XPath("//text()[not(parent::script or parent::style)]", smart_strings=False)
-_WORD = re.compile(r"\w+")
-_DIGITS = re.compile(r"\d{1,18}")
-_YEAR = re.compile(r"(?:19|2[01])\d\d")
+_KEPT_FOR_GOOD, _KEPT_LATELY = 300_000, 100_000
+_MOST_READ = 60_000  # characters of one page
+_PICTURE = 4  # counts as this many phrases
+_FIGURES_THAT_ARE_CONTENT = 8  # fewer may be a clock or a counter
+_WORD = re.compile(r"[^\W_]+")
+_YEAR = re.compile(r"(?:19|2\d)\d\d")
+_LONG_NUMBER = re.compile(r"\d{6,}")
 _DATE_WORDS = frozenset(
     name[:length]
     for name in """january february march april may june july august september october november december
@@ -30,73 +25,104 @@ _DATE_WORDS = frozenset(
 )
 
 
-class News(enum.Enum):
-    NOTHING = enum.auto()
-    A_FEW_NUMBERS = enum.auto()
-    CONTENT = enum.auto()
+@dataclass(frozen=True, slots=True)
+class Novelty:
+    """
+    What one page adds. A phrase is three words in a row, or a shorter block of text.
 
+    Dates, and whatever only repeats the page's URL, are never new.
+    """
 
-def passagesOf(page: Page) -> Iterator[list[str]]:
-    """The words of each run of text in a page, less those that only repeat its URL."""
-    if page.document is None and not page.text:
-        yield ["".join(chr(ord("a") + int(digit, 16)) for digit in page.digest)]
-        return
-    address = unquote_plus(urls.pathAndQueryOf(page.url)).lower()
-    neighbours = {str(int(number) + step) for number in _DIGITS.findall(address) for step in (-1, 0, 1)}
-    echoes = neighbours.union(_WORD.findall(address))
-    for text in page.text.split("\n") if page.document is None else _TEXTS(page.document):
-        if words := [word for word in _WORD.findall(text.lower()) if word not in echoes]:
-            yield words
+    phrases: int
+    #: Those that no other page had.
+    newPhrases: int
+    #: Those that no page had whose URL is as simple as this one's. An article is new even if its print view came first.
+    ownPhrases: int
+    newFigures: int
+    #: Whether another page had the same title and text, numbers included.
+    isCopy: bool
 
-
-def picturesOf(page: Page) -> Iterator[str]:
-    """A gallery's pages may differ in nothing else. A long query may be a nonce, unless it is the page's own number."""
-    own = set(_DIGITS.findall(urls.pathAndQueryOf(page.url)))
-    for link in page.links:
-        if link.kind in ("image", "media") and "captcha" not in link.url.lower():
-            address, _, query = link.url.partition("?")
-            mayBeNonce = any(len(number) > 5 and number not in own for number in _DIGITS.findall(query))
-            yield address if mayBeNonce or len(query) > 40 or "%2F" in query else link.url
+    @property
+    def hasTable(self) -> bool:
+        return self.newFigures >= _FIGURES_THAT_ARE_CONTENT
 
 
 class Memory:
-    """
-    What the pages of one family have said.
+    """What the pages read so far have said, each phrase with the rank of the simplest URL that had it."""
 
-    A passage is news for its first `copies` pages, since versions and translations repeat each other.
-    """
+    def __init__(self) -> None:
+        # The earliest pages are kept for good, since views are sampled in the order in which they were found.
+        self._early: dict[int, int] = {}
+        self._late: dict[int, int] = {}
 
-    def __init__(self, *, copies: int = 1, dated: bool = False) -> None:
-        self._copies = copies
-        self._dated = dated
-        self._counts: Counter[int] = Counter()
+    @property
+    def isFull(self) -> bool:
+        return len(self._early) >= _KEPT_FOR_GOOD
 
-    def learn(self, page: Page, *, byWord: bool = False) -> News:
-        """`byWord` is for a page that may only rearrange the items of others."""
-        passages: set[int] = set()
-        vocabulary: set[int] = set()
-        figures: set[int] = set()
+    def read(self, page: Page, address: Address) -> Novelty:
+        rank = len(address.parameters) * 2 + (not page.isHTML)
+        echoes = _DATE_WORDS | address.words
+        numbered = [int(each) for each in echoes if each.isdecimal() and len(each) < 19]
+        echoes |= {str(number + step) for number in numbered for step in (-1, 1)}
+        isDated = address.isDated
+        phrases: dict[int, int] = dict.fromkeys(map(hash, _picturesOf(page, echoes)), _PICTURE)
+        figures, said = set(), [*phrases, hash(page.title)]
         before = 0
-        for words in passagesOf(page):
-            plain = tuple(word for word in words if word.isalpha() and word not in _DATE_WORDS)
-            passages.add(hash(plain))
-            vocabulary.update(map(hash, plain))
-            if len(plain) < len(words) and not (self._dated and _isDate(words)):
-                # With the figure before it, since a table soon runs out of new single numbers.
-                figures.add(hash((before, *words)))
-                before = hash(tuple(words))
-        pictures = set(map(hash, picturesOf(page)))
+        for words in _blocksOf(page):
+            plain = [word for word in words if word.isalpha()]
+            for phrase in zip(plain, plain[1:], plain[2:], strict=False) if len(plain) > 2 else [tuple(plain)]:
+                phrases[hash(phrase)] = bool(phrase) and echoes.isdisjoint(phrase)
+            if len(plain) < len(words):
+                words = [word for word in words if not OPAQUE.fullmatch(word)]
+                numbers = tuple(word for word in words if not word.isalpha() and word not in echoes)
+                if numbers and not (isDated and _isDate(words)):
+                    # With the figure before it, since a table soon runs out of new single numbers.
+                    figures.add(hash((before, numbers)))
+                    before = hash(numbers)
+            said.append(hash(tuple(words)))
 
-        if len(self._counts) > _MOST_REMEMBERED:
-            self._counts.clear()
-        isWordingNew = any(
-            self._counts[each] < self._copies for each in pictures | (vocabulary if byWord else passages)
+        whole = hash(tuple(said))
+        earlier = self._remember([*phrases, *figures, whole], rank)
+        return Novelty(
+            sum(phrases.values()),
+            sum(weight for phrase, weight in phrases.items() if phrase not in earlier),
+            sum(weight for phrase, weight in phrases.items() if earlier.get(phrase, rank + 1) > rank),
+            sum(each not in earlier for each in figures),
+            earlier.get(whole, rank + 1) <= rank,
         )
-        newFigures = sum(each not in self._counts for each in figures)
-        self._counts.update(passages | vocabulary | pictures | figures)
-        if isWordingNew or newFigures >= _FIGURES_THAT_ARE_CONTENT:
-            return News.CONTENT
-        return News.A_FEW_NUMBERS if newFigures else News.NOTHING
+
+    def _remember(self, features: list[int], rank: int) -> dict[int, int]:
+        """Returns the ranks that they had before."""
+        if len(self._late) > _KEPT_LATELY:
+            self._late.clear()
+        earlier, newest = {}, self._late if self.isFull else self._early
+        for feature in features:
+            ranks = self._early if feature in self._early else newest
+            if (known := ranks.get(feature)) is not None:
+                earlier[feature] = known
+            ranks[feature] = rank if known is None else min(known, rank)
+        return earlier
+
+
+def _blocksOf(page: Page) -> Iterator[list[str]]:
+    if page.isHTML:
+        text = page.content.text
+    elif page.body and re.search("^text/|json|xml", page.contentType or ""):
+        text = page.source[:_MOST_READ]
+    else:
+        text = "".join(chr(ord("a") + int(digit, 16)) for digit in page.digest)
+    return filter(None, map(_WORD.findall, text[:_MOST_READ].lower().split("\n")))
+
+
+def _picturesOf(page: Page, echoes: frozenset[str]) -> Iterator[str]:
+    """A gallery's pages may differ in nothing else. A long query may be a nonce, unless it is the page's own number."""
+    root = page.content.root if page.isHTML else None
+    for image in () if root is None else islice(root.iter("img"), 200):
+        source = image.get("src", "")
+        if "captcha" not in source.lower():
+            address, _, query = source.partition("?")
+            mayBeNonce = not echoes.issuperset(_LONG_NUMBER.findall(query)) or len(query) > 40 or "%2F" in query
+            yield address.partition(";")[0] if mayBeNonce or not query else source
 
 
 def _isDate(words: list[str]) -> bool:

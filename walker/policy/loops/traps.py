@@ -1,165 +1,207 @@
+"""
+Traps: parts of a site that lead on without end.
+
+In most, pages with nothing new lead to more such pages. In the rest every page has new filler, and only a made-up URL
+can tell them from a large site.
+"""
+
 from __future__ import annotations
 
-import re
-import zlib
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
-from urllib.parse import unquote
 
-from zope.interface import implementer
-
-from walker.interfaces import IDownloadEndHook, IFactHook, ILoopPreventer, IVisitFilter
-from walker.model import urls
-from walker.model.link import Link, Refusal
+from walker._util.jsontext import JSON
+from walker.interfaces import ISender
 from walker.model.page import Page
-from walker.model.visit import Visit
-from walker.policy.loops.families import CALENDAR, CHAIN, FACETS, Families, Kind, calendarStem, choicesIn
-from walker.policy.loops.novelty import SAMPLE, Memory, News
-from walker.policy.loops.override import Override
+from walker.policy.loops.addresses import Address
+from walker.policy.loops.novelty import Memory, Novelty
+from walker.policy.loops.probing import endlessFrom, identifiersIn, madeUp, onwardLinks
 
-_FACT = "trap "
-_MOST_REMEMBERED = 20_000
-_TRUSTED, _MOST_CREDIT, _PENALTY = 50, 100, 10
-_NUMBER = re.compile(r"\d{1,18}")
-_NONCE = re.compile(r"\d{10}|[0-9a-fA-F]{16}")
+FACT = "site trap "
+
+#: How many pages in a row may bring nothing new, when each was found on another such page.
+_PATIENCE = 300
+_PATIENCE_IF_FINITE = 10_000
+#: A calendar may be empty for a year. A URL that merely grows is soon plain to see.
+_WEIGHTS = {"endless calendar": 0.75, "multiplying query": 1.5, "growing URL": 3.0}
+_TRIES = 3
+_FIRST_FILLER_TEST = 600
+_MOST_TRAITS = 2000
+_GROWS = "grows"
 
 
 @dataclass
-class _Family:
-    kind: Kind
-    name: str
-    memory: Memory
-    #: The share of its kind's patience that it has used up since it last brought anything new.
-    barren: float = 0.0
-    #: The query parameters that its pages have had.
-    choices: set[str] = field(default_factory=set)
-    #: It rises with each page that brings something new, and falls fast with each that does not.
-    credit: int = 0
-    _unread: int = 0
+class _Site:
+    """What one origin has shown."""
 
-    def isTakenOnTrust(self) -> bool:
-        """A blog's dated posts and a wiki's queries are families too, and are only sampled while they thrive."""
-        isThriving = self.kind in (CALENDAR, FACETS) and self.credit >= _TRUSTED
-        self._unread = (self._unread + 1) % SAMPLE if isThriving else 0
-        return self._unread > 0
+    streak: float = 0.0
+    patience: float = _PATIENCE
+    #: The traits of the URLs in the streak.
+    tried: Counter[str] = field(default_factory=Counter)
+    #: The traits of the URLs in its traps, and how the URLs of its generated parts begin.
+    trapped: set[str] = field(default_factory=set)
+    generated: dict[str, list[str]] = field(default_factory=dict)
+    #: Whether it has a real series of pages that differ only in a few numbers.
+    hasSeries: bool = False
+    withFigures: int = 0
+    pages: int = 0
+    nextFillerTest: int = _FIRST_FILLER_TEST
+    isProbing: bool = False
 
 
-@implementer(IDownloadEndHook, ILoopPreventer, IVisitFilter, IFactHook)
-class BarrenFamilies:
-    """
-    Ends a family of URLs that feeds itself once it has stopped yielding new text, pictures or ways out.
+class Traps:
+    """The traps of each origin."""
 
-    Even then it refuses only what a page with nothing new leads to, and queries made wholly of parameters
-    that have been tried. A link into the family from outside is still followed.
-    """
-
-    def __init__(self, override: Override, learn: Callable[[str, Any], object]) -> None:
-        self._override = override
+    def __init__(self, sender: ISender, memory: Memory, learn: Callable[[str, JSON], None]) -> None:
+        self._sender = sender
+        self._memory = memory
         self._learn = learn
-        self._classifier = Families()
-        self._families: dict[str, _Family] = {}
-        self._traps: set[str] = set()
-        # The family of each page that had nothing new, by a checksum of its URL.
-        self._stalePages: dict[int, str] = {}
+        self._sites: dict[str, _Site] = {}
+        self.hasVerdicts = False
 
-    def notifyDownloadEnd(self, page: Page) -> None:
-        if page.status >= 300 and page.status != 304:
-            return
-        self._classifier.visited(page.url, page.parent)
-        family = self._familyOf(page.url, page.parent, page.depth)
-        source = self._familyOfStale(page.parent)
-        if family is None:
-            if source and page.contentType != "text/calendar" and source.memory.learn(page) is News.CONTENT:
-                source.barren = 0.0
-            return
-        choices = choicesIn(page.url.partition("?")[2]) if family.kind is FACETS else set()
-        isRearranged = bool(choices) and choices <= family.choices
-        if len(family.choices) < _MOST_REMEMBERED:
-            family.choices |= choices
-        if source is None and not isRearranged and family.isTakenOnTrust():
-            return
-        news = family.memory.learn(page, byWord=isRearranged)
-        if news is News.CONTENT:
-            # A list with nothing new of its own is not barren while what it lists is new.
-            family.barren = (source or family).barren = 0.0
-            family.credit = min(family.credit + 1, _MOST_CREDIT)
-            return
-        family.credit = max(family.credit - _PENALTY, 0)
-        if len(self._stalePages) >= _MOST_REMEMBERED:
-            del self._stalePages[next(iter(self._stalePages))]
-        self._stalePages[_checksum(page.url)] = family.name
-        kind = family.kind
-        family.barren += 1 / (kind.patience if news is News.NOTHING else kind.patienceWithNumbers)
-        if family.barren >= 1 and family.name not in self._traps:
-            self._traps.add(family.name)
-            stale = [page for page, name in self._stalePages.items() if name == family.name]
-            self._learn(_FACT + family.name, stale)
+    def restore(self, origin: str, value: JSON) -> None:
+        if isinstance(value, list):
+            site = self._sites.setdefault(origin, _Site())
+            site.trapped.update(value[0])
+            site.generated.update(value[1])
+            self.hasVerdicts = True
 
-    def notifyFact(self, key: str, value: Any) -> None:
-        if key.startswith(_FACT):
-            self._traps.add(key.removeprefix(_FACT))
-            self._stalePages.update(dict.fromkeys(value, key.removeprefix(_FACT)))
+    def ruleAgainst(self, address: Address, parent: str, isSuspect: bool) -> str | None:
+        """
+        The trap that a link leads further into. One that leads into it from outside, or out of it, is followed.
 
-    def isLoop(self, link: Link, page: Page) -> bool | str:
-        source = self._familyOfStale(page.url)
-        # Every day of a calendar may have links of its own, so there only what they lead to counts.
-        if source and source.kind is not CALENDAR and self._leadsOut(link.url, page.url, page.depth + 1, source.name):
-            source.barren = 0.0
-        return self._trapOf(link.url, page.url, page.depth + 1) or False
-
-    def allowVisit(self, visit: Visit) -> bool | Refusal:
-        trap = self._trapOf(visit.url, visit.parent, visit.depth)
-        return Refusal(trap, "loop") if trap else True
-
-    def _trapOf(self, url: str, parent: str | None, depth: int) -> str | None:
-        if not self._traps or parent is None or url in self._override:
+        A link `isSuspect` if its page had nothing new, or if it only combines parameters that have been tried.
+        """
+        if (site := self._sites.get(address.origin)) is None:
             return None
-        source = self._stalePages.get(_checksum(parent))
-        if source is not None and source in self._traps and not self._leadsOut(url, parent, depth, source):
-            return source
-        family = self._familyOf(url, parent, depth)
-        if family and family.kind is FACETS and family.name in self._traps:
-            return family.name if choicesIn(url.partition("?")[2]) <= family.choices else None
+        for prefix, traits in site.generated.items():
+            isInside = address.url.startswith(prefix) and parent.startswith(prefix)
+            if isInside and (not traits or _traitsOf(address, parent).issubset(traits)):
+                return f"generated pages: {prefix}*"
+        if isSuspect and site.trapped and _traitsOf(address, parent) <= site.trapped:
+            kind = _kindOf(address, parent)
+            return f"{kind}: {_patternOf(address, kind)}"
         return None
 
-    def _leadsOut(self, url: str, parent: str, depth: int, familyName: str) -> bool:
-        """Whether a link is more than the family's next member, or its page's own address in another form."""
-        family = self._familyOf(url, parent, depth)
-        if family and family.name == familyName:
-            return False
-        if url.partition("?")[0] == parent.partition("?")[0] and not familyName.startswith(CHAIN.name):
-            return False
-        return not (
-            _echoes(url, parent) or _NONCE.search(url.partition("?")[2]) or all(map(calendarStem, (url, parent)))
-        )
+    def isNew(self, address: Address, novelty: Novelty) -> bool:
+        site = self._sites.get(address.origin)
+        return bool(novelty.newPhrases or novelty.hasTable or (novelty.newFigures and site and site.hasSeries))
 
-    def _familyOfStale(self, url: str | None) -> _Family | None:
-        return self._families.get(self._stalePages.get(_checksum(url), "")) if url and self._stalePages else None
+    def countContent(self, address: Address) -> None:
+        """A page with nothing new has led to one with content, as a bare list does."""
+        if site := self._sites.get(address.origin):
+            site.streak, site.withFigures = 0.0, 0
+            site.tried.clear()
 
-    def _familyOf(self, url: str, parent: str | None, depth: int) -> _Family | None:
-        found = self._classifier.of(url, parent, depth)
-        if found is None:
-            return None
-        kind, pattern = found
-        name = f"{kind.name}: {pattern}"
-        if name not in self._families:
-            if len(self._families) >= _MOST_REMEMBERED:
-                del self._families[next(iter(self._families))]
-            self._families[name] = _Family(kind, name, kind.memory())
-        return self._families[name]
+    async def countEmpty(self, page: Page, address: Address, novelty: Novelty | None) -> None:
+        """A page with nothing new has led to another, or to a redirect."""
+        site, parent = self._sites.setdefault(address.origin, _Site()), page.parent or ""
+        kind = _kindOf(address, parent)
+        if len(site.tried) < _MOST_TRAITS:
+            site.tried.update(_traitsOf(address, parent))
+        site.streak += _WEIGHTS.get(kind, 1.0)
+        site.withFigures += bool(novelty and novelty.newFigures)
+        if site.streak < site.patience or site.isProbing:
+            return
+        common = {trait for trait, count in site.tried.items() if count >= _TRIES}
+        if common <= site.trapped:
+            return
+
+        def isAlike(url: str, parent: str) -> bool:
+            return _traitsOf(Address(url), parent) <= common
+
+        if kind != "endless calendar" and not site.trapped and site.streak < _PATIENCE_IF_FINITE:
+            if (pages := await self._probe(site, page, isAlike)) is None:
+                return
+            figures = [self._memory.read(each, Address(each.url)).newFigures for each in pages]
+            if site.withFigures > site.streak / 2 and not any(figures[1:]):
+                site.hasSeries = True
+                self.countContent(address)
+                return
+            if not pages:
+                site.patience *= 2
+                return
+        site.trapped |= common
+        self._save(address.origin, site)
+
+    async def countPage(self, page: Page, address: Address) -> None:
+        """Ever more rarely while a site goes on growing, test whether it is making its pages up."""
+        site = self._sites.setdefault(address.origin, _Site())
+        site.pages += 1
+        if site.pages < site.nextFillerTest or site.isProbing or page.depth < 3 or page.parent is None:
+            return
+        traits = _traitsOf(address, "") | {_GROWS}
+        root = address.origin + "/"
+        folder = f"{root}{address.segments[0]}/" if address.segments[1:] else root
+        if not page.parent.startswith(folder) or address.template[0] == "*":
+            folder = root
+
+        def isAlike(url: str, parent: str) -> bool:
+            return url.startswith(folder) and (folder != root or _traitsOf(Address(url), parent) <= traits)
+
+        if self.ruleAgainst(address, page.parent, False) or (pages := await self._probe(site, page, isAlike)) is None:
+            return
+        site.nextFillerTest = site.pages * 2
+        if not self._isFiller(pages):
+            return
+        # The generator's part of the site begins at the first word that can be made up.
+        prefix = folder
+        for token in [each for each in identifiersIn(page.url) if each.start() >= len(folder)][:3]:
+            prefix = page.url[: token.start()]
+            if self._isFiller(await endlessFrom(self._sender, madeUp(page.url, token), page, isAlike)):
+                break
+        site.generated[prefix] = sorted(traits) if prefix == root else []
+        site.nextFillerTest = site.pages + _FIRST_FILLER_TEST
+        self._save(address.origin, site)
+
+    async def _probe(self, site: _Site, page: Page, isAlike: Callable[[str, str], bool]) -> list[Page] | None:
+        """The pages that lie beyond a made-up URL like that of `page`. None if `page` is no good as a model."""
+        site.isProbing = True
+        try:
+            tokens = identifiersIn(page.url)
+            if not tokens or not await onwardLinks(self._sender, page, isAlike):
+                return None
+            inherited = {each[0] for each in identifiersIn(page.parent or page.url)}
+            token = next((each for each in reversed(tokens[1:]) if each[0] not in inherited), tokens[-1])
+            return await endlessFrom(self._sender, madeUp(page.url, token), page, isAlike)
+        finally:
+            site.isProbing = False
+
+    def _isFiller(self, pages: list[Page]) -> bool:
+        addresses = [(page, Address(page.url)) for page in pages if not page.location]
+        return len(addresses) > 1 and all(self.isNew(at, self._memory.read(page, at)) for page, at in addresses)
+
+    def _save(self, origin: str, site: _Site) -> None:
+        self.hasVerdicts = True
+        self._learn(FACT + origin, [sorted(site.trapped), site.generated])
 
 
-def _echoes(url: str, parent: str) -> bool:
-    """Whether `url` carries its parent's address, or is numbered by it, as a sign-in or a print link is."""
-    address, source = unquote(urls.pathAndQueryOf(url)), unquote(urls.pathAndQueryOf(parent))
-    own = _NUMBER.findall(source.rstrip("/").rpartition("/")[2])
-    numbers = [int(number) for number in _NUMBER.findall(address)]
-    isNumberedAlike = bool(own) and all(any(abs(int(each) - number) <= 1 for number in numbers) for each in own)
-    return isNumberedAlike or source in address.partition("?")[2]
+def _traitsOf(address: Address, parent: str) -> set[str]:
+    """What a trap's URLs have in common: their first folder, the form of their path, and their parameters' names."""
+    if _grows(address, parent):
+        return {_GROWS}
+    first, *rest = template = address.template
+    forms = ("*" if each == "*" else "word" if each else "" for each in (rest or template))
+    return {"/".join([first if rest else "", *forms]), *("?" + name for name, _ in address.parameters)}
 
 
-def _checksum(url: str) -> int:
-    """Unlike ``hash``, the same in the next process."""
-    data = url.encode()
-    return zlib.crc32(data) << 20 ^ zlib.adler32(data)
+def _grows(address: Address, parent: str) -> bool:
+    """As a bad relative link makes a URL grow, or a filter that is added to the others."""
+    isLonger = bool(parent) and address.url.startswith(parent) and not address.url[len(parent) :].isdigit()
+    return isLonger and not address.isDated
+
+
+def _kindOf(address: Address, parent: str) -> str:
+    if address.isDated:
+        return "endless calendar"
+    if len(address.parameters) > 1:
+        return "multiplying query"
+    return "growing URL" if _grows(address, parent) else "endless chain"
+
+
+def _patternOf(address: Address, kind: str) -> str:
+    if kind == "growing URL":
+        return address.origin + "/*"
+    first, *rest = address.template
+    return f"{address.origin}/{first}{'/*' if rest else ''}{'?*' if '?' in address.url else ''}"
