@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint docs bench
+.PHONY: run test test-lowest lint docs bench
 
 run: $(VENV)/.installed
 ifdef URL
@@ -13,6 +13,14 @@ endif
 
 test: $(VENV)/.developing
 	$(BIN)/python -m pytest -q -n 3 $(TESTS)
+
+# With the lowest version of each dependency that setup.cfg allows.
+test-lowest: | $(BIN)/python
+	$(BIN)/python -m venv --clear build/lowest
+	sed -n '/^install_requires/,/^dev =/ { s/\[.*\]//; s/^ *\(.*\)>=/\1==/p; }' setup.cfg > build/lowest/versions.txt
+	build/lowest/bin/python -m pip install --quiet --disable-pip-version-check \
+		--constraint build/lowest/versions.txt -e '.[dev,render,postgres,pdf]'
+	build/lowest/bin/python -m pytest -q -n 3 $(TESTS)
 
 lint: $(VENV)/.developing
 	$(BIN)/ruff check .

@@ -8,7 +8,7 @@ import signal
 import sys
 from collections.abc import Callable
 
-from twisted.internet.defer import Deferred
+from twisted.internet.defer import Deferred, maybeDeferred
 from twisted.logger import LogEvent, LogLevel, formatEvent, globalLogBeginner
 from twisted.python.failure import Failure
 
@@ -44,15 +44,20 @@ def runReactor(reactor: IReactor, start: Callable[[], Deferred[T]], stop: Callab
             os._exit(INTERRUPTED)
         reactor.callFromThread(stop)
 
-    def begin() -> None:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+    def begin() -> Deferred[T]:
+        # Windows has SIGBREAK and no SIGHUP, which nohup asks to have ignored.
+        for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
+            number = getattr(signal, name, None)
+            if number and (name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN):
                 signal.signal(number, interrupted)
-        start().addBoth(outcomes.append).addCallback(lambda _: reactor.stop())
+        return start()
+
+    def run() -> None:
+        maybeDeferred(begin).addBoth(outcomes.append).addCallback(lambda _: reactor.stop())
 
     globalLogBeginner.beginLoggingTo([_report], redirectStandardIO=False)  # type: ignore[list-item]
     gc.freeze()  # what has been imported stays for good
-    reactor.callWhenRunning(begin)
+    reactor.callWhenRunning(run)
     reactor.run()
     if not outcomes:
         raise KeyboardInterrupt

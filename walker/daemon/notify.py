@@ -11,6 +11,7 @@ from walker._util.jsontext import JSONObject
 from walker._util.reactor import IReactor
 from walker._util.waiting import sleep
 from walker.config.options import OptionValues
+from walker.daemon.chat import payloadFor
 from walker.errors import DownloadError, StoreError
 from walker.http.collector import HTTPCollector
 from walker.model import urls
@@ -100,7 +101,7 @@ async def post(
     onTry: Callable[[str | None], None] = lambda error: None,
 ) -> None:
     """Post through treq until the webhook takes it or `tries` are spent. `onTry` gets each try's error, or None."""
-    visit = Visit(url, request=Request("POST", _HEADERS, jsonLine(summary).encode(), firstBytes=1024))
+    visit = Visit(url, request=Request("POST", _HEADERS, jsonLine(payloadFor(url, summary)).encode(), firstBytes=1024))
     origin = urls.originOf(url)  # the rest of a webhook's URL is its password
     for number in range(1, tries + 1):
         try:

@@ -15,7 +15,7 @@ from twisted.python.logfile import LogFile
 
 from walker._util.reactor import IReactor
 from walker.config.status import DONE, INTERRUPTED
-from walker.errors import WalkerError
+from walker.errors import UsageError, WalkerError
 
 log = Logger("walker")
 
@@ -29,6 +29,8 @@ class Process(MultiService):
         self._logFile: LogFile | None = None
 
     def open(self, logPath: str | None) -> None:
+        if not hasattr(signal, "SIGHUP"):
+            raise UsageError("the daemon does not run on Windows: use `walker crawl`, WSL or a container")
         signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is a reactor to handle it
         try:
             self._logFile = LogFile.fromFullPath(logPath) if logPath else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import socket
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -78,7 +79,9 @@ class ScheduledParser:
             detail = Detail.TEXT if IStore(store).keepText else Detail.LINKS_AND_ANCHORS
         # A hook that may want a page's body may want its tree, and would then parse it a second time.
         isWorthIt = IStore.providedBy(store) or not sender.settings.keepBodies
-        isPossible = hasattr(self._reactor, "adoptStreamConnection") and type(self._parser) is LinkParser
+        # On Windows the reactor has this method, but no socket can be a process's standard input.
+        isPossible = hasattr(self._reactor, "adoptStreamConnection") and hasattr(socket, "AF_UNIX")
+        isPossible &= type(self._parser) is LinkParser
         if isWorthIt and isPossible and usableCores() > 1:
             self._processes = ParsingProcesses(self._reactor, self._parser, detail, self._parseHere)
 

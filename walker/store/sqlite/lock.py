@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 from contextlib import suppress
 
@@ -17,21 +16,24 @@ class WriterLock:
     """
 
     def __init__(self, path: str) -> None:
+        import filelock
+
         self._path = os.path.realpath(path) + "-lock"
+        self._lock = filelock.FileLock(self._path, timeout=0, thread_local=False)
         while True:
-            self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
-            try:
-                fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                os.close(self._descriptor)
-                raise StoreError(f"{path} is in use: another crawl is writing to it") from None
-            # The last holder may have removed the file between our opening and our locking it.
-            with suppress(FileNotFoundError):
-                if os.path.samestat(os.stat(self._path), os.fstat(self._descriptor)):
-                    return
-            os.close(self._descriptor)
+            with open(self._path, "ab") as file:
+                wanted = os.fstat(file.fileno())
+                try:
+                    self._lock.acquire()
+                except filelock.Timeout:
+                    raise StoreError(f"{path} is in use: another crawl is writing to it") from None
+                # The last holder may have removed the file between our opening and our locking it.
+                with suppress(FileNotFoundError):
+                    if os.path.samestat(os.stat(self._path), wanted):
+                        return
+            self._lock.release()
 
     def release(self) -> None:
-        with suppress(OSError):
+        with suppress(OSError):  # Windows removes no open file, and there the library does it
             os.unlink(self._path)
-        os.close(self._descriptor)
+        self._lock.release()
