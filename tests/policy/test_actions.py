@@ -36,6 +36,7 @@ WITH_CREDENTIALS = [
     "/go?token=9f8e7d6c5b4a",
     "/posts/7/edit",
     "/admin/clear-cache",
+    "/admin/post-new.php",
     "/users/delete/alice",
     "/notifications/mark-all-as-read",
     "/index.php?r=post/delete&id=7",

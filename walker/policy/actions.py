@@ -19,7 +19,7 @@ from walker.model.link import ASSET_KINDS, CONFIRMS, HAS_METHOD, Link, Refusal
 from walker.model.page import Page
 from walker.model.visit import Visit
 from walker.policy.filters import firstMatch
-from walker.policy.verbs import AMBIGUOUS, DESTRUCTIVE, SIGN_OUT, wordsOf
+from walker.policy.verbs import AMBIGUOUS, CREATING, DESTRUCTIVE, SIGN_OUT, wordsOf
 
 _ANY_VERB = DESTRUCTIVE | AMBIGUOUS
 _MOST_WORDS = 3  # a longer name or label is a title
@@ -123,7 +123,7 @@ def _signInPath(path: str, isStrict: bool, hasObject: bool) -> str | None:
     if not isStrict:
         verb = hasObject and _verbIn(name, DESTRUCTIVE, most=1 if "-" in name and not extension else 2)
     elif hasObject or extension:
-        verb = _verbIn(name, _ANY_VERB if hasObject else DESTRUCTIVE, most=2) or _verbGluedTo(name)
+        verb = _verbIn(name, _ANY_VERB if hasObject else DESTRUCTIVE | CREATING, most=2) or _verbGluedTo(name)
     else:
         # /delete/alice names its object, but /install/linux is a manual's.
         verb = _verbIn(name, DESTRUCTIVE, most=2) or _verbIn("".join(segments[-2:-1]), DESTRUCTIVE, most=1)

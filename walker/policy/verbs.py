@@ -56,6 +56,9 @@ DESTRUCTIVE = SIGN_OUT | _verbs(
     удалить отключить видалити изтрий διαγραφή حذف מחק 削除 消去 删除 刪除 移除 삭제"""
 )
 
+#: A form for a new thing may make a draft of it as soon as it is opened.
+CREATING = _verbs("new add create")
+
 #: These change something too, but are also nouns, or the titles of a manual's pages.
 AMBIGUOUS = _verbs(
     """edit add create new save update upgrade install set change rename move copy clone duplicate merge restore

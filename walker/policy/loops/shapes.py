@@ -31,7 +31,7 @@ class Shape(NamedTuple):
     part: str
 
     def __str__(self) -> str:
-        return f"{self.part} in {self.context}"
+        return self.context if self.context.endswith("?" + self.part) else f"{self.part} in {self.context}"
 
 
 class Placement(NamedTuple):
