@@ -10,7 +10,8 @@ from tests.support.servers import anchors
 WITHOUT = """
 import os, signal, socket, sys
 import filelock, twisted.internet.reactor, twisted.scripts.twistd, walker.http.collector
-for module, names in ((signal, "SIGHUP SIGUSR1 SIGKILL"), (socket, "AF_UNIX"), (os, "sysconf geteuid sched_getaffinity")):
+missing = {signal: "SIGHUP SIGUSR1 SIGKILL", socket: "AF_UNIX", os: "sysconf geteuid sched_getaffinity"}
+for module, names in missing.items():
     for name in names.split():
         delattr(module, name)
 sys.modules.update(dict.fromkeys(["fcntl", "resource", "termios", "pwd", "grp"]))

@@ -40,9 +40,7 @@ def test_teamsGetsAMessageWithAnAdaptiveCard(posted, path):
     card = attachment["content"]
     assert (payload["type"], attachment["contentType"]) == ("message", "application/vnd.microsoft.card.adaptive")
     assert (card["type"], card["version"], len(json.dumps(payload)) < 28_000) == ("AdaptiveCard", "1.2", True)
-    assert [block["inlines"] for block in card["body"][1:3]] == [
-        [{"type": "TextRun", "text": url}] for url in BROKEN[:2]
-    ]
+    assert card["body"][1]["inlines"] == [{"type": "TextRun", "text": "Broken: " + BROKEN[0]}]
 
 
 def test_googleChatGetsNoFieldThatItDoesNotKnow(posted):

@@ -37,13 +37,11 @@ class Login:
             answer = await self._fetch(f"{form.url.partition('?')[0]}?{form.encoded}", GET)
         else:
             headers = {
-                "Content-Type": "application/x-www-form-urlencoded",
+                "Content-Type": form.contentType,
                 "Origin": urls.originOf(page.url),
                 "Referer": urls.withoutUserinfo(page.url),
             }
-            answer = await self._fetch(
-                form.url, Request("POST", tuple(headers.items()), form.encoded.encode(), retry=True)
-            )
+            answer = await self._fetch(form.url, Request("POST", tuple(headers.items()), form.body, retry=True))
         if asksAgain(answer, page):
             raise self._failure("the site asked for the password again")
 

@@ -11,14 +11,18 @@ from walker.markup import media
 from walker.model.page import Page
 
 BUDGET = 256 * 2**20
-#: A smaller page takes no share.
-SMALL = 64 * 1024
+_SMALL = 64 * 1024
 
 # In bytes of memory. Measured on lxml's trees and on lists of links.
 _PER_BYTE = 8
 _PER_TAG = 300
 _PER_BYTE_AT_WORST = 64
 _MOST_INFLATION = 1000
+
+
+def takesAShare(page: Page | None) -> bool:
+    """A small page does not, unless it may inflate."""
+    return page is not None and (page.size > _SMALL or page.visit.purpose == "sitemap")
 
 
 def weightOf(page: Page) -> int:

@@ -18,7 +18,7 @@ from walker._util.waiting import AWAITABLE, settled, sleep
 from walker.engine.admission import admit, asLinks, rewriteLinks
 from walker.engine.downloader import Retry
 from walker.engine.fetcher import Fetcher
-from walker.engine.memory import SMALL, weightOf
+from walker.engine.memory import takesAShare, weightOf
 from walker.engine.parts import Parts
 from walker.engine.postponement import NotTaken, Postponements
 from walker.engine.redirects import Redirects
@@ -81,7 +81,7 @@ class VisitTask:
             self.isReporting = True
             for result in self._results.values():
                 current = result.visit
-                await (self._reportLarge if result.page and result.page.size > SMALL else self._report)(result)
+                await (self._reportLarge if takesAShare(result.page) else self._report)(result)
         except RetryLater as cause:
             delay = 0.0
             try:
