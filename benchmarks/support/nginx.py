@@ -20,7 +20,7 @@ http {{
     log_format paths '$request_uri'; access_log {log}; sendfile on; keepalive_requests 1000000;
     client_body_temp_path {folder}; proxy_temp_path {folder}; fastcgi_temp_path {folder};
     uwsgi_temp_path {folder}; scgi_temp_path {folder};
-    server {{ listen 127.0.0.1:{port}; root {root}; }}
+    server {{ listen 127.0.0.1:{port}; root {root}; {directives} }}
 }}
 """
 
@@ -40,12 +40,16 @@ def waitForPort(port):
 
 
 @contextmanager
-def nginx(root, log=None):
+def nginx(root, log=None, directives=""):
     """Serve a folder on loopback, and yield its origin. The path of each request is added to the file `log`."""
     with tempfile.TemporaryDirectory() as folder:
         port, file = freePort(), Path(folder, "nginx.conf")
         logging = f"{Path(log).absolute()} paths" if log else "off"
-        file.write_text(_CONFIGURATION.format(folder=folder, user=getpass.getuser(), port=port, root=root, log=logging))
+        file.write_text(
+            _CONFIGURATION.format(
+                folder=folder, user=getpass.getuser(), port=port, root=root, log=logging, directives=directives
+            )
+        )
         with subprocess.Popen([NGINX, "-c", file, "-e", f"{folder}/errors"]) as server:
             try:
                 waitForPort(port)

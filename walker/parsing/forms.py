@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import quote_plus
@@ -47,8 +47,8 @@ def asksAgain(answer: Page, login: Page) -> bool:
     return bool(asked) and asked == _passwordFields(login.document)
 
 
-def fillForm(page: Page, values: Mapping[str, str]) -> Submission | None:
-    """Of the page's forms, fill in the one that has most of `values`. Its other fields keep their own."""
+def fillForm(page: Page, values: Mapping[str, str], among: Collection[Element] | None = None) -> Submission | None:
+    """Of the page's forms, or those `among` some, fill in the one with most of `values`. Other fields keep their own."""
     if page.document is None:
         return None
     forms = _controlsByForm(page.document)
@@ -57,8 +57,8 @@ def fillForm(page: Page, values: Mapping[str, str]) -> Submission | None:
         names = {each.get("name") for each in forms[form]}
         return len(names.intersection(values)), "password" in map(_typeOf, forms[form])
 
-    form = max(forms, key=fit, default=None)
-    if form is None or (values and not fit(form)[0]):
+    form = max((each for each in forms if among is None or each in among), key=fit, default=None)
+    if form is None or (values and among is None and not fit(form)[0]):
         return None
     buttons = [each for each in forms[form] if _typeOf(each) in ("submit", "image")]
     named = (each for each in buttons if each.get("name") in values)
