@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from walker._version import VERSION
 
 if TYPE_CHECKING:
+    from walker.config.auditing import audit as audit
     from walker.config.checking import check as check
     from walker.daemon.service import WalkerDaemon as WalkerDaemon
     from walker.daemon.web.resource import DaemonResource as DaemonResource
@@ -39,7 +40,10 @@ if TYPE_CHECKING:
     from walker.parsing.links import LinkParser as LinkParser
     from walker.render.renderer import Renderer as Renderer
     from walker.replay import WARCCollector as WARCCollector
+    from walker.reports.audit import PageRule as PageRule
+    from walker.reports.audit import readAudit as readAudit
     from walker.reports.diff import diff as diff
+    from walker.reports.pagetable import readPages as readPages
     from walker.reports.sitemap import sitemap as sitemap
     from walker.reports.why import why as why
     from walker.store.postgres.frontier import SharedCrawl as SharedCrawl
@@ -64,6 +68,7 @@ _HOMES = {
     "MirrorOutput": "outputs.mirror",
     "Pace": "model.work",
     "Page": "model.page",
+    "PageRule": "reports.audit",
     "Refusal": "model.link",
     "Renderer": "render.renderer",
     "Request": "model.visit",
@@ -79,9 +84,12 @@ _HOMES = {
     "WARCOutput": "outputs.warc",
     "WalkerDaemon": "daemon.service",
     "WalkerSender": "engine.sender",
+    "audit": "config.auditing",
     "check": "config.checking",
     "concordance": "fulltext.concordance",
     "diff": "reports.diff",
+    "readAudit": "reports.audit",
+    "readPages": "reports.pagetable",
     "readFindings": "linkcheck",
     "search": "fulltext.search",
     "sitemap": "reports.sitemap",

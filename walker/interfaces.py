@@ -26,6 +26,7 @@ from walker.model.visit import Request, Visit
 from walker.model.work import Batch, Pace
 
 __all__ = [
+    "IAuditRule",
     "ICheckpointed",
     "ICollector",
     "ICollectorWrapper",
@@ -372,6 +373,23 @@ class IDurableFrontier(Interface):
 
 class ISharedFrontier(Interface):
     """A frontier that other workers lease from too. A lease is then a worker's only claim to a slot on a host."""
+
+
+class IAuditRule(Interface):
+    """A rule of ``walker audit``. For one that looks at a page at a time, subclass `walker.PageRule`."""
+
+    name: str = Attribute("What reports, baselines and --skip-rule call it, such as ``title-missing``.")
+    severity: str = Attribute("``error``, ``warning`` or ``notice``.")
+    why: str = Attribute("A sentence on why the issue matters.")
+    remedy: str = Attribute("A sentence on how to mend it.")
+
+    def audit(site: Any) -> Iterable[tuple[str, str]]:
+        """
+        *Plain.* Yield each URL that has the issue, with a few words on what is wrong there. It may block.
+
+        `site` has ``rows``, one for each URL with the columns of ``walker pages``; ``pages``, those that are indexable
+        HTML; and ``read(url)``, which gives a stored `Page`.
+        """
 
 
 class IPluginMaker(Interface):

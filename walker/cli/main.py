@@ -17,6 +17,8 @@ from walker.errors import UsageError, WalkerError
 COMMANDS = {
     "crawl": ("URL...", "crawl a site, and write a record for each URL"),
     "check": ("URL|DIR|STORE", "find broken links, and the pages that have them"),
+    "audit": ("URL|DIR|STORE", "what is wrong with the pages, for readers and search engines?"),
+    "pages": ("STORE [URL]", "list every URL with its status, title and links"),
     "search": ("STORE WORDS", "search the text of the crawled pages"),
     "concordance": ("STORE [WORD]", "show each use of a word in its context"),
     "sitemap": ("STORE", "write a sitemap, or draw the site as a tree"),

@@ -49,6 +49,7 @@ def hintFor(option: str, known: Iterable[str]) -> str:
 
     for command, options in (
         ("walker check", checkoptions.CHECK_OPTIONS),
+        ("walker audit", [each for each in checkoptions.AUDIT_OPTIONS if each.name in ("skip-rule", "threshold")]),
         ("twistd walker", [*daemonoptions.DAEMON_OPTIONS, *daemonoptions.JOB_OPTIONS]),
     ):
         if option.lstrip("-") in [each.name for each in options]:

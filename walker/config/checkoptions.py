@@ -1,4 +1,4 @@
-"""The options that a check has beside a crawl's. Quick to import."""
+"""The options that a check and an audit have beside a crawl's. Quick to import."""
 
 from __future__ import annotations
 
@@ -31,12 +31,28 @@ CHECK_OPTIONS = [
     Option("ignore", "RE", "ignore matching links; the pattern also sees the #fragment", _pattern, repeats=True),
 ]
 
-#: Those of the command alone.
-COMMAND_OPTIONS = [
-    Option("base-url", "URL", "the public address of the folder that is checked"),
+_FOLDER_AND_REPORT = [
+    Option("base-url", "URL", "the public address of the folder"),
     Option("clean-urls", None, "in a folder, /about finds about.html"),
     Option("format", "FORMAT", f"{', '.join(FORMATS)}; --output FILE takes the report too", _format),
-    Option("fail-on", "LIST", "verdicts that fail beside broken and dead-anchor, or all", values.words, repeats=True),
     Option("baseline", "FILE", "fail only on faults that this file does not list", values.path),
     Option("update-baseline", None, "write today's faults to the --baseline"),
+]
+
+#: Those of `walker check` alone.
+COMMAND_OPTIONS = [
+    Option("fail-on", "LIST", "verdicts that fail beside broken and dead-anchor, or all", values.words, repeats=True),
+    *_FOLDER_AND_REPORT,
+]
+
+AUDIT_OPTIONS = [
+    Option("no-external", None, "request no canonical URL or translation outside the site"),
+    Option("ignore", "RE", "report no issue at a URL that matches", _pattern, repeats=True),
+    Option("skip-rule", "LIST", "rules to switch off", values.words, repeats=True),
+    Option("threshold", "RULE=VALUE", "such as page-slow=1s", values.pair("=", "RULE=VALUE"), repeats=True),
+    Option("list-rules", None, "list the rules with their thresholds, and do nothing else"),
+    Option(
+        "fail-on", "LIST", "rules that fail beside the errors, or warning, notice or all", values.words, repeats=True
+    ),
+    *_FOLDER_AND_REPORT,
 ]

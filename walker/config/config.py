@@ -12,7 +12,7 @@ from walker.config.options import Option, OptionValues
 from walker.config.values import didYouMean
 from walker.errors import UsageError
 
-_SEPARATORS = {"header": ":", "login-field": "="}
+_SEPARATORS = {"header": ":", "login-field": "=", "threshold": "="}
 
 
 def readConfig(

@@ -18,7 +18,15 @@ from walker.model import urls
 from walker.model.page import Page
 from walker.model.result import Result
 from walker.model.visit import Request, Visit
-from walker.policy.health import MAX_RETRY_AFTER, PAUSE_FACT, HostHealth, backoff, isTransient, retryAfter
+from walker.policy.health import (
+    CERTIFICATE_FACT,
+    MAX_RETRY_AFTER,
+    PAUSE_FACT,
+    HostHealth,
+    backoff,
+    isTransient,
+    retryAfter,
+)
 
 _ANSWERING_FACT = "answering "
 _PROBE = Request(firstBytes=0)
@@ -41,6 +49,7 @@ class Downloader:
         self._health: defaultdict[str, HostHealth] = defaultdict(lambda: HostHealth(parts.settings))
         # The hosts on which a target has given a page, in this run or before.
         self._sites: set[str] = set()
+        self._certificates: dict[str, float] = {}
         #: When a response last set a cookie.
         self.cookiesChangedAt = -math.inf
 
@@ -96,6 +105,8 @@ class Downloader:
             return await self._retryAfter(result, error, isQueued) or result
         if page and not error and (page.status < 300 or page.status == 304) and visit.kind not in ("robots", "login"):
             self._notePage(visit, host)
+        if page and isQueued and (expires := page.exchange.certificateExpires):
+            self._noteCertificate(urls.originOf(visit.url), expires)
         if health.answered(self._now()):
             self._parts.throttle.setPace(host, health.pace())
         return result
@@ -105,6 +116,12 @@ class Downloader:
             self._health[host].gavePage(visit.url)
         if visit.purpose == "target" and host not in self._sites:
             self._parts.learn(_ANSWERING_FACT + host, visit.url)
+
+    def _noteCertificate(self, origin: str, expires: float) -> None:
+        """Several servers may answer for one origin, and the first of their certificates to expire counts."""
+        if expires < self._certificates.get(origin, math.inf):
+            self._certificates[origin] = expires
+            self._parts.learn(CERTIFICATE_FACT + origin, expires)
 
     async def _retryAfter(self, result: Result, error: DownloadError, isQueued: bool) -> Retry | None:
         visit, host = result.visit, urls.hostOf(result.visit.url)

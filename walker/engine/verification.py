@@ -109,7 +109,10 @@ def _verify(plugin: object, interface: InterfaceClass) -> None:
         raise PluginError(f"{whose}: {' '.join(str(error).partition(': ')[2].split()) or error}") from None
     for name in interface.names():
         method = getattr(plugin, name)
-        if (inspect.isgeneratorfunction(method) or inspect.isasyncgenfunction(method)) and name != "parse":
+        if (inspect.isgeneratorfunction(method) or inspect.isasyncgenfunction(method)) and name not in (
+            "parse",
+            "audit",
+        ):
             raise PluginError(f"{whose}: {name} {NEVER_RUNS}")
         if "*Plain.*" in (interface[name].getDoc() or "") and inspect.iscoroutinefunction(method):
             raise PluginError(f"{whose}: {name} must be a plain method, not async: wait in a download hook")

@@ -92,7 +92,7 @@ class Report:
             "check",
             "Links of",
             os.path.basename(folder.path) if folder and folder.base == NOWHERE else subjectOf(self.targets),
-            [self._outcome(), *self.caveats()],
+            self.summary(),
             self.complete or self.isSample,
             VERDICTS,
             [self._groupOf(cause, findings) for cause, findings in byCause(self.findings)],
@@ -100,6 +100,9 @@ class Report:
             urls.originOf(self.targets[0]) if self.targets else "",
             folder.sourceOf if folder else lambda url: None,
         )
+
+    def summary(self) -> list[str]:
+        return [self._outcome(), *self.caveats()]
 
     def caveats(self) -> Iterator[str]:
         """A sentence for each thing that the check did not see."""

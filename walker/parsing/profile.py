@@ -57,6 +57,8 @@ class Profile(TypedDict, total=False):
     #: Every canonical URL, if the markup names more than one.
     canonicals: list[str]
     hasViewport: bool
+    #: That of its body, which a 304 does not tell.
+    size: int
     #: How many words it has outside its navigation, and a hash of their longest line.
     words: int
     fingerprint: int
@@ -78,7 +80,8 @@ def profileOf(page: Page, root: Element, reading: Reading) -> Profile:
         **{key: meta.get(key) for key in ("description", "canonical", "lang", "hreflang", "h1", "json_ld_errors")},
         "canonicals": sorted(filter(None, canonicals)) if len(canonicals) > 1 else None,
         "hasViewport": any(element.get("name", "").lower() == "viewport" for element in root.iter("meta")),
-        **_measuresOf(reading),
+        "size": page.size,
+        **measuresOf(reading),
         "flaws": [(kind, markup, *lines.ofAll([element])) for kind, markup, element in flaws],
         "references": [
             (url, fragmentOf(raw), kind, raw, "", METADATA, *lines.ofAll([element]))
@@ -150,15 +153,15 @@ def _inLinkedData(value: JSON, kind: str | None = None) -> Iterator[tuple[str, s
             yield from () if key == "@context" else _inLinkedData(each, _IN_LINKED_DATA.get(key))
 
 
-def _measuresOf(reading: Reading) -> dict[str, int]:
+def measuresOf(reading: Reading) -> dict[str, int]:
     lines = reading.text.split("\n")
     for number, role, _ in reading.outline:
         if role == "nav":
             lines[number] = ""
-    return {"words": wordsIn(" ".join(filter(None, lines))), "fingerprint": zlib.crc32(max(lines, key=len).encode())}
+    return {"words": _wordsIn(" ".join(filter(None, lines))), "fingerprint": zlib.crc32(max(lines, key=len).encode())}
 
 
-def wordsIn(text: str) -> int:
+def _wordsIn(text: str) -> int:
     """`text` has single spaces only."""
     unspaced = 0 if text.isascii() else sum(len(run) - 1 for run in _UNSPACED.findall(text))
     return text.count(" ") + bool(text) + unspaced

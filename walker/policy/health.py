@@ -25,6 +25,8 @@ MAX_CRAWL_DELAY = 60.0
 MAX_RETRY_AFTER = 600.0
 #: With a host after it, the key of the fact that says until when that host has asked to be left alone.
 PAUSE_FACT = "paused until "
+#: How the key begins of the fact that holds when an origin's certificate expires.
+CERTIFICATE_FACT = "certificate of "
 
 _RETRIED_STATUSES = frozenset({408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524})
 _OVERLOAD_STATUSES = (429, 502, 503, 504)

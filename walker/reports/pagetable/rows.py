@@ -1,0 +1,134 @@
+"""One row of the page table, and how it is made from what a store holds."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from types import MappingProxyType
+
+from walker._util.jsontext import unpack
+from walker.markup import media
+from walker.markup.reading import Reading
+from walker.model.link import LinkRow
+from walker.parsing.profile import NO_ALT, Profile, measuresOf
+
+#: Each column with its type, in the order of the CSV and JSON.
+COLUMNS: Mapping[str, type] = {
+    "url": str,
+    "status": int,
+    "final": str,
+    "hops": int,
+    "indexable": bool,
+    "canonical": str,
+    "title": str,
+    "description": str,
+    "h1": str,
+    "words": int,
+    "depth": int,
+    "inlinks": int,
+    "outlinks": int,
+    "size": int,
+    "elapsed": float,
+    "final_status": int,
+    "excluded": str,
+    "content_type": str,
+    "lang": str,
+    "in_sitemap": bool,
+    "target": bool,
+    "error": str,
+}
+
+_NONE: Mapping[str, str] = MappingProxyType({})
+# Every word that an `a` element with no text may have as its rel. Any other marks a `link` element.
+_OF_ANCHORS = re.compile(r"(?:(?:no\w+|ugc|sponsored|external|refresh|bookmark|tag|home|me|data-\w+)\b ?)*")
+
+
+@dataclass(slots=True)
+class PageRow:
+    """What is known of one URL. The fields down to `error` are the table's columns, and None is "not known"."""
+
+    url: str
+    status: int | None = None
+    #: Where its redirects end, and how many there are. A page that only refreshes to another counts as one.
+    final: str = ""
+    hops: int = 0
+    #: Whether a search engine may list it. If not, `excluded` says why.
+    indexable: bool = False
+    canonical: str | None = None
+    title: str | None = None
+    description: str | None = None
+    #: The first.
+    h1: str | None = None
+    #: Outside its navigation.
+    words: int | None = None
+    #: How many links it is from a start page. None if only a sitemap, or its being in a folder, led to it.
+    depth: int | None = None
+    #: How many other pages link to it or load it, and to how many other URLs it links.
+    inlinks: int = 0
+    outlinks: int = 0
+    size: int | None = None
+    elapsed: float | None = None
+    final_status: int | None = None
+    excluded: str | None = None
+    content_type: str | None = None
+    lang: str | None = None
+    in_sitemap: bool = False
+    #: Whether the crawl was given it to start from.
+    target: bool = False
+    error: str | None = None
+
+    #: The next URL, if it redirects.
+    location: str | None = None
+    isNoindex: bool = False
+    #: False if the store has nothing of its markup but links and text, as in format 1.
+    hasProfile: bool = False
+    hreflang: Mapping[str, str] = field(default_factory=lambda: _NONE)
+    canonicals: Sequence[str] = ()
+    jsonLDErrors: Sequence[str] = ()
+    #: The source and the line of each image that has no ``alt``.
+    imagesWithoutAlt: Sequence[tuple[str, int]] = ()
+    #: What it loads over http, if it is an https page.
+    insecureAssets: Sequence[str] = ()
+    hasViewport: bool = False
+    #: Pages with the same main content have the same one of these, or the same `h1`.
+    fingerprint: int | None = None
+
+    @property
+    def works(self) -> bool:
+        return self.status is not None and 200 <= self.status < 300 and self.error is None
+
+    @property
+    def isPage(self) -> bool:
+        """Whether it is HTML that arrived, and does not only send its reader on."""
+        return self.works and self.content_type in media.HTML and self.location is None and self.size != 0
+
+    def asJSON(self, columns: Sequence[str] = tuple(COLUMNS)) -> dict[str, object]:
+        return {column: getattr(self, column) for column in columns}
+
+    def describe(self, profile: Profile) -> None:
+        self.size = profile.get("size", self.size)
+        self.description, self.canonical, self.lang = map(profile.get, ("description", "canonical", "lang"))  # type: ignore[assignment]
+        self.h1 = next(filter(None, profile.get("h1", ())), None)
+        self.words, self.fingerprint = profile.get("words", 0), profile.get("fingerprint")
+        self.hreflang, self.canonicals = profile.get("hreflang", _NONE), profile.get("canonicals", ())
+        self.jsonLDErrors, self.hasViewport = profile.get("json_ld_errors", ()), "hasViewport" in profile
+        if "flaws" in profile:
+            self.imagesWithoutAlt = [(source, line) for kind, source, line in profile["flaws"] if kind == NO_ALT]
+
+
+def profileFrom(links: Sequence[LinkRow], text: str, outline: str) -> Profile:
+    """As much as can be told of a page that was stored without its profile."""
+    reading, profile = Reading(text, unpack(outline)), Profile()
+    lines = text.split("\n")
+    profile["h1"] = [lines[number] for number, role, _ in reading.outline if role == "h1"]
+    for url, _, _, _, words, rel, _ in reversed(links):
+        if not words and "canonical" in rel.split():
+            profile["canonical"] = url
+    profile.update(measuresOf(reading))  # type: ignore[typeddict-item]
+    return profile
+
+
+def isForReaders(kind: str, text: str, rel: str) -> bool:
+    """Whether a link is one that a reader can follow, unlike an asset, a sitemap's entry or a ``link`` element."""
+    return kind in ("link", "frame") and (bool(text) or _OF_ANCHORS.fullmatch(rel) is not None)
