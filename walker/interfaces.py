@@ -7,7 +7,7 @@ is awaited. A published interface never grows: a new ability is a new interface.
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from twisted.internet.defer import Deferred
@@ -60,6 +60,7 @@ __all__ = [
 
 T = TypeVar("T")
 Eventually: TypeAlias = T | Awaitable[T]
+BrowserSignIn: TypeAlias = Callable[[Page, Mapping[str, str]], Awaitable[Visit | None]]
 
 
 class ISender(Interface):
@@ -294,6 +295,13 @@ class IWrappedCollector(ICollector):
         *Plain.* Name the wrapper's options that decide which pages the crawl finds.
 
         A store keeps them, and refuses to resume the crawl with others.
+        """
+
+    def declareBrowser(signIn: BrowserSignIn) -> None:
+        """
+        *Plain.* Say that the wrapper runs pages' scripts. Hash routes are then pages, and a login uses `signIn`.
+
+        That types values into a page's form, and returns the request that submits it, or None if a script has sent it.
         """
 
 

@@ -8,6 +8,7 @@ from walker._util.jsontext import JSON
 from walker._util.reactor import IReactor
 from walker.engine.login import Login
 from walker.engine.parser import ScheduledParser, WithSitemaps
+from walker.engine.wrapping import Declarations
 from walker.interfaces import ICollector, ICollectorWrapper, ILinkParser
 from walker.model.settings import Settings
 from walker.parsing.links import LinkParser
@@ -31,10 +32,10 @@ def parserFor(reactor: IReactor, custom: ILinkParser | None) -> ILinkParser:
     return default if custom is None else WithSitemaps(custom, default)
 
 
-def withLogin(plugins: Sequence[object], settings: Settings) -> list[object]:
+def withLogin(plugins: Sequence[object], settings: Settings, declared: Declarations) -> list[object]:
     """The sign-in comes as early as it can, which is when every collector wrapper is open."""
     place = max((index + 1 for index, each in enumerate(plugins) if ICollectorWrapper.providedBy(each)), default=0)
-    return [*plugins[:place], *([Login(settings.login)] if settings.login else []), *plugins[place:]]
+    return [*plugins[:place], *([Login(settings.login, declared)] if settings.login else []), *plugins[place:]]
 
 
 def builtInPlugins(

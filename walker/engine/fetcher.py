@@ -50,7 +50,7 @@ class Fetcher:
             raise RequestRefused(refusal)
         if not self._parts.settings.ignoreRobots:
             origin = urls.originOf(visit.url)
-            (self.robots.cached(origin) or await readRobots(origin)).check(visit.url)
+            (self.robots.cached(origin) or await readRobots(origin)).check(visit.url.partition("#")[0])
 
     def fetch(self, visit: Visit) -> Deferred[Page]:
         """A request that is not from the queue, as `ISender.fetch` describes it."""

@@ -1,57 +1,136 @@
-"""The sign-in before a crawl."""
+"""The sign-in: submitting the form, and doing so again when the session runs out."""
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 
+from twisted.internet.defer import DeferredLock
 from zope.interface import implementer
 
+from walker._util.waiting import settled
 from walker.engine.redirects import MAX_REDIRECTS
+from walker.engine.wrapping import Declarations
 from walker.errors import AbortCrawl, DownloadError
-from walker.interfaces import ILifecycle, ISender
-from walker.model import urls
+from walker.interfaces import ICollector, ICollectorWrapper, ILifecycle, ISender
+from walker.model import routes, urls
 from walker.model.page import Page
 from walker.model.targets import parseTarget
 from walker.model.visit import GET, Request, Visit
-from walker.parsing.forms import asksAgain, fillForm
+from walker.parsing.forms import fillForm
+from walker.policy.bounces import LoginForm, NoForm
+from walker.policy.loops.addresses import Address
+
+#: How often pages of one template may bounce in a new session before walker stops signing in for them.
+_MOST_IN_VAIN = 2
+#: How many new sessions in a row may give no page at all.
+_MOST_FAILED_SESSIONS = 3
 
 
-@implementer(ILifecycle)
+@implementer(ILifecycle, ICollectorWrapper, ICollector)
 class Login:
-    """The plugin that submits a sign-in form before the crawl. These requests have no record and fire no hook."""
+    """The plugin that keeps a crawl signed in. Its own requests have no record and fire no hook."""
 
-    def __init__(self, address: str) -> None:
-        self._url = parseTarget(address)
+    def __init__(self, address: str, declared: Declarations) -> None:
+        self._url, self._route = parseTarget(address), routes.routeOf(address.strip())
         self._shown = urls.withoutUserinfo(self._url).partition("?")[0]
+        self._declared = declared
+        self._form: LoginForm | None = None
+        self._lock = DeferredLock()
+        self._session = self._failedSessions = 0
+        #: The latest page that was not bounced. If it bounces too, it is the session that is at fault.
+        self._witness: str | None = None
+        self._inVain: Counter[tuple[str, ...]] = Counter()
+
+    def wrapCollector(self, collector: ICollector) -> ICollector:
+        self._collector = collector
+        return self
 
     async def open(self, sender: ISender) -> None:
         self._sender = sender
         origins = {urls.originOf(url) for url in (self._url, *sender.targets)}
         self._origins = origins | {origin.replace("http:", "https:", 1) for origin in origins}
-        page = await self._fetch(self._url, GET)
-        form = fillForm(page, sender.settings.loginFields)
-        if form is None:
-            raise self._failure("the page has no form with any of the given fields")
-        if not form.isPost:
-            self._checkOrigin(form.url)
-            answer = await self._fetch(f"{form.url.partition('?')[0]}?{form.encoded}", GET)
-        else:
-            headers = {
-                "Content-Type": form.contentType,
-                "Origin": urls.originOf(page.url),
-                "Referer": urls.withoutUserinfo(page.url),
-            }
-            answer = await self._fetch(form.url, Request("POST", tuple(headers.items()), form.body, retry=True))
-        if asksAgain(answer, page):
-            raise self._failure("the site asked for the password again")
+        self._form = None
+        await self._signIn()
 
     def close(self) -> None:
         """The session is left to run out."""
 
-    async def _fetch(self, url: str, request: Request) -> Page:
+    async def collect(self, visit: Visit) -> Page:
+        isWatched = visit.kind not in ("login", "robots", "probe") and visit.request.render
+        isRetried = False
+        while True:
+            session, page = self._session, await settled(self._collector.collect(visit))
+            if not (self._form and isWatched and urls.originOf(visit.url) in self._origins):
+                return page
+            if not self._form.hasBounced(page):
+                if page.status in (200, 304) and visit.request.method == "GET" and page.isHTML:
+                    self._witness, self._failedSessions = visit.url, 0
+                return page
+            async with self._lock:
+                if session == self._session and not await self._renewedFor(visit, self._form, isRetried):
+                    return page
+            if not visit.request.mayBeRetried:
+                return page
+            isRetried = True
+
+    async def _renewedFor(self, visit: Visit, form: LoginForm, isRetried: bool) -> bool:
+        """False if the session is good, and the page is one that it does not open."""
+        template = Address(visit.url).template[:-1]
+        if isRetried or self._inVain[template] >= _MOST_IN_VAIN:
+            if not await self._witnessBounces(form):
+                self._inVain[template] += 1
+                return False
+            self._failedSessions += 1
+            if self._failedSessions >= _MOST_FAILED_SESSIONS:
+                raise self._failure("pages that the session opened now ask for the password, even after a new login")
+        await self._signIn()
+        self._session += 1
+        return True
+
+    async def _witnessBounces(self, form: LoginForm) -> bool:
+        if self._witness is None:
+            return False
+        visit = Visit(self._witness, kind="probe", request=Request(keepBody=True))
+        return form.hasBounced(await settled(self._collector.collect(visit)))
+
+    async def _signIn(self) -> None:
+        browser, values = self._declared.browser, self._sender.settings.loginFields
+        page = await self._fetch(self._url + (self._route if browser else ""), GET)
+        form = LoginForm(self._url, page, values)
+        if self._form and self._form.isIn(self._form.page) and not form.isIn(page):
+            return  # a site shows no form to someone who is signed in
+        if browser:
+            self._checkOrigin(page.url)
+            try:
+                sent = await browser(page, values)
+            except DownloadError as error:
+                if self._form and isinstance(error, NoForm):
+                    return
+                raise self._failure(error.detail) from None
+        else:
+            sent = self._submissionOf(page)
+        if sent and form.isAskedAgainBy(await self._fetch(sent.url, replace(sent.request, retry=True), isSecret=True)):
+            raise self._failure("the site asked for the password again")
+        self._form = form
+
+    def _submissionOf(self, page: Page) -> Visit:
+        form = fillForm(page, self._sender.settings.loginFields)
+        if form is None:
+            raise self._failure("the page has no form with any of the given fields")
+        if not form.isPost:
+            return Visit(f"{form.url.partition('?')[0]}?{form.encoded}")
+        headers = {
+            "Content-Type": form.contentType,
+            "Origin": urls.originOf(page.url),
+            "Referer": urls.withoutUserinfo(page.url),
+        }
+        return Visit(form.url, request=Request("POST", tuple(headers.items()), form.body))
+
+    async def _fetch(self, url: str, request: Request, *, isSecret: bool = False) -> Page:
         visit = Visit(url, kind="login", request=request)
-        for _ in range(MAX_REDIRECTS):
-            if visit.request.body:
+        for hop in range(MAX_REDIRECTS):
+            if visit.request.body or (isSecret and not hop):
                 self._checkOrigin(visit.url)
             try:
                 page = await self._sender.fetch(visit)
@@ -63,7 +142,8 @@ class Login:
             if not page.location or not urls.isWeb(page.location):
                 return page
             kept = visit.request if page.status in (307, 308) else GET
-            visit = replace(visit, url=page.location.partition("#")[0], request=kept)
+            route = (routes.routeOf(page.location) or routes.routeOf(visit.url)) if self._declared.browser else ""
+            visit = replace(visit, url=page.location.partition("#")[0] + route, request=kept)
         raise self._failure("it redirects without end")
 
     def _checkOrigin(self, url: str) -> None:
@@ -71,4 +151,6 @@ class Login:
             raise self._failure("the form would send its fields to another site")
 
     def _failure(self, reason: str) -> AbortCrawl:
+        if self._form:
+            return AbortCrawl(f"the session ran out, and a new login at {self._shown} failed: {reason}")
         return AbortCrawl(f"the login at {self._shown} failed: {reason}")

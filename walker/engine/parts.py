@@ -38,6 +38,8 @@ class Parts:
     #: The built-in ones and the user's, in order.
     plugins: Sequence[object]
     learn: Callable[[str, JSON], None]
+    #: Whether a hash route is part of a page's URL, as it is when pages are rendered.
+    hasRoutes: bool = False
     needsBodies: bool = False
     branches: Branches = field(default_factory=Branches)
     memory: MemoryBudget = field(default_factory=MemoryBudget)

@@ -29,10 +29,10 @@ from walker.engine.steering import WatchedTarget
 from walker.engine.stream import PageStream
 from walker.engine.throttle import Throttle
 from walker.engine.verification import verifyPart, verifyPlugin
-from walker.engine.wrapping import wrap
+from walker.engine.wrapping import Declarations, wrap
 from walker.errors import DownloadError, PluginError, RequestRefused, UsageError
 from walker.interfaces import ICollector, ICredentialed, IFrontier, ILinkParser, ISender
-from walker.model import urls
+from walker.model import routes, urls
 from walker.model.page import Page
 from walker.model.settings import Settings, asSettings
 from walker.model.stats import Stats
@@ -77,7 +77,8 @@ class WalkerSender(Service):
         self.settings = settings = asSettings(settings)
         self.stats = Stats()
         self.plugins = tuple(plugins)
-        self.pluginOptions: dict[str, JSON] = {}
+        self._declared = Declarations()
+        self.pluginOptions = self._declared.options
         self.paused = False
         self.hasCredentials = settings.signsIn
         self.frontier = DictFrontier() if frontier is None else frontier
@@ -123,7 +124,7 @@ class WalkerSender(Service):
         Raises `UsageError` if the crawl has been aborted, or is a service that has reached a limit.
         """
         self._raiseIfDead()
-        parsed = [parseTarget(text) for text in ([targets] if isinstance(targets, str) else targets)]
+        parsed = [self._parseTarget(text) for text in ([targets] if isinstance(targets, str) else targets)]
         self._unqueued.extend(map(self._noteTarget, parsed))
         if self._crawl:
             self._crawl.wake()
@@ -144,7 +145,7 @@ class WalkerSender(Service):
         or the crawl ends. It fails if the crawl is aborted.
         """
         self._raiseIfDead()
-        parsed = parseTarget(url)
+        parsed = self._parseTarget(url)
         target = WatchedTarget(Follow.of(urls.withoutUserinfo(parsed), data, priority, request, again), self._parts)
         self._noteTarget(parsed)
         self._unqueued.append(target)
@@ -273,7 +274,7 @@ class WalkerSender(Service):
     def _assemble(self, custom: ILinkParser | None, hosts: SharedHosts) -> Parts:
         reactor, settings, frontier = self.reactor, self.settings, self.frontier
         builtIn = defaults.builtInPlugins(settings, self.learn, lambda: self.hasCredentials)
-        plugins = defaults.withLogin([*builtIn, *self.plugins], settings)
+        plugins = defaults.withLogin([*builtIn, *self.plugins], settings, self._declared)
         parser = defaults.parserFor(reactor, custom)
         # A part may provide hooks too, and one object may play several parts.
         everything = list({id(each): each for each in (*plugins, custom, frontier, self._base)}.values())
@@ -285,7 +286,7 @@ class WalkerSender(Service):
             self.stats,
             self._machine,
             frontier,
-            wrap(throttle, self._base, everything, self.pluginOptions),
+            wrap(throttle, self._base, everything, self._declared),
             throttle,
             parser,
             dispatch,
@@ -293,10 +294,14 @@ class WalkerSender(Service):
             tools=[self._base, custom, parser],
             plugins=plugins,
             learn=self.learn,
+            hasRoutes=self._declared.browser is not None,
         )
 
     def _stream(self) -> PageStream:
         return PageStream(self._parts.dispatch, self.run, self.stopService)
+
+    def _parseTarget(self, text: str) -> str:
+        return parseTarget(text) + (routes.routeOf(urls.join("http://-/", text) or "") if self._parts.hasRoutes else "")
 
     def _noteTarget(self, target: str) -> str:
         if ICredentialed.providedBy(self._base):

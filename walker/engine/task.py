@@ -25,7 +25,7 @@ from walker.engine.redirects import Redirects
 from walker.engine.robots import RobotsEntry
 from walker.engine.steering import admitFollowed, admitRedirect, becomesGET
 from walker.errors import DownloadError, RequestRefused, RetryLater, UsageError
-from walker.model import urls
+from walker.model import routes, urls
 from walker.model.link import Link, Links, Refusal
 from walker.model.page import REDIRECTS, Page
 from walker.model.result import Result
@@ -146,6 +146,9 @@ class VisitTask:
             rewritten = dispatch.rewrite(page.location)
             page.location = page.location if Link(rewritten).url in (visit.url, *visit.redirects) else rewritten
         link = Link(page.location or page.headers["location"], kind="redirect", raw=page.headers["location"])
+        if self._parts.hasRoutes and page.location:  # as in a browser, a route outlasts a redirect that names none
+            link.url += routes.routeOf(page.location if "#" in page.location else visit.url)
+            link.fragment = "" if link.fragment.startswith(("/", "!")) else link.fragment
         page.links = Links.of([link]) if page.location else Links.of([], invalid=[link])
         return await self._redirect(outcome, page, link)
 
@@ -255,6 +258,8 @@ class VisitTask:
             self._parts.dispatch.blame("the parser", page.url)
         if self._parts.dispatch.rewriters:
             rewriteLinks(page, self._parts.dispatch)
+        if self._parts.hasRoutes:
+            page.links = routes.withRoutes(Links.of(page.links))
 
     async def _sitemaps(self, origin: str) -> list[Visit]:
         source = Page(origin + "/robots.txt")

@@ -70,8 +70,10 @@ class Throttle:
                 ticket.sentAt = slot.lastActive
             if visit.request.whenSent:
                 visit.request.whenSent()
-            outcome: Eventually[Page] = self._collector.collect(visit)
+            outcome: Eventually[Page] = self._collector.collect(_withoutRoute(visit))
             page: Page = await outcome if isinstance(outcome, AWAITABLE) else outcome  # type: ignore[assignment]
+            if "#" in visit.url:
+                page.url = visit.url
             if page.status in (429, 503):
                 self.pause(urls.hostOf(visit.url), retryAfter(page, self._reactor.seconds()))
             return page
@@ -115,3 +117,8 @@ class Throttle:
 
         if wait := await settled(self._frontier.reserve(url)):
             await sleep(self._reactor, wait)
+
+
+def _withoutRoute(visit: Visit) -> Visit:
+    """A hash route is for the page's scripts, and is never sent."""
+    return replace(visit, url=visit.url.partition("#")[0]) if "#" in visit.url else visit

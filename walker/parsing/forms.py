@@ -41,14 +41,8 @@ class _Entry(NamedTuple):
     isFile: bool = False
 
 
-def asksAgain(answer: Page, login: Page) -> bool:
-    """Whether `answer` asks for the same password as `login` did. A form to change it has other fields."""
-    asked = _passwordFields(answer.document)
-    return bool(asked) and asked == _passwordFields(login.document)
-
-
 def fillForm(page: Page, values: Mapping[str, str], among: Collection[Element] | None = None) -> Submission | None:
-    """Of the page's forms, or those `among` some, fill in the one with most of `values`. Other fields keep their own."""
+    """Of the page's forms, or those `among` some, fill in the one with most of `values`. The others keep their own."""
     if page.document is None:
         return None
     forms = _controlsByForm(page.document)

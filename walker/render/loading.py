@@ -35,6 +35,8 @@ _GRACE = 3.0
 class Loading:
     """One load of a page in a tab."""
 
+    allowsForms = False
+
     def __init__(self, tab: Tab, page: Page, sender: ISender, network: Network, waitFor: str | None) -> None:
         self._tab = tab
         self._page = page
@@ -47,24 +49,36 @@ class Loading:
         self._deadline = self._reactor.seconds() + self._settings.timeout
         self._lastDeadline = self._deadline + _MOST_HELD_BACK * self._settings.timeout
 
-    async def run(self) -> Rendering:
+    async def run(self, prelude: str | None = None) -> Rendering:
+        """`prelude` is a script to run before the page's own."""
+        added = prelude and await self._tab.send("Page.addScriptToEvaluateOnNewDocument", source=prelude)
         self._cookies.addDocument(self._page.url)
         await self._inTime(self._cookies.sync())
         for _ in range(_MOST_RELOADS + 1):
             rendering = await self._load()
-            # A reload with new cookies is for the crawl to make. Without any, the same bytes will do.
-            if rendering.destination != self._page.url or rendering.cookiesSet:
+            if self._isFinal(rendering):
                 break
+        if added:  # a tab in which anything fails is not used again
+            await self._tab.send("Page.removeScriptToEvaluateOnNewDocument", **added)
         return rendering
 
+    def _isFinal(self, rendering: Rendering) -> bool:
+        """A reload with new cookies is for the crawl to make. Without any, the same bytes will do."""
+        return rendering.destination != self._page.url or bool(rendering.cookiesSet)
+
+    async def _act(self, traffic: Traffic) -> None:
+        """What a subclass does to the page once it is ready."""
+
     async def _load(self) -> Rendering:
-        tab, traffic = self._tab, Traffic(self._tab, self._page, self._network, self._cookies)
+        tab, traffic = self._tab, Traffic(self._tab, self._page, self._network, self._cookies, self.allowsForms)
         tab.listener = traffic.notify
         try:
             loaded = await self._inTime(tab.send("Page.navigate", url=self._page.url))
             if "errorText" in loaded:
                 raise BrowserError(loaded["errorText"])
             isSettled = await self._ready(traffic)
+            if not traffic.destination:
+                await self._act(traffic)
             url, html = self._page.url, ""
             if not traffic.destination:
                 url, html = await self._inTime(self._snapshot(traffic))

@@ -36,7 +36,7 @@ _NOT_PASSED_ON = (
     *("set-cookie", "transfer-encoding"),
 )
 # Chromium itself then refuses forms, pop-ups, dialogs and downloads, in the page and in its frames.
-_SANDBOX = ("Content-Security-Policy", "sandbox allow-scripts allow-same-origin")
+_SANDBOX = "sandbox allow-scripts allow-same-origin"
 
 
 def visitFor(paused: Message, pageURL: str) -> Visit | None:
@@ -60,13 +60,13 @@ def visitFor(paused: Message, pageURL: str) -> Visit | None:
     return Visit(url, parent=pageURL, kind=kind, request=asked)
 
 
-def answerFrom(page: Page, *, isDocument: bool) -> Message:
+def answerFrom(page: Page, *, isDocument: bool, allowsForms: bool = False) -> Message:
     """The parameters of ``Fetch.fulfillRequest``."""
     fields = [field for field in page.headers.fields if field[0].lower() not in _NOT_PASSED_ON]
     if page.location:
         fields.append(("Location", page.location))
     if isDocument:
-        fields.append(_SANDBOX)
+        fields.append(("Content-Security-Policy", _SANDBOX + " allow-forms" * allowsForms))
     if isDocument and page.isHTML:  # so that the browser reads it as the rest of walker does
         fields = [field for field in fields if field[0].lower() != "content-type"]
         fields.append(("Content-Type", f"{page.contentType}; charset={page.encoding}"))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from walker.errors import DownloadError, WalkerError
 from walker.markup import charset
-from walker.model import urls
+from walker.model import routes, urls
 from walker.model.page import Page
 from walker.model.visit import Visit
 
@@ -43,7 +43,8 @@ def pageFrom(rendering: Rendering, sent: Page, visit: Visit) -> Page:
         fields = [each for each in sent.headers.fields if each[0].lower() != "location"]
         page = Page(sent.url, 302, [*fields, ("Location", destination), *cookies], sent.body)
     elif urls.isWeb(rendering.url):
-        page = Page(sent.url, sent.status, sent.headers, _encoded(rendering.html, sent.encoding))
+        status = 404 if _isMissing(rendering, visit) else sent.status
+        page = Page(sent.url, status, sent.headers, _encoded(rendering.html, sent.encoding))
         page.encoding = charset.UTF8 if page.body.startswith(codecs.BOM_UTF8) else sent.encoding
     else:
         return sent  # it left for about:blank or the like
@@ -68,6 +69,16 @@ def _missed(rendering: Rendering, visit: Visit) -> str | None:
     return next(iter(own if _LINK.search(rendering.html) else own + missed), None)
 
 
+def _isMissing(rendering: Rendering, visit: Visit) -> bool:
+    """The server never sees a hash route. It says that one is missing by answering 404 for the data of that name."""
+    name = routes.routeOf(visit.url).partition("?")[0].strip("#!/")
+    return bool(name) and any(
+        isinstance(error, DownloadError) and error.page and error.page.status in (404, 410)
+        for url, error in rendering.failures.items()
+        if re.sub(r"\.\w+$", "", urls.pathOf(url)).endswith("/" + name)
+    )
+
+
 def _isOurs(error: WalkerError) -> bool:
     """Whether it is this crawl's misfortune, and not an answer that every visitor gets."""
     status = error.page.status if isinstance(error, DownloadError) and error.page else 0
@@ -76,17 +87,18 @@ def _isOurs(error: WalkerError) -> bool:
 
 def _newRoute(url: str, visit: Visit) -> str | None:
     """
-    `url`, if a router has moved to it by the History API.
+    `url`, if a router has moved to it, by the History API or a hash route.
 
     A router that only tidies its address has not moved. Followed, a new query could lead on for ever, and the
     server may well put back a slash that was taken off.
     """
     isNew = urls.isWeb(url) and _routeOf(url) != _routeOf(visit.url)
-    return url if isNew and url.partition("#")[0] not in visit.redirects else None
+    return url if isNew and url.partition("#")[0] + routes.routeOf(url) not in visit.redirects else None
 
 
 def _routeOf(url: str) -> str:
-    return _FOLDER_ENDING.sub("", urls.pathOf(url.partition("#")[0]))
+    route = routes.routeOf(url).partition("?")[0].rstrip("/")
+    return _FOLDER_ENDING.sub("", urls.pathOf(url)) + route
 
 
 def _encoded(html: str, encoding: str) -> bytes:

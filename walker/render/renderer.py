@@ -22,6 +22,7 @@ from walker.render.network import Network
 from walker.render.pages import pageFrom
 from walker.render.pool import TabPool
 from walker.render.shells import looksLikeShell
+from walker.render.signin import SigningIn
 from walker.render.traffic import log
 
 _NEVER_RENDERED = ASSET_KINDS | {"robots", "sitemap", "login"}
@@ -49,12 +50,14 @@ class Renderer:
         self._tabs = tabs
         self._collector: ICollector | None = None
         self._warnedOf: set[str] = set()
+        self._storage: str | None = None
         #: A store keeps these, since a crawl that went on without a browser would lose pages.
         self.renderingTerms = {"renderIfNeeded": ifNeeded, "render": not ifNeeded, "waitFor": waitFor}
 
     def wrapCollector(self, collector: ICollector) -> ICollector:
         if IWrappedCollector.providedBy(collector):
             IWrappedCollector(collector).declareOptions(self.renderingTerms)
+            IWrappedCollector(collector).declareBrowser(self._signIn)
         self._collector = collector
         return self
 
@@ -87,12 +90,25 @@ class Renderer:
             return sent
         try:
             rendering = await self._pool.use(
-                lambda tab: Loading(tab, sent, self._sender, self._network, self._waitFor).run()
+                lambda tab: Loading(tab, sent, self._sender, self._network, self._waitFor).run(self._storage)
             )
         except BrowserError as error:
             raise DownloadError("protocol", f"not rendered: {error}", sent, lasting=True) from None
         self._warn(visit.url, rendering.failures)
         return await self._threads.run(pageFrom, rendering, sent, visit)
+
+    async def _signIn(self, page: Page, values: Mapping[str, str]) -> Visit | None:
+        async def job(tab: Tab) -> SigningIn:
+            loading = SigningIn(tab, page, self._sender, self._network, None)
+            await loading.submit(values)
+            return loading
+
+        try:
+            loading = await self._pool.use(job)
+        except BrowserError as error:
+            raise DownloadError("protocol", f"not rendered: {error}", page, lasting=True) from None
+        self._storage = loading.restoration
+        return loading.submission
 
     async def _download(self, visit: Visit) -> Page:
         assert self._collector is not None

@@ -34,12 +34,13 @@ class _Exchange:
 class Traffic:
     """The request handler for one load of a page. It also keeps the tab on that page."""
 
-    def __init__(self, tab: Tab, page: Page, network: Network, cookies: CookieMirror) -> None:
+    def __init__(self, tab: Tab, page: Page, network: Network, cookies: CookieMirror, allowsForms: bool) -> None:
         self._tab = tab
         self._page = page
         self._network = network
         self._cookies = cookies
         self._exchanges: dict[_Exchange, Deferred[None]] = {}
+        self._allowsForms = allowsForms
         self._requests = 0
         self._hasServedPage = False
         self._refreshes: set[str] = set()
@@ -50,6 +51,8 @@ class Traffic:
         #: Why each request that failed did so, by URL.
         self.failures: dict[str, WalkerError] = {}
         self.styles: set[str] = set()
+        #: The latest request with which the page tried to leave.
+        self.submission: Visit | None = None
 
     @property
     def open(self) -> list[str]:
@@ -91,9 +94,11 @@ class Traffic:
         isMain = paused["resourceType"] == "Document" and paused["frameId"] == self._tab.mainFrame
         if isMain and not self._hasServedPage:
             self._hasServedPage = True
-            self._tab.tell("Fetch.fulfillRequest", requestId=identity, **answerFrom(self._page, isDocument=True))
+            answer = answerFrom(self._page, isDocument=True, allowsForms=self._allowsForms)
+            self._tab.tell("Fetch.fulfillRequest", requestId=identity, **answer)
         elif isMain:
             self._navigations.append(request["url"] + request.get("urlFragment", ""))
+            self.submission = visitFor(paused, request["url"]) if self._allowsForms else None
             self._refuse(identity)
         elif paused["resourceType"] == "Image":
             self._tab.tell("Fetch.fulfillRequest", requestId=identity, **answerFrom(BLANK_IMAGE, isDocument=False))
