@@ -78,14 +78,14 @@ class AuditReport:
         return replace(self, issues=issues, known=len(self.issues) - len(issues))
 
     def asJSON(self) -> dict[str, JSON]:
-        return {"complete": self.complete, "issues": [issue.asJSON() for issue in self.issues], **self._overview()}
+        return {"complete": self.complete, "issues": [issue.asJSON() for issue in self.issues], **self.overview()}
 
     def render(self, format: str = "text") -> str:
         """The report as ``text``, ``json``, ``csv``, ``junit``, ``sarif``, ``markdown`` or ``html``."""
         if format == "json":  # as `asJSON`, without a dict for every issue at once
             issues = ", ".join(jsonLine(issue.asJSON())[:-1] for issue in self.issues)
             complete = jsonLine({"complete": self.complete})[:-2]
-            return f'{complete}, "issues": [{issues}], {jsonLine(self._overview())[1:]}'
+            return f'{complete}, "issues": [{issues}], {jsonLine(self.overview())[1:]}'
         if format == "csv":
             rows = ((*each[:4], self.rules[each.rule].why, self.rules[each.rule].remedy) for each in self.issues)
             return "\ufeff" + ",".join((*Issue._fields[:4], "why", "remedy")) + "\r\n" + "".join(map(csvLine, rows))
@@ -116,7 +116,8 @@ class AuditReport:
         if not (self.complete or self.isSample):
             yield "This audit is partial: it did not get to everything, so there may be more issues."
 
-    def _overview(self) -> dict[str, JSON]:
+    def overview(self) -> dict[str, JSON]:
+        """All of `asJSON` that is not about one issue."""
         rules = {
             name: {
                 "severity": self.rules[name].severity,

@@ -121,7 +121,20 @@ class _Comparer:
         for url in (*result.broken, *result.fixed):
             own[url] = [Edit("status", before[url].outcome if url in before else "", after[url].outcome)]
         result.details = bySeriousness(own, result.broken)
+        if self._new is self._old:
+            self._addCheckedLinks()
         return result
+
+    def _addCheckedLinks(self) -> None:
+        """If both runs were checked, the anchors, assets and other sites that have broken or been mended."""
+        result, sql = self._diff, "SELECT faults FROM check_history WHERE run = ?"
+        faults = [
+            set(unpack(row[0])) for run in (result.before, result.after) for row in self._new.query(sql, [run.id])
+        ]
+        if len(faults) == 2:
+            listed = {url for each in result.asJSON().values() for url in each}
+            for some, news in ((result.broken, faults[1] - faults[0]), (result.fixed, faults[0] - faults[1])):
+                some[:] = sorted([*some, *(url for url in news - listed if not self._isIgnored(url))])
 
     def _comparePage(self, url: str, was: LastResult, now: LastResult) -> None:
         if _isSurelySame(was, now):

@@ -6,7 +6,7 @@ import os
 import sys
 from array import array
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from walker._util.jsontext import unpack
@@ -111,11 +111,21 @@ class PageTable:
         with StoredCrawl(self.path) as stored:
             return list(self._linksOn(url, stored))
 
-    def inlinksOf(self, url: str) -> list[PageLink]:
-        """Every reference to a URL on the other pages, straight or through redirects."""
-        ways = {each.url for each in self._rows if url in (each.url, each.final)}
+    def inlinksOf(self, url: str, pages: Iterable[str] | None = None) -> list[PageLink]:
+        """Every reference to a URL on the other pages or only on `pages`, straight or through redirects."""
+        ways = self._waysTo(url)
         with StoredCrawl(self.path) as stored:
-            return [link for link in self.linksTo(ways, stored) if link.page != url]
+            linking = self.referrersOf(url) if pages is None else pages
+            return [link for page in linking for link in self._linksOn(page, stored, ways)]
+
+    def referrersOf(self, url: str) -> list[str]:
+        """The other pages that refer to a URL, which is known without reading the file."""
+        wanted = {self._numbers[each] for each in self._waysTo(url)}
+        linking = (row.url for row in self.rows if not wanted.isdisjoint(self._edges[self._numbers[row.url]]))
+        return [page for page in linking if page != url]
+
+    def _waysTo(self, url: str) -> set[str]:
+        return {each.url for each in self._rows if url in (each.url, each.final)}
 
     def linksTo(self, addresses: set[str], stored: StoredCrawl, most: int | None = None) -> Iterator[PageLink]:
         """The references to some rows, by page. With `most`, a row's are taken from that many pages that count."""
