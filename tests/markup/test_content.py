@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
 from walker import Page
 
@@ -25,6 +27,8 @@ def blocks(markup):
         f"<div><h1><a href=/>Site</a></h1></div><div>{MENU}</div><div>{BODY}</div><div>Made by us</div>",
         f"<table><tr><td>{MENU}</td><td>{BODY}</td></tr></table>",
         f"<nav>{BODY}",
+        f"<main><nav>{MENU * 50}</nav>{BODY}<footer>{MENU}</footer></main>",
+        f"{BODY}<footer>{PROSE * 9}</footer>",
         f"<div class='with-sidebar'><div class=sidebar>{MENU}</div>{BODY}</div>",
     ],
 )
@@ -59,3 +63,33 @@ def test_wordsAndDigest():
     )
     assert one.words == 4
     assert one.digest == other.digest != third.digest
+
+
+PIECES = [
+    *("<p>", "</p>", "<div>", "</div>", "<br>", "<b>", "</b>", "<li>", "<nav>", "</nav>", "<a href=x>", "</a>"),
+    *("<p hidden>", "<b hidden=''>", "<i hidden=until-found>", "<script>s</script>", "<x-y role=main>", "</x-y>"),
+    *(
+        "<!-- c -->",
+        "</html>",
+        "<svg><title>t</title></svg>",
+        "a",
+        "é ",
+        " ",
+        "\n",
+        "\t",
+        "&nbsp;",
+        "&#13;",
+        "\x01",
+        "\x7f",
+    ),
+]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
+@example("<div>a" * 2000)
+@example("<div>a" * 5000)
+def test_theQuickTextHasTheLinesOfTheLayout(markup):
+    page = Page("", headers={"Content-Type": "text/html"}, body=markup)
+    assert page.text == page.reading.text
+    assert bool(page.content.blocks) == bool(page.text)

@@ -127,6 +127,11 @@ def test_aParagraphNextToNoiseIsSeen(old, new):
     assert ("We have moved" in before, "We have moved" in after) == (bool(old), bool(new))
 
 
+def test_aRedirectWithANonceIsNoise():
+    login = lambda visit: Answer.redirect(f"//far.test/login?state={next(NONCES)}", 302)  # noqa: E731
+    assert between(login, login) == []
+
+
 def test_aFeedAndJSON():
     def pages(price):
         feed = "<rss><channel><id>{}</id><item><title>Tea for {} euros</title></item></channel></rss>"

@@ -17,7 +17,6 @@ from typing import Any
 
 from walker._util.jsontext import unpack
 from walker._util.lazy import lazy
-from walker.markup.reading import Reading
 from walker.model.link import Link, LinkRow, Links
 from walker.model.page import Page
 from walker.parsing.links import LinkParser
@@ -52,18 +51,18 @@ def answer(asked: bytes, parser: LinkParser) -> bytes:
     invalid = [link.asRow() for link in links.invalid]
     found = links.urls, links.outlines(), invalid, links.packed() if detail else None
     anchors = page.anchors if detail else None
-    reading = (page.text, page.reading.outline) if detail == Detail.TEXT else None
-    return marshal.dumps((page.title, page.robotsTags, page.missingLinks, found, anchors, reading))
+    text = page.text if detail == Detail.TEXT else None
+    return marshal.dumps((page.title, page.robotsTags, page.missingLinks, found, anchors, text))
 
 
 def applyAnswer(answered: bytearray, page: Page, parser: LinkParser) -> Links:
-    page.title, page.robotsTags, missing, found, anchors, reading = marshal.loads(answered)
+    page.title, page.robotsTags, missing, found, anchors, text = marshal.loads(answered)
     if missing:
         page.missingLinks = missing
     if anchors is not None:
         page.anchors = anchors
-    if reading is not None:
-        page.reading = Reading(*reading)
+    if text is not None:
+        page.text = text
     return _FoundElsewhere(found, page, parser)
 
 

@@ -11,7 +11,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, islice
 
 from walker._util.lazy import lazy
 from walker.markup.layout import Box, Layout
@@ -20,6 +20,7 @@ from walker.markup.tree import Element
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _WRAPPERS = frozenset({"html", "body", "div", "main", "article", "section", "center", "form", "table", "tr", "td"})
 _MAY_BE_NAMED = frozenset({"div", "ul", "ol", "table", "tr", "td", "p", "form", "section", "header", "footer", "aside"})
+_WHOLES = frozenset({"ul", "ol", "dl", "pre", "figure"})
 _CONTROLS = frozenset({"nav", "menu", "dialog", "select", "button"})
 _EDGES = frozenset({"header", "footer", "aside"})
 _ROLES = frozenset("navigation banner contentinfo complementary search menu menubar toolbar dialog alertdialog".split())  # noqa: SIM905
@@ -44,13 +45,29 @@ class MainContent:
     """Those of a page's `lines` that are its own. `numbers` says which, in order."""
 
     def __init__(
-        self, lines: Sequence[str], numbers: Sequence[int], root: Element | None = None, without: Iterable[Element] = ()
+        self, lines: Sequence[str], numbers: Sequence[int], box: Box | None = None, without: Iterable[Element] = ()
     ) -> None:
         self.lines = lines
         self.numbers = numbers
+        self._box = box
         #: The element that holds it all, if the page has a tree, and the elements in that which are no part of it.
-        self.root = root
+        self.root = None if box is None else box.element
         self.without = frozenset(without)
+
+    def between(self, start: int, end: int) -> MainContent:
+        """Without the blocks that lie wholly outside some lines. A table or a list is never cut."""
+        if self._box is None:
+            return MainContent(self.lines, [number for number in self.numbers if start <= number < end])
+        outside, pending = [], list(self._box.children)
+        while pending:
+            box = pending.pop()
+            if box.start < box.end and (box.end <= start or box.start >= end):
+                outside.append(box)
+            elif (box.start < start or box.end > end) and not _isWhole(box.element):
+                pending += box.children
+        gone = {number for box in outside for number in range(box.start, box.end)}
+        numbers = [number for number in self.numbers if number not in gone]
+        return MainContent(self.lines, numbers, self._box, self.without.union(box.element for box in outside))
 
     @property
     def isMarked(self) -> bool:
@@ -103,20 +120,20 @@ class _Extractor:
         numbers = [number for number in range(box.start, box.end) if self._isKept[number]]
         if not numbers:
             box = main or layout.boxes[0]
-            return MainContent(layout.lines, range(box.start, box.end), box.element)
-        return MainContent(layout.lines, numbers, box.element, (each.element for each in self._dropped))
+            return MainContent(layout.lines, range(box.start, box.end), box)
+        return MainContent(layout.lines, numbers, box, (each.element for each in self._dropped))
 
     def _marked(self) -> Box | None:
         marked = (box for box in self._layout.boxes if box.element.tag == "main" or box.element.get("role") == "main")
         return max((box for box in marked if box.end > box.start), key=self._length, default=None)
 
     def _boilerplateIn(self, outer: Box, *, isMarked: bool) -> Iterator[Box]:
-        """A block with most of the text is not boilerplate, whatever it is called. Its end tag may be missing."""
+        """A block with most of the text is seldom boilerplate, whatever it is called. Its end tag may be missing."""
         most = self._weight(outer) * 0.6
         pending = [(box, isMarked) for box in outer.children]
         while pending:
             box, isInside = pending.pop()
-            if self._isBoilerplate(box, isInside) and self._weight(box) <= most:
+            if self._isBoilerplate(box, isInside) and (self._weight(box) <= most or self._isSurelyAround(box)):
                 yield box
             elif box.children:
                 isInside = isInside or box.element.tag in ("article", "section")
@@ -141,6 +158,12 @@ class _Extractor:
             return False
         return self._isMostlyLinks(box) or (isNamed and _has(element, "form", "input"))
 
+    def _isSurelyAround(self, box: Box) -> bool:
+        """Whether it is a long menu or footer, on a page that has little else."""
+        element = box.element
+        isMenu = (element.tag == "nav" or element.get("role") == "navigation") and self._isMostlyLinks(box)
+        return (isMenu or element.tag == "footer") and not _has(element, "h1", "article")
+
     def _articleIn(self, outer: Box) -> Box | None:
         """The one article that a page is about. A listing or a thread has many, and no such one."""
         articles, pending = [], list(outer.children)
@@ -159,22 +182,30 @@ class _Extractor:
 
     def _densestIn(self, box: Box) -> Box:
         """Go down while all that is left behind is links or short notices, and the page's heading is not."""
-        heading = self._firstHeading()
-        while inner := max(box.children, key=self._weight, default=None):
-            if inner.element.tag not in _WRAPPERS or self._weight(inner) <= self._weight(box) * 0.5:
-                break
-            if heading and not inner.holds(heading):
-                break
-            others = [child for child in box.children if child is not inner and self._weight(child)]
-            if box.element.tag in ("table", "tr") and len(others) > 3:
-                break
-            menus = [child for child in others if self._isMostlyLinks(child)]
+        heading, densest = self._firstHeading(), box
+        while inner := self._coreOf(box):
+            isOnTheWay = box is densest and (heading is None or inner.holds(heading))
+            # Below the content's own block, only a column beside the text can be a menu.
+            menus = self._menusBeside(inner, box) if isOnTheWay or inner.element.tag == "td" else []
             self._drop(menus)
             rest = self._weight(box) - self._weight(inner) - sum(map(self._weight, menus))
-            if rest > (min(self._weight(inner) * 0.25, 4 * _SHORT) if heading else 0):
-                break
+            if isOnTheWay and rest <= (min(self._weight(inner) * 0.25, 4 * _SHORT) if heading else 0):
+                densest = inner
             box = inner
-        return box
+        return densest
+
+    def _coreOf(self, box: Box) -> Box | None:
+        """The wrapper in `box` that has most of its text, if there is one."""
+        inner = max(box.children, key=self._weight, default=None)
+        if inner is None or inner.element.tag not in _WRAPPERS or self._weight(inner) <= self._weight(box) * 0.5:
+            return None
+        return None if box.element.tag == "table" and isTabular(box.element) else inner
+
+    def _menusBeside(self, inner: Box, box: Box) -> list[Box]:
+        """Links that follow a bare title are a table of contents."""
+        isProse = self._weight(inner) >= 2 * _SHORT
+        others = (each for each in box.children if each.end <= inner.start or (isProse and each.start >= inner.end))
+        return [each for each in others if self._weight(each) and self._isMostlyLinks(each)]
 
     def _firstHeading(self) -> Box | None:
         """Of the highest rank. One that is a link is more likely the site's name."""
@@ -204,6 +235,18 @@ class _Extractor:
 
     def _isMostlyLinks(self, box: Box) -> bool:
         return self._layout.linkedIn(box.start, box.end) >= self._length(box) * 0.5
+
+
+def isTabular(table: Element) -> bool:
+    """Whether a table has data in its cells, and does not lay out whole blocks."""
+    hasBlocks = next(table.iterdescendants("table", "pre", "blockquote", *_HEADINGS), None) is not None
+    if len(list(islice(table.iter("tr"), 2))) < 2 and _has(table, "p", "div", "ul", "ol", "dl"):
+        return False
+    return table.get("role") != "presentation" and not hasBlocks and len(list(islice(table.iter("td", "th"), 2))) > 1
+
+
+def _isWhole(element: Element) -> bool:
+    return element.tag in _WHOLES or (element.tag == "table" and isTabular(element))
 
 
 @lru_cache(4096)

@@ -6,8 +6,11 @@ from itertools import accumulate
 
 from lxml import etree
 
-from walker.markup.reading import BLOCKS, UNSEEN, collapse
+from walker.markup.reading import BLOCKS, UNSEEN, Reading, collapse
 from walker.markup.tree import Element
+
+_ROLES: dict[object, str] = {"nav": "nav", "dt": "dt", **{f"h{level}": f"h{level}" for level in range(1, 7)}}
+_NAVIGATION = frozenset({"navigation", "banner", "contentinfo", "search", "menu", "menubar"})
 
 
 class Box:
@@ -31,9 +34,20 @@ class Layout:
         self.lines: list[str] = []
         #: In document order, the root's first.
         self.boxes: list[Box] = []
+        self._anchors: dict[int, str] = {}
         linked = self._walk(root)
         self._linked = [0, *accumulate(linked)]
         self._lengths = [0, *accumulate(map(len, self.lines))]
+
+    def reading(self) -> Reading:
+        roles = [""] * len(self.lines)
+        for box in self.boxes:
+            element = box.element
+            role = "nav" if element.get("role") in _NAVIGATION and element.tag in BLOCKS else _ROLES.get(element.tag)
+            if role and box.start < box.end and roles[box.start] != "nav":
+                roles[box.start : box.end] = [role] * (box.end - box.start)
+        marks = ((number, role, self._anchors.get(number, "")) for number, role in enumerate(roles))
+        return Reading("\n".join(self.lines), [mark for mark in marks if mark[1] or mark[2]])
 
     def lengthOf(self, start: int, end: int) -> int:
         """The number of characters in some lines."""
@@ -45,7 +59,7 @@ class Layout:
 
     def _walk(self, root: Element) -> list[int]:
         """Fill in the lines and boxes. Returns how much of each line is in links."""
-        lines, boxes, linked = self.lines, self.boxes, []
+        lines, boxes, anchors, linked = self.lines, self.boxes, self._anchors, []
         opened = [Box(root, 0)]
         line = inLinks = ""
         link = None
@@ -73,6 +87,10 @@ class Layout:
                 if tag in UNSEEN or ("hidden" in names and element.get("hidden") != "until-found"):
                     walk.skip_subtree()
                     continue
+                if "id" in names or "name" in names:
+                    anchor = element.get("id") or (tag == "a" and element.get("name"))
+                    if anchor and (tag in BLOCKS or len(lines) not in anchors):
+                        anchors[len(lines)] = anchor
                 if tag == "a" and link is None and "href" in names:
                     link = element
                 text = element.text

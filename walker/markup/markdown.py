@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
-from itertools import groupby
-from typing import NamedTuple
+from collections.abc import Callable
 
-from walker.markup.content import MainContent
-from walker.markup.reading import BLOCKS, UNSEEN, collapse
+from lxml import etree
+
+from walker.markup.content import MainContent, isTabular
+from walker.markup.inline import BREAK, CODE, Inline, Span, escaped, lineOf, longestFence, paragraphOf
+from walker.markup.reading import BLOCKS, UNSEEN
 from walker.markup.tree import Element
 
 #: What is nested deeper than this is written as plain text.
@@ -17,273 +18,269 @@ _MOST_INDENTS = 12
 _MOST_COLUMNS = 100
 _HEADINGS = {f"h{level}": "#" * level for level in range(1, 7)}
 _EMPHASES = {"em": "*", "i": "*", "strong": "**", "b": "**", "del": "~~", "s": "~~", "strike": "~~"}
-_CODE = ("code", "kbd", "samp", "tt")
 _SKIPPED = UNSEEN | {"head", "svg", "select", "button"}
-_BREAK = "\0"  # stands for a <br> until it is known whether a line may be broken
+_PERMALINKS = ("¶", "#", "§", "🔗")
 
-_SPACE = re.compile(r"[\s\0]+")
-_SPECIAL = re.compile(r"[\\`*\[\]<~|]|&(?=#?\w+;|#?\w*$)|!$|(?<![^\W_])_|_(?![^\W_])")
-_STARTS_BLOCK = re.compile(r"^(?:(?=[#>=+:-])|\d+(?=[.)](?: |$)))", re.MULTILINE)
 _BARE_BAR = re.compile(r"(?<!\\)\|")  # as in code, where nothing else is escaped
 _NOT_FOR_URLS = re.compile(r"[\x00-\x20<>()\\|`\x7f]")
 _LANGUAGE = re.compile(r"(?<!\S)(?:language-|lang-|highlight-(?:source-)?|brush: ?|(?:sourceCode|code) )([\w+#-]+)")
 _NO_LANGUAGE = ("default", "none", "text", "plain", "plaintext")
 _LINKED_SCHEMES = ("http:", "https:", "mailto:", "tel:", "ftp:")
+_MAY_HOLD_A_LINK = re.compile(r"(#+ )?((?![-+>`|!]|\d+[.)] ).+)")
+#: What makes an element's text more than its text nodes.
+_NOT_PLAIN = ("br", "div", "p", "li", "tr", *_SKIPPED)
 
 
-class _Piece(NamedTuple):
-    """Markdown for a whole block, or for some of a paragraph."""
+class _Output:
+    """Finished blocks, and the paragraph that is under way."""
 
-    text: str
-    #: "" for part of a paragraph, "`" for code in one, a list's marker, or else "block".
-    kind: str = ""
+    __slots__ = ("blocks", "inline")
 
-    @property
-    def isBlock(self) -> bool:
-        return self.kind not in ("", "`", *_EMPHASES.values())
+    def __init__(self) -> None:
+        self.blocks: list[str] = []
+        self.inline: Inline = []
 
+    def add(self, block: str = "") -> None:
+        """End the paragraph, and add a block after it."""
+        if self.inline:
+            if paragraph := paragraphOf(self.inline):
+                self.blocks.append(paragraph)
+            self.inline.clear()
+        if block:
+            self.blocks.append(block)
 
-_BOUNDARY = _Piece("", "block")
+    def finish(self) -> list[str]:
+        self.add()
+        return self.blocks
+
+    def asOneLine(self) -> str:
+        """For a heading or a cell, which can hold no blocks."""
+        line = " ".join(self.finish()).replace("\\\n", " ") if self.blocks else lineOf(self.inline).replace(BREAK, " ")
+        return " ".join(line.split())
 
 
 def markdownOf(content: MainContent, resolve: Callable[[str], str | None]) -> str:
     """`resolve` makes a reference absolute."""
     if content.root is None:
-        blocks = [_paragraph([_Piece(_escaped(block))]) for block in content.blocks]
+        blocks = [paragraphOf([escaped(block.replace(BREAK, " "))]) for block in content.blocks]
     else:
-        blocks = _blocksOf(_Writer(content, resolve).write(content.root, 0))
+        _Writer(content, resolve).write(content.root, output := _Output(), 0)
+        blocks = output.finish()
     return "\n\n".join(blocks) + "\n" if blocks else ""
-
-
-def codeSpan(text: str) -> str:
-    fence = "`" * (_longestFence(text) + 1)
-    padding = " " if text.startswith("`") or text.endswith("`") else ""
-    return fence + padding + text + padding + fence
 
 
 class _Writer:
     def __init__(self, content: MainContent, resolve: Callable[[str], str | None]) -> None:
         self._without = content.without
         self._resolve = resolve
+        self._hidden = set() if content.root is None else set(_HIDDEN(content.root))
+        self._addresses: dict[str, str | None] = {}
         # The emphases and the link that are open, since they do not nest in Markdown.
         self._open: set[str] = set()
         self._indents = 0
 
-    def write(self, element: Element, depth: int) -> list[_Piece]:
+    def write(self, element: Element, output: _Output, depth: int) -> None:
         tag = element.tag
-        if not isinstance(tag, str) or self._isLeftOut(element):
-            return [_BOUNDARY] if tag in BLOCKS else []
-        if depth > _DEEPEST:
-            return [_Piece(_escaped(self._textOf(element)))]
-        if tag == "br":
-            return [_Piece(_BREAK)]
-        if tag == "hr":
-            return [_Piece("---", "block")]
-        if tag == "img":
-            return self._image(element)
-        if tag == "pre":
-            return [_codeBlock(self._textOf(element), _languageOf(element))]
-        if tag in _CODE and next(element.iter("a", "pre", "br"), None) is None:
-            return _padded(_SPACE.sub(" ", self._textOf(element)), "`")
-        if tag == "a" and "a" not in self._open:
-            return self._link(element, depth)
-        if tag in _EMPHASES and _EMPHASES[tag] not in self._open:
-            return self._emphasis(element, _EMPHASES[tag], depth)
-        if tag in ("ul", "ol", "blockquote") and self._indents < _MOST_INDENTS:
-            self._indents += 1
-            piece = self._quotation(element, depth) if tag == "blockquote" else self._list(element, depth)
-            self._indents -= 1
-            return [piece]
-        if tag == "table" and _isTabular(element):
-            return self._table(element, depth)
-        pieces = self._inside(element, depth)
-        if tag in _HEADINGS:
-            line = re.sub("#$", r"\\#", _oneLine(pieces))
-            return [_Piece(line and f"{_HEADINGS[tag]} {line}", "block")]
-        return [_BOUNDARY, *pieces, _BOUNDARY] if tag in BLOCKS else pieces
+        if element in self._without or element in self._hidden:
+            if tag in BLOCKS:
+                output.add()
+        elif depth > _DEEPEST:
+            output.inline.append(escaped(self._textOf(element)))
+        elif writer := _WRITERS.get(tag):
+            writer(self, element, output, depth)
+        elif isinstance(tag, str):  # and not a comment
+            self._inside(element, output, depth)
 
-    def _isLeftOut(self, element: Element) -> bool:
-        isHidden = element.get("hidden") not in (None, "until-found")
-        return element.tag in _SKIPPED or isHidden or element in self._without
-
-    def _inside(self, element: Element, depth: int) -> list[_Piece]:
-        pieces = [_Piece(_escaped(element.text))] if element.text else []
+    def _inside(self, element: Element, output: _Output, depth: int) -> None:
+        if text := element.text:
+            output.inline.append(escaped(text))
         for child in element:
-            pieces += self.write(child, depth + 1)
-            if child.tail:
-                pieces.append(_Piece(_escaped(child.tail)))
-        return pieces
+            self.write(child, output, depth + 1)
+            if text := child.tail:
+                output.inline.append(escaped(text))
+
+    def _apart(self, element: Element, depth: int, mark: str = "") -> _Output:
+        """What is inside an element, while `mark` is open."""
+        self._open.add(mark)
+        self._inside(element, output := _Output(), depth)
+        self._open.discard(mark)
+        return output
 
     def _textOf(self, outer: Element) -> str:
         """With its white space as written."""
+        if not len(outer):
+            return outer.text or ""
+        if not self._hidden and next(outer.iterdescendants(_NOT_PLAIN), None) is None:
+            return etree.tostring(outer, method="text", encoding=str, with_tail=False)
         parts: list[str] = []
         pending: list[Element | str] = [outer]
         while pending:
             if isinstance(item := pending.pop(), str):
                 parts.append(item)
-            elif isinstance(item.tag, str) and not self._isLeftOut(item):
+            elif isinstance(item.tag, str) and item.tag not in _SKIPPED and item not in self._hidden:
                 parts.append("\n" if item.tag == "br" else item.text or "")
                 pending += ["\n"] if item.tag in ("div", "p", "li", "tr") else []
                 for child in reversed(item):
                     pending += (child.tail or "", child)
         return "".join(parts)
 
-    def _within(self, mark: str, element: Element, depth: int) -> list[_Piece]:
-        self._open.add(mark)
-        pieces = self._inside(element, depth)
-        self._open.remove(mark)
-        return pieces
+    def _nothing(self, element: Element, output: _Output, depth: int) -> None:
+        if element.tag in BLOCKS:
+            output.add()
 
-    def _emphasis(self, element: Element, mark: str, depth: int) -> list[_Piece]:
-        pieces = self._within(mark, element, depth)
-        return pieces if any(piece.isBlock for piece in pieces) else _padded(_inline(pieces), mark)
+    def _block(self, element: Element, output: _Output, depth: int) -> None:
+        output.add()
+        self._inside(element, output, depth)
+        output.add()
 
-    def _link(self, element: Element, depth: int) -> list[_Piece]:
+    def _break(self, element: Element, output: _Output, depth: int) -> None:
+        output.inline.append(BREAK)
+
+    def _rule(self, element: Element, output: _Output, depth: int) -> None:
+        output.add("***")
+
+    def _heading(self, element: Element, output: _Output, depth: int) -> None:
+        line = self._apart(element, depth).asOneLine()
+        line = line[:-1] + "\\#" if line.endswith("#") and not line.endswith("\\#") else line
+        output.add(line and f"{_HEADINGS[str(element.tag)]} {line}")
+
+    def _codeBlock(self, element: Element, output: _Output, depth: int) -> None:
+        code = self._textOf(element).replace("\r\n", "\n").replace("\r", "\n").strip("\n").rstrip()
+        fence = "`" * max(3, longestFence(code) + 1)
+        output.add(code and f"{fence}{_languageOf(element)}\n{code}\n{fence}")
+
+    def _code(self, element: Element, output: _Output, depth: int) -> None:
+        if len(element) and next(element.iterdescendants("a", "pre", "br"), None) is not None:
+            self._inside(element, output, depth)
+        else:
+            Span.addTo(output.inline, self._textOf(element), CODE)
+
+    def _emphasis(self, element: Element, output: _Output, depth: int) -> None:
+        mark = _EMPHASES[str(element.tag)]
+        if mark in self._open:
+            self._inside(element, output, depth)
+        elif not len(element):
+            Span.addTo(output.inline, escaped(element.text or ""), mark)
+        elif (inner := self._apart(element, depth, mark)).blocks:
+            output.add("\n\n".join(inner.finish()))
+        else:
+            Span.addTo(output.inline, lineOf(inner.inline), mark)
+
+    def _link(self, element: Element, output: _Output, depth: int) -> None:
         href = element.get("href")
-        # The sign beside a heading that links to that heading.
-        if href and href.startswith("#") and collapse(self._textOf(element)) in ("¶", "#", "§", "🔗"):
-            return []
-        if href is None or not (url := self._address(href)):
-            return self._inside(element, depth)
-        pieces = self._within("a", element, depth)
-        if not any(piece.isBlock for piece in pieces):
-            text = _inline(pieces).replace(_BREAK, " ")
-            return [_Piece(text.replace(text.strip(), f"[{text.strip()}]({url})", 1) if text.strip() else text)]
-        # A card that is one link: its first heading or paragraph takes the address.
-        blocks = _blocksOf(pieces)
-        for index, block in enumerate(blocks):
-            if found := re.fullmatch(r"(#+ )?((?![-+>`|!]|\d+[.)] ).+)", block):
-                blocks[index] = f"{found[1] or ''}[{found[2]}]({url})"
-                break
-        return [_Piece(block, "block") for block in blocks]
+        if href is not None and href.startswith("#") and self._textOf(element).strip() in _PERMALINKS:
+            return
+        if href is None or "a" in self._open or not (url := self._addressOf(href)):
+            self._inside(element, output, depth)
+        elif (inner := self._apart(element, depth, "a")).blocks:
+            output.add("\n\n".join(_linked(inner.finish(), url)))
+        else:
+            text = lineOf(inner.inline).replace(BREAK, " ")
+            label = text.strip()
+            output.inline.append(text.replace(label, f"[{label}]({url})", 1) if label else text)
 
-    def _image(self, element: Element) -> list[_Piece]:
+    def _image(self, element: Element, output: _Output, depth: int) -> None:
         """A page that loads pictures lazily has a placeholder in ``src``."""
-        text = _escaped(element.get("alt", "")).strip()
+        text = escaped(element.get("alt", "")).strip()
         sources = (element.get("data-src"), element.get("src"), element.get("srcset", "").strip().partition(" ")[0])
-        url = next(filter(None, (self._address(source) for source in sources if source)), None)
-        return [_Piece(f"![{text}]({url})" if url else text)]
+        url = next(filter(None, (self._addressOf(source) for source in sources if source)), None)
+        output.inline.append(f"![{text}]({url})" if url else text)
 
-    def _address(self, reference: str) -> str | None:
-        url = self._resolve(reference)
-        if not url or not url.startswith(_LINKED_SCHEMES):
-            return None
-        return re.sub(r"&(?=#?\w+;)", r"\\&", _NOT_FOR_URLS.sub(lambda char: f"%{ord(char[0]):02X}", url))
+    def _addressOf(self, reference: str) -> str | None:
+        if reference not in self._addresses:
+            url = self._resolve(reference) or ""
+            url = _NOT_FOR_URLS.sub(lambda char: f"%{ord(char[0]):02X}", url)
+            url = re.sub(r"&(?=#?\w+;)", r"\\&", url) if ";" in url else url
+            self._addresses[reference] = url if url.startswith(_LINKED_SCHEMES) else None
+        return self._addresses[reference]
 
-    def _quotation(self, element: Element, depth: int) -> _Piece:
-        lines = "\n\n".join(_blocksOf(self._inside(element, depth))).splitlines()
-        return _Piece("\n".join(f"> {line}" if line else ">" for line in lines), "block")
+    def _indented(self, element: Element, output: _Output, depth: int) -> None:
+        if self._indents == _MOST_INDENTS:
+            return self._block(element, output, depth)
+        self._indents += 1
+        output.add(self._quotation(element, depth) if element.tag == "blockquote" else self._list(element, depth))
+        self._indents -= 1
+        return None
 
-    def _list(self, element: Element, depth: int) -> _Piece:
-        items: list[list[_Piece]] = [[_Piece(_escaped(element.text or ""))]]
+    def _quotation(self, element: Element, depth: int) -> str:
+        text = "\n\n".join(self._apart(element, depth).finish())
+        return text and "\n".join(f"> {line}" if line else ">" for line in text.split("\n"))
+
+    def _list(self, element: Element, depth: int) -> str:
+        items = [_Output()]
+        items[0].inline.append(escaped(element.text or ""))
         for child in element:
-            if child.tag == "li":
-                items.append([])
-            items[-1] += [*self.write(child, depth + 1), _Piece(_escaped(child.tail or ""))]
+            items += [_Output()] if child.tag == "li" else []
+            self.write(child, items[-1], depth + 1)
+            if (text := child.tail) and not text.isspace():
+                items[-1].inline.append(escaped(text))
         start = element.get("start", "")
         number = int(start) if re.fullmatch(r"[0-9]{1,8}", start) else 1
         written: list[str] = []
-        for blocks in filter(None, (_blocksOf(item, inItem=True) for item in items)):
+        for first, *rest in filter(None, map(_Output.finish, items)):
             marker = f"{number + len(written)}. " if element.tag == "ol" else "- "
-            first, *rest = "\n\n".join(blocks).split("\n")
-            written.append("\n".join([marker + first, *(line and " " * len(marker) + line for line in rest)]))
-        return _Piece("\n".join(written), "1." if element.tag == "ol" else "-")
+            # A blank line before a list within it would make this a loose list.
+            item = "".join([first, *(("\n" if block.startswith(("- ", "1. ")) else "\n\n") + block for block in rest)])
+            written.append(marker + (re.sub(r"\n(?!\n)", "\n" + " " * len(marker), item) if "\n" in item else item))
+        return "\n".join(written)
 
-    def _table(self, table: Element, depth: int) -> list[_Piece]:
-        """A cell that spans rows or columns is written in the first of them."""
-        rows: list[dict[int, str]] = []
+    def _table(self, table: Element, output: _Output, depth: int) -> None:
+        rows = [row for row in table.iter("tr") if row not in self._without and row not in self._hidden]
+        grid = self._cellsOf(rows, depth) if isTabular(table) else []
+        width = max((max(cells) + 1 for cells in grid), default=0)
+        if not 0 < width <= _MOST_COLUMNS:
+            return self._block(table, output, depth)
+        hasHeader = rows[0].find("td") is None or rows[0] in table.iterfind("thead/tr")
+        grid[:0] = [] if hasHeader else [{}]
+        grid.insert(1, dict.fromkeys(range(width), "---"))
+        for caption in table.iterchildren("caption"):
+            self.write(caption, output, depth + 1)
+        lines = ("| " + " | ".join([cells.get(column, "") for column in range(width)]) + " |" for cells in grid)
+        return output.add("\n".join(lines))
+
+    def _cellsOf(self, rows: list[Element], depth: int) -> list[dict[int, str]]:
+        """Each row's text by column. A cell that spans rows or columns is written in the first of them."""
+        grid: list[dict[int, str]] = []
         takenUntil: dict[int, int] = {}
-        hasHeader = False
-        for row in (row for row in table.iter("tr") if not self._isLeftOut(row)):
+        for row in rows:
             cells, column = {}, 0
             for cell in row.iterchildren("td", "th"):
-                while takenUntil.get(column, 0) > len(rows):
+                while takenUntil.get(column, 0) > len(grid):
                     column += 1
-                cells[column] = _BARE_BAR.sub(r"\\|", _oneLine(self.write(cell, depth + 3)))
+                if column > _MOST_COLUMNS:
+                    return []
+                text = "" if cell in self._without or cell in self._hidden else self._apart(cell, depth + 3).asOneLine()
+                cells[column] = _BARE_BAR.sub(r"\\|", text) if "|" in text else text
                 for _ in range(_spanOf(cell, "colspan")):
-                    takenUntil[column] = len(rows) + _spanOf(cell, "rowspan")
+                    takenUntil[column] = len(grid) + _spanOf(cell, "rowspan")
                     column += 1
-            if not rows:
-                hasHeader = row.find("td") is None or next(row.iterancestors("thead"), None) is not None
-            rows += [cells] if cells else []
-        width = max((max(cells) + 1 for cells in rows), default=0)
-        if not 0 < width <= _MOST_COLUMNS:
-            return [_BOUNDARY, *self._inside(table, depth), _BOUNDARY]
-        rows[:0] = [] if hasHeader else [{}]
-        rows.insert(1, dict.fromkeys(range(width), "---"))
-        lines = ("| " + " | ".join(cells.get(column, "") for column in range(width)) + " |" for cells in rows)
-        captions = [piece for caption in table.iterchildren("caption") for piece in self.write(caption, depth + 1)]
-        return [*captions, _Piece("\n".join(lines), "block")]
+            grid += [cells] if cells else []
+        return grid
 
 
-def _escaped(text: str) -> str:
-    return _SPECIAL.sub(r"\\\g<0>", _SPACE.sub(" ", text))
+_HIDDEN = etree.XPath("descendant::*/@hidden[. != 'until-found']/..")
+_WRITERS: dict[object, Callable[[_Writer, Element, _Output, int], None]] = {
+    **dict.fromkeys(BLOCKS, _Writer._block),
+    **dict.fromkeys(_SKIPPED, _Writer._nothing),
+    **dict.fromkeys(_HEADINGS, _Writer._heading),
+    **dict.fromkeys(_EMPHASES, _Writer._emphasis),
+    **dict.fromkeys(["code", "kbd", "samp", "tt"], _Writer._code),
+    **dict.fromkeys(["ul", "ol", "blockquote"], _Writer._indented),
+    "a": _Writer._link,
+    "br": _Writer._break,
+    "hr": _Writer._rule,
+    "img": _Writer._image,
+    "pre": _Writer._codeBlock,
+    "table": _Writer._table,
+}
 
 
-def _padded(text: str, kind: str) -> list[_Piece]:
-    """The spaces at the ends of code or emphasis go outside its marks."""
-    inner = text.strip(" " + _BREAK)
-    if not inner:
-        return [_Piece(text)]
-    lead, _, trail = text.partition(inner)
-    return [piece for piece in (_Piece(lead), _Piece(inner, kind), _Piece(trail)) if piece.text]
-
-
-def _inline(pieces: Iterable[_Piece]) -> str:
-    """Neighbours of one kind are joined. Emphasis that Markdown would not read as such is left out."""
-    filled = (piece for piece in pieces if piece.text)
-    runs = [(kind, "".join(piece.text for piece in run)) for kind, run in groupby(filled, lambda piece: piece.kind)]
-    written = [""]
-    for index, (kind, text) in enumerate(runs):
-        if kind == "`":
-            text = codeSpan(text)
-        elif kind:
-            following = runs[index + 1] if index + 1 < len(runs) else ("", " ")
-            if _canFlank(written[-1][-1:], text[0]) and _canFlank(following[0][:1] or following[1][0], text[-1]):
-                text = kind + text + kind
-        written.append(text[1:] if text.startswith(" ") and written[-1].endswith(" ") else text)
-    return "".join(written)
-
-
-def _canFlank(outside: str, inside: str) -> bool:
-    """Whether a mark between these two characters is sure to open or close an emphasis."""
-    if outside in ("*", "~", _BREAK) or inside in "*~":
-        return False
-    return inside.isalnum() or (outside.isascii() and not outside.isalnum())
-
-
-def _paragraph(pieces: Iterable[_Piece]) -> str:
-    lines = filter(None, (line.strip() for line in _inline(pieces).split(_BREAK)))
-    return _STARTS_BLOCK.sub(r"\g<0>\\", "\\\n".join(lines))
-
-
-def _blocksOf(pieces: Iterable[_Piece], *, inItem: bool = False) -> list[str]:
-    blocks: list[str] = []
-    last = ""
-    for isBlock, run in groupby(pieces, lambda piece: piece.isBlock):
-        for text, kind in run if isBlock else [_Piece(_paragraph(run))]:
-            if text and inItem and blocks and not last and kind in ("-", "1.") and text.startswith(kind):
-                blocks[-1] += "\n" + text  # a blank line would make the outer list a loose one
-            elif text:
-                blocks.append(text)
-            last = kind if text else last
+def _linked(blocks: list[str], url: str) -> list[str]:
+    """A card that is one link. Its first heading or paragraph takes the address."""
+    for index, block in enumerate(blocks):
+        if found := _MAY_HOLD_A_LINK.fullmatch(block):
+            return [*blocks[:index], f"{found[1] or ''}[{found[2]}]({url})", *blocks[index + 1 :]]
     return blocks
-
-
-def _oneLine(pieces: list[_Piece]) -> str:
-    """For a heading or a cell, which can hold no blocks."""
-    parts = (_Piece(f" {piece.text} ") if piece.isBlock else piece for piece in pieces)
-    return _SPACE.sub(" ", _inline(parts)).strip()
-
-
-def _codeBlock(code: str, language: str) -> _Piece:
-    code = re.sub(r"\r\n?", "\n", code).strip("\n").rstrip()
-    fence = "`" * max(3, _longestFence(code) + 1)
-    return _Piece(code and f"{fence}{language}\n{code}\n{fence}", "block")
-
-
-def _longestFence(code: str) -> int:
-    return max(map(len, re.findall("`+", code)), default=0)
 
 
 def _languageOf(block: Element) -> str:
@@ -296,13 +293,6 @@ def _languageOf(block: Element) -> str:
     return ""
 
 
-def _isTabular(table: Element) -> bool:
-    """A table that lays out a page, or whose cells hold whole blocks, is written as those blocks."""
-    hasBlocks = next(table.iterdescendants("table", "pre", "blockquote", *_HEADINGS), None) is not None
-    cells = sum(1 for _ in zip(table.iter("td", "th"), range(2), strict=False))
-    return table.get("role") != "presentation" and not hasBlocks and cells > 1
-
-
 def _spanOf(cell: Element, attribute: str) -> int:
-    span = cell.get(attribute, "")
-    return max(1, int(span)) if re.fullmatch("[0-9]{1,2}", span) else 1
+    span = cell.get(attribute)
+    return max(1, int(span)) if span and re.fullmatch("[0-9]{1,2}", span) else 1

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import threading
 from typing import NamedTuple, TypeAlias
 
 from lxml import etree
 
+from walker._util.lazy import lazy
 from walker.markup.tree import Element
 
 UNSEEN = frozenset(
@@ -16,9 +18,9 @@ BLOCKS = frozenset(
     figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav ol option p pre
     section select summary table td textarea th tr ul""".split()  # noqa: SIM905
 )
-_ROLES: dict[object, str] = {"nav": "nav", "dt": "dt", **{f"h{level}": f"h{level}" for level in range(1, 7)}}
-_NAVIGATION = frozenset({"navigation", "banner", "contentinfo", "search", "menu", "menubar"})
-_TELLING = frozenset({"id", "name", "role", "hidden"})
+#: Text that no page is expected to have. It is ASCII, which keeps most strings compact.
+_BOUNDARY = "\x7f~\x7f|"
+_HAS_HIDDEN = etree.XPath("boolean(descendant-or-self::*/@hidden)")
 # Two paths, since the time that libxml2 takes over a union grows with the square of its size.
 _ANCHORS = [etree.XPath(path, smart_strings=False) for path in ("/descendant::*/@id", "/descendant::a/@name")]
 _TITLE_IN_HEAD = etree.XPath("head/title")
@@ -73,38 +75,33 @@ def _labelBefore(inner: Element, element: Element) -> str:
     return collapse("".join(parts))
 
 
-def read(root: Element) -> Reading:
-    """This runs for every element of every stored page, so it asks lxml for as little as it can."""
-    lines: list[str] = []
-    outline: list[Mark] = []
-    roles = [""]
-    line = anchor = ""
-    walk = etree.iterwalk(root, events=("start", "end", "comment", "pi"))
-    for event, element in walk:
-        tag = element.tag
-        if tag in BLOCKS or element is root:
-            if line and not line.isspace():
-                if anchor or roles[-1]:
-                    outline.append((len(lines), roles[-1], anchor))
-                lines.append(collapse(line))
-                anchor = ""
-            line = ""
-            if event == "start":
-                roles.append("nav" if roles[-1] == "nav" else _ROLES.get(tag, roles[-1]))
-            else:
-                roles.pop()
-        if event != "start":
-            line += element.tail or ""
-        elif tag in UNSEEN:
-            walk.skip_subtree()
-        elif _TELLING.isdisjoint(names := element.keys()):
-            line += element.text or ""
-        elif "hidden" in names and element.get("hidden") != "until-found":
-            walk.skip_subtree()
-        else:
-            if "role" in names and tag in BLOCKS and element.get("role") in _NAVIGATION:
-                roles[-1] = "nav"
-            own = element.get("id") or (tag == "a" and element.get("name")) or ""
-            anchor = own if own and (tag in BLOCKS or not anchor) else anchor
-            line += element.text or ""
-    return Reading("\n".join(lines), outline)
+def textOf(root: Element) -> str:
+    """One block a line. This runs for every stored page, so libxslt does the walking."""
+    marked = str(_transforms.withHidden(root) if _HAS_HIDDEN(root) else _transforms.plain(root))
+    return "\n".join(map(collapse, filter(None, map(str.strip, marked.replace("\n", " ").split(_BOUNDARY)))))
+
+
+class _Transforms(threading.local):
+    """Each copies a tree's text, with `_BOUNDARY` around every block. Looking for ``hidden`` takes twice as long."""
+
+    @lazy
+    def plain(self) -> etree.XSLT:
+        return _transformWith("")
+
+    @lazy
+    def withHidden(self) -> etree.XSLT:
+        isBlock = f"contains(' {' '.join(BLOCKS)} ', concat(' ', name(), ' '))"
+        return _transformWith(
+            f"""<template match="*[@hidden != 'until-found']"><if test="{isBlock}">{_BOUNDARY}</if></template>"""
+        )
+
+
+def _transformWith(rule: str) -> etree.XSLT:
+    stylesheet = f"""<stylesheet version="1.0" xmlns="http://www.w3.org/1999/XSL/Transform">
+        <output method="text" encoding="utf-8"/>
+        <template match="{"|".join(BLOCKS)}">{_BOUNDARY}<apply-templates/>{_BOUNDARY}</template>
+        <template match="{"|".join(UNSEEN)}"/>{rule}</stylesheet>"""
+    return etree.XSLT(etree.XML(stylesheet), access_control=etree.XSLTAccessControl.DENY_ALL)
+
+
+_transforms = _Transforms()

@@ -18,7 +18,7 @@ from walker.markup import charset, media
 from walker.markup.content import MainContent, mainContentOf
 from walker.markup.layout import Layout
 from walker.markup.pdf import PDF, readPDF
-from walker.markup.reading import Reading, anchorsOf, read, titleOf
+from walker.markup.reading import Reading, anchorsOf, textOf, titleOf
 from walker.markup.tree import Element, parseHTML
 from walker.model import urls
 from walker.model.exchange import Exchange
@@ -176,22 +176,26 @@ class Page:
     @lazy
     def reading(self) -> Reading:
         """`text`, with its headings, anchors and navigation marked."""
-        if self.document is not None:
-            return read(self.document)
-        if self.pdf:
-            return Reading(self.pdf.text, [])
-        return Reading(self.source if self.contentType == "text/plain" else "", [])
+        return Reading(self.text, []) if self._layout is None else self._layout.reading()
 
-    @property
+    @lazy
     def text(self) -> str:
         """What a reader sees, one block a line."""
-        return self.reading.text
+        if "reading" in vars(self):
+            return self.reading.text
+        if self.document is not None:
+            return textOf(self.document)
+        return self.pdf.text if self.pdf else self.source if self.contentType == "text/plain" else ""
+
+    @lazy
+    def _layout(self) -> Layout | None:
+        return None if self.document is None else Layout(self.document)
 
     @lazy
     def content(self) -> MainContent:
         """The page without its menus, banners and footers: its ``blocks`` of text, ``words`` and ``digest``."""
-        if self.document is not None:
-            return mainContentOf(Layout(self.document))
+        if self._layout is not None:
+            return mainContentOf(self._layout)
         lines = self.text.split("\n")
         navigation = {number for number, role, _ in self.reading.outline if role == "nav"}
         filled = [number for number, line in enumerate(lines) if line.strip()]

@@ -56,6 +56,7 @@ class Content(NamedTuple):
     anchors: str
     invalid_links: str
     links: str
+    #: Empty where there is a `source` to make it from.
     outline: str
     text: str
     #: `Page.storedSource`. The main content, Markdown and metadata are made from it when they are asked for.
@@ -91,7 +92,8 @@ def causeOf(stored: str | None, detail: str | None) -> str | None:
 
 def contentOf(page: Page, *, withText: bool = True) -> Content:
     links = Links.of(page.links)
-    reading = page.reading if withText else Reading("", [])
+    text = page.text if withText else ""
+    hasSource = withText and page.body and (page.isHTML or media.isData(page.contentType))
     isWhole = "digest" in vars(page) or not page.isPartial
     return Content(
         page.digest if isWhole else None,
@@ -99,13 +101,13 @@ def contentOf(page: Page, *, withText: bool = True) -> Content:
         pack(sorted(page.anchors)),
         pack([link.asRow() for link in links.invalid]),
         links.packed(),
-        pack(reading.outline),
-        storable(reading.text),
-        zstd.compress(page.utf8, 1)
-        if withText and page.body and (page.isHTML or media.isData(page.contentType))
-        else None,
+        pack(page.reading.outline if withText and not hasSource else []),
+        storable(text),
+        zstd.compress(page.utf8, 1) if hasSource else None,
         unread=whyUnread(page) or "",
-        profile=pack(profileOf(page, page.document, reading)) if page.body and page.document is not None else None,
+        profile=pack(profileOf(page, page.document, page.reading if withText else Reading("", [])))
+        if page.body and page.document is not None
+        else None,
     )
 
 
@@ -131,7 +133,9 @@ def restoreContent(page: Page, content: Content) -> None:
     page.robotsTags = list(map(tuple, unpack(content.robots)))
     page.anchors = frozenset(unpack(content.anchors))
     page.links = StoredLinks(content.links, content.invalid_links)
-    page.reading = Reading(content.text, list(map(tuple, unpack(content.outline))))
+    page.text = content.text
+    if not content.source:
+        page.reading = Reading(content.text, list(map(tuple, unpack(content.outline))))
     page.storedSource, page.missingLinks = content.source, content.unread or None
 
 

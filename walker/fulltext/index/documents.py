@@ -11,11 +11,11 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from walker._util.lazy import lazy
-from walker.fulltext.index.boilerplate import partsOfTitle
 from walker.fulltext.index.excerpts import tidy
 from walker.fulltext.index.survey import Content, Plan
 from walker.fulltext.index.words import Analyser
 from walker.model import urls
+from walker.reports.boilerplate import partsOfTitle
 
 MOST_NAMES = 2**12
 

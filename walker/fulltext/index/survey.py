@@ -7,18 +7,18 @@ It ends in a `Plan` for each page to index. A page is indexed again only if its 
 from __future__ import annotations
 
 import hashlib
-import heapq
+import marshal
 import zlib
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from walker.errors import StoreError
-from walker.fulltext.index.boilerplate import Boilerplate
+from walker.markup.reading import Reading
 from walker.model.page import Page
+from walker.reports.boilerplate import Boilerplate
 from walker.reports.progress import Progress, counted
-from walker.reports.site import Site, isCanonical
+from walker.reports.site import Site
 
-_SAMPLE = 1000
 _LONGEST_LABEL = 120
 _MOST_LABELS = 200
 #: A label that leads to more pages than this, as "next" and "read more" do, names none that is not its usual one.
@@ -65,19 +65,21 @@ class Survey:
     def __init__(self, site: Site, progress: Progress | None) -> None:
         self._site = site
         self._progress = progress
-        # Chosen by URL, so that the sample stays much the same as the site changes.
-        chosen = heapq.nsmallest(_SAMPLE, site.pages, key=lambda url: zlib.crc32(url.encode()))
-        sample = map(site.read, counted(sorted(chosen), "sampling", progress))
-        self._boilerplate = Boilerplate(filter(site.allowsIndexing, sample))
+        self._boilerplate = Boilerplate(site, progress)
+        # What came of parsing each page, so that indexing it need not do that again.
+        self._read: dict[str, bytes] = {}
 
     def contentOf(self, url: str) -> Content:
-        page, pages = self._site.read(url), self._site.pages
-        written = {(link.text, link.url) for link in page.links if link.kind == "link" and not isCanonical(link)}
-        links = {(text, to if to in pages else self._site.destinationOf(to)) for text, to in written}
-        links = {(text, to) for text, to in links if to != url}
-        neighbours = {pages[to].title or "" for _, to in links if to in pages}
-        lines = self._boilerplate.ownLines(page, {text for text, _ in links}, neighbours)
-        return Content(page, self._boilerplate.ownTitle(page.title or ""), lines, links)
+        page, boilerplate = self._site.read(url), self._boilerplate
+        links = boilerplate.linksOf(page)
+        if packed := self._read.get(url):
+            found, outline = marshal.loads(zlib.decompress(packed))
+            page.reading = Reading(page.text, outline)
+        else:
+            found = boilerplate.linesIn(page, links)
+            self._read[url] = zlib.compress(marshal.dumps((found, page.reading.outline)), 1)
+        lines = ["" if number in found else line for number, line in enumerate(page.text.split("\n"))]
+        return Content(page, boilerplate.ownTitle(page.title or ""), lines, links)
 
     def plans(self) -> list[Plan]:
         """The shallowest first."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from walker.comparing.edits import Edit
-from walker.markup.markdown import codeSpan
+from walker.markup.inline import codeSpan
 from walker.outputs.text import forTerminal, jsonLine
 from walker.reports.diff.changes import Diff, SiteWide
 from walker.reports.writing import render

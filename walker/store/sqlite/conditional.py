@@ -18,7 +18,7 @@ from walker.store.sqlite.journal import Journal
 from walker.store.sqlite.writer import Writer
 
 _VALIDATORS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
-_KEPT_FROM_BEFORE = ("title", "contentType", "links", "anchors", "reading", "robotsTags", "digest", "storedSource")
+_KEPT_FROM_BEFORE = ("title", "contentType", "links", "anchors", "text", "robotsTags", "digest", "storedSource")
 
 
 @implementer(ICollector)
@@ -56,7 +56,7 @@ class ConditionalCollector:
             for name in _KEPT_FROM_BEFORE:
                 setattr(page, name, getattr(earlier.page, name))
             if not page.storedSource:
-                page.document = None
+                page.document, page.reading = None, earlier.page.reading if earlier.page else page.reading
             older = [field for field in headers.fields if field[0] not in page.headers]
             page.headers = Headers([*page.headers.fields, *older])
         return page

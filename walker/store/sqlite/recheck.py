@@ -45,7 +45,7 @@ class Rechecker:
     async def recheck(self, page: Page) -> None:
         if page.isPartial or page.size > _LARGEST or page.visit.request.method != "GET":
             return
-        earlier = await self._journal.askWithoutFlushing(self._earlierUnlike, page)
+        earlier = await self._journal.askWithoutFlushing(self._writer.pageUnlike, page.url, page.digest, page.location)
         if earlier is None:
             return
         fetchedAt = self._sender.reactor.seconds()
@@ -66,11 +66,6 @@ class Rechecker:
         if rechecks:
             self.rechecks[page] = pack(rechecks)
             self._learn(changes)
-
-    def _earlierUnlike(self, page: Page) -> Page | None:
-        found = self._writer.earlierPage(page.url, page.visit.purpose)
-        earlier = self._writer.result(found[0])[0].page if found else None
-        return earlier if earlier and earlier.digest != page.digest else None
 
     def _differences(self, page: Page, facets: Facets, again: Page) -> Facets:
         if (again.digest, again.location) == (page.digest, page.location):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, cast
 
+from walker.model.page import Page
 from walker.model.result import Result
 from walker.model.visit import Visit
 from walker.policy.schedule import LAST, Rank
@@ -199,6 +200,14 @@ class Writer:
         with explained(self._path):
             row: tuple[int, str] | None = self._database.execute(sql, [self._run, url, purpose]).fetchone()
             return row
+
+    def pageUnlike(self, url: str, digest: str, location: str | None) -> Page | None:
+        """The page as it last was in an earlier run, unless that had this very body or redirect."""
+        sql = """SELECT results.id, digest, location FROM results JOIN contents ON contents.id = content
+                 WHERE run IN (SELECT id FROM runs WHERE id < ?) AND url = ? ORDER BY run DESC LIMIT 1"""
+        with explained(self._path):
+            row = self._database.execute(sql, [self._run, url]).fetchone()
+        return None if row is None or row[1:] == (digest, location) else self.result(row[0])[0].page
 
     def result(self, number: int) -> tuple[Result, int]:
         """A stored result, and the id of its content."""

@@ -1,22 +1,28 @@
 """
 Boilerplate. What a site puts around every page: menus, headers, footers, and its name in each title.
 
-Few sites mark all of it up, so it is known mostly by being repeated.
+`Page.content` finds what one page can tell. Few sites mark all of it up, so the rest is known by being repeated.
 """
 
 from __future__ import annotations
 
+import heapq
 import re
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
+from walker.markup.content import MainContent
 from walker.model.page import Page
+from walker.reports.progress import Progress, counted
+from walker.reports.site import Site, isCanonical
 
 #: A line on fewer pages than this is never boilerplate.
 _FEWEST = 3
 #: The header or footer of one part of a site is on at least so many pages.
 _FEWEST_IN_A_PART = 8
 _FOOTER_LINES = 5
+_SAMPLE = 1000
 _MOMENT = re.compile(
     r"""\b(?: \d{1,4}[-/.]\d\d?[-/.]\d{1,4} | \d\d?:\d\d(?::\d\d)? | \d{1,4}\.\d{1,9}\ ?(?:m?s|seconds)\b
             | \d\d?\ [A-Z][a-z]{2,8},?\ \d{4} | [A-Z][a-z]{2,8}\.?\ \d\d?,\ \d{4} | \d{4}年\d\d?月\d\d?日)""",
@@ -26,10 +32,14 @@ _TITLE_SEPARATOR = re.compile(r"(\s+(?:[-–—·•»«>/]|::)\s+|\s*[|｜]\s*|
 
 
 class Boilerplate:
-    """A site's boilerplate, learnt from a `sample` of its pages."""
+    """A site's boilerplate, learnt from a sample of its pages."""
 
-    def __init__(self, sample: Iterable[Page]) -> None:
-        lines, titles = _distinct(sample)
+    def __init__(self, site: Site, progress: Progress | None = None) -> None:
+        self._site = site
+        # Chosen by URL, so that the sample stays much the same as the site changes.
+        chosen = heapq.nsmallest(_SAMPLE, site.pages, key=lambda url: zlib.crc32(url.encode()))
+        sample = map(site.read, counted(sorted(chosen), "sampling", progress))
+        lines, titles = _distinct(filter(site.allowsIndexing, sample))
         self._counts = Counter(line for page in lines for line in page)
         self._most = max(_FEWEST, len(lines) / 2)
         self._nearlyAll = max(_FEWEST, len(lines) * 0.9)
@@ -46,35 +56,54 @@ class Boilerplate:
             del parts[:2]
         return "".join(parts)
 
-    def ownLines(self, page: Page, labels: set[str], neighbours: set[str]) -> list[str]:
-        """
-        The page's lines, with those that are boilerplate left empty.
+    def linksOf(self, page: Page) -> set[tuple[str, str]]:
+        """Each text of a link to another page, with that page."""
+        pages = self._site.pages
+        written = {(link.text, link.url) for link in page.links if link.kind == "link" and not isCanonical(link)}
+        links = {(text, to if to in pages else self._site.destinationOf(to)) for text, to in written}
+        return {(text, to) for text, to in links if to != page.url}
 
-        `labels` are the texts of its links to other pages, and `neighbours` the titles of those pages.
-        """
-        lines = page.text.split("\n")
+    def contentOf(self, page: Page) -> MainContent:
+        """`Page.content`, less the boilerplate at its start and end. What stands amid it is part of it."""
+        content = page.content
+        found = self.linesIn(page, self.linksOf(page))
+        if content.isMarked:
+            keys = _keysOf(list(content.lines))
+            found = {number for number in found if self._counts[keys[number]] >= self._nearlyAll}
+        own = [number for number in content.numbers if number not in found]
+        return content.between(own[0], own[-1] + 1) if own else content
+
+    def linesIn(self, page: Page, links: set[tuple[str, str]]) -> set[int]:
+        """The numbers of the lines that are boilerplate. One outside the content is not, unless it is repeated."""
         if not page.isHTML:
-            return lines
+            return set()
+        lines, labels = page.text.split("\n"), {text for text, _ in links}
+        neighbours = {self._site.pages[to].title or "" for _, to in links if to in self._site.pages}
         counts = [self._counts.get(key, 0) for key in _keysOf(lines)]
         roles = {line: role for line, role, _ in page.reading.outline if role}
         marked = {number for number, role in roles.items() if role == "nav"}
         # A nav that was never closed holds the whole page.
         found = marked if len(marked) < len(lines) else set()
+        inContent = set(page.content.numbers)
         for number, count in enumerate(counts):
-            if count >= self._most or (count >= self._many and lines[number] in labels):
+            isLabel = lines[number] in labels
+            isAround = number not in inContent and (isLabel or count >= _FEWEST)
+            if isAround or count >= self._most or (count >= self._many and isLabel):
                 found.add(number)
         for edge in (range(len(lines)), range(len(lines) - 1, -1, -1)):
             found.update(self._repeatedFrom(edge, counts, found, roles))
         # Amid a page's own lines, only a template's are on nearly all pages. Half a shop's shirts may be of cotton.
         own = [number for number in range(len(lines)) if number not in found]
-        amid = (number for number in range(own[0], own[-1]) if number not in roles) if own else ()
+        amid = (
+            (number for number in range(own[0], own[-1]) if number not in roles and number in inContent) if own else ()
+        )
         found -= {number for number in amid if counts[number] < self._nearlyAll and lines[number] not in labels}
         # The names of the pages before and after stand next to "Prev" and "Next", or last under arrows.
         beside = {other for number in found for other in (number - 1, number + 1) if 0 <= other < len(lines)}
         if any(link.rel in ("prev", "next") for link in page.links):
             beside.update(range(max(0, len(lines) - 3), len(lines)))
         found.update(number for number in beside if number not in roles and lines[number] in neighbours)
-        return ["" if number in found else line for number, line in enumerate(lines)]
+        return found
 
     def _repeatedFrom(self, edge: range, counts: list[int], found: set[int], roles: Mapping[int, str]) -> list[int]:
         """The lines from one end of the page up to its first own one."""
