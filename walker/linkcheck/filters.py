@@ -6,16 +6,27 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from twisted.python.components import proxyForInterface
+
+from walker._util.jsontext import JSON
 from walker.engine.defaults import builtInPlugins
 from walker.engine.dispatch import Dispatch
 from walker.interfaces import ILinkFilter, ISender
 from walker.linkcheck.graph import LinkGraph
 from walker.model.link import ASSET_KINDS, Link, Refusal
 from walker.model.page import Page
-from walker.model.visit import Visit
+from walker.model.visit import GET, Visit
 from walker.policy.filters import firstMatch
+from walker.policy.loops.sampler import Sampler
 
 _EXTERNAL = Refusal("external links, with --no-external", "scope")
+
+
+class _Forgetful(proxyForInterface(ISender)):  # type: ignore[misc]
+    """The sender for a follow-up's own filters. What they learn is no part of the crawl."""
+
+    def learn(self, key: str, value: JSON) -> None:
+        pass
 
 
 class FollowUpFilters:
@@ -24,6 +35,8 @@ class FollowUpFilters:
     def __init__(self, sender: ISender, ignore: Sequence[re.Pattern[str]], *, external: bool) -> None:
         everywhere = replace(sender.settings, scope="any", assets=True, maxDepth=None)
         builtIn = builtInPlugins(everywhere, lambda key, value: None, lambda: sender.hasCredentials)
+        for sampler in (plugin for plugin in builtIn if isinstance(plugin, Sampler)):
+            sampler.open(_Forgetful(sender))
         self._builtIn = Dispatch(builtIn, sender.stats)
         self._users = Dispatch(list(filter(ILinkFilter.providedBy, sender.plugins)), sender.stats)
         self._maxDepth = sender.settings.maxDepth
@@ -32,6 +45,7 @@ class FollowUpFilters:
 
     async def notePage(self, page: Page) -> None:
         """Show the loop preventers a page of the site that the crawl did not get, since a trap may lie behind it."""
+        page.visit = replace(page.visit, request=GET)  # or it would pass for one that a plugin asked for
         await self._builtIn.notify(self._builtIn.onEnd, page.url, page)
 
     def refusalOf(self, visit: Visit, graph: LinkGraph, source: Page | None = None) -> Refusal | None:

@@ -5,13 +5,8 @@ from __future__ import annotations
 from walker._util.jsontext import unpack
 from walker.model.link import Link
 from walker.parsing.profile import Profile
+from walker.policy.machines import RELATIONS
 from walker.store.rows import StoredLinks
-
-#: The link relations that only programs follow, and that may redirect or refuse a GET by design.
-_FOR_MACHINES = frozenset(
-    """shortlink pingback webmention edituri wlwmanifest https://api.w.org/ hub micropub microsub profile
-    authorization_endpoint token_endpoint indieauth-metadata openid.server openid2.provider prefetch""".split()  # noqa: SIM905
-)
 
 
 class References(StoredLinks):
@@ -29,4 +24,5 @@ class References(StoredLinks):
 
 
 def isForMachines(link: Link) -> bool:
-    return not link.text and not _FOR_MACHINES.isdisjoint(link.rel.split())
+    """Whether only programs follow it, so that it may redirect or refuse a GET by design."""
+    return not link.text and (link.rel == "profile" or RELATIONS.search(link.rel) is not None)

@@ -16,7 +16,7 @@ from walker.policy.filters import firstMatch
 from walker.policy.loops.addresses import Address
 
 #: Link relations, from IANA's registry and the microformats wiki. One that is a URL names some API.
-_RELATIONS = re.compile(
+RELATIONS = re.compile(
     r"""(?<!\S)(?: shortlink | shorturl | edituri | wlwmanifest | pingback | trackback | webmention | hub | micropub
       | microsub | (?:token|authorization)_endpoint | openid2?\.\w+ | service(?:-desc|-meta)? | api-catalog | edit
       | edit-media | https?://\S+ )(?!\S)""",
@@ -42,7 +42,7 @@ class MachineLinks:
         return firstMatch(self._allowed, link.url) is not None or Refusal(f"{purpose} (meant for programs)", "variant")
 
     def _purposeOf(self, link: Link, page: Page) -> str | None:
-        if relation := _RELATIONS.search(link.rel):
+        if relation := RELATIONS.search(link.rel):
             return f"rel={relation[0]}"
         if "alternate" not in link.rel.split() or not page.isHTML:
             return None
