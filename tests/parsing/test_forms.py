@@ -68,3 +68,18 @@ def test_chromiumSendsTheSame(serve):
             )
             tab.wait_for_url(re.compile(r"\?"))
             assert tab.url.partition("?")[2] == expected
+
+
+@pytest.mark.parametrize(
+    ("inputs", "sent"),
+    [
+        ("<input name=site><input name=log><input name=pwd type=password>", "site=&log=ann&pwd=x"),
+        ("<input name=mail type=email><input name=password type=password>", "mail=ann&password=x&username=ann"),
+        ("<input name=username><input name=otp><input name=password type=password>", "username=ann&otp=&password=x"),
+        ("<input name=q>", None),
+    ],
+)
+def test_usernameAndPasswordFindTheirInputs(inputs, sent):
+    page = Page("http://site.test/", 200, {"Content-Type": "text/html"}, f"<form><input name=s></form><form>{inputs}")
+    form = fillForm(page, {"username": "ann", "password": "x"})
+    assert (form and form.encoded) == sent

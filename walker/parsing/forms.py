@@ -20,6 +20,7 @@ from walker.parsing.resolver import resolve
 _URLENCODED, _MULTIPART, _PLAIN = "application/x-www-form-urlencoded", "multipart/form-data", "text/plain"
 _NEWLINE = re.compile(r"\r\n?|\n")
 _SPACES = re.compile(r"[ \t\n\f\r]+")
+_ROLES = ("password", "username")
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,13 @@ def fillForm(page: Page, values: Mapping[str, str], among: Collection[Element] |
         return len(names.intersection(values)), "password" in map(_typeOf, forms[form])
 
     form = max((each for each in forms if among is None or each in among), key=fit, default=None)
-    if form is None or (values and among is None and not fit(form)[0]):
+    if form is None:
         return None
+    if values and among is None:
+        byRole = _byRole(forms[form], values)
+        if not (byRole or fit(form)[0]):
+            return None
+        values = {**{name: each for name, each in values.items() if fit(form)[0] or name not in _ROLES}, **byRole}
     buttons = [each for each in forms[form] if _typeOf(each) in ("submit", "image")]
     named = (each for each in buttons if each.get("name") in values)
     asked = sorted(named, key=lambda each: each.get("value") != values[each.get("name", "")])
@@ -97,6 +103,19 @@ def _controlsByForm(root: Element) -> dict[Element, list[Element]]:
         if owner is not None:
             forms.setdefault(owner, []).append(element)
     return forms
+
+
+def _byRole(controls: list[Element], values: Mapping[str, str]) -> dict[str, str]:
+    """``username`` and ``password`` under the form's own names for its password input and the text input before it."""
+    typed = [each for each in controls if each.get("name") and _typeOf(each) in ("", "text", "email", "password")]
+    at = next((number for number, each in enumerate(typed) if _typeOf(each) == "password"), None)
+    inputs = [] if at is None else [typed[at], *typed[:at][-1:]]
+    names = {each.get("name") for each in controls}
+    return {
+        name: values[role]
+        for role, name in zip(_ROLES, (each.get("name", "") for each in inputs), strict=False)
+        if role in values and role not in names and name not in values
+    }
 
 
 def _typeOf(control: Element) -> str:
