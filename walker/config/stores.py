@@ -51,7 +51,9 @@ def frontierFor(options: OptionValues) -> IFrontier | None:
         return SharedCrawl(options["store"], name, refresh=refresh, leaseTime=leaseTime)
     from walker.store.sqlite.crawlfile import CrawlFile
 
-    return CrawlFile(options["store"], refresh=refresh, keepRuns=options.get("keep-runs", 5))
+    return CrawlFile(
+        options["store"], refresh=refresh, restart=options.get("restart", False), keepRuns=options.get("keep-runs", 5)
+    )
 
 
 def _isShared(options: OptionValues) -> bool:

@@ -36,9 +36,9 @@ class CrawlFile(Store):
     """
     A frontier that keeps a whole crawl in one SQLite file. Pass it to `WalkerSender` as the ``frontier``.
 
-    It resumes the file's last run, or with `refresh` starts a new one if that has ended. A new run asks
-    only for what has changed unless `conditional` is off, and leaves `keepRuns` runs in the file. Without
-    `keepText`, a crawl is quicker and smaller but cannot be searched.
+    It resumes the file's last run, or with `refresh` starts a new one if that has ended, or with `restart` even if
+    it has not. A new run asks only for what has changed unless `conditional` is off, and leaves `keepRuns` runs in
+    the file. Without `keepText`, a crawl is quicker and smaller but cannot be searched.
     """
 
     def __init__(
@@ -46,6 +46,7 @@ class CrawlFile(Store):
         path: str | os.PathLike[str],
         *,
         refresh: bool = False,
+        restart: bool = False,
         keepRuns: int = 5,
         conditional: bool = True,
         keepText: bool = True,
@@ -54,6 +55,7 @@ class CrawlFile(Store):
             raise UsageError("at least 2 runs must be kept, or there is nothing to compare")
         super().__init__(refresh=refresh, keepText=keepText)
         self.path = os.path.abspath(path)
+        self._restart = restart
         self._keepRuns = keepRuns
         self._isConditional = conditional
         self._conditional: ConditionalCollector | None = None
@@ -169,7 +171,8 @@ class CrawlFile(Store):
 
     def _begin(self, wanted: Run) -> tuple[Writer, Progress]:
         writer = self._writer = Writer(self.path)
-        return writer, writer.begin(wanted, self._refresh, self._keepRuns)
+        restart, self._restart = self._restart, False
+        return writer, writer.begin(wanted, self._refresh, self._keepRuns, restart=restart)
 
     def _closeWriter(self) -> None:
         writer, self._writer = self._writer, None

@@ -88,11 +88,11 @@ class Writer:
             self._lock.release()
             raise
 
-    def begin(self, wanted: Run, refresh: bool, keep: int) -> Progress:
+    def begin(self, wanted: Run, refresh: bool, keep: int, *, restart: bool = False) -> Progress:
         """Resume the last run or start `wanted`, and commit that."""
         with explained(self._path, "write"):
             run = self._database.execute
-            resumed = runToResume(self._database, self._path, wanted, refresh=refresh)
+            resumed = None if restart else runToResume(self._database, self._path, wanted, refresh=refresh)
             run("BEGIN IMMEDIATE")
             current = resumed or startRun(self._database, wanted, keep)
             self._run = current.id
