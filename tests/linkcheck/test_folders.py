@@ -132,3 +132,9 @@ def test_linkedFoldersAreFollowedButNotInACircle():
     Path("site/docs").symlink_to("../shared")
     Path("shared/back").symlink_to("../site")
     assert faults(checked({}, folder, baseURL=BASE)) == {("broken", "docs/gone", "docs/a.html")}
+
+
+def test_anchorBehindAStubPage():
+    stub = '<meta http-equiv=refresh content="0; url=../new/">'
+    folder = build({"index.html": anchors("old/#a", "old/#b"), "old/index.html": stub, "new/index.html": "<p id=a>"})
+    assert faults(checked({}, folder, baseURL=BASE)) == {("dead-anchor", "old/#b", "index.html")}

@@ -282,7 +282,7 @@ def test_storeWithoutProfilesGivesWhatItCanUntilARefresh():
 
     walk(site(unchanged), frontier=CrawlFile("site.db"))
     with closing(sqlite3.connect("site.db", isolation_level=None)) as database:
-        database.execute("UPDATE contents SET profile = NULL, source = NULL")
+        database.execute("UPDATE contents SET profile = NULL, source = NULL, outline = ?", ['[[0, "h1", ""]]'])
     old = readAudit("site.db")
     assert (issues(old), old.complete) == ([("title-missing", "/a")], False)
     assert "--refresh" in old.render() and "lang-missing" in old.render() and "without --sitemaps" in old.render()

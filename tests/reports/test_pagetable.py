@@ -19,7 +19,8 @@ from walker.testing import Answer
 SITE = {
     "/": "<title>Home</title>" + anchors("a", "a#x", "/", "old", "gone", "copy", "stub", AWAY) + "<img src=i.png>",
     "/a": """<html lang=fr><title>=1+1 café</title><meta name=description content=Tasse><link rel=canonical href=a>
-             <nav>not counted here</nav><h1>One two</h1><p>three four <a href=deep>five</a>""",
+             <nav>not counted</nav><footer>nor <nav>this</nav></footer>
+             <h1>One two</h1><p>three four <a href=deep>five</a>""",
     "/old": Answer.redirect("older"),
     "/older": Answer.redirect("b#part", 302),
     "/b": "<meta name=robots content=noindex>" + anchors("a"),

@@ -20,6 +20,7 @@ from walker._util.lazy import lazy
 from walker.model.link import Link, LinkRow, Links
 from walker.model.page import Page
 from walker.parsing.links import LinkParser
+from walker.parsing.profile import packedProfileOf
 
 HEADER = 4  # the bytes that give a message's length
 
@@ -52,11 +53,12 @@ def answer(asked: bytes, parser: LinkParser) -> bytes:
     found = links.urls, links.outlines(), invalid, links.packed() if detail else None
     anchors = page.anchors if detail else None
     text = page.text if detail == Detail.TEXT else None
-    return marshal.dumps((page.title, page.robotsTags, page.missingLinks, found, anchors, text))
+    profile = packedProfileOf(page, withText=detail == Detail.TEXT) if detail else None
+    return marshal.dumps((page.title, page.robotsTags, page.missingLinks, found, anchors, text, profile))
 
 
 def applyAnswer(answered: bytearray, page: Page, parser: LinkParser) -> Links:
-    page.title, page.robotsTags, missing, found, anchors, text = marshal.loads(answered)
+    page.title, page.robotsTags, missing, found, anchors, text, page.packedProfile = marshal.loads(answered)
     if missing:
         page.missingLinks = missing
     if anchors is not None:

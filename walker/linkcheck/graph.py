@@ -228,6 +228,8 @@ class LinkGraph:
             answer = self.crawled[visit.url] = Answer.of(visit.url, result.page, result.error, result.startedAt)
             answer.digest, answer.heading = digests.get(visit.url), headings.get(visit.url)
             self._noteRefusal(answer)
+            if result.page and FOLDER_FACT in self.facts:  # a file's second address leads to its own
+                answer.refresh = result.page.headers.get("content-location")
             answer.isRead = answer.digest is not None
             self._depths[visit.url] = visit.depth
             # robots.txt has no record to hold its links. /sitemap.xml may be a mere guess, and so no link.

@@ -86,7 +86,7 @@ class Judge:
             if self._deadAnchors <= MOST_SUGGESTIONS:
                 spellings = spellings or Spellings(anchors)
                 near = spellings.nearest(dead, 0.6)
-            detail = f"{'the page' if end.url == url else end.url} has no anchor #{dead}"
+            detail = f"{'the page' if end.url in (url, url + 'index.html') else end.url} has no anchor #{dead}"
             for fragment in [dead] if imposed is None else sorted({*inlinks.fragments, dead}):
                 yield Finding("dead-anchor", url, fragment, pages[-1].status, detail, near and f"#{near}")
 

@@ -55,6 +55,8 @@ class Page:
     missingLinks: str | None = None
     #: In place of `body`, in a page from a store: `utf8`, compressed.
     storedSource: bytes | None = None
+    #: Its `Profile` as JSON, if a parser process has made that.
+    packedProfile: str | None = None
     #: What `emit` and `follow` have been given.
     emitted: Sequence[Item] = ()
     followed: Sequence[Follow] = ()

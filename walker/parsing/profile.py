@@ -8,12 +8,15 @@ from __future__ import annotations
 
 import re
 import zlib
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import TypeAlias, TypedDict
 
-from walker._util.jsontext import JSON, unpack
+from lxml import etree
+
+from walker._util.jsontext import JSON, pack, unpack
 from walker.markup.lines import Lines
-from walker.markup.reading import Reading
+from walker.markup.reading import textOf
 from walker.markup.tree import Element
 from walker.model import urls
 from walker.model.link import LinkRow
@@ -42,6 +45,9 @@ _IN_LINKED_DATA = {
     **dict.fromkeys(["image", "logo", "thumbnailUrl"], "image"),
     **dict.fromkeys(["url", "contentUrl", "embedUrl", "item", "sameAs"], "link"),
 }
+_EDGES = ("nav", "header", "footer", "aside")
+_EDGE_ROLES = frozenset({"navigation", "banner", "contentinfo", "complementary", "search"})
+_ROLES = etree.XPath("/descendant::*/@role/..")
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]+")  # in Chinese and Japanese, each character counts as a word
 
 
@@ -59,7 +65,8 @@ class Profile(TypedDict, total=False):
     hasViewport: bool
     #: That of its body, which a 304 does not tell.
     size: int
-    #: How many words it has outside its navigation, and a hash of their longest line.
+    #: How many words it has outside its menus, header, footer and asides, and a hash of their longest line.
+    #: Finding `Page.content` would cost a crawl many times more.
     words: int
     fingerprint: int
     flaws: list[Flaw]
@@ -69,7 +76,14 @@ class Profile(TypedDict, total=False):
     exempt: list[tuple[str, int]]
 
 
-def profileOf(page: Page, root: Element, reading: Reading) -> Profile:
+def packedProfileOf(page: Page, *, withText: bool) -> str | None:
+    """The `Profile` as JSON, or None for what is not HTML. A parser process may have made it already."""
+    if page.packedProfile or not page.body or page.document is None:
+        return page.packedProfile
+    return pack(_profileOf(page, page.document, withText))
+
+
+def _profileOf(page: Page, root: Element, withText: bool) -> Profile:
     lines, exempt, meta = Lines(page.utf8, root), _exemptIn(page, root), page.meta
     flaws = [flaw for flaw in _flawsIn(root) if flaw[2] not in exempt]
     named = [each for each in _inMetadata(root) if each[2] not in exempt]
@@ -81,7 +95,7 @@ def profileOf(page: Page, root: Element, reading: Reading) -> Profile:
         "canonicals": sorted(filter(None, canonicals)) if len(canonicals) > 1 else None,
         "hasViewport": any(element.get("name", "").lower() == "viewport" for element in root.iter("meta")),
         "size": page.size,
-        **measuresOf(reading),
+        **(measuresOf(page.text, _aroundTheContent(root)) if withText else {}),
         "flaws": [(kind, markup, *lines.ofAll([element])) for kind, markup, element in flaws],
         "references": [
             (url, fragmentOf(raw), kind, raw, "", METADATA, *lines.ofAll([element]))
@@ -153,15 +167,20 @@ def _inLinkedData(value: JSON, kind: str | None = None) -> Iterator[tuple[str, s
             yield from () if key == "@context" else _inLinkedData(each, _IN_LINKED_DATA.get(key))
 
 
-def measuresOf(reading: Reading) -> dict[str, int]:
-    lines = reading.text.split("\n")
-    for number, role, _ in reading.outline:
-        if role == "nav":
-            lines[number] = ""
-    return {"words": _wordsIn(" ".join(filter(None, lines))), "fingerprint": zlib.crc32(max(lines, key=len).encode())}
+def _aroundTheContent(root: Element) -> Iterator[str]:
+    """The lines of the page's menus, and of the header, footer and asides that are not an article's own."""
+    edges = {*root.iter(*_EDGES), *(each for each in _ROLES(root) if each.get("role") in _EDGE_ROLES)}
+    for edge in edges:
+        isOwn = edge.tag != "nav" and next(edge.iterancestors("main", "article"), None) is not None
+        if not isOwn and edges.isdisjoint(edge.iterancestors()):
+            yield from textOf(edge).split("\n")
 
 
-def _wordsIn(text: str) -> int:
-    """`text` has single spaces only."""
-    unspaced = 0 if text.isascii() else sum(len(run) - 1 for run in _UNSPACED.findall(text))
-    return text.count(" ") + bool(text) + unspaced
+def measuresOf(text: str, without: Iterable[str]) -> dict[str, int]:
+    """`Profile.words` and `Profile.fingerprint`, of `text` less one of each of the lines in `without`."""
+    lines = Counter(text.split("\n"))
+    lines.subtract(without)
+    own = " ".join(filter(None, kept := list(lines.elements())))
+    unspaced = 0 if own.isascii() else sum(len(run) - 1 for run in _UNSPACED.findall(own))
+    longest = max(kept, key=len, default="").encode(errors="replace")
+    return {"words": own.count(" ") + bool(own) + unspaced, "fingerprint": zlib.crc32(longest)}

@@ -22,7 +22,7 @@ from walker.model.page import NOT_PARSED, Page
 from walker.model.record import COLUMNS, recordOf
 from walker.model.result import Result
 from walker.model.visit import GET, Request, Visit
-from walker.parsing.profile import profileOf
+from walker.parsing.profile import packedProfileOf
 
 #: The values of some columns, to be written.
 Row: TypeAlias = tuple[object, ...]
@@ -105,9 +105,7 @@ def contentOf(page: Page, *, withText: bool = True) -> Content:
         storable(text),
         zstd.compress(page.utf8, 1) if hasSource else None,
         unread=whyUnread(page) or "",
-        profile=pack(profileOf(page, page.document, page.reading if withText else Reading("", [])))
-        if page.body and page.document is not None
-        else None,
+        profile=packedProfileOf(page, withText=withText),
     )
 
 

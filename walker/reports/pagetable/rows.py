@@ -9,7 +9,6 @@ from types import MappingProxyType
 
 from walker._util.jsontext import unpack
 from walker.markup import media
-from walker.markup.reading import Reading
 from walker.model.link import LinkRow
 from walker.parsing.profile import NO_ALT, Profile, measuresOf
 
@@ -60,7 +59,7 @@ class PageRow:
     description: str | None = None
     #: The first.
     h1: str | None = None
-    #: Outside its navigation.
+    #: Outside its menus, header, footer and asides.
     words: int | None = None
     #: How many links it is from a start page. None if only a sitemap, or its being in a folder, led to it.
     depth: int | None = None
@@ -119,13 +118,13 @@ class PageRow:
 
 def profileFrom(links: Sequence[LinkRow], text: str, outline: str) -> Profile:
     """As much as can be told of a page that was stored without its profile."""
-    reading, profile = Reading(text, unpack(outline)), Profile()
-    lines = text.split("\n")
-    profile["h1"] = [lines[number] for number, role, _ in reading.outline if role == "h1"]
+    lines, marks, profile = text.split("\n"), unpack(outline), Profile()
+    profile["h1"] = [lines[number] for number, role, _ in marks if role == "h1"]
     for url, _, _, _, words, rel, _ in reversed(links):
         if not words and "canonical" in rel.split():
             profile["canonical"] = url
-    profile.update(measuresOf(reading))  # type: ignore[typeddict-item]
+    menus = (lines[number] for number, role, _ in marks if role == "nav")
+    profile.update(measuresOf(text, menus))  # type: ignore[typeddict-item]
     return profile
 
 
