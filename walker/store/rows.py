@@ -149,7 +149,7 @@ class StoredLinks(Links):
         return self._rows
 
     def _make(self, index: int) -> Link:
-        return Link(*self._rows[index])
+        return Link.fromRow(self._rows[index])
 
 
 def resultFrom(row: Iterable[Any], content: Content | None) -> Result:
