@@ -123,7 +123,7 @@ class _Handshake:
 
     def clientConnectionForTLS(self, tlsProtocol: TLSMemoryBIOProtocol) -> SSL.Connection:
         session = SSL.Connection(self._context, None)
-        vars(tlsProtocol)["complaints"] = self.codes  # Twisted makes the protocol the session's app data
+        vars(session)["complaints"] = self.codes  # not its app data, which some versions of Twisted take
         if not urls.isAddress(self._hostname):
             session.set_tlsext_host_name(self._hostname.encode())
         return session
@@ -151,6 +151,6 @@ class _Handshake:
 
 def _noteComplaint(session: SSL.Connection, certificate: object, code: int, depth: int, isValid: int) -> bool:
     if not isValid:
-        session.get_app_data().complaints.append(code)
+        vars(session)["complaints"].append(code)
     # A missing issuer is looked for once the handshake is over, and before anything is sent.
     return bool(isValid) or code in ISSUER_NOT_FOUND

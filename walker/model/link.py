@@ -57,7 +57,7 @@ class Link(_Unfinished):
         return hash((self.url, self.fragment, self.kind))
 
     def __reduce__(self) -> tuple[Callable[[LinkRow], Link], tuple[LinkRow]]:
-        return Link.fromRow, (self.asRow(),)
+        return _linkFromRow, (self.asRow(),)
 
     @classmethod
     def fromRow(cls, row: LinkRow) -> Link:
@@ -92,6 +92,11 @@ class Link(_Unfinished):
     def depthFrom(self, pageDepth: int) -> int:
         """A redirect or a sitemap index leads no deeper."""
         return pageDepth if self.kind in ("redirect", "sitemap") else pageDepth + 1
+
+
+def _linkFromRow(row: LinkRow) -> Link:
+    """For pickle, since Twisted registers a way to pickle methods that gets class methods wrong."""
+    return Link.fromRow(row)
 
 
 class Links(Sequence[Link]):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Awaitable
+import re
+from collections.abc import Awaitable, Iterator
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
@@ -17,7 +18,7 @@ from walker.model.visit import Visit
 from walker.store.sqlite.journal import Journal
 from walker.store.sqlite.writer import Writer
 
-_VALIDATORS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
+_CODED_TAG = re.compile(r'(.*)-(?:gzip|br|zstd|deflate)"')
 _KEPT_FROM_BEFORE = ("title", "contentType", "links", "anchors", "text", "robotsTags", "digest", "storedSource")
 
 
@@ -45,7 +46,7 @@ class ConditionalCollector:
         found = await journal.askWithoutFlushing(writer.earlierPage, visit.url, visit.purpose)
         number, stored = found or (0, "[]")
         headers = Headers((name, value) for name, value in json.loads(stored))
-        conditions = tuple((_VALIDATORS[name], headers[name]) for name in _VALIDATORS if name in headers)
+        conditions = tuple(_conditionsFrom(headers))
         request = replace(visit.request, headers=visit.request.headers + conditions)
         page = await settled(self._collector.collect(replace(visit, request=request)))
         if page.status == 304 and conditions:
@@ -60,6 +61,15 @@ class ConditionalCollector:
             older = [field for field in headers.fields if field[0] not in page.headers]
             page.headers = Headers([*page.headers.fields, *older])
         return page
+
+
+def _conditionsFrom(headers: Headers) -> Iterator[tuple[str, str]]:
+    if tag := headers.get("etag"):
+        # Apache adds the coding to a tag when it compresses, and then knows only the tag without it.
+        coded = _CODED_TAG.fullmatch(tag)
+        yield "If-None-Match", f'{coded[1]}", {tag}' if coded else tag
+    if date := headers.get("last-modified"):
+        yield "If-Modified-Since", date
 
 
 def _robotsTagsIn(headers: Headers) -> list[tuple[str, str]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sqlite3
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from pathlib import Path
 from walker.errors import StoreError, UsageError
 from walker.model import urls
 from walker.store.migrations import scriptsIn
+from walker.store.sqlite.damage import damageIn
 
 APPLICATION_ID = 0x776C6B72  # "wlkr"
 
@@ -31,6 +33,8 @@ def explained(path: str, doing: str = "read") -> Iterator[None]:
         if name.startswith("SQLITE_CORRUPT") or str(error).startswith(("no such", "Could not decode")):
             raise StoreError(f"{path} is damaged: {error}") from None
         raise StoreError(f"cannot {doing} {path}: {error}") from None
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise StoreError(f"{path} is damaged: {error}") from None
     except OSError as error:
         raise StoreError(f"cannot {doing} {path}: {error.strerror}") from None
 
@@ -63,8 +67,8 @@ def openToWrite(path: str) -> sqlite3.Connection:
         version = _versionOf(database, path)
         if not version:
             database.execute(f"PRAGMA page_size = {_PAGE_SIZE}")
-        elif (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            raise StoreError(f"{path} is damaged: {verdict.splitlines()[-1]}")
+        elif damage := damageIn(database):
+            raise StoreError(f"{path} is damaged: {damage}")
         if pending := scriptsIn(_MIGRATIONS)[version:]:
             marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {version + len(pending)};"
             database.executescript("\n".join(["BEGIN IMMEDIATE;", marks, *pending, "COMMIT;"]))

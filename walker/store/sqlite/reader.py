@@ -10,12 +10,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from walker._util.jsontext import JSON
-from walker.errors import StoreError
+from walker.errors import StoreError, WalkerError
 from walker.model.link import Skip
 from walker.model.result import Result
 from walker.model.visit import Visit
 from walker.store.rows import RESULT_COLUMNS, VISIT_COLUMNS, Content, resultFrom, visitFrom
 from walker.store.runs import Run
+from walker.store.sqlite.damage import damageIn, damageInSources
 from walker.store.sqlite.database import explained, openToRead
 from walker.store.sqlite.runs import readRuns
 
@@ -75,14 +76,24 @@ class StoredCrawl:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.close()
+        """Damage can make a report fail in any way, so it is looked for after any failure that is not explained."""
+        error = exception[1] if exception else None
+        try:
+            if isinstance(error, Exception) and not isinstance(error, WalkerError | OSError):
+                with explained(self.path):
+                    if damage := damageIn(self._database) or damageInSources(self._database):
+                        raise StoreError(f"{self.path} is damaged: {damage}") from None
+        finally:
+            self.close()
 
     def close(self) -> None:
         self._database.close()
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[tuple[Any, ...]]:
         with explained(self.path):
-            yield from self._database.execute(sql, parameters)
+            # Not `yield from`, which would close the cursor of a query left half read, after its database.
+            for row in self._database.execute(sql, parameters):  # noqa: UP028
+                yield row
 
     def results(self, run: Run | None = None, *, content: bool = True) -> Iterator[Result]:
         """A run's results, in the order they were finished. With `content`, a page has its links, anchors and text."""
@@ -112,7 +123,8 @@ class StoredCrawl:
         return next((visitFrom(*row) for row in self.query(sql, [url])), None)
 
     def facts(self) -> dict[str, Any]:
-        return {key: json.loads(value) for key, value in self.query("SELECT key, value FROM facts")}
+        with explained(self.path):
+            return {key: json.loads(value) for key, value in self.query("SELECT key, value FROM facts")}
 
     def _select(self, where: str, parameters: Sequence[Any], content: bool) -> Iterator[Result]:
         return self._explained(selectResults(self._database, where, parameters, content=content))
