@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from walker._version import VERSION
 
 if TYPE_CHECKING:
+    from walker import aio as aio
+    from walker.blocking import crawl as crawl
     from walker.config.auditing import audit as audit
     from walker.config.checking import check as check
     from walker.daemon.service import WalkerDaemon as WalkerDaemon
@@ -38,6 +40,7 @@ if TYPE_CHECKING:
     from walker.outputs.tables import JSONLinesOutput as JSONLinesOutput
     from walker.outputs.warc import WARCOutput as WARCOutput
     from walker.parsing.links import LinkParser as LinkParser
+    from walker.parsing.submitting import fillForm as fillForm
     from walker.render.renderer import Renderer as Renderer
     from walker.replay import WARCCollector as WARCCollector
     from walker.reports.audit import PageRule as PageRule
@@ -87,9 +90,11 @@ _HOMES = {
     "audit": "config.auditing",
     "check": "config.checking",
     "concordance": "fulltext.concordance",
+    "crawl": "blocking",
     "diff": "reports.diff",
     "readAudit": "reports.audit",
     "readPages": "reports.pagetable",
+    "fillForm": "parsing.submitting",
     "readFindings": "linkcheck",
     "search": "fulltext.search",
     "sitemap": "reports.sitemap",
@@ -100,6 +105,8 @@ __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> object:
+    if name == "aio":
+        return import_module("walker.aio")
     if name not in _HOMES:
         raise AttributeError(f"module 'walker' has no attribute {name!r}")
     return getattr(import_module(f"walker.{_HOMES[name]}"), name)

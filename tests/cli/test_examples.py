@@ -1,16 +1,21 @@
 import json
+import random
 import re
 import shutil
 import subprocess
 import sys
 import textwrap
+import time
+from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
 
 from benchmarks.support.nginx import freePort, waitForPort
-from tests.support.processes import ROOT, TWISTD, recordsIn, run, waitFor, walker
-from tests.support.servers import anchors
+from benchmarks.support.postgresql import INITDB, postgresql, query
+from benchmarks.support.shop import shopPages
+from tests.support.processes import ROOT, TWISTD, WALKER, recordsIn, require, run, waitFor, walker
+from tests.support.servers import anchors, reply
 
 EXAMPLES = ROOT / "examples"
 
@@ -57,6 +62,45 @@ def test_besideAServer(site, monkeypatch):
             assert process.poll() is None
         finally:
             process.terminate()
+
+
+def slowly(answer):
+    return lambda hit: time.sleep(0.02) or (answer(hit) if callable(answer) else answer)
+
+
+def test_theShopGetsEachItemOnceHoweverOftenItIsKilled(serve):
+    def price(hit):
+        return reply(json.dumps({"price": int(json.loads(hit.body)["sku"]) / 2}), type="application/json")
+
+    shop = serve({path: slowly(answer) for path, answer in {**shopPages(355), "/api/price": price}.items()})
+    command = [WALKER, "crawl", shop.url + "index.html", "--no-links", "--plugin", f"{EXAMPLES}/shop.py:Shop"]
+    command += ["--items", "shop.jsonl", "--store", "shop.db"]
+    moments = random.Random(1)
+    for _ in range(5):
+        moment = len(shop.hits) + moments.randrange(20, 160)
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+            waitFor(lambda: len(shop.hits) >= moment or process.poll() is not None)  # noqa: B023
+            process.kill()
+        assert process.returncode == -9
+    assert run(*command).returncode == 0
+    items = sorted(recordsIn(Path("shop.jsonl")), key=lambda item: item["rank"])
+    assert items == [{"rank": rank, "name": f"Item {rank}", "price": rank / 2} for rank in range(355)]
+    assert len((EXAMPLES / "shop.py").read_text().splitlines()) <= 30
+
+
+def test_nothingIsLostWhenTheDatabaseGoesDown(serve):
+    require(INITDB, "PostgreSQL")
+    site = serve({"/": anchors(*range(300)), "*": slowly(lambda hit: f"<title>{hit.path[1:]}</title>")})
+    with postgresql(fsync="off") as server:
+        url = server.newDatabase()
+        command = [WALKER, "crawl", site.url, "--plugin", f"{EXAMPLES}/into_postgresql.py:Titles={url}"]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+            waitFor(lambda: len(site.hits) > 60)
+            server.stop()
+            waitFor(lambda: any(hit.count > 1 for hit in site.hits))
+            server.start()
+        assert process.returncode == 0
+        assert sorted(int(title) for (title,) in query(url, "SELECT title FROM titles")) == list(range(300))
 
 
 def test_everyExampleIsRunHere():

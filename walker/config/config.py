@@ -12,7 +12,7 @@ from walker.config.options import Option, OptionValues
 from walker.config.values import didYouMean
 from walker.errors import UsageError
 
-_SEPARATORS = {"header": ":", "login-field": "=", "threshold": "="}
+_SEPARATORS = {"header": ":", "login-field": "=", "threshold": "=", "extract": "="}
 
 
 def readConfig(
@@ -64,13 +64,20 @@ def _textsOf(option: Option, value: object) -> list[str]:
     if isinstance(value, dict) and option.name in _SEPARATORS:
         value = [f"{name}{_SEPARATORS[option.name]}{each}" for name, each in value.items()]
     given = value if isinstance(value, list) and option.repeats else [value]
+    if option.name == "plugin":
+        given = [spec for each in given for spec in (_specsOf(each) if isinstance(each, dict) else [each])]
     if any(isinstance(each, bool) or not isinstance(each, str | int | float) for each in given):
         raise UsageError(f"{option.name} expects {option.placeholder}{', or a list of them' if option.repeats else ''}")
     return [f"{each:f}" if isinstance(each, float) else str(each) for each in given]
 
 
+def _specsOf(table: dict[str, object]) -> list[str]:
+    """Plugins by name, each with a table of keywords or with its one argument."""
+    return [f"{name}(**{each!r})" if isinstance(each, dict) else f"{name}={each}" for name, each in table.items()]
+
+
 def _fromFolder(option: Option, text: str, folder: str) -> str:
-    isPath = option.isPath or (option.name == "plugin" and re.search(r"\.py:\w+$", text))
-    if not isPath or text in ("", "-") or text.startswith(("~", "${")) or "://" in text:
+    isPlugin = option.name == "plugin" and re.match(r"[^=(]+\.py:\w", text)
+    if not (isPlugin or (option.isPath and "://" not in text)) or text in ("", "-") or text.startswith(("~", "${")):
         return text
     return os.path.join(folder, text)

@@ -21,7 +21,7 @@ from walker.engine.verification import verifyPlugin
 from walker.errors import PluginError
 from walker.interfaces import IPluginMaker
 
-_OBJECT = re.compile(r"(?P<home>[^=(]+?\.py|[/\\].+?\.py|[\w.]+):(?P<name>[\w.]+)(?P<arguments>[=(].*)?", re.DOTALL)
+_OBJECT = re.compile(r"(?P<home>[^=(]+?\.py|[/\\].+?\.py|[\w.]+):(?P<name>[\w.]+)(?P<arguments>[^\w.].*)?", re.DOTALL)
 _SHORTEST_SECRET = 3
 
 
@@ -67,6 +67,8 @@ def _argumentsIn(text: str | None) -> tuple[list[object], dict[str, object]]:
     """``=TEXT`` is one string, and ``(...)`` is a call's arguments as Python literals."""
     if text is None or text.startswith("="):
         return [_expanded(text[1:])] if text else [], {}
+    if not text.startswith("("):
+        raise PluginError("after its name comes =ARGUMENT, or (name='value', ...)")
     try:
         call = ast.parse(f"f{text}", mode="eval").body
         if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)):

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from twisted.application.service import Service
 from twisted.internet.defer import CancelledError, Deferred, fail, succeed
@@ -49,6 +49,7 @@ class WalkerSender(Service):
     The crawl engine. It does no I/O until it is started, and never stops the reactor.
 
     `run` crawls to the end. Started as a service instead, it stays up when exhausted and takes more targets.
+    `frontier`, `collector` and `parser` provide `IFrontier`, `ICollector` and `ILinkParser`.
     A wrong target raises `UsageError`, and a wrong plugin or part `PluginError`. If `strict`, the first exception
     in a plugin ends the crawl, and `run` fails with it.
     """
@@ -58,14 +59,14 @@ class WalkerSender(Service):
 
     def __init__(
         self,
-        reactor: IReactor,
+        reactor: object,
         targets: Iterable[str] = (),
         *,
         plugins: Iterable[object] = (),
         settings: Settings | Mapping[str, Any] | None = None,
-        frontier: IFrontier | None = None,
-        collector: ICollector | None = None,
-        parser: ILinkParser | None = None,
+        frontier: object = None,
+        collector: object = None,
+        parser: object = None,
         hosts: SharedHosts | None = None,
         strict: bool = False,
     ) -> None:
@@ -73,7 +74,8 @@ class WalkerSender(Service):
             raise UsageError("the reactor comes first: WalkerSender(reactor, urls). With none, use walker.crawl(urls)")
         if not isinstance(plugins, Iterable) or isinstance(plugins, str):
             raise PluginError("plugins is a list of objects: plugins=[MyPlugin()]")
-        self.reactor = reactor
+        # They are typed as objects since mypy, without its zope plugin, sees no class as providing an interface.
+        self.reactor = reactor = cast(IReactor, reactor)
         self.settings = settings = asSettings(settings)
         self.stats = Stats()
         self.plugins = tuple(plugins)
@@ -81,8 +83,8 @@ class WalkerSender(Service):
         self.pluginOptions = self._declared.options
         self.paused = False
         self.hasCredentials = settings.signsIn
-        self.frontier = DictFrontier() if frontier is None else frontier
-        self._base = defaults.defaultCollector(reactor, settings) if collector is None else collector
+        self.frontier = cast(IFrontier, DictFrontier() if frontier is None else frontier)
+        self._base = defaults.defaultCollector(reactor, settings) if collector is None else cast(ICollector, collector)
         for part, interface in ((self.frontier, IFrontier), (self._base, ICollector), (parser, ILinkParser)):
             if part is not None:
                 verifyPart(part, interface)
@@ -90,7 +92,7 @@ class WalkerSender(Service):
             verifyPlugin(plugin)
         self._machine = StateMachine()
         self._calls = Calls(reactor)
-        self._parts = self._assemble(parser, hosts or SharedHosts(reactor))
+        self._parts = self._assemble(cast("ILinkParser | None", parser), hosts or SharedHosts(reactor))
         if strict:
             self._parts.dispatch.onFault = self._abort
         #: What aborted the last run, if anything did.

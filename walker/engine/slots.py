@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
+from typing import cast
 
 from twisted.internet.defer import Deferred
 
@@ -146,5 +147,5 @@ class SharedHosts:
     The longest delay and the lowest ``perHost`` hold for all, and a ``Retry-After`` to one pauses the others too.
     """
 
-    def __init__(self, reactor: IReactor) -> None:
-        self._slots = Slots(reactor)
+    def __init__(self, reactor: object) -> None:
+        self._slots = Slots(cast(IReactor, reactor))

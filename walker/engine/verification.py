@@ -77,7 +77,9 @@ def _misspelling(plugin: object, method: str) -> str | None:
             and name not in _METHODS.values()
             and inspect.isroutine(getattr(type(plugin), name, None))
         ):
-            close = difflib.get_close_matches(name.replace("_", "").lower(), _METHODS, 1, 0.8)
+            close = difflib.get_close_matches(
+                name.replace("_", "").lower(), _METHODS, 1, 0.85 if "allow" in name else 0.8
+            )
             if close and _METHODS[close[0]] == method:
                 return name
     return None

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from twisted.internet import error as netError
 from twisted.internet.defer import CancelledError, Deferred
@@ -46,10 +46,8 @@ class HTTPCollector:
     then decides about connections, proxies, TLS and cookies.
     """
 
-    def __init__(
-        self, reactor: IReactor, settings: Settings | None = None, *, client: HTTPClient | None = None
-    ) -> None:
-        self._reactor = reactor
+    def __init__(self, reactor: object, settings: Settings | None = None, *, client: HTTPClient | None = None) -> None:
+        self._reactor = cast(IReactor, reactor)
         self._ownSettings = settings
         self._settings = settings or Settings()
         self._credentials = Credentials(self._settings)

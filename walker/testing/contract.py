@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 from unittest import SkipTest
 
 from twisted.internet.task import Clock
@@ -57,8 +57,8 @@ class FrontierContract:
     #: The seconds of which every delay in these tests is a multiple.
     unit = 10.0
 
-    def makeFrontier(self) -> IFrontier:
-        """A new, empty frontier."""
+    def makeFrontier(self) -> object:
+        """A new, empty `IFrontier`."""
         raise NotImplementedError
 
     def passTime(self, seconds: float) -> None:
@@ -69,7 +69,7 @@ class FrontierContract:
         self.clock = Clock()
         frontier = self.makeFrontier()
         sender = MemoryWeb({}, self.clock).sender([], frontier=frontier, settings=Settings(**settings))
-        waited = _Waited(frontier, self.clock)
+        waited = _Waited(cast(IFrontier, frontier), self.clock)
         if ILifecycle.providedBy(frontier):
             waited.open(sender)
         try:

@@ -70,7 +70,7 @@ class MemoryWeb:
         return WalkerSender(asReactor(self.clock), targets, collector=self, **arguments)
 
     def crawl(self, targets: Iterable[str], **arguments: Any) -> Stats:
-        """Run a `sender` to its end, moving the clock as it needs."""
+        """Run a `sender` to its end, moving the clock as it needs. With ``strict=True``, a plugin's error is raised."""
         sender = self.sender(targets, **arguments)
         resultOf(sender.run(), self.clock)
         return sender.stats

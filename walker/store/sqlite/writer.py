@@ -125,7 +125,8 @@ class Writer:
             known = self._lastId("frontier") if changes.queued else 0
             self._insert(_ENQUEUE, changes.queued)
             if changes.done:
-                self._database.execute(f"UPDATE frontier SET state = 2 WHERE url {_IN_LIST}", [toJSON(changes.done)])
+                sql = f"UPDATE frontier SET state = 2, steering = NULL WHERE url {_IN_LIST}"
+                self._database.execute(sql, [toJSON(changes.done)])
             if changes.results:
                 self._insertResults(changes.results)
             self._insert(_SKIP, [(self._run, *skip) for skip in changes.skips])
