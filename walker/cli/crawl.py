@@ -13,10 +13,11 @@ def main(arguments: Sequence[str]) -> int:
     refuseFiles(targets)
 
     from walker._util.reactor import globalReactor
-    from walker.cli.running import progress, runCrawl
+    from walker.cli.running import progress, runCrawl, startLogging
     from walker.config.outcome import Outcome
     from walker.config.plan import Plan
 
+    startLogging()
     reactor = globalReactor()
     if "-" not in (options.get("warc"), options.get("items")):
         options.setdefault("output", "-")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from walker.cli.console import printLines, say
+from walker.cli.running import startLogging
 from walker.config.arguments import Parser
 from walker.config.plugins import installedMakers
 from walker.config.status import DONE
@@ -12,6 +13,7 @@ from walker.config.status import DONE
 
 def main(arguments: Sequence[str]) -> int:
     Parser("walker plugins", "List the plugins that --plugin NAME can switch on.").parse(arguments)
+    startLogging()
     makers = installedMakers()
     if not makers:
         say("No plugin is installed. One in a file needs no installing: --plugin file.py:Class")

@@ -7,9 +7,11 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from functools import cache
+from typing import cast
 
 from twisted.internet.defer import Deferred, maybeDeferred
-from twisted.logger import LogEvent, LogLevel, formatEvent, globalLogBeginner
+from twisted.logger import ILogObserver, LogEvent, LogLevel, formatEvent, globalLogBeginner
 from twisted.python.failure import Failure
 
 from walker._util.reactor import IReactor
@@ -55,7 +57,7 @@ def runReactor(reactor: IReactor, start: Callable[[], Deferred[T]], stop: Callab
     def run() -> None:
         maybeDeferred(begin).addBoth(outcomes.append).addCallback(lambda _: reactor.stop())
 
-    globalLogBeginner.beginLoggingTo([_report], redirectStandardIO=False)  # type: ignore[list-item]
+    startLogging()
     gc.freeze()  # what has been imported stays for good
     reactor.callWhenRunning(run)
     reactor.run()
@@ -64,7 +66,15 @@ def runReactor(reactor: IReactor, start: Callable[[], Deferred[T]], stop: Callab
     return outcomes[0]
 
 
+@cache
+def startLogging() -> None:
+    """Show each warning and failure as one line. Until this is called, Twisted prints tracebacks."""
+    globalLogBeginner.beginLoggingTo([cast(ILogObserver, _report)], redirectStandardIO=False)
+
+
 def _report(event: LogEvent) -> None:
     if event.get("log_level", LogLevel.info) >= LogLevel.warn:
         failure = event.get("log_failure")
-        say(f"walker: {formatEvent(event) or 'error'}{f': {describe(failure)}' if failure else ''}")
+        # The text of an event from Twisted's older log, which its plugin loader uses, has the traceback in it.
+        text = event.get("why") if failure and "why" in event else event.get("warning") or formatEvent(event)
+        say(f"walker: {text or 'error'}{f': {describe(failure)}' if failure else ''}")
