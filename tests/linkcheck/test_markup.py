@@ -77,3 +77,8 @@ def test_attributeExemptsAnElementAndAllInIt(attribute):
         ("/gone", ["checked"])
     ]
     assert AWAY not in report.web.requested
+
+
+def test_trackingPixelIsNotRequested():
+    report = checked({"/": "<img src=hit?id=1 width=2 height=1><img src=spacer.gif width=1 height=1><img src=i?id=1>"})
+    assert list(verdicts(report)) == ["/i?id=1", "/spacer.gif"] and HOME + "hit?id=1" not in report.web.requested

@@ -217,6 +217,11 @@ def test_everyRuleIsTested():
     assert {rule.name for rule in RULES} == {*CASES, "certificate-expiring"}
 
 
+def test_laterPagesOfAListAreNeitherDeepNorMissingFromTheSitemap():
+    pages = {f"/page/{n}/": page(f"list {n}", body=anchors(f"/page/{min(n + 1, 8)}/")) for n in range(2, 9)}
+    assert audited({"/": page("home", body=anchors("page/2/"))} | pages | sitemap()).issues == []
+
+
 def test_aFolderAndItsIndexFileAreOnePage():
     home = page("home", body=anchors("index.html"))
     assert audited({"/": home, "/index.html": home}).issues == []

@@ -42,7 +42,7 @@ def probesFor(graph: LinkGraph, *, besideTargets: bool) -> list[str]:
         byHost[urls.hostOf(folder)][folder + _NO_SUCH_PAGE] = None
     inPaths = [probe for probes in byHost.values() for probe in list(probes)[:_MOST_PROBES_A_HOST]]
     families = _familiesIn(graph)
-    inQueries = sorted(families, key=lambda probe: (-len(families[probe]), probe))[:_MOST_QUERY_PROBES]
+    inQueries = sorted(families, key=lambda probe: ("&" in probe, -len(families[probe]), probe))[:_MOST_QUERY_PROBES]
     answered = (probe for probe in inQueries if (answer := graph.answer(probe)) and answer.isPage)
     return [*inPaths, *inQueries, *(probe.partition("?")[0] for probe in answered if "&" not in probe)]
 

@@ -72,7 +72,7 @@ class Profile(TypedDict, total=False):
     flaws: list[Flaw]
     #: Those in its metadata. A crawl does not follow them.
     references: list[LinkRow]
-    #: The text and the line of each reference that its author has exempted from checks.
+    #: The text and the line of each reference that is exempt from checks.
     exempt: list[tuple[str, int]]
 
 
@@ -108,7 +108,8 @@ def _profileOf(page: Page, root: Element, withText: bool) -> Profile:
 
 
 def _exemptIn(page: Page, root: Element) -> set[Element]:
-    exempt: set[Element] = set()
+    """What its author has marked, and the tracking pixels, which no reader sees and which count each request."""
+    exempt = {image for image in root.iter("img") if _isPixel(image) and "?" in image.get("src", "")}
     if b"er-ignore" in page.utf8:
         for element in root.iter("*"):
             if element not in exempt and any(name in element.attrib for name in _EXEMPTING):
@@ -135,10 +136,13 @@ def _isFilledIn(element: Element) -> bool:
     return any(value.strip() for name, value in element.items() if re.search("src|href|lazy|original", name))
 
 
+def _isPixel(image: Element) -> bool:
+    return image.get("width") in ("0", "1", "2") and image.get("height") in ("0", "1", "2")
+
+
 def _needsNoAlt(image: Element) -> bool:
     isHidden = image.get("role") in ("presentation", "none") or image.get("aria-hidden") == "true"
-    isPixel = image.get("width") in ("0", "1") and image.get("height") in ("0", "1")
-    return isHidden or isPixel or bool(image.get("aria-label") or image.get("aria-labelledby"))
+    return isHidden or _isPixel(image) or bool(image.get("aria-label") or image.get("aria-labelledby"))
 
 
 def _inMetadata(root: Element) -> Iterator[tuple[str, str, Element]]:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from walker.model import urls
 from walker.policy.health import CERTIFICATE_FACT
+from walker.policy.loops.addresses import Address
 from walker.reports.audit.content import Found
 from walker.reports.audit.indexing import failureOf
 from walker.reports.audit.site import AuditedSite
@@ -54,7 +55,8 @@ def pageSlow(site: AuditedSite, most: float) -> Found:
 
 
 def pageDeep(site: AuditedSite, most: float) -> Found:
-    deep = (page for page in site.pages if page.depth and page.depth > most)
+    """The later pages of a list are deep by design."""
+    deep = (page for page in site.pages if page.depth and page.depth > most and not Address(page.url).isPaged)
     return ((page.url, f"it is {page.depth} links from the start") for page in deep)
 
 

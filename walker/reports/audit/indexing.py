@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from walker.model import urls
+from walker.policy.loops.addresses import Address
 from walker.reports.audit.content import Found
 from walker.reports.audit.site import AuditedSite
 from walker.reports.formats.document import counted
@@ -94,7 +95,7 @@ def sitemapEntryWrong(site: AuditedSite) -> Found:
 
 def notInSitemap(site: AuditedSite) -> Found:
     pages = site.pages if site.table.listed and site.table.complete else ()
-    return ((page.url, "no sitemap lists it") for page in pages if not page.in_sitemap)
+    return ((page.url, "no sitemap lists it") for page in pages if not (page.in_sitemap or Address(page.url).isPaged))
 
 
 def orphan(site: AuditedSite) -> Found:

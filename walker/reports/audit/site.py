@@ -17,7 +17,7 @@ from walker.store.sqlite.reader import StoredCrawl
 #: The fact that holds what the canonical URLs and translations outside the crawl answered, as fields of a `PageRow`.
 OUTSIDE_FACT = "audit outside"
 
-_MOST_REFERRERS = 5
+_MOST_REFERRERS = 3
 _INDEX = re.compile(r"(?<=/)index\.(?:html?|php)$")
 
 
@@ -45,10 +45,12 @@ class AuditedSite:
 
     @lazy
     def linked(self) -> dict[str, list[Referrer]]:
-        """The links that readers meet to each URL that fails or redirects more than once. A few of each are kept."""
+        """The links that readers meet to each URL that fails or redirects more than once. One from each of a few pages."""
         wanted = {row.url for row in self.rows if row.hops > 1 or not (self.table.row(row.final) or row).works}
         linked: defaultdict[str, list[Referrer]] = defaultdict(list)
         for link in self.table.linksTo(wanted, self.stored, _MOST_REFERRERS):
+            if link.url in linked and linked[link.url][-1].page == link.page:
+                continue
             if link.kind in ASSET_KINDS or isForReaders(link.kind, link.text, link.rel):
                 linked[link.url].append(Referrer(link.page, link.line, link.raw, link.text))
         return dict(linked)

@@ -9,6 +9,7 @@ from walker.outputs.text import forTerminal
 from walker.reports.formats.document import Document, Group, Referrer, reachOf
 
 _SHOWN = 5  # of a group's entries, and of a lone entry's referrers
+_SHOWN_IN_A_GROUP = 3  # of an entry's referrers
 _WARNINGS_SHOWN = 10
 _LONGEST_QUOTE = 100
 
@@ -41,7 +42,7 @@ def _linesOf(group: Group, document: Document, most: int | None) -> Iterator[str
         yield from (f"  {remark}" for remark in group.remarks)
         for entry in group.entries[:most]:
             yield f"    {entry.subject}  {'; '.join(entry.remarks)}".rstrip()
-            yield from _referrerLines(entry.referrers, document, most and 1, "      ")
+            yield from _referrerLines(entry.referrers, document, most and _SHOWN_IN_A_GROUP, "      ")
         if most and len(group.entries) > most:
             yield f"    and {len(group.entries) - most:,} more: --output FILE has them all"
     yield ""
