@@ -7,7 +7,8 @@ They are in lower case and without accents, as `wordsOf` gives them.
 from __future__ import annotations
 
 import re
-import unicodedata
+
+from walker._util.unicode import normalized
 
 _WORD = re.compile(r"[^\W\d_]+")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
@@ -24,7 +25,7 @@ def wordsOf(text: str) -> list[str]:
     """The words of a name or a label: ``deletePost``, ``delete_post`` and ``Delete post`` give the same two."""
     text = _CAMEL_HUMP.sub(" ", text).casefold()
     if not text.isascii():
-        text = unicodedata.normalize("NFC", _LATIN_ACCENT.sub("", unicodedata.normalize("NFD", text)))
+        text = normalized("NFC", _LATIN_ACCENT.sub("", normalized("NFD", text)))
     return _PHRASE.sub(_asOneWord, " ".join(_WORD.findall(text))).split()
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from functools import lru_cache
 from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
+from walker._util.unicode import normalized
 from walker.fulltext.index.file import openIndex
 from walker.fulltext.index.words import HAN, HIRAGANA, KATAKANA, fold, piecesOf, spellingsIn
 from walker.reports.progress import Progress, counted
@@ -75,7 +75,7 @@ def vocabulary(path: str | os.PathLike[str], *, progress: Progress | None = None
 
 @lru_cache(2**16)
 def _wordsIn(piece: str) -> tuple[str, ...]:
-    words = (unicodedata.normalize("NFKC", word).replace("\xad", "").lower() for word in spellingsIn(piece))
+    words = (normalized("NFKC", word).replace("\xad", "").lower() for word in spellingsIn(piece))
     return tuple(chain.from_iterable(map(_split, words)))
 
 

@@ -18,6 +18,8 @@ from typing import NamedTuple
 
 from Stemmer import Stemmer
 
+from walker._util.unicode import normalized
+
 HAN = "\u3005-\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 HIRAGANA = "\u3041-\u3096\u309d-\u309f"
 KATAKANA = "\u30a1-\u30fa\u30fc-\u30ff\u31f0-\u31ff\uff66-\uff9f"
@@ -84,8 +86,8 @@ class Token(NamedTuple):
 def fold(word: str) -> str:
     if word.isascii():
         return word.lower()
-    bare = _NOT_KEPT.sub("", unicodedata.normalize("NFKD", word).casefold())
-    return unicodedata.normalize("NFC", bare.translate(_PLAIN_LETTERS))
+    bare = _NOT_KEPT.sub("", normalized("NFKD", word).casefold())
+    return normalized("NFC", bare.translate(_PLAIN_LETTERS))
 
 
 @lru_cache(2**16)
