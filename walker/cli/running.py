@@ -74,7 +74,7 @@ def startLogging() -> None:
 
 def _report(event: LogEvent) -> None:
     if event.get("log_level", LogLevel.info) >= LogLevel.warn:
-        failure = event.get("log_failure")
+        failure = event.get("log_failure") or event.get("failure")
         # The text of an event from Twisted's older log, which its plugin loader uses, has the traceback in it.
         text = event.get("why") if failure and "why" in event else event.get("warning") or formatEvent(event)
         say(f"walker: {text or 'error'}{f': {describe(failure)}' if failure else ''}")
