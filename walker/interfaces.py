@@ -81,6 +81,16 @@ class ISender(Interface):
     def addTargets(targets: Iterable[str]) -> None:
         """Queue more URLs at depth 0, and widen the scope to them."""
 
+    def addTarget(
+        url: str,
+        *,
+        data: Mapping[str, object] | None = None,
+        priority: float = 0,
+        request: Request | None = None,
+        again: bool = False,
+    ) -> Deferred[Stats]:
+        """Queue one target, with the keywords of ``page.follow``. Fires when all that it leads to is finished."""
+
     def fetch(url: str | Visit, request: Request | None = None) -> Deferred[Page]:
         """
         Make one request now, whether or not the URL has been seen, and return the response whatever its status.

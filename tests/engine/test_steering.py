@@ -7,6 +7,7 @@ import pytest
 from twisted.logger import capturedLogs
 from zope.interface import implementer
 
+from tests.policy.test_variants import copy, wiki
 from tests.support.crawling import HOME, crawl, walk, webOf
 from tests.support.plugins import hooks, onHome, onPage
 from tests.support.servers import anchors, redirect, reply
@@ -235,3 +236,21 @@ def test_aRewriterThatGivesNoURLLeavesTheLink():
     with capturedLogs():
         seen = walk({"/": anchors("A", "b"), "*": ""}, plugins=[rewriter])
     assert (seen.paths, seen.stats.pluginErrors) == (["/", "/a", "/b"], 1)
+
+
+def test_whatIsFollowedIsNeverAVariant():
+    site, _, views = wiki("/post/{name}/print", copy, "/post/{name}")
+
+    def followViews(page):
+        for link in page.links:
+            if link.url.endswith("/print"):
+                page.follow(link)
+
+    assert not set(views) <= set(walk(site).paths)
+    assert set(views) <= set(walk(site, plugins=[onPage(followViews)]).paths)
+
+
+def test_aPluginCanStartWithARequestOfItsOwn():
+    start = hooks(open=lambda sender: sender.addTarget(HOME + "api", request=Request("POST"), data={"n": 1}) and None)
+    visit = walk({"*": ""}, targets=[], plugins=[start]).results["/api"].visit
+    assert (visit.request.method, visit.data, visit.depth) == ("POST", {"n": 1}, 0)

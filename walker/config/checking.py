@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
+from typing import cast
 
 from twisted.internet.defer import Deferred
 
@@ -23,12 +24,12 @@ __all__ = ["CHECK_OPTIONS", "Check", "check", "makeCheckingSender"]
 
 
 def check(
-    reactor: IReactor,
+    reactor: object,
     target: str | os.PathLike[str] | Iterable[str],
     *,
     settings: Settings | None = None,
     plugins: Iterable[object] = (),
-    collector: ICollector | None = None,
+    collector: object = None,
     store: str | os.PathLike[str] | None = None,
     external: bool = True,
     ignore: str | Sequence[str] = (),
@@ -42,7 +43,12 @@ def check(
     A site that goes down gives a report that is not complete.
     """
     targets, options = targetsOf(target), optionsOf(store, external, ignore, baseURL, cleanURLs)
-    return run(reactor, lambda: Check(targets, options, settings), plugins, collector)
+    return run(
+        cast(IReactor, reactor),
+        lambda: Check(targets, options, settings),
+        plugins,
+        cast("ICollector | None", collector),
+    )
 
 
 def makeCheckingSender(

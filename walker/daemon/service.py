@@ -6,6 +6,7 @@ import json
 import os
 import secrets
 from collections.abc import Callable, Iterable
+from typing import cast
 
 from twisted.application.service import Service
 from twisted.internet.defer import Deferred
@@ -43,7 +44,7 @@ class WalkerDaemon(Service):
 
     def __init__(
         self,
-        reactor: IReactor,
+        reactor: object,
         stateDir: str | os.PathLike[str],
         *,
         publicOnly: bool = True,
@@ -53,7 +54,7 @@ class WalkerDaemon(Service):
         defaults: OptionValues | None = None,
         dashboardURL: str | None = None,
     ) -> None:
-        self.reactor = reactor
+        self.reactor = reactor = cast(IReactor, reactor)
         self.folder = StateFolder(stateDir)
         #: By ID, oldest first.
         self.crawls: dict[str, Job] = {}

@@ -55,8 +55,6 @@ class Dispatch:
         self._linkFilters = hooks(interfaces.ILinkFilter)
         self._loopPreventers = hooks(interfaces.ILoopPreventer)
         self._visitFilters = hooks(interfaces.IVisitFilter)
-        judges = [each for each in plugins if isBuiltIn(each) and interfaces.ILoopPreventer.providedBy(each)]
-        self._filtersOfFollowed = [each for each in self._visitFilters if each[0] not in map(nameOf, judges)]
         self._onSkip = hooks(interfaces.ILinkSkippedHook)
         self._onFact = hooks(interfaces.IFactHook)
         self._onPace = hooks(interfaces.IPaceHook)
@@ -116,8 +114,7 @@ class Dispatch:
         return priority or 0
 
     def refusalOfVisit(self, visit: Visit) -> Refusal | None:
-        filters = self._filtersOfFollowed if visit.purpose == "follow" else self._visitFilters
-        return self._firstRefusal(filters, visit.url, visit)
+        return self._firstRefusal(self._visitFilters, visit.url, visit)
 
     async def notify(self, hooks: Hooks, url: str, *arguments: object) -> None:
         for name, hook in hooks:

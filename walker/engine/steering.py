@@ -11,7 +11,7 @@ from walker.engine.admission import INVALID
 from walker.engine.parts import Parts
 from walker.errors import PluginError
 from walker.interfaces import IFrontier, ISteerableFrontier
-from walker.model import urls
+from walker.model import routes, urls
 from walker.model.link import Link
 from walker.model.page import Page
 from walker.model.steering import Follow, tagOf
@@ -63,7 +63,8 @@ async def admitFollowed(page: Page, parts: Parts) -> list[Visit]:
         if url is None:
             parts.dispatch.skip(follow.url, page.url, "follow", INVALID)
         else:
-            url = parts.dispatch.rewrite(url) if follow.request.method == "GET" else url
+            url = parts.dispatch.rewrite(url).partition("#")[0] if follow.request.method == "GET" else url
+            url += routes.routeOf(follow.url) if parts.hasRoutes else ""
             asked.append((follow, follow.visit(url, page.depth + 1, page.url, "follow")))
     fresh = await unstarted(parts.frontier, [visit for _, visit in asked]) if asked else ()
     found: dict[str, Visit] = {}
