@@ -138,3 +138,9 @@ def test_anchorBehindAStubPage():
     stub = '<meta http-equiv=refresh content="0; url=../new/">'
     folder = build({"index.html": anchors("old/#a", "old/#b"), "old/index.html": stub, "new/index.html": "<p id=a>"})
     assert faults(checked({}, folder, baseURL=BASE)) == {("dead-anchor", "old/#b", "index.html")}
+
+
+def test_folderThatNamesItsAddressGetsAHint():
+    folder = build({"index.html": f"<link rel=canonical href={BASE}>"})
+    assert f"Links to {BASE} count as external" in checked({}, folder, external=False).render()
+    assert "--base-url" not in checked({}, folder, baseURL=BASE).render()

@@ -18,6 +18,7 @@ from walker.outputs.text import csvLine, jsonLine
 from walker.policy.filters import NoFollow
 from walker.reports import formats
 from walker.reports.baseline import Baseline, Fault, onAnyOrigin
+from walker.reports.coverage import sampledNote
 from walker.reports.folders import NOWHERE, shown, subjectOf
 from walker.reports.formats.document import Document, Entry, Group, Referrer, counted, isInTemplate
 
@@ -108,8 +109,9 @@ class Report:
         """A sentence for each thing that the check did not see."""
         for reason, count in Counter(self.unchecked).most_common(_REASONS_SHOWN):
             yield f"Not checked: {count:,} ({reason})."
-        for reason, count in self.sampled.items():
-            yield f"Only sampled: {counted(count, 'more URL')} not requested ({reason})."
+        yield from (sampledNote(count, reason) for reason, count in self.sampled.items())
+        if self.folder and self.folder.base == NOWHERE and (public := self.folder.publicURL):
+            yield f"Links to {public} count as external: to look them up in the folder, give it as --base-url."
         if not self.complete and NoFollow.REFUSAL.rule in self.unchecked:
             yield "If the site is yours, --ignore-robots follows those links too."
         if not (self.complete or self.isSample):

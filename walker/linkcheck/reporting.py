@@ -23,6 +23,7 @@ from walker.linkcheck.verdicts import MISSING, verdictOn
 from walker.model import urls
 from walker.model.link import ASSET_KINDS, Link
 from walker.policy.filters import firstMatch
+from walker.reports.coverage import SAMPLED
 from walker.reports.folders import FOLDER_FACT
 from walker.reports.formats.document import Referrer
 from walker.store.sqlite.reader import StoredCrawl
@@ -31,12 +32,7 @@ from walker.store.sqlite.reader import StoredCrawl
 IGNORE_FACT = "check ignore"
 
 _SIGNED_OUT = "pages that redirect to the sign-in page"
-_BY_REASON = {
-    "robots": "robots.txt",
-    "action": "links that seem to change something; see --allow-action",
-    "loop": "in what looks like a crawler trap",
-    "variant": "other views of content that was checked, and links for machines",
-}
+_BY_REASON = {"robots": "robots.txt", "action": "links that seem to change something; see --allow-action"}
 _NEVER_HTML = frozenset({"image", "script", "stylesheet"})
 # Cloudflare puts this in place of each e-mail link, and its script puts the address back.
 _FOR_A_SCRIPT = re.compile(r"^[^?#]*/cdn-cgi/l/email-protection(?:#|$)")
@@ -185,11 +181,11 @@ def _count(report: Report, graph: LinkGraph, unchecked: Counter[str]) -> None:
         elif refusal is None or refusal.reason == "limit" or refusal.isFault:
             unchecked["not requested yet" if refusal is None else refusal.rule] += 1
             report.complete = False
-        elif refusal.reason in ("loop", "variant"):
-            sampled[_BY_REASON[refusal.reason]] += 1
+        elif refusal.reason in SAMPLED:
+            sampled[SAMPLED[refusal.reason]] += 1
         else:
             unchecked[_BY_REASON.get(refusal.reason, refusal.rule)] += 1
             report.complete &= chain.url not in graph.gaps
     report.unchecked, report.sampled = dict(sorted(unchecked.items())), dict(sorted(sampled.items()))
-    if report.complete and _BY_REASON["loop"] in sampled:
+    if report.complete and SAMPLED["loop"] in sampled:
         report.complete, report.isSample = False, True

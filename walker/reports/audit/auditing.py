@@ -21,7 +21,7 @@ from walker.reports.audit.report import AuditReport, Issue
 from walker.reports.audit.rule import SEVERITIES, Rule
 from walker.reports.audit.rules import RULES
 from walker.reports.audit.site import AuditedSite
-from walker.reports.coverage import NOT_FINISHED
+from walker.reports.coverage import NOT_FINISHED, SAMPLED, sampledNote
 from walker.reports.formats.document import counted
 from walker.reports.pagetable import PageTable
 from walker.store.sqlite.reader import StoredCrawl
@@ -139,10 +139,8 @@ def _describeCoverage(report: AuditReport, site: AuditedSite, ignored: list[re.P
         for reason, words in _SKIPS.items()
         if reason in skipped
     )
+    notes += (sampledNote(skipped[reason], words) for reason, words in SAMPLED.items() if reason in skipped)
     if "loop" in skipped:
-        notes.append(
-            f"Only sampled: {counted(skipped['loop'], 'more URL')} not requested (in what looks like a crawler trap)."
-        )
         report.complete, report.isSample = False, report.complete
     if excluded := sum(row.isPage and not row.indexable for row in site.rows):
         notes.append(

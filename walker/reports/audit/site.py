@@ -18,7 +18,8 @@ from walker.store.sqlite.reader import StoredCrawl
 OUTSIDE_FACT = "audit outside"
 
 _MOST_REFERRERS = 3
-_INDEX = re.compile(r"(?<=/)index\.(?:html?|php)$")
+# As in /docs/index.html for /docs/, and in #/docs?id=setup for a place in the route #/docs.
+_SUFFIX = re.compile(r"(?<=/)index\.(?:html?|php)$|(#[^?]*)\?.*")
 
 
 class AuditedSite:
@@ -36,7 +37,7 @@ class AuditedSite:
     @lazy
     def pages(self) -> list[PageRow]:
         """The indexable HTML pages, which are the ones whose content matters."""
-        return [row for row in self.rows if row.indexable and row.isPage and not self._isIndexFile(row)]
+        return [row for row in self.rows if row.indexable and row.isPage and not self._isSecondAddress(row)]
 
     @lazy
     def profiled(self) -> list[PageRow]:
@@ -45,7 +46,7 @@ class AuditedSite:
 
     @lazy
     def linked(self) -> dict[str, list[Referrer]]:
-        """The links that readers meet to each URL that fails or redirects more than once. One from each of a few pages."""
+        """A few of the links that readers meet to each URL that fails, or redirects more than once."""
         wanted = {row.url for row in self.rows if row.hops > 1 or not (self.table.row(row.final) or row).works}
         linked: defaultdict[str, list[Referrer]] = defaultdict(list)
         for link in self.table.linksTo(wanted, self.stored, _MOST_REFERRERS):
@@ -85,8 +86,8 @@ class AuditedSite:
         row = self.answerOf(url)
         return self.answerOf(row.final) if row and row.final not in ("", row.url) else row
 
-    def _isIndexFile(self, row: PageRow) -> bool:
-        """Nearly every static host answers ``/docs/index.html`` as it does ``/docs/``. That is one page, not two."""
-        folder = self.table.row(_INDEX.sub("", row.url)) if "/index." in row.url else None
-        isTwin = folder and folder is not row and folder.indexable
-        return bool(folder and isTwin and (folder.title, folder.fingerprint) == (row.title, row.fingerprint))
+    def _isSecondAddress(self, row: PageRow) -> bool:
+        """Whether it is a page that is judged already, under an address that every site of its kind gives it too."""
+        first = self.table.row(_SUFFIX.sub(r"\1", row.url)) if "/index." in row.url or "#" in row.url else None
+        isAlike = first and first.indexable and (first.title, first.fingerprint) == (row.title, row.fingerprint)
+        return bool(isAlike) and first is not row

@@ -89,7 +89,7 @@ class PageTable:
         self.notes = [*coverage.warnings(), *self._outdatedNote()]
 
     def row(self, url: str) -> PageRow | None:
-        url = url.partition("#")[0]
+        url = url if url in self._numbers else url.partition("#")[0]  # a rendered crawl's route is part of its URL
         number = self._numbers.get(self._aliases.get(url, url))
         return None if number is None else self._rows[number]
 
