@@ -1,5 +1,5 @@
 """
-How each stage's time and memory grow with an awkward page: `growth [--size BYTES] [WORD...]`.
+How each stage's time and memory grow with an awkward page: `growth [--size CHARACTERS] [--stage NAME] [WORD...]`.
 
 Each shape goes through every stage at 1 and at 10 times the size, in a process of its own. Linear growth is 10, and
 quadratic 100. The exit status is 1 if a stage grows over 25 times and takes over a second. Words choose shapes.
@@ -70,6 +70,8 @@ HTML = {
     "spanning cells": repeating("<table>", ["<tr><td colspan=1000 rowspan=1000>x"]),
     "headings": repeating(["<h2 id=h#N>Part #N</h2>"]),
     "long heading, many sections": repeating("<h1 id='", ["i"], "'>", ["word "], "</h1>", ["<h2>#N</h2><p>word"]),
+    "long title, many words": repeating("<title>", ["ti "], "</title><p>", ["word "]),
+    "combining marks in a URL": repeating("<a href='http://a", ["\u0301\u0323"], ".test/'>", ["\u0301\u0323"]),
     "long title": repeating("<title>", ["word #N - "], "</title>", ["<a href=/gone>x</a>"]),
     "meta tags": repeating(["<meta name=robots content=r#N,noindex>"], ["<a href=?p#N>x</a>"]),
     "translations": repeating(["<link rel=alternate hreflang=l#N href=/l#N>"]),
@@ -155,7 +157,7 @@ SHAPES = {
 }
 
 
-def measure(shape, size):
+def measure(shape, size, only):
     """The CPU seconds of each stage, and the megabytes that they added to the process at most."""
     reading, writing = os.pipe()
     if child := os.fork():
@@ -169,6 +171,8 @@ def measure(shape, size):
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for name, stage in shape(size).items():
+            if only and name not in only:
+                continue
             before = time.process_time()
             try:
                 signal.setitimer(signal.ITIMER_PROF, PATIENCE)
@@ -184,7 +188,8 @@ def measure(shape, size):
 
 def main(arguments):
     parser = argparse.ArgumentParser("growth")
-    parser.add_argument("--size", type=int, default=30_000)
+    parser.add_argument("--size", type=int, default=20_000)
+    parser.add_argument("--stage", action="append")
     parser.add_argument("words", nargs="*")
     given, rows, faults = parser.parse_args(arguments), [], []
     with tempfile.TemporaryDirectory() as folder, chdir(folder):  # so that no stage pays for imports
@@ -192,7 +197,9 @@ def main(arguments):
             stage()
     for name, shape in SHAPES.items():
         if not given.words or any(word in name for word in given.words):
-            (small, _), (large, megabytes) = measure(shape, given.size), measure(shape, 10 * given.size)
+            (small, _), (large, megabytes) = (measure(shape, times * given.size, given.stage) for times in (1, 10))
+            if not large:
+                continue
             growth = {stage: large[stage] / max(small[stage], 0.005) for stage in large}
             steepest, slowest = max(growth, key=growth.get), max(large, key=large.get)
             rows.append(

@@ -124,3 +124,8 @@ def test_aCompressedSitemapIsWholeOrSaysNot(body, isWhole):
 )
 def test_sitemapsAsSitesWriteThem(body, contentType, expected):
     assert [(link.url.removeprefix(HOME), link.kind) for link in parsed(body, contentType, "sitemap").links] == expected
+
+
+def test_aLongURLIsNotTheParentOfLinksWithoutEnd():
+    page = Page(HOME + "x" * 8000, body="<base href=/>" + "<a href=a></a>" * 3000, parent=HOME)
+    assert (len(LinkParser().parse(page)), bool(page.missingLinks)) == (2**24 // len(page.url), True)

@@ -152,7 +152,11 @@ class Comparison:
     def _wholeLinks(self, spans: Sequence[Span]) -> Iterator[Edit]:
         """A link that has only moved is no change."""
         old, new = set(self._old.split("\n")), set(self._new.split("\n"))
+        done = (-1, -1)
         for span in spans:
+            if span.old.end <= done[0] and span.new.end <= done[1]:
+                continue  # it is another change in the same URL
+            done = _endOfLine(self._old, span.old.end), _endOfLine(self._new, span.new.end)
             place = self.placeOf(span)
             gone = [url for url in _linesAt(self._old, span.old) if url not in new]
             come = [url for url in _linesAt(self._new, span.new) if url not in old]
@@ -175,8 +179,12 @@ def _lineAround(text: str, some: Range, most: int) -> tuple[str, str]:
 
 
 def _linesAt(text: str, some: Range) -> list[str]:
-    end = text.find("\n", some.end)
-    return text[text.rfind("\n", 0, some.start) + 1 : end if end >= 0 else None].split("\n")
+    return text[text.rfind("\n", 0, some.start) + 1 : _endOfLine(text, some.end)].split("\n")
+
+
+def _endOfLine(text: str, position: int) -> int:
+    end = text.find("\n", position)
+    return end if end >= 0 else len(text)
 
 
 def _withWholePassages(text: str, flags: bytearray) -> bytearray:

@@ -143,7 +143,8 @@ def _inPDF(page: Page) -> Iterator[Link]:
 
 
 def _withinLimit(found: Iterable[T], page: Page, base: str) -> list[T]:
-    most = MAX_LINKS if len(base) <= _ORDINARY_BASE else _MOST_REPEATED // len(base)
+    repeated = max(len(base), len(page.url))  # the one is in each link's URL, and the other is its parent
+    most = MAX_LINKS if repeated <= _ORDINARY_BASE else _MOST_REPEATED // repeated
     kept = list(islice(found, most + 1))
     if len(kept) > most:
         page.missingLinks = f"it has over {most:,} links" + ("" if most == MAX_LINKS else " with so long a base URL")

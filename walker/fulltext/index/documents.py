@@ -21,6 +21,7 @@ MOST_NAMES = 2**12
 
 _WEIGHTS = {"h1": 1.0, "h2": 0.85, "h3": 0.8, "h4": 0.7, "h5": 0.65, "h6": 0.6, "dt": 0.7}
 _LONGEST_NAME = 200
+_LONGEST_REPEATED = 300  # a title and an anchor are given with each use of a word
 _LINES_IN_SIGHT = 50
 _PARAMETERS = re.compile(r"(?<=\w)\(.*")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
@@ -112,7 +113,8 @@ def documentOf(plan: Plan, content: Content, analyser: Analyser) -> Document:
     names = [Name(kind, weight, terms, text) for (kind, terms, text), weight in weights.items()][:MOST_NAMES]
     linkShare = min(1.0, sum(map(len, labels)) / (len(content.page.text) or 1))
     lines = list(map(analyser.termsOf, content.lines))
-    return Document(plan.url, content.page.title or "", plan.canonical, plan.renown, linkShare, names, sections, lines)
+    title = (content.page.title or "")[:_LONGEST_REPEATED]
+    return Document(plan.url, title, plan.canonical, plan.renown, linkShare, names, sections, lines)
 
 
 def _sectionsOf(content: Content, labels: set[str]) -> list[Section]:
@@ -127,6 +129,7 @@ def _sectionsOf(content: Content, labels: set[str]) -> list[Section]:
     for line, role, anchor in content.page.reading.outline:
         if not content.lines[line]:
             continue
+        anchor = anchor if len(anchor) <= _LONGEST_REPEATED else ""
         if role in _WEIGHTS and not (role == "dt" and not anchor and content.lines[line] in labels):
             rank = "h7" if role == "dt" else role
             above = [each for each in above if each[0] < rank]
