@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from contextlib import aclosing
+from itertools import pairwise
 
 import pytest
 from twisted.internet.defer import Deferred
@@ -183,3 +184,16 @@ def test_aWarningIsShownWithNoLoggingSetUp(site, monkeypatch, caplog):
     monkeypatch.setattr("walker.engine.calls.STUCK_AFTER", 0.01)
     walker.crawl([site.url], plugins=[onPage(lambda page: asyncio.sleep(0.1))], settings={"maxDepth": 0}).run()
     assert "Mine.notifyDownloadEnd has not returned" in caplog.text
+
+
+def test_twoCrawlsShareAHostsDelay(site):
+    async def main():
+        hosts, settings = walker.aio.sharedHosts(), {"delay": 0.05, "maxPages": 4}
+
+        async def count():
+            return len([page async for page in walker.aio.pages([site.url], hosts=hosts, settings=settings)])
+
+        return await asyncio.gather(count(), count())
+
+    assert asyncio.run(main()) == [4, 4]
+    assert min(later.at - earlier.at for earlier, later in pairwise(site.hits)) > 0.02

@@ -17,10 +17,11 @@ from twisted.logger import ILogObserver, LogEvent, LogLevel, formatEvent, global
 
 from walker._util.reactor import IReactor
 from walker.engine.sender import WalkerSender
+from walker.engine.slots import SharedHosts
 from walker.engine.stream import PageStream
 from walker.model.page import Page
 
-__all__ = ["pages"]
+__all__ = ["pages", "sharedHosts"]
 
 _CLOSING = "walker is closing a crawl"
 
@@ -33,6 +34,13 @@ def pages(targets: Iterable[str], **keywords: Any) -> AsyncGenerator[Page, None]
     cancelled stops the crawl, which closes in the background. To wait for that, use ``contextlib.aclosing``.
     """
     return pagesOf(lambda reactor: WalkerSender(reactor, targets, **keywords))
+
+
+def sharedHosts() -> SharedHosts:
+    """A `SharedHosts` for crawls on the running event loop. Give it to each as ``hosts``."""
+    reactor = _GuestReactor(asyncio.get_running_loop())
+    reactor.leave()  # only its timers are used, and they need nothing but the loop
+    return SharedHosts(reactor)
 
 
 async def pagesOf(makeSender: Callable[[IReactor], WalkerSender]) -> AsyncGenerator[Page, None]:

@@ -11,7 +11,7 @@ from tests.policy.test_variants import copy, wiki
 from tests.support.crawling import HOME, crawl, walk, webOf
 from tests.support.plugins import hooks, onHome, onPage
 from tests.support.servers import anchors, redirect, reply
-from walker import DictFrontier, Link, Page, Request, Settings
+from walker import DictFrontier, Link, Page, Refusal, Request, Settings
 from walker.errors import PluginError, UsageError
 from walker.interfaces import IFrontier, ILifecycle
 from walker.testing import Answer
@@ -254,3 +254,10 @@ def test_aPluginCanStartWithARequestOfItsOwn():
     start = hooks(open=lambda sender: sender.addTarget(HOME + "api", request=Request("POST"), data={"n": 1}) and None)
     visit = walk({"*": ""}, targets=[], plugins=[start]).results["/api"].visit
     assert (visit.request.method, visit.data, visit.depth) == ("POST", {"n": 1}, 0)
+
+
+def test_aURLThatWasDroppedAsAVariantCanStillBeFollowedOnce():
+    judge = hooks(allowVisit=lambda visit: visit.kind != "link" or "view" not in visit.url or Refusal("v", "variant"))
+    steer = onPage(lambda page: page.follow("view") if page.depth else None)
+    seen = walk({"/": anchors("view", "a", "b"), "*": ""}, plugins=[judge, steer], perHost=1)
+    assert sorted(seen.paths) == ["/", "/a", "/b", "/view"]

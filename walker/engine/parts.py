@@ -41,5 +41,7 @@ class Parts:
     #: Whether a hash route is part of a page's URL, as it is when pages are rendered.
     hasRoutes: bool = False
     needsBodies: bool = False
+    #: Hashes of the URLs that were dropped at their turn as an action, a trap or a variant. One can still be followed.
+    judged: set[int] = field(default_factory=set)
     branches: Branches = field(default_factory=Branches)
     memory: MemoryBudget = field(default_factory=MemoryBudget)

@@ -72,6 +72,9 @@ async def admitFollowed(page: Page, parts: Parts) -> list[Visit]:
         if follow.again and (visit.key in found or visit.key not in fresh):
             # The same tag each time that this page is tried, so that a crash repeats nothing.
             visit = replace(visit, tag=tagOf(visit.request, f"{page.visit.key} {number}"))
+        elif hash(visit.key) in parts.judged and ISteerableFrontier.providedBy(parts.frontier):
+            # To the frontier it is done, although it was never requested.
+            visit = replace(visit, tag=tagOf(visit.request, "followed"))
         elif visit.key not in fresh:
             continue
         if _isAllowed(Link(visit.url, kind="follow", raw=follow.url), page, parts):

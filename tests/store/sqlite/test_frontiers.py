@@ -62,3 +62,28 @@ def test_theFrontiersAgreeOnAnySite(site, maxDepth, perHost):
 
     with tinyMemory():
         assert crawled(newCrawlFile()) == crawled(DictFrontier())
+
+
+OFFERS = st.tuples(st.integers(0, 30), st.integers(0, 3), st.sampled_from([0, 0, -1, 0.5, 1 / 3, 7]), st.booleans())
+
+
+@settings(max_examples=40)
+@given(st.lists(st.lists(OFFERS, max_size=8), max_size=12), st.sampled_from([None, 9]))
+def test_aQueueOnDiskIsLeasedAsOneInMemory(steps, maxDepth):
+    def leased(contract):
+        order = []
+        with contract.opened(perHost=1, maxDepth=maxDepth) as frontier:
+            for step, offers in enumerate([*steps, *[[]] * 31]):
+                for number, depth, priority, isFollowed in offers:
+                    # No two have one rank, since equals may go in either order.
+                    more = {"kind": "follow", "data": {"step": step}} if isFollowed else {}
+                    frontier.put(str(number), depth=depth, priority=priority + number / 1000, **more)
+                for name in frontier.take():
+                    order.append(frontier.leased[name])
+                    frontier.done(name)
+        return order
+
+    inMemory = leased(TestDictFrontier())
+    assert leased(TestCrawlFile()) == inMemory
+    with patch.object(window, "WINDOW", 2):
+        assert leased(TestCrawlFile()) == inMemory
