@@ -7,7 +7,7 @@ from pathlib import Path
 from tests.compatibility import support
 from tests.compatibility.support import HOME, PAGES, RELEASED, URLS, narrowed, released, reportsOn, unpack, viewsOf
 from tests.support.processes import recordsIn, walker
-from walker import diff, readFindings
+from walker import diff, readAudit, readFindings, readPages
 
 
 def urlsIn(store):
@@ -91,3 +91,15 @@ def test_aSharedCrawlWhoseWorkerWasKilledResumes(url, site):
     assert walker("snapshot", url, "crawl.db").returncode == 0
     assert urlsIn("crawl.db") == URLS
     assert pagesAskedOf(site) == PAGES[6:]
+
+
+def test_anAuditAndThePageTableGiveWhatTheyCanUntilARefresh(site):
+    unpack("finished")
+    before, report = Path("crawl.db").read_bytes(), readAudit("crawl.db")
+    assert [(each.rule, each.url) for each in report.failures] == [("link-broken", HOME + "gone"), ("title-missing", HOME)]
+    assert not report.complete and any("--refresh" in note for note in report.notes)
+    assert [row.url for row in readPages("crawl.db").rows] == URLS
+    assert readPages("crawl.db").row(HOME + "p1").words > 0 and Path("crawl.db").read_bytes() == before
+    assert walker("crawl", "--store", "crawl.db", "--refresh").returncode == 0
+    report = readAudit("crawl.db")
+    assert report.complete and "lang-missing" in {issue.rule for issue in report.issues}

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -15,7 +16,7 @@ from zope.interface import implementer
 
 from tests.linkcheck.support import AWAY, short, typed
 from tests.support.crawling import HOME, walk, webOf
-from tests.support.processes import walker
+from tests.support.processes import ROOT, walker
 from tests.support.servers import anchors
 from walker import Baseline, CrawlFile, PageRule, Settings, audit, readAudit
 from walker.cli.main import main
@@ -215,6 +216,11 @@ def test_certificateExpiring(days, expected):
 
 def test_everyRuleIsTested():
     assert {rule.name for rule in RULES} == {*CASES, "certificate-expiring"}
+
+
+def test_theManualListsEveryRuleWithItsSeverity():
+    listed = re.findall(r"^``([\w-]+)`` +(error|warning|notice) ", (ROOT / "docs/audit.rst").read_text(), re.MULTILINE)
+    assert listed == [(rule.name, rule.severity) for rule in RULES]
 
 
 def test_laterPagesOfAListAreNeitherDeepNorMissingFromTheSitemap():
