@@ -127,6 +127,50 @@ def test_aParagraphNextToNoiseIsSeen(old, new):
     assert ("We have moved" in before, "We have moved" in after) == (bool(old), bool(new))
 
 
+def test_aRandomListIsNoise():
+    chance = random.Random(1)
+    words = [f"{first} {second}" for first in ("red", "blue", "old", "tall") for second in NAMES]
+
+    def page(visit):
+        return "<p>Our tea" + "".join(f'<li><a href="//far.test/{each}">{each}</a>' for each in chance.sample(words, 3))
+
+    assert [between(page, page) for _ in range(10)] == [[]] * 10
+
+
+def withTrail(article, seed):
+    """A site that lists the pages which were last visited."""
+    visited, chance = ["none"], random.Random(seed)
+
+    def trail(name):
+        visited[:] = [*(each for each in visited[-5:] if each != name), chance.choice(NAMES), name]
+        return "<p class=trail>Trail: " + " ".join(f'<a href="//far.test/{each}">{each}</a>' for each in visited)
+
+    return site(article, footer=lambda name: f"{trail(name)}<p>Call us")
+
+
+def test_aRegionThatFollowsTheVisitorIsNoise():
+    seen = runs(withTrail(str.title, 1), withTrail(lambda name: "Closed" if name == "pl" else name.title(), 2))
+    changes = diff("crawl.db")
+    assert (editsIn(changes), changes.shared) == ({"pl": [("text", "Pl", "Closed")]}, [])
+    assert len(seen.paths) < 13 * 3
+
+
+def test_soItIsBetweenTwoStoresWhichHaveNoRechecks():
+    for seed, store in enumerate(["old.db", "new.db"]):
+        runs(withTrail(str.title, seed), store=store)
+    changes = diff("old.db", "new.db")
+    assert (changes.hasChanges, len(changes.noise)) == (False, 1)
+
+
+@pytest.mark.parametrize(("lag", "isNoise"), [(0, True), (3600, True), (400, False)])
+def test_aCachedClockIsKnownByTheTimeOfTheRequest(lag, isNoise):
+    for now in (1.7e9, 1.7e9 + 90_017):
+        web = webOf({"/": time.strftime("<p>Made on %d %b at %H:%M:%S", time.gmtime(now - lag))})
+        web.clock.advance(now)
+        runs(web)
+    assert diff("crawl.db").hasChanges != isNoise
+
+
 def test_aRedirectWithANonceIsNoise():
     login = lambda visit: Answer.redirect(f"//far.test/login?state={next(NONCES)}", 302)  # noqa: E731
     assert between(login, login) == []

@@ -2,7 +2,8 @@
 The edits between two versions of a page, and which of them are noise.
 
 Noise is known by evidence alone: a version may come with *rechecks*, which are the same page fetched again at once.
-Words that differ in a recheck are volatile, and an edit that touches nothing else is noise.
+Words that differ in a recheck are volatile, and an edit that touches nothing else is noise. So is a time of day
+that was the time of the request in both versions.
 """
 
 from __future__ import annotations
@@ -13,14 +14,20 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from walker.comparing.facets import ADDRESSES, Facets, comparable
+from walker.comparing.regions import OWN
 from walker.comparing.spans import PART_OF_URL, WORD, Range, Span, joined, spansBetween
 
 #: So many pages must agree before what was seen in a place is believed of that place on other pages.
 SAMPLES = 5
 
+#: In a recheck, beside its facets: the names of the regions that were wholly different.
+REGIONS = "regions"
+
 _CONTEXT = 40  # characters shown on each side of an edit
 _NEAR = 16  # edits with no more characters than this between them are shown as one
 _TIME = re.compile(r"\d:\d\d")
+_SECONDS = re.compile(r"(?<![0-9:])([0-2]?[0-9]):([0-5][0-9]):([0-5][0-9])")
+_SLACK = 5  # seconds between a request and the time that its answer gives
 _PART_OF_DATE = re.compile(
     r"\W*(?:\d[-\d/.]*(?:st|nd|rd|th)?|[ap]\.?m|at|(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
     r"|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*)\W*",
@@ -32,6 +39,7 @@ class Version(NamedTuple):
     facets: Facets
     #: For each recheck, the facets in which it differed.
     rechecks: Sequence[Facets] = ()
+    fetchedAt: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +80,14 @@ class Comparison:
         wasVolatile, isVolatile = self._volatileIn(self._old, old), self._volatileIn(self._new, new)
         self.noise: list[Span] = []
         self.real: list[Span] = []
-        for span in spansBetween(self._old, self._new, self._word):
+        spans = list(spansBetween(self._old, self._new, self._word))
+        for span in spans:
+            if _isTimeOfRequest(span.old.of(self._old), old, span.new.of(self._new), new):
+                isVolatile = isVolatile or bytearray(len(self._new) + 1)
+                word = next(each for each in self._word.finditer(self._new, *span.new) if _SECONDS.search(each[0]))
+                start, end = _withItsDate(self._new, Range(*word.span()))
+                isVolatile[start:end] = b"\1" * (end - start)
+        for span in spans:
             (self.noise if self._isNoise(span, wasVolatile, isVolatile) else self.real).append(span)
 
     def placeOf(self, span: Span) -> tuple[str, ...]:
@@ -172,6 +187,11 @@ def compare(old: Version, new: Version) -> list[Comparison]:
     return [Comparison(name, old, new) for name in names if old.facets[name] != new.facets[name]]
 
 
+def sharedRegionsIn(rechecks: Sequence[Facets]) -> set[str]:
+    """The regions that were noise on one page, and that other pages may have too."""
+    return {name for recheck in rechecks for name in recheck.get(REGIONS, ()) if not name.startswith(OWN)}
+
+
 def _lineAround(text: str, some: Range, most: int) -> tuple[str, str]:
     """What comes before and after in the same lines, up to `most` characters of each."""
     lead, trail = text[max(0, some.start - most) : some.start], text[some.end : some.end + most]
@@ -185,6 +205,18 @@ def _linesAt(text: str, some: Range) -> list[str]:
 def _endOfLine(text: str, position: int) -> int:
     end = text.find("\n", position)
     return end if end >= 0 else len(text)
+
+
+def _isTimeOfRequest(before: str, old: Version, after: str, new: Version) -> bool:
+    """Whether both texts give the time at which they were fetched, in one time zone. A cached clock does not tick."""
+    first, second = _SECONDS.search(before), _SECONDS.search(after)
+    if not (first and second and old.fetchedAt and new.fetchedAt):
+        return False
+    zones = [
+        (int(time[1]) * 3600 + int(time[2]) * 60 + int(time[3]) - at + _SLACK) % 43200
+        for time, at in ((first, old.fetchedAt), (second, new.fetchedAt))
+    ]
+    return zones[0] // 900 == zones[1] // 900 and all(zone % 900 <= 2 * _SLACK for zone in zones)
 
 
 def _withWholePassages(text: str, flags: bytearray) -> bytearray:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import TypeAlias
 
 from lxml import etree
 
 from walker._util.jsontext import JSON
+from walker.comparing.regions import Regions
 from walker.markup import media
 from walker.markup.reading import collapse
 from walker.model.link import ASSET_KINDS, Link
@@ -21,7 +22,8 @@ Facets: TypeAlias = dict[str, list[str]]
 ADDRESSES = ("link", "redirect", "canonical")
 
 
-def facetsOf(page: Page) -> Facets:
+def facetsOf(page: Page, without: Collection[str] = ()) -> Facets:
+    """`without` has the names of regions to leave out."""
     facets = {"status": [str(200 if page.status == 304 else page.status)], "redirect": _listed(page.location)}
     if page.location:
         return facets
@@ -33,13 +35,20 @@ def facetsOf(page: Page) -> Facets:
         facets["directives"] = sorted(set(page.meta["robots"]) - {"noindex", "nofollow", "none", "index", "follow"})
     if page.isHTML or page.text:
         facets["title"] = _listed(page.title)
-        facets["link"] = list(dict.fromkeys(_addressOf(link) for link in page.links if not _isCanonical(link)))
+        facets["link"] = _linksOf(page.links)
     if page.digest and not page.isHTML:
         facets["bytes"] = [page.digest]
     if page.text or page.document is not None:
         facets["text"] = page.text.splitlines()
     elif (lines := _linesOfData(page)) is not None:
         facets["text"] = lines
+    if without and page.document is not None:
+        regions = Regions(page)
+        facets["text"] = [
+            line for line, name in zip(page.content.lines, regions.ofLines, strict=True) if name not in without
+        ]
+        gone = {url for url, names in regions.ofLinks().items() if names.issubset(without)}
+        facets["link"] = _linksOf(link for link in page.links if link.url not in gone)
     return facets
 
 
@@ -60,6 +69,10 @@ def _directive(robot: str, word: str) -> str:
 
 def _isCanonical(link: Link) -> bool:
     return "canonical" in link.rel.split() and not link.text
+
+
+def _linksOf(links: Iterable[Link]) -> list[str]:
+    return list(dict.fromkeys(_addressOf(link) for link in links if not _isCanonical(link)))
 
 
 def _addressOf(link: Link) -> str:

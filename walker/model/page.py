@@ -178,7 +178,7 @@ class Page:
     @lazy
     def reading(self) -> Reading:
         """`text`, with its headings, anchors and navigation marked."""
-        return Reading(self.text, []) if self._layout is None else self._layout.reading()
+        return Reading(self.text, []) if self.layout is None else self.layout.reading()
 
     @lazy
     def text(self) -> str:
@@ -190,14 +190,15 @@ class Page:
         return self.pdf.text if self.pdf else self.source if self.contentType == "text/plain" else ""
 
     @lazy
-    def _layout(self) -> Layout | None:
+    def layout(self) -> Layout | None:
+        """Its lines, and the blocks that hold them. None if it is not HTML."""
         return None if self.document is None else Layout(self.document)
 
     @lazy
     def content(self) -> MainContent:
         """The page without its menus, banners and footers: its ``blocks`` of text, ``words`` and ``digest``."""
-        if self._layout is not None:
-            return mainContentOf(self._layout)
+        if self.layout is not None:
+            return mainContentOf(self.layout)
         lines = self.text.split("\n")
         navigation = {number for number, role, _ in self.reading.outline if role == "nav"}
         filled = [number for number, line in enumerate(lines) if line.strip()]

@@ -9,14 +9,15 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 
 from walker._util.jsontext import unpack
-from walker.comparing.edits import Edit, Version, compare
+from walker._util.lazy import lazy
+from walker.comparing.edits import REGIONS, Edit, Version, compare, sharedRegionsIn
 from walker.comparing.facets import Facets, facetsOf
 from walker.errors import StoreError, UsageError
 from walker.model import urls
 from walker.model.page import Page
 from walker.reports.coverage import Coverage
 from walker.reports.diff.changes import Diff, bySeriousness
-from walker.reports.diff.sitewide import SiteEdits
+from walker.reports.diff.sitewide import FEWEST, SiteEdits
 from walker.reports.history import LastResult, lastSeen, updated
 from walker.store.runs import IS_PAGE, Run
 from walker.store.sqlite.reader import StoredCrawl
@@ -139,19 +140,31 @@ class _Comparer:
     def _comparePage(self, url: str, was: LastResult, now: LastResult) -> None:
         if _isSurelySame(was, now):
             return
-        old, oldVersion = self._read(self._old, self._oldURLs[url], was)
-        new, newVersion = self._read(self._new, url, now)
-        self._edits.add(old, new, compare(oldVersion, newVersion), wasRechecked=bool(newVersion.rechecks))
+        old, new = self._old.result(self._oldURLs[url], was.run), self._new.result(url, now.run)
+        assert old and old.page and new and new.page
+        oldRechecks, rechecks = _rechecksOf(self._old, was), _rechecksOf(self._new, now)
+        without = self._noisyRegions.union(*(recheck.get(REGIONS, ()) for recheck in (*oldRechecks, *rechecks)))
+        versions = [
+            Version(self._facetsOf(page, last, without), list(map(self._filtered, again)), result.startedAt)
+            for result, page, last, again in ((old, old.page, was, oldRechecks), (new, new.page, now, rechecks))
+        ]
+        self._edits.add(old.page, new.page, compare(*versions), wasRechecked=bool(rechecks))
 
-    def _read(self, stored: StoredCrawl, url: str, last: LastResult) -> tuple[Page, Version]:
-        result = stored.result(url, last.run)
-        assert result and result.page
-        kept = stored.query("SELECT rechecks FROM contents WHERE id = ? AND rechecks NOT NULL", [last.content])
-        rechecks = [self._filtered(recheck) for (packed,) in kept for recheck in unpack(packed)]
-        facets = facetsOf(result.page)
+    @lazy
+    def _noisyRegions(self) -> set[str]:
+        """Those that differ from one request to the next on several pages, in either run."""
+        sql = "SELECT rechecks FROM results JOIN contents ON contents.id = content WHERE run = ? AND rechecks NOT NULL"
+        found: set[str] = set()
+        for stored, run in ((self._old, self._diff.before), (self._new, self._diff.after)):
+            pages = Counter(name for (each,) in stored.query(sql, [run.id]) for name in sharedRegionsIn(unpack(each)))
+            found.update(name for name, count in pages.items() if count >= FEWEST)
+        return found
+
+    def _facetsOf(self, page: Page, last: LastResult, without: set[str]) -> Facets:
+        facets = facetsOf(page, without)
         if last.content is None:  # it was too large to read
             facets = {name: facets[name] for name in ("status", "redirect")}
-        return result.page, Version(self._filtered(facets), rechecks)
+        return self._filtered(facets)
 
     def _filtered(self, facets: Facets) -> Facets:
         return {name: list(self._linesThatCount(name, lines)) for name, lines in facets.items()}
@@ -185,6 +198,11 @@ def _caveatsOn(earlier: Coverage, later: Coverage, result: Diff) -> Iterator[str
             url = min(gaps)
             others = f" and {len(gaps) - 1:,} more" if len(gaps) > 1 else ""
             yield f"The {name} run could not read all of {url} ({gaps[url]}){others}, so a change there may be missed."
+
+
+def _rechecksOf(stored: StoredCrawl, last: LastResult) -> list[Facets]:
+    kept = stored.query("SELECT rechecks FROM contents WHERE id = ? AND rechecks NOT NULL", [last.content])
+    return [recheck for (packed,) in kept for recheck in unpack(packed)]
 
 
 def _isSurelySame(was: LastResult, now: LastResult) -> bool:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from operator import attrgetter
 from typing import NamedTuple
 
 from walker.comparing.edits import SAMPLES, Comparison, Edit
+from walker.comparing.regions import Regions
 from walker.model.page import Page
 from walker.reports.diff.changes import SiteWide, rankOf
 
 #: An edit to fewer pages than this is never the whole site's.
-_FEWEST = 3
+FEWEST = 3
 _NEARLY_ALL = 0.8
 #: A change to any other facet matters to each page that has it, however many do.
 _MAY_BE_SHARED = ("title", "description", "text", "link")
@@ -23,6 +25,8 @@ class _Found(NamedTuple):
     #: Whether it is in the page's main content, and whether the page's markup says so.
     isInContent: bool
     isInMarkedContent: bool
+    #: Its region, if it is outside the main content.
+    region: str
 
 
 class SiteEdits:
@@ -51,21 +55,21 @@ class SiteEdits:
     def sort(self, pages: int) -> tuple[dict[str, list[Edit]], list[SiteWide], list[SiteWide]]:
         """Each page's own edits, the shared ones and the noise. `pages` is how many HTML pages were compared."""
         self._dropNoise([each for each in self._found if self._isNoiseElsewhere(each)])
-        candidates = [each for each in self._found if each.edit.what in _MAY_BE_SHARED]
-        noise = [
-            group
-            for group in _groups([each for each in candidates if not each.isInMarkedContent], lambda edit: edit.place)
-            if len(_urlsOf(group)) >= max(_FEWEST, pages * _NEARLY_ALL) and _variesByPage(group)
-        ]
-        self._dropNoise([each for group in noise for each in group])
+        noise = []
+        for key in (attrgetter("region"), attrgetter("edit.place")):
+            candidates = [each for each in self._found if each.edit.what in _MAY_BE_SHARED and key(each)]
+            for group in _groups([each for each in candidates if not each.isInMarkedContent], key):
+                if len(_urlsOf(group)) >= max(FEWEST, pages * _NEARLY_ALL) and _variesByPage(group):
+                    noise.append(group)
+                    self._dropNoise(group)
         shared = []
         candidates = [each for each in self._found if each.edit.what in _MAY_BE_SHARED]
         for group in _groups(candidates, _wordsOf):
             isCommon = len(_urlsOf(group)) >= pages / 2
             around = [each for each in group if not (each.isInMarkedContent if isCommon else each.isInContent)]
-            if len(_urlsOf(around)) >= _FEWEST:
+            if len(_urlsOf(around)) >= FEWEST:
                 shared.append(group if len(_urlsOf(group)) >= pages * _NEARLY_ALL else around)
-            elif len(_urlsOf(group)) >= max(_FEWEST, pages * _NEARLY_ALL):
+            elif len(_urlsOf(group)) >= max(FEWEST, pages * _NEARLY_ALL):
                 shared.append(group)
         self._drop([each for group in shared for each in group])
         own = defaultdict(list)
@@ -87,19 +91,23 @@ class SiteEdits:
         self._found = [each for each in self._found if id(each) not in dropped]
 
 
-def _located(old: Page, new: Page, edits: list[Edit]) -> list[_Found]:
-    lines, links, isMarked = set(), set(), False
-    if any(edit.what in ("text", "link") for edit in edits):
-        for page in (old, new):
-            lines.update(page.content.blocks)
-            isMarked = page.content.isMarked or not page.isHTML
-            links.update(_linksInContentOf(page))
-    around = {*old.text.split("\n"), *new.text.split("\n")} - lines
-    found = []
+def _located(old: Page, new: Page, edits: list[Edit]) -> Iterator[_Found]:
+    inContent: set[str] = set()
+    regions: dict[str, str] = {}
+    isMarked = False
+    for page in (old, new) if any(edit.what in ("text", "link") for edit in edits) else ():
+        found = Regions(page)
+        inContent.update(page.content.blocks, _linksInContentOf(page))
+        regions |= dict.fromkeys(page.content.lines, "") | dict(zip(page.content.lines, found.ofLines, strict=False))
+        regions |= {url: min(names) for url, names in found.ofLinks().items()}
+        isMarked = page.content.isMarked or not page.isHTML
     for edit in edits:
-        isInContent = (edit.old or edit.new) in links if edit.what == "link" else edit.line not in around
-        found.append(_Found(new.url, edit, isInContent, isInContent and isMarked and edit.what in ("text", "link")))
-    return found
+        where = (edit.old or edit.new) if edit.what == "link" else edit.line
+        isAround = (
+            edit.what in ("text", "link") and where not in inContent and (where in regions or edit.what == "link")
+        )
+        isInMarked = not isAround and isMarked and edit.what in ("text", "link")
+        yield _Found(new.url, edit, not isAround, isInMarked, regions.get(where, "") if isAround else "")
 
 
 def _linksInContentOf(page: Page) -> set[str]:
@@ -109,14 +117,14 @@ def _linksInContentOf(page: Page) -> set[str]:
     return {link.url for link in page.links if link.raw in written}
 
 
-def _wordsOf(edit: Edit) -> tuple[str, str, str]:
-    return edit.what, edit.old, edit.new
+def _wordsOf(found: _Found) -> tuple[str, str, str]:
+    return found.edit.what, found.edit.old, found.edit.new
 
 
-def _groups(found: list[_Found], key: Callable[[Edit], Hashable]) -> list[list[_Found]]:
+def _groups(found: list[_Found], key: Callable[[_Found], Hashable]) -> list[list[_Found]]:
     groups = defaultdict(list)
     for each in found:
-        groups[key(each.edit)].append(each)
+        groups[key(each)].append(each)
     return list(groups.values())
 
 

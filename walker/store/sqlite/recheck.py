@@ -9,8 +9,9 @@ from weakref import WeakKeyDictionary
 from walker._util.jsontext import pack
 from walker._util.threads import Threads
 from walker._util.waiting import sleep
-from walker.comparing.edits import SAMPLES, Comparison, Version, compare
+from walker.comparing.edits import REGIONS, SAMPLES, Comparison, Version, compare, sharedRegionsIn
 from walker.comparing.facets import Facets, facetsOf
+from walker.comparing.regions import Regions
 from walker.errors import DownloadError, RequestRefused
 from walker.interfaces import ISender
 from walker.model.page import Page
@@ -36,6 +37,7 @@ class Rechecker:
         self._parser = LinkParser()
         # For each place, on how many pages it was noise (True) and was not (False).
         self._verdicts: defaultdict[int, Counter[bool]] = defaultdict(Counter)
+        self._regions: Counter[str] = Counter()
         #: The rechecks of each page that had some, as JSON.
         self.rechecks: WeakKeyDictionary[Page, str] = WeakKeyDictionary()
 
@@ -49,7 +51,9 @@ class Rechecker:
         if earlier is None:
             return
         fetchedAt = self._sender.reactor.seconds()
-        old, new, changes = await self._threads.run(_compared, earlier, page)
+        # The regions that enough pages have shown to be noise, and then those that this one does.
+        without = {name for name, pages in self._regions.items() if pages >= SAMPLES}
+        changes = await self._threads.run(_compared, earlier, page, [], without)
         if all(self._isSettled(change.placeOf(span)) for change in changes for span in change.real):
             return
         if any(change.isOfNumbers(span) for change in changes for span in change.real):
@@ -61,17 +65,22 @@ class Rechecker:
                 again = await self._sender.fetch(_again(page.visit))
                 if again.status != page.status:
                     break
-                rechecks.append(await self._threads.run(self._differences, page, new.facets, again))
-                changes = await self._threads.run(compare, old, Version(new.facets, rechecks))
+                rechecks.append(await self._threads.run(self._differences, page, again, without))
+                without.update(rechecks[-1].get(REGIONS, ()))
+                changes = await self._threads.run(_compared, earlier, page, rechecks, without)
         if rechecks:
             self.rechecks[page] = pack(rechecks)
+            self._regions.update(sharedRegionsIn(rechecks))
             self._learn(changes)
 
-    def _differences(self, page: Page, facets: Facets, again: Page) -> Facets:
+    def _differences(self, page: Page, again: Page, without: set[str]) -> Facets:
         if (again.digest, again.location) == (page.digest, page.location):
             return {}
         again.links = self._parser.parse(again)
-        return {name: lines for name, lines in facetsOf(again).items() if lines != facets.get(name)}
+        regions = [name for name in Regions(page).unlike(Regions(again)) if name not in without]
+        ours, theirs = (facetsOf(each, without.union(regions)) for each in (page, again))
+        differences = {name: lines for name, lines in theirs.items() if lines != ours.get(name)}
+        return differences | {REGIONS: regions} if regions else differences
 
     def _isSettled(self, place: tuple[str, ...]) -> bool:
         verdicts = self._verdicts.get(hash(place))
@@ -85,9 +94,8 @@ class Rechecker:
                         self._verdicts[place][isNoise] += 1
 
 
-def _compared(earlier: Page, page: Page) -> tuple[Version, Version, list[Comparison]]:
-    old, new = Version(facetsOf(earlier)), Version(facetsOf(page))
-    return old, new, compare(old, new)
+def _compared(earlier: Page, page: Page, rechecks: list[Facets], without: set[str]) -> list[Comparison]:
+    return compare(Version(facetsOf(earlier, without)), Version(facetsOf(page, without), rechecks))
 
 
 def _again(visit: Visit) -> Visit:
