@@ -50,3 +50,20 @@ def validateSARIF():
     jsonschema = pytest.importorskip("jsonschema")
     schema = json.loads(Path(os.environ["WALKER_SARIF_SCHEMA"]).read_text("utf-8-sig"))
     return lambda text: jsonschema.validate(json.loads(text), schema, format_checker=jsonschema.FormatChecker())
+
+
+@pytest.fixture(scope="module")
+def serveModule():
+    """Like `serve`, for the tests of a module to share one crawl."""
+    sites = []
+
+    def start(routes):
+        sites.append(Site(routes))
+        return sites[-1]
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+            patch.delenv(name)
+        yield start
+    for site in sites:
+        site.stop()

@@ -54,7 +54,8 @@ def test_a_crawl_from_start_to_deletion(shared, serve):
 
     store = shared.state / "crawls" / f"{id}.db"
     for route, command in {"findings": ["check", store], "search?q=topic3": ["search", store, "topic3"]}.items():
-        assert shared.get(f"/api/crawls/{id}/{route}") == json.loads(walker(*command, "--format", "json").stdout)
+        printed = json.loads(walker(*command, "--format", "json").stdout)
+        assert shared.get(f"/api/crawls/{id}/{route}") == printed
     assert {each["verdict"] for each in shared.get(f"/api/crawls/{id}/findings")["findings"]} == {
         "broken",
         "dead-anchor",

@@ -96,6 +96,10 @@ class StateFolder:
     def close(self) -> None:
         if self._lock:
             self.addressFile.unlink(missing_ok=True)
+        self.unlock()
+
+    def unlock(self) -> None:
+        if self._lock:
             self._lock.release()
             self._lock = None
 

@@ -22,9 +22,9 @@ from walker.daemon.configured import ConfiguredCrawl
 from walker.daemon.context import Context
 from walker.daemon.errors import Conflict
 from walker.daemon.folder import Record, writePrivately
-from walker.daemon.queries import statsAsJSON
 from walker.daemon.run import Run
 from walker.daemon.state import ENDED, UNDER_WAY, Phase, State, checkMove
+from walker.daemon.stats import statsAsJSON
 from walker.daemon.webhook import Webhook
 from walker.errors import StoreError, UsageError, WalkerError
 from walker.model import urls
@@ -392,7 +392,11 @@ class Job:
         before = set(record.failing)
         try:
             review = await context.readers.run(health.review, context.reports, self.store, before, error)
-            changes = await context.readers.run(notify.changesIn, self.store) if "notify" in self.options else {}
+            changes = (
+                await context.readers.run(notify.changesIn, self.store)
+                if "notify" in self.options
+                else notify.Changes()
+            )
         except Exception as failure:
             tell = log.error if isinstance(failure, StoreError) else log.failure
             tell("{id}: cannot tell what changed", id=self.id)
@@ -400,4 +404,4 @@ class Job:
         earlier = [each for each in record.history if each["run"] != review.summary["run"]]
         record.history = [*earlier[1 - _RUNS_REMEMBERED :], review.summary]
         record.failing = sorted(review.failing)
-        return notify.Changes(notify.withCheck(changes, before, review.failing), review.reasons)
+        return notify.Changes(notify.withCheck(changes.urls, before, review.failing), review.reasons, changes.diff)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from twisted.logger import Logger
 
@@ -19,12 +20,15 @@ from walker.model.settings import Settings
 from walker.model.visit import Request, Visit
 from walker.outputs.text import forTerminal, jsonLine
 from walker.policy.health import MAX_RETRY_AFTER, backoff, retryAfter
-from walker.reports.diff import diff
+from walker.reports.diff import Diff, SiteWide, diff
+from walker.reports.diff.formats import asText
 
 CHANGES = ("added", "removed", "changed", "broken", "fixed")
 
 _MOST_LISTED = 1000
 _MOST_NAMED = 5
+_MOST_DETAILED = 20
+_MOST_LINES = 12
 _LONGEST = 300
 _HEADERS = (("Content-Type", "application/json"), ("Accept", "*/*"))
 
@@ -35,18 +39,25 @@ log = Logger("walker")
 class Changes:
     """The news of one run."""
 
-    #: By the names in `CHANGES`.
+    #: By the names in `CHANGES`. ``shared`` has a key for each edit across the site.
     urls: dict[str, list[str]] = field(default_factory=dict)
     #: What is wrong with each broken link.
     reasons: dict[str, str] = field(default_factory=dict)
+    #: The edits, of which those that `urls` names are told.
+    diff: Diff | None = None
 
 
-def changesIn(store: str) -> dict[str, list[str]]:
+def changesIn(store: str) -> Changes:
     """Nothing, where there is no earlier run to compare with. It blocks."""
     try:
-        return diff(store).asJSON()
+        found = diff(store)
     except StoreError:
-        return {}
+        return Changes()
+    return Changes(found.asJSON() | {"shared": [_keyOf(each) for each in found.shared]}, diff=found)
+
+
+def _keyOf(shared: SiteWide) -> str:
+    return f"{shared.edit.before} {shared.edit.after}"
 
 
 def withCheck(changes: dict[str, list[str]], wasFailing: set[str], failing: set[str]) -> dict[str, list[str]]:
@@ -61,19 +72,34 @@ def summaryOf(crawl: JSONObject, changes: Changes, link: str | None = None) -> J
     """`crawl` is as the API describes one, and `link` is its page in the dashboard."""
     counts = {name: len(changes.urls.get(name, ())) for name in CHANGES}
     news = crawl["error"] or "{broken} newly broken, {fixed} fixed, {changed} changed".format(**counts)
-    lines = [f"The crawl of {crawl['urls'][0]} {crawl['state']}: {news}"]
+    shared = set(changes.urls.get("shared", ()))
+    lines = [
+        f"The crawl of {crawl['urls'][0]} {crawl['state']}: {news}"
+        + (f", {len(shared)} across the site" if shared else "")
+    ]
     for url in changes.urls.get("broken", [])[:_MOST_NAMED]:
         lines.append(
             f"Broken: {url[:_LONGEST]}" + (f" ({reason[:_LONGEST]})" if (reason := changes.reasons.get(url)) else "")
         )
     if counts["broken"] > _MOST_NAMED:
         lines.append(f"and {counts['broken'] - _MOST_NAMED:,} more")
+    edits: JSONObject = {"details": {}, "shared": [], "unindexed": []}
+    if changes.diff:
+        changed = set(changes.urls["changed"])
+        edited = changes.diff.only(
+            set(islice((url for url in changes.diff.details if url in changed), _MOST_DETAILED)).__contains__
+        )
+        edited = replace(
+            edited, shared=[each for each in changes.diff.shared if _keyOf(each) in shared][:_MOST_DETAILED], noise=[]
+        )
+        edits = {name: each for name, each in edited.asJSON(details=True).items() if name in edits}
+        lines += (line[:_LONGEST] for line in islice(filter(None, asText(edited)), 1, 1 + _MOST_LINES))
     if crawl.get("condition"):
         lines.append(crawl["condition"]["text"])
     told = {name: crawl.get(name) for name in ("id", "state", "ending", "error", "started_at", "ended_at", "stats")}
     lists = {name: changes.urls.get(name, [])[:_MOST_LISTED] for name in CHANGES}
     urls = crawl["urls"][:_MOST_LISTED]
-    return {"text": _chatText(lines, link), "link": link, **told, "urls": urls, **lists, "counts": counts}
+    return {"text": _chatText(lines, link), "link": link, **told, "urls": urls, **lists, **edits, "counts": counts}
 
 
 def testSummaryOf(crawl: JSONObject, link: str | None) -> JSONObject:

@@ -14,7 +14,7 @@ from walker._util.reactor import IReactor
 from walker._util.threads import Threads
 from walker.daemon import health
 from walker.daemon.cache import ReportCache, stampOf
-from walker.daemon.queries import statsAsJSON, storedStats
+from walker.daemon.stats import statsAsJSON, storedStats
 from walker.store.sqlite.reader import StoredCrawl
 
 _STATES = {None: "stopped", "stopped": "stopped", "aborted": "failed"}

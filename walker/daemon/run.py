@@ -17,7 +17,7 @@ from walker.config.plan import Plan
 from walker.config.status import DONE, INTERRUPTED
 from walker.daemon.context import Context
 from walker.daemon.health import condition
-from walker.daemon.queries import statsAsJSON, storedStats
+from walker.daemon.stats import statsAsJSON, storedStats
 from walker.engine.sender import WalkerSender
 from walker.errors import DownloadError
 from walker.interfaces import ICollector, ICollectorWrapper, ICrawlExhaustedHook, ILifecycle, IPaceHook, ISender, IStore

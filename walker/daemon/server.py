@@ -66,6 +66,7 @@ class DaemonServer(MultiService):
             writePrivately(daemon.folder.addressFile, listener.address + "\n")
             source = "WALKER_TOKEN" if self._token else daemon.folder.tokenFile
             self._greeting = f"The dashboard is at {listener.address} and its token is in {source}"
+        daemon.folder.unlock()  # a lock does not pass to the forked process, which takes it again as it starts
         return self._greeting
 
     def startService(self) -> None:

@@ -64,7 +64,7 @@ class SingleCrawl(Service):
 
     async def _notify(self, error: str | None) -> None:
         from walker.daemon import notify
-        from walker.daemon.queries import statsAsJSON
+        from walker.daemon.stats import statsAsJSON
 
         crawl = {
             "state": "failed" if error else "finished",
@@ -77,7 +77,8 @@ class SingleCrawl(Service):
         }
         with suppress(CancelledError):
             store = self._options.get("store")
-            changes = await Threads(self._reactor, "walker-summary").run(notify.changesIn, store) if store else {}
-            summary = notify.summaryOf(crawl, notify.Changes(changes or {"broken": sorted(self._failed)}, self._failed))
+            changes = await Threads(self._reactor, "walker-summary").run(notify.changesIn, store) if store else None
+            urls = changes.urls if changes and changes.diff else {"broken": sorted(self._failed)}
+            summary = notify.summaryOf(crawl, notify.Changes(urls, self._failed, changes.diff if changes else None))
             route = notify.routeOf(self._options)
             await notify.post(self._reactor, self._options["notify"], summary, route, _TRIES_TO_NOTIFY)

@@ -10,10 +10,11 @@ from importlib.resources import files
 from twisted.web.server import Request
 from werkzeug.exceptions import NotFound
 
-from walker.config import values
 from walker.errors import UsageError
 from walker.outputs.text import jsonLine
 
+_EXTENSIONS = {"text": "txt", "tree": "txt", "markdown": "md", "junit": "xml"}
+_DOWNLOAD_TYPES = {"json": "application/json", "csv": "text/csv; charset=utf-8"}
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
@@ -36,19 +37,9 @@ def fieldsOf(request: Request, known: Collection[str]) -> dict[str, object]:
     return fields
 
 
-def textParameter(request: Request, name: str, default: str | None = None) -> str:
-    given = (request.args or {}).get(name.encode())
-    if given is None and default is None:
-        raise UsageError(f"give ?{name}=")
-    return given[-1].decode(errors="replace") if given else str(default)
-
-
-def countParameter(request: Request, name: str, default: int = 0) -> int:
-    text = textParameter(request, name, str(default))
-    try:
-        return values.count(text)
-    except ValueError as error:
-        raise UsageError(f"{name} {error}") from None
+def parametersOf(request: Request) -> dict[str, str]:
+    given = request.args or {}
+    return {name.decode(errors="replace"): each[-1].decode(errors="replace") for name, each in given.items()}
 
 
 def asJSON(request: Request, value: object, status: int = 200) -> bytes:
@@ -58,6 +49,12 @@ def asJSON(request: Request, value: object, status: int = 200) -> bytes:
 
 def asError(request: Request, status: int, message: str) -> bytes:
     return asJSON(request, {"error": message}, status)
+
+
+def asFile(request: Request, name: str, format: str, body: bytes) -> bytes:
+    """A download. A browser never shows it as one of the dashboard's pages."""
+    request.setHeader("Content-Disposition", f'attachment; filename="{name}.{_EXTENSIONS.get(format, format)}"')
+    return withType(request, _DOWNLOAD_TYPES.get(format, "text/plain; charset=utf-8"), body)
 
 
 def withType(request: Request, contentType: str, body: bytes) -> bytes:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Coroutine
+import threading
+from collections.abc import Coroutine
 from typing import TypeAlias, TypeVar
 
 from klein import Klein
@@ -17,22 +18,21 @@ from walker._util.jsontext import JSONObject
 from walker._util.threads import Threads
 from walker._util.waiting import settled
 from walker._version import VERSION
-from walker.daemon import queries
 from walker.daemon.allowed import readTargets
 from walker.daemon.errors import Conflict, NoSuchCrawl, ReadOnly, TooMany
 from walker.daemon.job import Job
 from walker.daemon.readonly import ReadOnlyBackend
 from walker.daemon.service import WalkerDaemon
+from walker.daemon.views import QUICK, VIEWS, Download, Query, Source
 from walker.daemon.web import metrics
-from walker.daemon.web.answers import asError, asJSON, countParameter, fieldsOf, staticFile, textParameter, withType
+from walker.daemon.web.answers import asError, asFile, asJSON, fieldsOf, parametersOf, staticFile, withType
 from walker.errors import StoreError, UsageError, WalkerError
 from walker.model import urls
+from walker.outputs.text import jsonLine
 
 T = TypeVar("T")
 
-_REPORTS = {"findings": queries.findings, "diff": queries.changes, "tree": queries.tree, "traps": queries.traps}
 _MOST_WAITING = 64
-_MOST_MATCHES = 1000
 
 log = Logger("walker")
 
@@ -105,24 +105,27 @@ class Routes:
         await _toItsEnd(daemon.edit(job, fieldsOf(request, ("options",)).get("options")))
         return asJSON(request, job.describe())
 
-    @app.route("/api/crawls/<id>/<any(findings, diff, tree, traps):name>", methods=["GET"])
-    async def report(self, request: Request, id: str, name: str) -> bytes:
-        return await self._ask(request, id, self._slow, _REPORTS[name])
+    @app.route(f"/api/crawls/<id>/<any({', '.join(VIEWS)}):name>", methods=["GET"])
+    async def view(self, request: Request, id: str, name: str) -> bytes:
+        crawl, threads = self._find(id), self._quick if name in QUICK else self._slow
+        if threads.pending >= _MOST_WAITING:
+            raise TooMany("too many reports are being made: ask again soon")
+        options, history = (crawl.options, crawl.record.history) if isinstance(crawl, Job) else ({}, [])
+        source = Source(crawl.store, self._daemon._reports, self._daemon.reactor.seconds(), options, history)
+        query, isGone = Query(parametersOf(request)), threading.Event()
+        request.notifyFinish().addErrback(lambda _: isGone.set())
 
-    @app.route("/api/crawls/<id>/search", methods=["GET"])
-    async def search(self, request: Request, id: str) -> bytes:
-        limit, offset = min(countParameter(request, "limit", 10), _MOST_MATCHES), countParameter(request, "offset")
-        words, withHighlights = textParameter(request, "q"), bool(countParameter(request, "highlight"))
-        return await self._ask(request, id, self._slow, queries.matches, words, limit, offset, withHighlights)
+        def make() -> tuple[str | None, bytes]:
+            # A filter that is being typed gives up on each request for the next.
+            answer = {} if isGone.is_set() else VIEWS[name](source, query)
+            format, text = answer if isinstance(answer, Download) else (None, jsonLine(answer))
+            return format, text.encode(errors="replace")
 
-    @app.route("/api/crawls/<id>/why", methods=["GET"])
-    async def why(self, request: Request, id: str) -> bytes:
-        return await self._ask(request, id, self._quick, queries.explanation, textParameter(request, "url"))
-
-    @app.route("/api/crawls/<id>/timeline", methods=["GET"])
-    async def timeline(self, request: Request, id: str) -> bytes:
-        run, after = countParameter(request, "run"), countParameter(request, "after")
-        return await self._ask(request, id, self._quick, queries.timeline, run, after, self._daemon.reactor.seconds())
+        try:
+            format, body = await threads.run(make)
+        except StoreError as error:
+            raise Conflict(_inAClientsWords(str(error), crawl.store, id)) from None
+        return asFile(request, f"{id}-{name}", format, body) if format else withType(request, "application/json", body)
 
     @app.handle_errors(Exception)
     def failed(self, request: IRequest, failure: Failure) -> bytes:
@@ -155,23 +158,14 @@ class Routes:
             raise ReadOnly("this server only shows a crawl file")
         return self._daemon
 
-    async def _ask(
-        self, request: Request, id: str, threads: Threads, query: Callable[..., JSONObject], *more: object
-    ) -> bytes:
-        store = self._find(id).store
-        if threads.pending >= _MOST_WAITING:
-            raise TooMany("too many reports are being made: ask again soon")
-        try:
-            return asJSON(request, await threads.run(query, store, *more))
-        except StoreError as error:
-            raise Conflict(_inAClientsWords(str(error), store, id)) from None
-
 
 def _inAClientsWords(message: str, store: str, id: str) -> str:
     """The reports speak of files and commands, and a client has neither."""
     if message.startswith(("there is no crawl file", f"{store} is empty")):
-        return f"{id} holds no crawl yet"
-    return message.replace(store, id).replace("crawl it again with --refresh", "crawl it again")
+        return "nothing has been crawled yet"
+    if message.startswith(f"{store} has only one run"):
+        return "there is only one run so far, and so nothing to compare"
+    return message.replace(store, f"the crawl {id}")
 
 
 def _toItsEnd(work: Coroutine[Deferred[T], object, T]) -> Deferred[T]:

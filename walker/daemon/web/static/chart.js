@@ -1,6 +1,7 @@
-// Stacked bars: the height is the rate, and the colours are the classes of status.
+// The two bar charts: answers over time, and a figure over the runs.
 
-import { number, show, svg } from "./dom.js";
+import { h, show, svg } from "./dom.js";
+import { moment, number } from "./words.js";
 
 export const CLASSES = [
   ["2xx", "2xx and 304"],
@@ -13,9 +14,11 @@ export const CLASSES = [
 const [HEIGHT, LEFT, TOP, BOTTOM] = [200, 44, 10, 24];
 const NARROWEST_BAR = 6;
 const FEWEST_BARS = 30;
+const FEWEST_RUNS = 12;
 
+// Stacked bars: the height is the rate, and the colours are the classes of status.
 export function drawChart(holder, seconds, first, last) {
-  const width = holder.clientWidth;
+  const width = Math.max(holder.clientWidth, 4 * LEFT);
   const step = Math.ceil((last - first + 1) / Math.max(1, Math.floor((width - LEFT) / NARROWEST_BAR)));
   const bars = Array.from({ length: Math.max(FEWEST_BARS, Math.ceil((last - first + 1) / step)) }, () => ({}));
   for (const [second, counts] of seconds) {
@@ -46,6 +49,23 @@ export function drawChart(holder, seconds, first, last) {
   ];
   const label = `Answers a second over time, ${number(peak)} at most`;
   show(holder, svg("svg", { width, height: HEIGHT, role: "img", "aria-label": label }, rules, blocks, times));
+}
+
+// A bar for each run, oldest first. A run whose figure is not known has none, and one of zero has a sliver.
+export function drawHistory(runs, name, label) {
+  const peak = Math.max(...runs.map(run => run[name] ?? 0));
+  const slot = 100 / Math.max(FEWEST_RUNS, runs.length);
+  const bars = runs.map((run, index) => {
+    const height = Math.max(3, (100 * run[name]) / (peak || 1));
+    const box = { x: `${index * slot}%`, y: `${100 - height}%`, width: `${slot * 0.8}%`, height: `${height}%` };
+    const kind = name === "pages" ? "3xx" : run[name] ? "broken" : "fixed";
+    return run[name] !== null && svg("rect", { ...box, "data-kind": kind }, svg("title", {}, `${moment(run.started_at)}: ${number(run[name])}`));
+  });
+  const description = `${label} in each run: ${runs.map(run => run[name] ?? "not known").join(", ")}`;
+  return [
+    h("div", { class: "line note" }, label, h("span", {}, `${number(peak)} at most`)),
+    svg("svg", { class: "history", role: "img", "aria-label": description }, bars),
+  ];
 }
 
 function roundedUp(value) {

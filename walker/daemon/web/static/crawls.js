@@ -1,20 +1,34 @@
-// The first page: every crawl, and the form that starts one.
+// The first page: every crawl with its health, and the form that starts one.
 
 import { api, poll } from "./api.js";
-import { badge, field, fold, form, h, moment, note, number, setBadge, setText, show } from "./dom.js";
+import { stateOf } from "./crawl.js";
+import { badge, field, form, h, input, note, redraw, setText, show } from "./dom.js";
+import { optionsForm, urlInput, urlsIn } from "./options.js";
+import { keepQuery } from "./place.js";
+import { counted, moment, number, readable } from "./words.js";
 
-const FIGURES = ["downloaded", "failed", "queued"];
-const FLAGS = { check: "Check links to other sites", assets: "Fetch assets", sitemaps: "Read sitemaps" };
+const FILTERED_FROM = 6;
 
-export async function showCrawls(main, signal) {
+export async function showCrawls(main, { query, signal, restore }) {
   document.title = "Crawls · walker";
-  const list = h("ul", { class: "rows crawls" });
-  const empty = note("There is no crawl yet.");
-  const heading = h("h1", { tabindex: -1 }, "Crawls");
+  const [list, empty, heading] = [h("ul", { class: "rows crawls" }), note(), h("h1", { tabindex: -1 }, "Crawls")];
+  const words = input({ type: "search", value: query.get("q"), "data-key": "q", input: typed });
+  const filter = h("div", { class: "filters", role: "search", hidden: true }, field("Filter", words));
   const rows = new Map();
-  empty.hidden = true;
-  show(main, heading, h("section", {}, startForm()), h("section", { "aria-label": "Crawls" }, list, empty));
-  heading.focus();
+  show(main, heading, h("section", {}, startForm()), h("section", { "aria-label": "Crawls" }, filter, list, empty));
+  heading.focus({ preventScroll: true });
+
+  function typed() {
+    keepQuery(new URLSearchParams(words.value ? { q: words.value } : {}), { isStep: false });
+    sift();
+  }
+
+  function sift() {
+    for (const each of list.children) each.hidden = !each.textContent.toLowerCase().includes(words.value.trim().toLowerCase());
+    filter.hidden = rows.size < FILTERED_FROM && !words.value;
+    setText(empty, !rows.size ? "There is no crawl yet." : list.querySelector("li:not([hidden])") ? "" : "Nothing matches the filter.");
+  }
+
   await poll(signal, async () => {
     const { crawls } = await api("/crawls", { signal });
     const gone = new Set(rows.keys());
@@ -29,56 +43,44 @@ export async function showCrawls(main, signal) {
       rows.get(id).element.remove();
       rows.delete(id);
     }
-    empty.hidden = crawls.length > 0;
+    sift();
+    restore?.();
+    restore = null;
   });
 }
 
 // A row is changed in place, so that it keeps the focus.
 function row({ id, urls }) {
-  const state = badge("");
-  const [figures, when] = [h("span", {}), h("span", {})];
-  const link = h("a", { class: "url", href: `#/${id}` }, urls[0], urls.length > 1 && " and others");
+  const [badges, figures, when] = [h("span", { class: "badges" }), h("span", {}), h("span", {})];
+  const link = h("a", { class: "url", href: `#/${id}` }, readable(urls[0]), urls.length > 1 && " and others");
   return {
-    element: h("li", {}, h("div", { class: "line" }, link, state), h("div", { class: "line note" }, figures, when)),
+    element: h("li", {}, h("div", { class: "line" }, link, badges), h("div", { class: "line note" }, figures, when)),
     update(crawl) {
-      setBadge(state, crawl.state);
-      setText(figures, [id, ...FIGURES.map(name => `${number(crawl.stats[name])} ${name}`)].join(" · "));
+      const { health, stats, webhook } = crawl;
+      redraw(badges, [health, crawl.state, crawl.condition?.label, webhook], () => [
+        webhook?.last?.error && badge("webhook failing", "failed"),
+        health && healthOf(health),
+        stateOf(crawl),
+      ]);
+      setText(figures, [id, ...["downloaded", "failed", "queued"].map(name => `${number(stats[name])} ${name}`)].join(" · "));
       setText(when, crawl.next_run_at ? `Next run ${moment(crawl.next_run_at)}` : moment(crawl.started_at ?? crawl.created_at));
     },
   };
 }
 
-export function urlInput() {
-  return h("input", { name: "urls", required: true, inputmode: "url", autocapitalize: "off", spellcheck: "false" });
+function healthOf({ broken, new: newly, warnings, complete, needs_sign_in }) {
+  const isWhole = complete && !needs_sign_in;
+  return [
+    broken ? badge(`${number(broken)} broken${newly ? `, ${number(newly)} new` : ""}`, "broken") : isWhole ? badge("nothing broken", "fixed") : badge("partly checked", "unknown"),
+    warnings > 0 && badge(counted(warnings, "warning"), "caution"),
+  ];
 }
 
-export const urlsIn = data => data.get("urls").trim().split(/\s+/);
-
 function startForm() {
-  const input = (name, placeholder) => h("input", { name, placeholder, autocapitalize: "off" });
-  const scopes = ["", "host", "prefix", "domain"].map(value => h("option", { value }, value || "default"));
-  const options = () => [
-    h(
-      "div",
-      { class: "grid" },
-      field("Name", input("name")),
-      field("Scope", h("select", { name: "scope" }, scopes)),
-      field("Most pages", input("max-pages")),
-      field("Greatest depth", input("max-depth")),
-      field("Delay", input("delay", "0.5s")),
-      field("Exclude", input("exclude"), "(regular expression)"),
-      field("Repeat every", input("every", "24h")),
-      field("Notify", input("notify"), "(webhook URL)"),
-    ),
-    Object.entries(FLAGS).map(([name, label]) =>
-      h("label", { class: "flag" }, h("input", { type: "checkbox", name }), label),
-    ),
-  ];
-  const first = h("div", { class: "ask" }, field("URLs to crawl", urlInput()), h("button", {}, "Start crawl"));
-  return form({}, [first, fold("Options", options)], async data => {
-    const given = [...data].filter(([name, value]) => name !== "urls" && value.trim());
-    const options = Object.fromEntries(given.map(([name, value]) => [name, name in FLAGS || value.trim()]));
-    const crawl = await api("/crawls", { method: "POST", body: { urls: urlsIn(data), options } });
+  const [urls, options] = [urlInput(), optionsForm()];
+  const first = h("div", { class: "ask" }, field("URLs to crawl", urls), h("button", {}, "Start crawl"));
+  return form({ class: "start" }, [first, h("details", {}, h("summary", {}, "Options"), options.element)], async () => {
+    const crawl = await api("/crawls", { method: "POST", body: { urls: urlsIn(urls.value), options: options.read() } });
     location.hash = `#/${crawl.id}`;
   });
 }

@@ -1,6 +1,7 @@
 // Pages are built from elements and text nodes, never from markup, so what a crawled page says stays text.
 
-const BATCH = 100;
+import { openFolds } from "./place.js";
+import { readable, sentence } from "./words.js";
 
 export function h(tag, attributes, ...children) {
   return fill(document.createElement(tag), attributes, children);
@@ -28,63 +29,58 @@ export function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-export const number = value => value.toLocaleString("en");
-export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-export const moment = text => new Date(text).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-export const note = text => h("p", { class: "note" }, text);
-export const badge = word => h("span", { class: "badge", "data-kind": word }, word);
-
-export function setBadge(element, word) {
-  setText(element, word);
-  element.dataset.kind = word;
+// The same for whatever `draw` makes of `value`.
+export function redraw(element, value, draw) {
+  if (element.drawnFrom !== (element.drawnFrom = JSON.stringify(value))) show(element, draw(value));
 }
 
-export function outLink(url, text = url) {
-  const isWeb = /^https?:\/\//.test(url);
-  return h(isWeb ? "a" : "span", { class: "url", href: isWeb && url, rel: isWeb && "noreferrer" }, text);
-}
-
-// A list that draws its items a batch at a time.
-export function longList(items, draw, className = "rows") {
-  const list = h("ul", { class: className });
-  const more = h("button", { class: "quiet", click: () => extend()?.focus() });
-  function extend() {
-    const shown = list.children.length;
-    const added = items.slice(shown, shown + BATCH).map(item => h("li", { tabindex: -1 }, draw(item)));
-    list.append(...added);
-    more.hidden = list.children.length === items.length;
-    more.textContent = `Show more (${number(items.length - list.children.length)} left)`;
-    return added[0];
-  }
-  extend();
-  return [list, more];
-}
-
-// A fold whose inside is drawn when it is first opened.
-export function fold(summary, draw, isOpen = false) {
-  const inside = h("div", { class: "inside" });
-  const toggle = () => inside.hasChildNodes() || show(inside, draw());
-  if (isOpen) toggle();
-  return h("details", { open: isOpen, toggle }, h("summary", {}, summary), inside);
-}
-
+export const note = (...text) => h("p", { class: "note" }, text);
+export const badge = (word, kind = word) => h("span", { class: "badge", "data-kind": kind }, word);
+export const rows = (items, draw, name = "rows") => h("ul", { class: name }, items.map(each => h("li", {}, draw(each))));
 export const field = (label, control, hint) => h("label", {}, label, hint && h("small", {}, ` ${hint}`), control);
+export const input = attributes => h("input", { autocapitalize: "off", spellcheck: "false", ...attributes });
+
+export function select(attributes, labels, chosen) {
+  const option = ([value, label]) => h("option", { value, selected: value === String(chosen ?? "") }, label);
+  return h("select", attributes, (Array.isArray(labels) ? labels : Object.entries(labels)).map(option));
+}
+
+// A conflict is no fault: it says that there is nothing to show yet.
+export function complaint({ message, status }) {
+  return status === 409 ? note(readable(sentence(message)), ".") : h("p", { class: "notice bad", role: "alert" }, readable(message));
+}
+
+export function facts(pairs) {
+  const given = pairs.filter(([, value]) => (Array.isArray(value) ? value.length : value || value === 0));
+  return h("dl", { class: "facts" }, given.map(([name, value]) => [h("dt", {}, sentence(name)), h("dd", {}, value)]));
+}
+
+// A fold whose inside is drawn when it is first opened. It stays open when its view is drawn again.
+export function fold(key, summary, draw) {
+  const inside = h("div", { class: "inside" }, openFolds.has(key) && draw());
+  function toggle({ target }) {
+    openFolds[target.open ? "add" : "delete"](key);
+    if (!inside.hasChildNodes()) show(inside, draw());
+  }
+  return h("details", { open: openFolds.has(key), toggle }, h("summary", { "data-key": key }, summary), inside);
+}
 
 // A form that shows what `act` throws. It is not sent again while it is being sent.
 export function form(attributes, controls, act) {
-  const complaint = h("p", { class: "notice bad", role: "alert", hidden: true });
+  const problem = h("div", { class: "problem" });
   let isBusy = false;
   async function submit(event) {
     event.preventDefault();
     if (isBusy) return;
-    isBusy = complaint.hidden = true;
+    isBusy = true;
+    show(problem);
     try {
-      await act(new FormData(event.target), event.submitter);
+      await act(event.submitter);
     } catch (error) {
-      complaint.textContent = error.message;
-      complaint.hidden = false;
+      show(problem, complaint({ message: error.message }));
+      problem.scrollIntoView({ block: "nearest" });
     }
     isBusy = false;
   }
-  return h("form", { ...attributes, submit }, controls, complaint);
+  return h("form", { ...attributes, submit }, controls, problem);
 }
