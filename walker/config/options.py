@@ -91,8 +91,8 @@ GROUPS: dict[str, list[Option]] = {
         Option("max-size", "S", "the size limit for a body, after decompression (32MiB)", values.size),
     ],
     "politeness": [
-        Option("concurrency", "N", "requests open at once (32)", values.count),
-        Option("per-host", "N", "requests open at once on one host (6)", values.count),
+        Option("concurrency", "N", "requests open at once (32, or 128 with --per-host auto)", values.count),
+        Option("per-host", "N", "requests open at once on one host (6), or auto: up to 100", values.countOrAuto),
         Option("delay", "T", "the minimum time between requests to one host", values.duration),
         Option("rate", "R", "requests a second, over the whole crawl", values.number),
         Option("burst", "N", "requests that --rate lets through at once (1)", values.count),
@@ -126,6 +126,7 @@ GROUPS: dict[str, list[Option]] = {
         Option("proxy", "URL", "an HTTP proxy; overrides http_proxy and https_proxy", expands=True),
         Option("ca-file", "FILE", "also trust these PEM certificates", values.path, expands=True),
         Option("insecure", None, "do not check certificates"),
+        Option("http1", None, "do not use HTTP/2"),
         Option("public-only", None, "refuse loopback, private and link-local addresses"),
     ],
     "rendering (needs the render extra and Chromium)": [

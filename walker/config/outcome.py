@@ -13,6 +13,7 @@ from walker.config.status import COULD_NOT_FINISH, DONE, INTERRUPTED, WRONG_USAG
 from walker.errors import UsageError, WalkerError
 from walker.interfaces import IDownloadFailedHook, IItemHook, ILinkSkippedHook, IStore
 from walker.model.link import Skip
+from walker.model.settings import Settings
 from walker.model.stats import Stats
 from walker.model.visit import Visit
 from walker.outputs.appending import ReaderHasGone
@@ -33,6 +34,7 @@ _RULES_SHOWN = 3
 _LISTED_IN_FULL = ("variant", "loop")
 _SHAPES_SHOWN = 20
 _TROUBLES_SHOWN = 5
+_WORTH_ADVICE = 2.0  # seconds
 
 
 @implementer(IDownloadFailedHook, ILinkSkippedHook)
@@ -61,6 +63,8 @@ class Outcome:
         if resumed and resumed.finished and stats.finished and not tried:
             return DONE, [f"This crawl was already finished at {resumed.endedAt}. Add --refresh to crawl it again."]
         lines = list(summarize(stats))
+        if _wasHeldBackByLatency(stats, sender.settings):
+            lines.append("Most of the time went in waiting for answers. --per-host auto may be much faster.")
         if stats.items and not (store or sender.settings.extract or any(map(_takesItems, sender.plugins))):
             lines.append("Nothing has kept the items. To write them, add --items FILE.")
         if not stats.finished and store:
@@ -84,6 +88,12 @@ class Outcome:
     def _note(self, trouble: str) -> None:
         if len(self._troubles) < _TROUBLES_SHOWN:
             self._troubles.append(trouble)
+
+
+def _wasHeldBackByLatency(stats: Stats, settings: Settings) -> bool:
+    """A user who has chosen a pace is not told to choose another."""
+    isChosen = settings.perHost != Settings.perHost or settings.delay or settings.rate
+    return not isChosen and stats.latencyWait > max(_WORTH_ADVICE, 0.6 * stats.elapsed)
 
 
 def _takesItems(plugin: object) -> bool:

@@ -36,7 +36,7 @@ def storedCrawl(options: OptionValues) -> tuple[list[str], StoredSettings]:
     from walker.store.sqlite.reader import StoredCrawl
 
     with StoredCrawl(options["store"]) as stored:
-        return stored.run.targets, stored.run.settings
+        return stored.run.targets, {**stored.run.settings, **stored.run.limits}
 
 
 def frontierFor(options: OptionValues) -> IFrontier | None:

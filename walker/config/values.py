@@ -23,6 +23,13 @@ def count(text: str) -> int:
     return int(text.strip().replace("_", ""))
 
 
+def countOrAuto(text: str) -> int | str:
+    try:
+        return "auto" if text.strip().lower() == "auto" else count(text)
+    except ValueError:
+        raise ValueError(f"expects a whole number or auto, not {text!r}") from None
+
+
 def number(text: str) -> float:
     return _quantity(text, {"": 1}, "a number")
 

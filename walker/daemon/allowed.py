@@ -19,7 +19,7 @@ SECRETS = CREDENTIALS | {"proxy", "notify"}
 #: These say how the daemon behaves, whatever it crawls.
 INHERITED = frozenset(
     {"concurrency", "per-host", "delay", "rate", "burst", "robots-agent", "timeout", "retries", "max-size"}
-    | {"user-agent", "proxy", "ca-file", "public-only", "no-external", "plugin", "notify", "keep-runs"}
+    | {"user-agent", "proxy", "ca-file", "http1", "public-only", "no-external", "plugin", "notify", "keep-runs"}
 )
 #: A new option is refused until it is named here. A proxy or a browser would get round ``public-only``.
 ALLOWED = frozenset(
@@ -27,7 +27,7 @@ ALLOWED = frozenset(
     | {"allow-action"}
     | {"max-depth", "max-pages", "max-time", "idle-timeout", "timeout", "retries", "max-size", "keep-runs"}
     | {"concurrency", "per-host", "delay", "rate", "burst", "ignore-robots", "ignore-nofollow", "robots-agent"}
-    | {"user-agent", "header", "auth", "login", "login-field", "insecure", "public-only"}
+    | {"user-agent", "header", "auth", "login", "login-field", "insecure", "http1", "public-only"}
     | {"name", "every", "notify", "check", "no-external", "ignore"}
 )
 MOST_TARGETS = 10_000

@@ -47,6 +47,8 @@ class Downloader:
         self._parts = parts
         self._now = parts.reactor.seconds
         self._health: defaultdict[str, HostHealth] = defaultdict(lambda: HostHealth(parts.settings))
+        self._isAuto = parts.settings.isPerHostAuto
+        self._paced: set[str] = set()
         # The hosts on which a target has given a page, in this run or before.
         self._sites: set[str] = set()
         self._certificates: dict[str, float] = {}
@@ -86,6 +88,9 @@ class Downloader:
         """
         host, tickets = urls.hostOf(visit.url), self._parts.throttle.tickets
         health, startedAt = self._health[host], self._now()
+        if self._isAuto and host not in self._paced:
+            self._paced.add(host)
+            self._parts.throttle.setPace(host, health.pace())
         ticket = tickets[visit.key] = Ticket(isBooked)
         page = error = None
         try:
@@ -107,7 +112,11 @@ class Downloader:
             self._notePage(visit, host)
         if page and isQueued and (expires := page.exchange.certificateExpires):
             self._noteCertificate(urls.originOf(visit.url), expires)
-        if health.answered(self._now()):
+        hasMoved = False
+        if ticket.timing and visit.kind != "robots":  # that is often a file, where the pages are a program
+            hasMoved = health.timed(*ticket.timing, self._now())
+            self._parts.stats.latencyWait = max(self._parts.stats.latencyWait, health.latencyWait)
+        if health.answered(self._now()) or hasMoved:
             self._parts.throttle.setPace(host, health.pace())
         return result
 

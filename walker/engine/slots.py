@@ -46,7 +46,7 @@ class Slot:
         gap = 0.0
         for crawl, pace in self.paces.items():
             if not crawl.isPaused:
-                if self.open >= (pace.limit or crawl.settings.perHost):
+                if self.open >= pace.mostOpen(crawl.settings.perHost):
                     return math.inf
                 gap = max(gap, pace.gap, crawl.settings.delay or 0.0)
         return max(self.lastActive + gap, self.pausedUntil)

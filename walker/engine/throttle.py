@@ -27,6 +27,8 @@ class Ticket:
     #: Whether the frontier has booked a turn for it, as it does for each lease.
     isBooked: bool
     sentAt: float | None = None
+    #: The host's response time, and how many requests it had open at the answer.
+    timing: tuple[float, int] | None = None
 
 
 @implementer(ICollector)
@@ -66,14 +68,16 @@ class Throttle:
         if turn := self._slots.acquire(self._allowance, slot):
             await turn
         try:
+            sentAt = slot.lastActive
             if ticket.sentAt is None:
-                ticket.sentAt = slot.lastActive
+                ticket.sentAt = sentAt
             if visit.request.whenSent:
                 visit.request.whenSent()
             outcome: Eventually[Page] = self._collector.collect(_withoutRoute(visit))
             page: Page = await outcome if isinstance(outcome, AWAITABLE) else outcome  # type: ignore[assignment]
             if "#" in visit.url:
                 page.url = visit.url
+            ticket.timing = self._reactor.seconds() - sentAt, slot.open
             if page.status in (429, 503):
                 self.pause(urls.hostOf(visit.url), retryAfter(page, self._reactor.seconds()))
             return page

@@ -10,12 +10,19 @@ from zope.interface import implementer
 
 from walker._util.reactor import IReactor, asReactor
 from walker._util.textfiles import readText
+from walker._util.waiting import sleep
+from walker.errors import DownloadError
 from walker.http.codings import ACCEPT_ENCODING
-from walker.http.connection import Response, StaleConnection
+from walker.http.connection import Response, StaleConnection, Unprocessed
 from walker.http.cookies import CookieJar
 from walker.http.pool import Pool
+from walker.http.proxies import Proxy
+from walker.http.wire import Message
 from walker.model import urls
 from walker.model.settings import Settings
+
+_MOST_REFUSALS = 5
+_FIRST_PAUSE = 0.01
 
 
 @implementer(IAgent)
@@ -27,6 +34,7 @@ class Agent:
     """
 
     def __init__(self, reactor: IReactor, settings: Settings) -> None:
+        self._reactor = reactor
         self.pool = Pool(reactor, settings)
         self.cookies = CookieJar(reactor.seconds)
         if settings.cookies:
@@ -68,19 +76,31 @@ class Agent:
         if proxy and origin.startswith("http:"):
             target = origin + target
             fields.update(proxy.headers)
-        head = "".join([f"{name}: {value}\r\n" for name, value in fields.items()])
-        message = b"%s %s" % (method, f"{target} HTTP/1.1\r\n{head}\r\n".encode("latin-1")) + body.getvalue()
-
-        # A request that must not be repeated does not risk a stale connection.
-        idle = self.pool.takeIdle(origin) if method in (b"GET", b"HEAD") else None
-        try:
-            response = await idle.request(method, message) if idle else None
-        except StaleConnection:
-            response = None
-        if response is None:
-            connection = await self.pool.connect(origin, proxy)
-            response = await connection.request(method, message)
+        response = await self._send(origin, proxy, Message(method.decode(), target, fields, body.getvalue()))
         for setCookie in response.head.headers.getAll("set-cookie"):
             self.cookies.receive(url, setCookie)
         response.sent = fields
         return response
+
+    async def _send(self, origin: str, proxy: Proxy | None, message: Message) -> Response:
+        """Send `message`, and again where that is safe and the fault was the connection's. That costs no try."""
+        losses = refusals = 0
+        while True:
+            connection = None if losses else self.pool.take(origin, message)
+            if connection is None:
+                # A request that was lost twice may be what ends a shared connection, so it gets one of its own.
+                connection = await (self.pool.connect if losses > 1 else self.pool.open)(origin, proxy)
+            try:
+                return await connection.request(message)
+            except StaleConnection as stale:
+                if not message.mayBeRepeated:
+                    raise DownloadError("protocol", str(stale)) from None
+                losses += 1
+            except Unprocessed as unprocessed:
+                refusals += unprocessed.isFruitless
+                if refusals > _MOST_REFUSALS:
+                    raise DownloadError("protocol", "the server refuses the request") from None
+                if refusals == _MOST_REFUSALS:
+                    self.pool.fallBack(origin)
+                elif unprocessed.isFruitless:
+                    await sleep(self._reactor, _FIRST_PAUSE * 2**refusals)

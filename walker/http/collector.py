@@ -111,7 +111,8 @@ class HTTPCollector:
             headers = head.headers
             sent = original.sent.items()
             shown = [field for field in sent if field[0] not in _SECRET_HEADERS and field[0].title() not in secrets]
-            statusLine = f"HTTP/{head.version[0]}.{head.version[1]} {head.status} {head.phrase}"
+            major, minor = min(head.version, (1, 1))  # readers of archives know no later version
+            statusLine = f"HTTP/{major}.{minor} {head.status} {head.phrase}"
             exchange = Exchange(visit.request.method, shown, statusLine, None, None, *original.peer)
         else:
             raw = original.headers.getAllRawHeaders()

@@ -1,7 +1,8 @@
-"""One connection to a server, and one response on it at a time."""
+"""One connection to a server. It carries one HTTP/1 response at a time, unless it is handed over to HTTP/2."""
 
 from __future__ import annotations
 
+import typing
 from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
@@ -19,10 +20,11 @@ from zope.interface import implementer
 
 from walker._util.waiting import Waiters, isStillWanted
 from walker.errors import DownloadError
-from walker.http.wire import Head, ResponseReader
+from walker.http.wire import Head, Message, ResponseReader
 
-_DONE = Failure(ResponseDone())
+DONE = Failure(ResponseDone())
 _CLOSED = Failure(PotentialDataLoss())
+_LONGEST_GREETING = 2**16
 
 
 class Peer(NamedTuple):
@@ -30,10 +32,24 @@ class Peer(NamedTuple):
 
     address: str | None = None
     certificateExpires: float | None = None
+    protocol: str = "http/1.1"
 
 
 class StaleConnection(Exception):
-    """The server had given up on a kept-alive connection before the request reached it."""
+    """The connection failed before any answer, and probably not because of this request."""
+
+
+class Unprocessed(Exception):
+    """The server has not acted on the request. It `isFruitless` if the server is serving no other either."""
+
+    def __init__(self, *, isFruitless: bool = False) -> None:
+        self.isFruitless = isFruitless
+
+
+class _Source(typing.Protocol):
+    """The connection or the stream on which a response arrives."""
+
+    def abort(self) -> None: ...
 
 
 @implementer(IResponse)
@@ -47,7 +63,7 @@ class Response:
 
     request = previousResponse = None
 
-    def __init__(self, head: Head, connection: Connection) -> None:
+    def __init__(self, head: Head, source: _Source, peer: Peer) -> None:
         self.head = head
         self.version = (b"HTTP", *head.version)
         self.code = head.status
@@ -56,8 +72,8 @@ class Response:
         self.length = UNKNOWN_LENGTH if head.length is None else head.length
         #: The headers of the request.
         self.sent: dict[str, str] = {}
-        self.peer = connection.peer
-        self.connection: Connection | None = connection
+        self.peer = peer
+        self.source: _Source | None = source
         self._reader: IProtocol | None = None
         self._early: list[bytes] = []
         self._ending: Failure | None = None
@@ -80,14 +96,14 @@ class Response:
             self._reader.dataReceived(pieces[0] if len(pieces) == 1 else b"".join(pieces))
 
     def bodyEnded(self, ending: Failure) -> None:
-        self._ending, self.connection = ending, None
+        self._ending, self.source = ending, None
         reader, self._reader = self._reader, None
         if reader:
             reader.connectionLost(ending)
 
     def stopProducing(self) -> None:
-        if self.connection:
-            self.connection.abort()
+        if self.source:
+            self.source.abort()
 
     loseConnection = stopProducing
 
@@ -109,7 +125,9 @@ class Connection(Protocol):
         self._isAborted = self._isClosed = self._hasQueued = False
         #: Where its requests go, once it is ready to carry them.
         self.origin: str | None = None
-        self.isUsed = False
+        self.isUsed = self.isHTTP2 = False
+        self._successor: IProtocol | None = None
+        self._greeting = b""
         self.peer = Peer()
         self.tls: TLSMemoryBIOProtocol | None = None
         self.onMade: Callable[[Connection], None] | None = None
@@ -120,8 +138,8 @@ class Connection(Protocol):
         if onMade:
             onMade(self)
 
-    def request(self, method: bytes, message: bytes) -> Deferred[Response]:
-        self._reader = ResponseReader(method)
+    def request(self, message: Message) -> Deferred[Response]:
+        self._reader = ResponseReader(message.method.encode())
         answer = self._answer = Deferred(self._cancel)
         if self._isClosed:
             self._fail(DownloadError("protocol", "the server closed the connection without answering"))
@@ -129,7 +147,7 @@ class Connection(Protocol):
             self.abort()
             self._fail(DownloadError("protocol", "the request was withdrawn"))
         else:
-            self._send(message)
+            self.send(message.asHTTP1())
         return answer
 
     def startTLS(self, factory: TLSMemoryBIOFactory) -> Deferred[None]:
@@ -140,9 +158,22 @@ class Connection(Protocol):
         return handshake
 
     def handshakeCompleted(self) -> None:
+        assert self.tls is not None
+        self.isHTTP2 = self.tls.negotiatedProtocol == b"h2"
         handshake, self._handshake = self._handshake, None
         if handshake:
             handshake.callback(None)
+
+    def handOver(self, successor: IProtocol) -> None:
+        """Pass on all that arrives, and what has arrived while the certificate was being checked."""
+        self._successor = successor
+        if self._isClosed:
+            successor.connectionLost(connectionDone)
+        elif self._greeting:
+            successor.dataReceived(self._greeting)
+
+    def rest(self) -> None:
+        self._onIdle(self)
 
     def abort(self) -> None:
         """A polite close would wait for ever on a peer that has stopped reading."""
@@ -158,7 +189,12 @@ class Connection(Protocol):
     def dataReceived(self, data: bytes) -> None:
         reader = self._reader
         if reader is None:
-            self.abort()  # whatever this is, it answers no request
+            if self._successor:
+                self._successor.dataReceived(data)
+            elif self.isHTTP2 and len(self._greeting) < _LONGEST_GREETING:
+                self._greeting += data
+            else:
+                self.abort()  # whatever this is, it answers no request
             return
         try:
             pieces = reader.feed(data)
@@ -174,6 +210,8 @@ class Connection(Protocol):
         handshake, reader, self._handshake = self._handshake, self._reader, None
         if handshake:
             handshake.errback(reason)
+        elif self._successor:
+            self._successor.connectionLost(reason)
         elif reader is not None and self.isUsed and not reader.isStarted:
             self._fail(StaleConnection())
         elif reader is not None:
@@ -186,7 +224,7 @@ class Connection(Protocol):
                 self._advance(reader, [])
         self._whenClosed.fire(None)
 
-    def _send(self, message: bytes) -> None:
+    def send(self, message: bytes) -> None:
         """Straight to the socket where nothing can be queued ahead, which spares a turn of the reactor."""
         if self.tls is not None:
             self.tls.write(message)
@@ -204,19 +242,19 @@ class Connection(Protocol):
             self._fail(StaleConnection())
             return
         answer, self._answer = self._answer, None
-        response = self._response = self._response or Response(reader.head, self)
+        response = self._response = self._response or Response(reader.head, self, self.peer)
         if not reader.isDone:
             response.bodyReceived(pieces)
         else:
             # Free the connection first: whoever hears of the response may want it at once.
-            self._reader = self._response = response.connection = None
+            self._reader = self._response = response.source = None
             self.isUsed = True
             if self.origin and reader.isReusable:
                 self._onIdle(self)
             elif self.origin:
                 self.abort()
             response.bodyReceived(pieces)
-            response.bodyEnded(_CLOSED if reader.endsByClosing else _DONE)
+            response.bodyEnded(_CLOSED if reader.endsByClosing else DONE)
         if answer:
             answer.callback(response)
 

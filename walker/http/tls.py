@@ -50,7 +50,6 @@ class TLS:
         self._insecure = insecure
         self._context = SSL.Context(SSL.TLS_CLIENT_METHOD)
         self._context.set_min_proto_version(SSL.TLS1_2_VERSION)
-        self._context.set_alpn_protos([b"http/1.1"])
         # As browsers do: take a server without RFC 5746, and offer no DHE, whose keys are often too short.
         self._context.set_options(SSL.OP_LEGACY_SERVER_CONNECT)
         self._context.set_cipher_list(b"DEFAULT:!kDHE")
@@ -66,9 +65,11 @@ class TLS:
             self._trust(caFile, trusted)
         self._issuers = Issuers(trusted, download)
 
-    async def secure(self, connection: Connection, hostname: str) -> float | None:
+    async def secure(self, connection: Connection, hostname: str, *, offerHTTP2: bool) -> float | None:
         """Nothing may be sent on `connection` unless this succeeds. Returns when the certificate expires."""
-        handshake = _Handshake(self._context, hostname.rstrip("."))
+        handshake = _Handshake(
+            self._context, hostname.rstrip("."), [b"h2", b"http/1.1"] if offerHTTP2 else [b"http/1.1"]
+        )
         try:
             await connection.startTLS(TLSMemoryBIOFactory(handshake, True, Factory(), self._reactor))
         except CancelledError:
@@ -115,14 +116,16 @@ def _refusal(code: int) -> DownloadError:
 
 @implementer(IOpenSSLClientConnectionCreator)
 class _Handshake:
-    def __init__(self, context: SSL.Context, hostname: str) -> None:
+    def __init__(self, context: SSL.Context, hostname: str, protocols: list[bytes]) -> None:
         self._context = context
         self._hostname = hostname
+        self._protocols = protocols
         #: What OpenSSL has found wrong with the chain.
         self.codes: list[int] = []
 
     def clientConnectionForTLS(self, tlsProtocol: TLSMemoryBIOProtocol) -> SSL.Connection:
         session = SSL.Connection(self._context, None)
+        session.set_alpn_protos(self._protocols)
         vars(session)["complaints"] = self.codes  # not its app data, which some versions of Twisted take
         if not urls.isAddress(self._hostname):
             session.set_tlsext_host_name(self._hostname.encode())

@@ -15,7 +15,7 @@ A reader moves through its states as bytes are fed to it::
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from dataclasses import dataclass
 
 from walker.errors import DownloadError
@@ -32,6 +32,24 @@ _STATUS_LINE = re.compile(r"HTTP(?:/(\d)(?:\.(\d))?)?[ \t]+(\d{3})(?!\d)[ \t]*([
 _FIELD = re.compile(r"\n([!#$%&'*+.^_`|~0-9A-Za-z-]+)[ \t]*:[ \t]*((?:[^\r\n]*[^\r\n \t])?)")
 _FOLD = re.compile(r"\r?\n[ \t]+")
 _CHUNK_SIZE = re.compile(rb"[ \t]*([0-9a-fA-F]{1,16})[ \t]*(?:;.*)?")
+
+
+@dataclass(slots=True)
+class Message:
+    """A request."""
+
+    method: str
+    target: str
+    fields: dict[str, str]
+    body: bytes = b""
+
+    @property
+    def mayBeRepeated(self) -> bool:
+        return self.method in ("GET", "HEAD")
+
+    def asHTTP1(self) -> bytes:
+        head = "".join([f"{name}: {value}\r\n" for name, value in self.fields.items()])
+        return f"{self.method} {self.target} HTTP/1.1\r\n{head}\r\n".encode("latin-1") + self.body
 
 
 @dataclass(slots=True)
@@ -125,7 +143,7 @@ class ResponseReader:
             head.length = 0
         elif "chunked" in head.headers.get("transfer-encoding", "").lower():
             self._state = ResponseReader._readChunkSize
-        elif (length := _contentLength(head.headers)) is not None:
+        elif (length := contentLength(head.headers)) is not None:
             head.length = self._remaining = length
             self._state = ResponseReader._readCounted
         else:
@@ -190,12 +208,16 @@ def _parseHead(block: bytes) -> Head:
     if "\n " in text or "\n\t" in text:
         text = _FOLD.sub(" ", text)
     fields = _FIELD.findall(text)
-    if len(fields) > MAX_HEADERS:
-        raise DownloadError("too-large", f"there are over {MAX_HEADERS} headers")
+    checkCount(fields)
     return Head((int(line[1] or 1), int(line[2] or 0)), int(line[3]), line[4], Headers(fields))
 
 
-def _contentLength(headers: Headers) -> int | None:
+def checkCount(fields: Sized) -> None:
+    if len(fields) > MAX_HEADERS:
+        raise DownloadError("too-large", f"there are over {MAX_HEADERS} headers")
+
+
+def contentLength(headers: Headers) -> int | None:
     values = {value.strip() for value in headers.get("content-length", "").split(",")}
     if len(values) > 1:
         raise DownloadError("protocol", "the Content-Length headers disagree", lasting=True)

@@ -21,3 +21,5 @@ class Exchange:
     address: str | None = None
     #: When the server's certificate expires, in seconds since the epoch.
     certificateExpires: float | None = None
+    #: ``http/1.1`` or ``h2``, as ALPN names them. The other fields are in the form of HTTP/1.1 either way.
+    protocol: str | None = None

@@ -22,6 +22,14 @@ _HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
+class _Implied(int):
+    """A number that the user has not given. Unlike a flag beside it, it goes when `replace` gives another."""
+
+
+_CEILING = _Implied(100)
+_CONCURRENCY, _CONCURRENCY_FOR_AUTO = _Implied(32), _Implied(128)
+
+
 class SettingError(UsageError):
     """A wrong setting. It keeps the name apart from the complaint, for a caller that knows it by another."""
 
@@ -59,7 +67,8 @@ class Settings:
     maxTime: float | None = None
     idleTimeout: float | None = None
 
-    concurrency: int = 32
+    concurrency: int = _CONCURRENCY
+    #: It may be given as ``"auto"``. It then reads as the ceiling, and `isPerHostAuto` is true.
     perHost: int = 6
     rate: float | None = None
     burst: int | None = None
@@ -85,11 +94,16 @@ class Settings:
     caFile: str | None = None
     insecure: bool = False
     publicOnly: bool = False
+    http1: bool = False
 
     def __post_init__(self) -> None:
         for name in _LISTS:
             value = getattr(self, name)
             object.__setattr__(self, name, (value,) if isinstance(value, str) else tuple(value))
+        if str(self.perHost) == "auto":
+            object.__setattr__(self, "perHost", _CEILING)
+        if isinstance(self.concurrency, _Implied):
+            object.__setattr__(self, "concurrency", _CONCURRENCY_FOR_AUTO if self.isPerHostAuto else _CONCURRENCY)
         self._checkNumbers()
         self._checkFilters()
         self._checkRequests()
@@ -99,6 +113,10 @@ class Settings:
     @property
     def signsIn(self) -> bool:
         return bool(self.auth or self.headers or self.cookies or self.login)
+
+    @property
+    def isPerHostAuto(self) -> bool:
+        return isinstance(self.perHost, _Implied)
 
     def _checkNumbers(self) -> None:
         for name in (*_LEAST_COUNTS, *_POSITIVE, "delay"):

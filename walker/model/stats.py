@@ -32,6 +32,8 @@ class Stats:
     ending: str | None = None
     #: What plugins have emitted from the pages that are finished.
     items: int = 0
+    #: The seconds for which a healthy host's latency kept all its ``perHost`` requests open, on the host with most.
+    latencyWait: float = 0.0
 
     def count(self, result: Result, times: int = 1) -> None:
         """Add a result to the figures, or with -1 take it out again."""

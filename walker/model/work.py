@@ -34,3 +34,8 @@ class Pace:
     limit: int | None = None
     #: Seconds from now in which nothing may start.
     pause: float = 0.0
+    #: A further limit, which ``--per-host auto`` has found for this process. Workers do not share it.
+    window: int | None = None
+
+    def mostOpen(self, perHost: int) -> int:
+        return min(perHost, self.limit or perHost, self.window or perHost)

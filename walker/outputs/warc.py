@@ -96,6 +96,8 @@ class WARCOutput(AppendingOutput):
             note = f"error: {error and error.error}\r\ndetail: {' '.join(str(error).split())}\r\n"
             writer.write_record(record("metadata", note.encode(), warc_content_type="application/warc-fields"))
             return bytes(writer.out.getvalue())
+        if page.exchange.protocol == "h2":
+            fields["WARC-Protocol"] = "h2"
         request = record("request", result.visit.request.body, http_headers=_requestHead(page))
         if page.exchange.address:
             fields["WARC-IP-Address"] = page.exchange.address

@@ -2,7 +2,7 @@
 A host's health, and what follows from it: its pace, and whether a failure is worth a retry.
 
 Each sign of overload raises the host's *throttle level*, which halves the requests open at once and doubles the gap
-between them. Good responses lower it again.
+between them. Good responses lower it again. Under ``--per-host auto``, what it halves is the host's `Window`.
 
 Many failures in a row mean either that the host is down or that those URLs are bad. Requesting a page that worked
 before tells which. A host that is down is waited for, and then its URLs fail without a request for a while. Bad URLs
@@ -20,6 +20,7 @@ from walker.errors import DownloadError, HostDown
 from walker.model.page import Page
 from walker.model.settings import Settings
 from walker.model.work import Pace
+from walker.policy.window import Window
 
 MAX_CRAWL_DELAY = 60.0
 MAX_RETRY_AFTER = 600.0
@@ -31,6 +32,7 @@ CERTIFICATE_FACT = "certificate of "
 _RETRIED_STATUSES = frozenset({408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524})
 _OVERLOAD_STATUSES = (429, 502, 503, 504)
 _LONGEST_BACKOFF = 60.0
+_NOTICEABLE_LATENCY = 0.02
 _SMALLEST_GAP = 0.05
 _HIGHEST_LEVEL = 6  # a gap of 0.8 s
 _HIGHEST_LEVEL_AFTER_429 = 7  # 1.6 s, for a 429
@@ -81,7 +83,10 @@ class HostHealth:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._window = Window(settings.perHost) if settings.isPerHostAuto else None
         self.crawlDelay = 0.0
+        #: For how many seconds its latency would have filled every one of the host's slots.
+        self.latencyWait = 0.0
         self._level = 0.0
         self._raisedAt = -math.inf
         self._isRateLimited = self._isBusy = False
@@ -103,8 +108,20 @@ class HostHealth:
             # Going slower has not helped, and the queue has to end.
             level = min(level, _LEVEL_WHEN_ALWAYS_BUSY if self._isBusy else 1)
         gap = _SMALLEST_GAP * 2 ** (level - 2) if level > 1 else 0.0
-        limit = max(1, self._settings.perHost >> level) if level else None
-        return Pace(max(gap, min(self.crawlDelay, MAX_CRAWL_DELAY)), limit)
+        window = self._window.size if self._window else None
+        # A window has been halved for the first level already.
+        limit = max(1, window >> (level - 1) if window else self._settings.perHost >> level) if level else None
+        return Pace(max(gap, min(self.crawlDelay, MAX_CRAWL_DELAY)), limit, window=window)
+
+    def timed(self, seconds: float, opened: int, now: float) -> bool:
+        """Note the response time of one of `opened` requests. Returns whether the pace has changed."""
+        if self._window is None:
+            if seconds >= _NOTICEABLE_LATENCY and self._raisedAt < 0:
+                self.latencyWait += seconds / self._settings.perHost
+            return False
+        before = self._window.size
+        self._window.answered(seconds, opened, now)
+        return self._window.size != before
 
     def answered(self, now: float) -> bool:
         """Note an answer that is not worth another try. Returns whether the pace may have changed."""
@@ -132,7 +149,11 @@ class HostHealth:
         if overloaded and startedAt >= self._raisedAt:
             self._isRateLimited, self._isBusy = status == 429, status is not None
             self._level = min(self._level + 1, _HIGHEST_LEVEL_AFTER_429 if self._isRateLimited else _HIGHEST_LEVEL)
-            self._raisedAt = now
+            self._raisedAt, self.latencyWait = now, 0.0
+            if self._window:
+                self._window.overloaded()
+        elif self._window and not overloaded:
+            self._window.failed()
 
     def deservesRetry(self, failures: int, now: float) -> bool:
         return failures <= self._settings.retries and not self._isFailing() and now >= self._downUntil

@@ -29,7 +29,7 @@ class HostPace:
 
     def setPace(self, pace: Pace, settings: Settings, now: float) -> None:
         self.gap = max(pace.gap, settings.delay or 0.0)
-        self.limit = min(pace.limit or settings.perHost, settings.perHost)
+        self.limit = pace.mostOpen(settings.perHost)
         if pace.pause:
             self.pausedUntil = max(self.pausedUntil, now + pace.pause)
 

@@ -40,7 +40,7 @@ def fixedSettingsOf(sender: ISender) -> StoredSettings:
 
 
 def valuesOf(settings: Settings, names: Iterable[str]) -> StoredSettings:
-    return {name: getattr(settings, name) for name in names}
+    return {name: "auto" if name == "perHost" and settings.isPerHostAuto else getattr(settings, name) for name in names}
 
 
 def withoutDefaults(values: StoredSettings) -> StoredSettings:

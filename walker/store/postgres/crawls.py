@@ -162,10 +162,10 @@ def _factsWith(connection: Connection, crawl: int, prefixes: Sequence[str]) -> l
 def _create(
     connection: Connection, request: JoinRequest, targets: Sequence[str], limits: StoredSettings, facts: list[str]
 ) -> None:
-    sql = f"""INSERT INTO walker.crawls (name, targets, terms, max_depth, {_LIMIT_COLUMNS}, started_at, facts)
-              VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, walker.now(), 1) RETURNING id"""
+    sql = f"""INSERT INTO walker.crawls (name, targets, terms, max_depth, {_LIMIT_COLUMNS}, is_auto, started_at, facts)
+              VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, walker.now(), 1) RETURNING id"""
     values = [request.crawl, toJSON(targets), toJSON(request.fixedSettings), request.settings.maxDepth]
-    (crawl,) = connection.execute(sql, [*values, *limits.values()]).fetchall()[0]
+    (crawl,) = connection.execute(sql, [*values, *_columnsOf(limits)]).fetchall()[0]
     # They are fact number 1, from no worker, so every worker is told of them.
     sql = """INSERT INTO walker.facts (key, crawl, number, worker, fact)
              SELECT key, %s, 1, %s, fact FROM unnest(%s::uuid[], %s::text[]) AS _(key, fact)"""
@@ -175,9 +175,14 @@ def _create(
 def _setLimits(connection: Connection, crawl: int, limits: StoredSettings) -> None:
     hosts = "ARRAY(SELECT key FROM walker.hosts WHERE crawl = %s)"
     connection.execute(f"SELECT walker.lock_hosts(%s, {hosts})", [crawl, crawl])
-    sql = f"UPDATE walker.crawls SET ({_LIMIT_COLUMNS}, full_at) = (%s, %s, %s, %s, %s, 0) WHERE id = %s"
-    connection.execute(sql, [*(limits[name] for name in LIMITS), crawl])
+    sql = f"UPDATE walker.crawls SET ({_LIMIT_COLUMNS}, is_auto, full_at) = (%s, %s, %s, %s, %s, %s, 0) WHERE id = %s"
+    connection.execute(sql, [*_columnsOf(limits), crawl])
     connection.execute(f"SELECT walker.update_hosts(c, {hosts}) FROM walker.crawls AS c WHERE id = %s", [crawl, crawl])
+
+
+def _columnsOf(limits: StoredSettings) -> list[object]:
+    settings = Settings(**limits)
+    return [int(settings.perHost), *(limits[name] for name in LIMITS[1:]), settings.isPerHostAuto]
 
 
 def _delete(connection: Connection, crawl: int) -> None:
@@ -190,7 +195,7 @@ def _delete(connection: Connection, crawl: int) -> None:
 def _read(connection: Connection, name: str) -> CrawlStatus | None:
     row = connection.execute(
         f"""SELECT id, started_at, changed_at, walker.ending(c), targets, terms, {_LIMIT_COLUMNS},
-                   queued, leased, downloaded, failed, pages
+                   queued, leased, downloaded, failed, pages, to_jsonb(c) -> 'is_auto'
             FROM walker.crawls AS c WHERE name = %s""",
         [name],
     ).fetchone()
@@ -213,5 +218,7 @@ def _read(connection: Connection, name: str) -> CrawlStatus | None:
     endedAt = timestamp(changedAt or startedAt) if ending else None
     added = [url for batch in batchesOf(connection, "added_targets", ["url"], number, "place") for (url,) in batch]
     targets, limits = list(dict.fromkeys(json.loads(targets) + added)), dict(zip(LIMITS, row[6:11], strict=True))
+    if row[-1]:  # an earlier format has no such column
+        limits["perHost"] = "auto"
     run = Run(number, timestamp(startedAt), endedAt, ending, targets, json.loads(settings), limits, added)
-    return CrawlStatus(name, run, workers, *row[11:])
+    return CrawlStatus(name, run, workers, *row[11:-1])
