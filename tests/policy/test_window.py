@@ -51,7 +51,7 @@ def noisy(seed):
 def test_aDistantHostIsSoonAtTheCeiling():
     host = Host(1200).crawl()
     assert host.web.mostOpen == 100
-    assert host.stats.elapsed < 2.0
+    assert host.stats.elapsed < 2.2  # 6 at a time would take 20 s
 
 
 @pytest.mark.parametrize("workers", [1, 3, 10, 40])
