@@ -96,7 +96,10 @@ def test_aSharedCrawlWhoseWorkerWasKilledResumes(url, site):
 def test_anAuditAndThePageTableGiveWhatTheyCanUntilARefresh(site):
     unpack("finished")
     before, report = Path("crawl.db").read_bytes(), readAudit("crawl.db")
-    assert [(each.rule, each.url) for each in report.failures] == [("link-broken", HOME + "gone"), ("title-missing", HOME)]
+    assert [(each.rule, each.url) for each in report.failures] == [
+        ("link-broken", HOME + "gone"),
+        ("title-missing", HOME),
+    ]
     assert not report.complete and any("--refresh" in note for note in report.notes)
     assert [row.url for row in readPages("crawl.db").rows] == URLS
     assert readPages("crawl.db").row(HOME + "p1").words > 0 and Path("crawl.db").read_bytes() == before

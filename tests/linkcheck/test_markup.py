@@ -5,8 +5,9 @@ import json
 import pytest
 
 from tests.linkcheck.support import AWAY, checked, finding, inTurn, short, verdicts
-from tests.support.crawling import HOME, walk
-from tests.support.servers import anchors
+from tests.support.crawling import HOME, onReactor, walk
+from tests.support.servers import anchors, reply
+from walker import check
 from walker.testing import Answer
 
 LINKED_DATA = {
@@ -82,3 +83,23 @@ def test_attributeExemptsAnElementAndAllInIt(attribute):
 def test_trackingPixelIsNotRequested():
     report = checked({"/": "<img src=hit?id=1 width=2 height=1><img src=spacer.gif width=1 height=1><img src=i?id=1>"})
     assert list(verdicts(report)) == ["/i?id=1", "/spacer.gif"] and HOME + "hit?id=1" not in report.web.requested
+
+
+def test_linkHeaderAndManifest(serve):
+    manifest = reply(json.dumps({"icons": [{"src": "icon.png"}]}), Content_Type="application/manifest+json")
+    home = "<link rel=manifest href=app/site.webmanifest><link rel=manifest href=manifest.json>"
+    link = '<gone>; rel=canonical, <fr>; rel=alternate; hreflang=fr, <api>; rel="https://api.w.org/"'
+    site = serve(
+        {
+            "/": reply(home, Link=link),
+            "/app/site.webmanifest": manifest,
+            "/manifest.json": reply("[1", Content_Type="application/json"),
+        }
+    )
+    report = onReactor(lambda reactor: check(reactor, site.url))
+    assert [each.url.removeprefix(site.url) for each in report.findings] == ["app/icon.png", "fr", "gone"]
+
+
+def test_imageForSharingIsNotLoadedByThePage():
+    pages = {"https://site.test/": f"<meta property=og:image content={AWAY}a.png>", AWAY + "a.png": "GIF89a"}
+    assert checked(pages, "https://site.test/").findings == []

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -16,7 +17,7 @@ from zope.interface import implementer
 
 from tests.linkcheck.support import AWAY, short, typed
 from tests.support.crawling import HOME, walk, webOf
-from tests.support.processes import ROOT, walker
+from tests.support.processes import ROOT, require, walker
 from tests.support.servers import anchors
 from walker import Baseline, CrawlFile, PageRule, Settings, audit, readAudit
 from walker.cli.main import main
@@ -450,3 +451,19 @@ def test_statusesAndABaselineThatACheckShares(capsys):
 def test_wrongUsage(arguments, complaint, capsys):
     assert main(["audit", *arguments.split()]) == 2
     assert complaint in capsys.readouterr().err
+
+
+def test_htmlFiltersInABrowser(nasty):
+    playwright = pytest.importorskip("playwright.sync_api")
+    chromium = require(shutil.which("chromium"), "Chromium")
+    Path("audit.html").write_text(nasty.render("html"))
+    with playwright.sync_playwright() as driver:
+        tab = driver.chromium.launch(executable_path=chromium, args=["--disable-background-networking"]).new_page()
+        tab.goto(Path("audit.html").absolute().as_uri())
+        listed = tab.locator(".entry:visible > code")
+        assert listed.all_inner_texts() == [HOME + "gone", HOME + "a", HOME + "b"]
+        tab.get_by_label("error").uncheck()
+        assert listed.all_inner_texts() == [HOME + "a", HOME + "b"]
+        tab.get_by_label("error").check()
+        tab.get_by_label("Filter").fill("/GONE")
+        assert listed.all_inner_texts() == [HOME + "gone"]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from walker.linkcheck.answers import Answer
 from walker.linkcheck.findings import Finding
-from walker.linkcheck.graph import LinkGraph
+from walker.linkcheck.graph import LinkGraph, namesItsPage
 from walker.linkcheck.references import References
 from walker.parsing.profile import EMPTY, NO_MAP
 from walker.reports.formats.document import Referrer
@@ -15,13 +16,12 @@ from walker.store.sqlite.reader import StoredCrawl
 def flawsIn(graph: LinkGraph, stored: StoredCrawl) -> list[Finding]:
     findings: dict[tuple[str, str], Finding] = {}
     for page, links in graph.links(stored) if graph.hasFlaws else ():
-        answer = graph.answer(page)
-        for finding, referrer in _flawsOn(page, (answer and answer.title) or "", links):
+        for finding, referrer in _flawsOn(page, graph.answer(page), links):
             findings.setdefault((finding.url, finding.detail), finding).referrers.append(referrer)
     return list(findings.values())
 
 
-def _flawsOn(page: str, title: str, links: References) -> Iterator[tuple[Finding, Referrer]]:
+def _flawsOn(page: str, answer: Answer | None, links: References) -> Iterator[tuple[Finding, Referrer]]:
     for kind, markup, line in links.flaws:
         if kind == EMPTY:
             yield Finding("suspicious", "", detail=f"{markup} loads nothing"), Referrer(page, line, "", "")
@@ -30,8 +30,7 @@ def _flawsOn(page: str, title: str, links: References) -> Iterator[tuple[Finding
             detail = f"the page has no map #{name}" if "#" in markup else f"usemap needs a # before {name}"
             yield Finding("dead-anchor", page, name, detail=detail), Referrer(page, line, markup, "")
     for _, _, kind, raw, text, _, number in links.rows():
-        # The last step of a breadcrumb trail is often such a link, and is named as the page is.
-        if kind == "link" and not raw.strip() and not (text and text in title):
+        if kind == "link" and not raw.strip() and not namesItsPage(text, answer):
             yield (
                 Finding("suspicious", "", detail='<a href=""> only reloads its page'),
                 Referrer(page, number, "", text),

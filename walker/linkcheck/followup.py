@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from twisted.internet.defer import Deferred, DeferredQueue
@@ -14,11 +15,12 @@ from walker.linkcheck.answers import Answer
 from walker.linkcheck.collector import FollowUpRequest
 from walker.linkcheck.filters import FollowUpFilters
 from walker.linkcheck.graph import LinkGraph, refreshAmong
+from walker.linkcheck.manifests import imagesIn, isManifest
 from walker.linkcheck.planner import Round
 from walker.linkcheck.storage import AnswerLog
 from walker.linkcheck.verdicts import MISSING
 from walker.model import urls
-from walker.model.link import ASSET_KINDS
+from walker.model.link import ASSET_KINDS, Links
 from walker.model.page import Page
 from walker.model.settings import Settings
 from walker.model.visit import Visit
@@ -26,6 +28,7 @@ from walker.parsing.links import LinkParser
 from walker.policy.schedule import Schedule
 from walker.store.rows import contentOf
 
+_REFRESH = re.compile(b"refresh", re.IGNORECASE)
 _WORTH_A_THREAD = 32 * 1024
 # Some visits only wait for a slow host's turn or for a retry, and must not keep the other hosts idle.
 _VISITS_A_SLOT = 4
@@ -97,6 +100,7 @@ class FollowUp:
         planned, isSource = self._round, self._isSource(visit)
         request = FollowUpRequest(
             needsBody=isSource or _isAmong(visit, planned.forAnchors) or _isAmong(visit, planned.forText),
+            documentsOnly=not isManifest(visit.url, visit.purpose),
             retry=not planned.isLastTry,
             render=self._graph.isOwn(visit.url),  # another site's scripts would crawl it for us
         )
@@ -117,7 +121,7 @@ class FollowUp:
         if isSource and answer.isRead:
             await self._filters.notePage(page)
             # What a page leads to on other sites waits for the next round, which knows if its anchors are needed.
-            for link in page.links:
+            for link in answer.links:
                 onward = Visit(link.url, link.depthFrom(page.depth), page.url, link.kind)
                 if self._graph.isOwn(link.url, link.kind) and self._isWanted(onward, page):
                     self._enqueue(onward)
@@ -136,13 +140,15 @@ class FollowUp:
             answer.isRead, answer.digest, answer.anchors = True, page.digest, sorted(page.anchors)
             if _isAmong(page.visit, self._round.forText):
                 answer.text, answer.heading = page.content.text, " ".join(page.meta["h1"])
-            if page.isHTML and not isSource:
-                answer.refresh = refreshAmong(self._parser.parse(page))
-            if isSource:
+            if isSource or (page.isHTML and _REFRESH.search(page.utf8)):
                 try:
-                    page.links = self._parser.parse(page)
+                    page.links = (
+                        imagesIn(page) if isManifest(page.url, page.visit.purpose) else self._parser.parse(page)
+                    )
                 except Exception as error:
                     page.missingLinks = f"the parser failed with {type(error).__name__}"
+                answer.refresh = refreshAmong(Links.of(page.links))
+            if isSource:
                 content = contentOf(page, withText=False)
                 answer.storedLinks = content.links, content.invalid_links, content.profile or ""
                 answer.unread = content.unread or None
@@ -167,7 +173,9 @@ class FollowUp:
         crawled = self._graph.crawled.get(visit.url)
         isNew = (crawled is None or crawled.hasFailed) and not _isAmong(visit, self._round.forText)
         isDocument = visit.purpose not in ASSET_KINDS - {"stylesheet"}
-        mayRefer = isDocument or urls.pathOf(visit.url).endswith((".css", ".svg"))
+        mayRefer = (
+            isDocument or urls.pathOf(visit.url).endswith((".css", ".svg")) or isManifest(visit.url, visit.purpose)
+        )
         return isNew and mayRefer and self._graph.isOwn(visit.url, visit.purpose)
 
 

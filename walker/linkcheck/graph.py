@@ -15,7 +15,7 @@ from walker.linkcheck.references import References
 from walker.linkcheck.suspicion import Suspicion, suspicionOf
 from walker.model import urls
 from walker.model.link import ASSET_KINDS, Link, Links, Refusal
-from walker.parsing.profile import NO_ALT
+from walker.parsing.profile import METADATA, NO_ALT
 from walker.policy.scope import Scope
 from walker.reports.coverage import Coverage, gapFrom, mayHoldLinks
 from walker.reports.folders import FOLDER_FACT
@@ -214,8 +214,8 @@ class LinkGraph:
             if rel == "refresh" and (answer := self.answer(page)):
                 answer.refresh = refreshAmong(links)
             if not raw or raw.isspace():
-                self.hasFlaws = True
-            elif suspicion := suspicionOf(raw, url, kind, page):
+                self.hasFlaws |= not namesItsPage(text, self.answer(page))
+            elif suspicion := suspicionOf(raw, url, "link" if rel == METADATA else kind, page):
                 self.suspicions[page, raw] = suspicion._replace(url=url)
         self.invalid.update(link.raw for link in links.invalid)
 
@@ -250,3 +250,8 @@ def refreshAmong(links: Links) -> str | None:
     """The address, with its fragment, to which a page's refresh leads."""
     refreshes = (links[index] for index, (_, rel, _) in enumerate(links.outlines()) if rel == "refresh")
     return next((f"{link.url}#{link.fragment}" if link.fragment else link.url for link in refreshes), None)
+
+
+def namesItsPage(text: str, page: Answer | None) -> bool:
+    """The last step of a breadcrumb trail is often a link with an empty address, and is named as its page is."""
+    return bool(text and page and text in (page.title or ""))

@@ -78,10 +78,10 @@ def suspicionInSpelling(raw: str, kind: str) -> Suspicion | None:
 def _inMailto(rest: str) -> Suspicion | None:
     """A link that shares a page has no recipient, but has a subject or a body."""
     recipients, _, fields = rest.partition("?")
-    if _RECIPIENTS.fullmatch(unquote(recipients[:1000])) if recipients.strip() else fields:
+    if len(recipients) > 1000 or (_RECIPIENTS.fullmatch(unquote(recipients)) if recipients.strip() else fields):
         return None
     mended = re.sub(r"^(?:/+|mailto:)+", "", recipients)
-    suggestion = f"mailto:{mended}" if _RECIPIENTS.fullmatch(unquote(mended[:1000])) else None
+    suggestion = f"mailto:{mended}" if _RECIPIENTS.fullmatch(unquote(mended)) else None
     return Suspicion("it is not a valid e-mail address", suggestion, isCertain=True)
 
 

@@ -20,6 +20,7 @@ from walker.markup.reading import textOf
 from walker.markup.tree import Element
 from walker.model import urls
 from walker.model.link import LinkRow
+from walker.model.meta import metaOf
 from walker.model.page import Page
 from walker.parsing.html import htmlReferences
 from walker.parsing.links import baseOf
@@ -47,7 +48,7 @@ _IN_LINKED_DATA = {
 }
 _EDGES = ("nav", "header", "footer", "aside")
 _EDGE_ROLES = frozenset({"navigation", "banner", "contentinfo", "complementary", "search"})
-_ROLES = etree.XPath("/descendant::*/@role/..")
+_ROLES = etree.XPath("/descendant::*[@role]")
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]+")  # in Chinese and Japanese, each character counts as a word
 
 
@@ -70,7 +71,7 @@ class Profile(TypedDict, total=False):
     words: int
     fingerprint: int
     flaws: list[Flaw]
-    #: Those in its metadata. A crawl does not follow them.
+    #: Those in its metadata and its ``Link`` header. A crawl does not follow them.
     references: list[LinkRow]
     #: The text and the line of each reference that is exempt from checks.
     exempt: list[tuple[str, int]]
@@ -101,7 +102,8 @@ def _profileOf(page: Page, root: Element, withText: bool) -> Profile:
             (url, fragmentOf(raw), kind, raw, "", METADATA, *lines.ofAll([element]))
             for raw, kind, element in named
             if urls.isWeb(url := resolve(raw, base))
-        ],
+        ]
+        + list(_inHeaders(page)),
         "exempt": [(raw, lines.ofAll([element])[0] + below) for raw, _, element, below in exempted],
     }
     return {key: value for key, value in profile.items() if value}  # type: ignore[return-value]
@@ -157,6 +159,13 @@ def _inMetadata(root: Element) -> Iterator[tuple[str, str, Element]]:
             except (ValueError, RecursionError):
                 continue  # the audit reports it
             yield from ((raw, kind, element) for raw, kind in found.items())
+
+
+def _inHeaders(page: Page) -> Iterator[LinkRow]:
+    if "link" in page.headers:
+        meta = metaOf(page.url, page.url, page.headers, None)
+        named = filter(urls.isWeb, dict.fromkeys([meta["canonical"] or "", *meta["hreflang"].values()]))
+        yield from ((url.partition("#")[0], "", "link", url, "", METADATA, None) for url in named)
 
 
 def _inLinkedData(value: JSON, kind: str | None = None) -> Iterator[tuple[str, str]]:

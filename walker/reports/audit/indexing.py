@@ -72,7 +72,12 @@ def hreflangNoReturn(site: AuditedSite) -> Found:
         others = {end.url: (language, end) for language, url in page.hreflang.items() if (end := site.endOf(url))}
         for language, other in others.values():
             isComparable = other is not page and other.works and other.hasProfile
-            if isComparable and not any(site.table.landing(url) is page for url in other.hreflang.values()):
+            isNamed = page.url in other.hreflang.values()  # the quick test, and the usual case
+            if (
+                isComparable
+                and not isNamed
+                and not any(site.table.landing(url) is page for url in other.hreflang.values())
+            ):
                 yield page.url, f"its {language} version, {other.url}, does not name it in return"
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
@@ -110,7 +111,9 @@ class PageRow:
         self.description, self.canonical, self.lang = map(profile.get, ("description", "canonical", "lang"))  # type: ignore[assignment]
         self.h1 = next(filter(None, profile.get("h1", ())), None)
         self.words, self.fingerprint = profile.get("words", 0), profile.get("fingerprint")
-        self.hreflang, self.canonicals = profile.get("hreflang", _NONE), profile.get("canonicals", ())
+        if "hreflang" in profile:  # every version of a page repeats the same addresses
+            self.hreflang = {sys.intern(language): sys.intern(url) for language, url in profile["hreflang"].items()}
+        self.canonicals = profile.get("canonicals", ())
         self.jsonLDErrors, self.hasViewport = profile.get("json_ld_errors", ()), "hasViewport" in profile
         if "flaws" in profile:
             self.imagesWithoutAlt = [(source, line) for kind, source, line in profile["flaws"] if kind == NO_ALT]
