@@ -47,7 +47,8 @@ def validateSARIF():
     """Checks a report against the OASIS schema."""
     if not os.environ.get("WALKER_SARIF_SCHEMA"):
         pytest.skip("WALKER_SARIF_SCHEMA does not name the JSON schema of SARIF 2.1.0")
-    jsonschema = pytest.importorskip("jsonschema")
+    import jsonschema
+
     schema = json.loads(Path(os.environ["WALKER_SARIF_SCHEMA"]).read_text("utf-8-sig"))
     return lambda text: jsonschema.validate(json.loads(text), schema, format_checker=jsonschema.FormatChecker())
 
