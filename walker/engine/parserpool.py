@@ -26,7 +26,7 @@ from walker.parsing.links import LinkParser
 BUSY = 500_000  # bytes of HTML within a second
 OVERWORKED = 2_000_000  # bytes of HTML without a break
 #: A process that has not answered for this many seconds is stuck. The slowest page that it is sent takes a few.
-PATIENCE = 15.0
+PATIENCE = 8.0
 _MOST_LOSSES = 20
 _MOST_PROCESSES = 4  # more would only wait for the reactor
 _SOCKET_BUFFER = 2**22
