@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -30,6 +31,7 @@ _ENDINGS = {
     "stopped": "Interrupted",
     "aborted": "Aborted",
 }
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _RULES_SHOWN = 3
 _LISTED_IN_FULL = ("variant", "loop")
 _SHAPES_SHOWN = 20
@@ -101,8 +103,9 @@ def _takesItems(plugin: object) -> bool:
 
 
 def describe(failure: Failure) -> str:
-    """An exception in one line, with the place where it was raised."""
-    place = f" ({failure.frames[-1][1]}, line {failure.frames[-1][2]})" if failure.frames else ""
+    """An exception in one line, with where it was raised. If a plugin has misused walker, that is the plugin's line."""
+    frames = [each for each in failure.frames if not (failure.check(UsageError) and each[1].startswith(_PACKAGE))]
+    place = f" ({frames[-1][1]}, line {frames[-1][2]})" if frames else ""
     return f"{type(failure.value).__name__}: {failure.getErrorMessage()}{place}"
 
 
