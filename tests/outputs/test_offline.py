@@ -72,6 +72,12 @@ def test_everyLinkLeadsToItsOwnPage():
     assert followed(Path("copy/site.test/d/e/index.html")) == ["page 3", "page 2#top"]
 
 
+def test_aLinkThatWasRewrittenLeadsToWhatWasFetched():
+    pages = {"/": anchors("a?utm=1"), "/a": "plain"}
+    walk(pages, plugins=[MirrorOutput("copy", convertLinks=True)], stripParams=["utm"])
+    assert followed(Path("copy/site.test/index.html")) == ["plain"]
+
+
 def test_itIsRightAfterAKillAndAResume(serve):
     site = serve(
         {"/": anchors("early", "moved", "late"), "/early": "early", "/moved": redirect("early"), "/late": silence}

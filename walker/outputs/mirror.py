@@ -9,9 +9,10 @@ from twisted.internet.defer import Deferred
 from zope.interface import implementer
 
 from walker._util.threads import Threads
-from walker.interfaces import IDownloadEndHook, ILifecycle, ISender
+from walker.interfaces import IDownloadEndHook, ILifecycle, ISender, IURLRewriter
 from walker.model.page import Page
 from walker.outputs.mirrorfolder import MirrorFolder
+from walker.policy.rewriting import StripParams
 
 
 @implementer(IDownloadEndHook, ILifecycle)
@@ -34,7 +35,10 @@ class MirrorOutput:
         if self._convertLinks:
             from walker.outputs.offline import OfflineCopy
 
-            self._folder = OfflineCopy(self._root)
+            plugins = (StripParams(sender.settings.stripParams), *sender.plugins)
+            self._folder = OfflineCopy(
+                self._root, [IURLRewriter(each) for each in plugins if IURLRewriter.providedBy(each)]
+            )
 
     async def close(self) -> None:
         try:

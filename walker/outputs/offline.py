@@ -16,8 +16,8 @@ import mimetypes
 import os
 import posixpath
 import sqlite3
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeAlias
@@ -25,6 +25,7 @@ from urllib.parse import quote
 
 from walker._util import zstd
 from walker.errors import AbortCrawl
+from walker.interfaces import IURLRewriter
 from walker.markup import media
 from walker.model import urls
 from walker.model.page import Page
@@ -39,6 +40,7 @@ _SCHEMA = """
         url TEXT PRIMARY KEY, location TEXT, path TEXT, digest TEXT,
         type TEXT, base TEXT, encoding TEXT, original BLOB);
     CREATE INDEX IF NOT EXISTS files_by_path ON files (path, url);"""
+_FIND = "SELECT location, path, digest FROM files WHERE url = ?"
 _CONVERTED = frozenset({*media.HTML, media.CSS, media.SVG})
 _ENDINGS = {
     **dict.fromkeys(media.HTML, (".html", ".htm")),
@@ -54,8 +56,9 @@ TargetOf: TypeAlias = Callable[[str], tuple[str | None, str]]
 class OfflineCopy(MirrorFolder):
     """It blocks, and is called from one thread."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, rewriters: Sequence[IURLRewriter]) -> None:
         super().__init__(root)
+        self._rewriters = rewriters
         self._database: sqlite3.Connection | None = None
 
     def save(self, page: Page) -> None:
@@ -101,7 +104,10 @@ class OfflineCopy(MirrorFolder):
         fragment = ""
         with self._opened() as database:
             for _ in range(_MOST_REDIRECTS):
-                row = database.execute("SELECT location, path, digest FROM files WHERE url = ?", [url]).fetchone()
+                row = database.execute(_FIND, [url]).fetchone()
+                if row is None:  # the crawl may have known it by another name
+                    url = self._rewritten(url)
+                    row = database.execute(_FIND, [url]).fetchone()
                 location, path, digest = row or (None, None, None)
                 if not location:
                     break
@@ -116,6 +122,12 @@ class OfflineCopy(MirrorFolder):
                 return path.removesuffix(INDEX) + "@" + INDEX, fragment
         isFolder = (self.root / path).is_dir()
         return f"{path}/{self.asideFor(posixpath.basename(path))}" if isFolder else path, fragment
+
+    def _rewritten(self, url: str) -> str:
+        for rewriter in self._rewriters:
+            with suppress(Exception):  # the crawl has reported it, and left the URL as it was
+                url = urls.join(url, rewriter.rewriteURL(url)) or url
+        return url
 
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:
