@@ -37,7 +37,7 @@ def test_whatOnlyLooksLikeSuchATagIsLeftAlone(around):
 def test_aPageWithTooManyTags(monkeypatch):
     monkeypatch.setattr(tree, "MAX_NODES", 1000)
     page = parsed("<a href=x>word</a>" * 2000)
-    assert (len(page.links), page.missingLinks) == (333, "it has over 1,000 tags and attributes")
+    assert (len(page.links), page.missingLinks) == (500, "it has over 1,000 tags and attributes")
 
 
 @pytest.mark.parametrize(

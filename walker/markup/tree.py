@@ -18,14 +18,15 @@ from walker.markup.tags import ATTRIBUTE, hasLongTag, startTags
 
 Element: TypeAlias = etree._Element
 
-#: Of one page, each of which takes up to 300 bytes. The HTML standard, on one page of 13 MB, has a million.
-MAX_NODES = 1_500_000
+#: Elements, comments and attributes of one page. With all that is made from it, each takes up to 800 bytes.
+MAX_NODES = 1_000_000
 #: Of one element.
 MAX_ATTRIBUTES = 500
 MAX_DEPTH = 512  # Chromium flattens what is nested deeper, too
 
 _HARMLESS = 32 * 1024  # in bytes, of any shape
 _TAGS_A_FEED = 128
+_RESOURCE_LIMIT = 114  # libxml2's code, for which lxml 6.0.0 has no name
 
 
 class _Parsers(threading.local):
@@ -61,10 +62,10 @@ def parseHTML(source: bytes, onLimit: Callable[[str], object] = str) -> Element:
 
 def _hasStopped(log: etree._ListErrorLog) -> bool:
     """libxml2 reports running out of memory as it does any flaw in the markup."""
-    errors = {error.type_name for error in log}
-    if "ERR_NO_MEMORY" in errors:
+    errors = {error.type for error in log}
+    if etree.ErrorTypes.ERR_NO_MEMORY in errors:
         raise MemoryError
-    return "ERR_RESOURCE_LIMIT" in errors
+    return _RESOURCE_LIMIT in errors
 
 
 def _withinLimits(source: bytes, onLimit: Callable[[str], object]) -> bytes:
@@ -72,7 +73,7 @@ def _withinLimits(source: bytes, onLimit: Callable[[str], object]) -> bytes:
     kept: list[bytes] = []
     copied = counted = nodes = 0
     for name, attributes, start in startTags(source):
-        nodes += source.count(b"<", counted, start)
+        nodes += _nodesIn(source, counted, start)
         if nodes > MAX_NODES:
             break
         counted = start
@@ -84,10 +85,15 @@ def _withinLimits(source: bytes, onLimit: Callable[[str], object]) -> bytes:
             kept += [source[copied : begin + ends[-2]], b"\n" * attributes.count(b"\n", ends[-2])]
             copied = begin + len(attributes)
     else:
-        if nodes + source.count(b"<", counted) <= MAX_NODES:
+        if nodes + _nodesIn(source, counted, len(source)) <= MAX_NODES:
             return b"".join([*kept, source[copied:]])
     onLimit(f"it has over {MAX_NODES:,} tags and attributes")
     return b"".join([*kept, source[copied:counted]])
+
+
+def _nodesIn(source: bytes, start: int, end: int) -> int:
+    """Between one start tag and the next. One end tag is free, but what looks like more may be comments."""
+    return source.count(b"<", start, end) - min(1, source.count(b"</", start, end))
 
 
 def _parseDeep(source: bytes, onLimit: Callable[[str], object]) -> Element | None:
