@@ -36,9 +36,8 @@ class MirrorOutput:
             from walker.outputs.offline import OfflineCopy
 
             plugins = (StripParams(sender.settings.stripParams), *sender.plugins)
-            self._folder = OfflineCopy(
-                self._root, [IURLRewriter(each) for each in plugins if IURLRewriter.providedBy(each)]
-            )
+            rewriters = [IURLRewriter(each) for each in plugins if IURLRewriter.providedBy(each)]
+            self._folder = OfflineCopy(self._root, rewriters)
 
     async def close(self) -> None:
         try:
