@@ -45,6 +45,11 @@ class Daemon:
             raise SystemExit(f"the crawl did not get its {pages} pages: {answer}")
         return answer["state"] != "running"
 
+    def cpuSeconds(self):
+        """With those of its parser processes that have ended."""
+        ticks = (self._process / "stat").read_text().rpartition(")")[2].split()[11:15]
+        return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
     def footprint(self):
         status = dict(line.split(":", 1) for line in (self._process / "status").read_text().splitlines())
         return (

@@ -1,4 +1,4 @@
-"""How long each of the dashboard's views takes on a large crawl, as a share of the time that the crawl took."""
+"""The daemon's CPU time for each of the dashboard's views of a large crawl, beside that for the crawl itself."""
 
 import argparse
 import time
@@ -22,10 +22,10 @@ _VIEWS = {
 }
 
 
-def secondsFor(call, *arguments):
-    start = time.monotonic()
+def secondsFor(running, call, *arguments):
+    start = running.cpuSeconds()
     call(*arguments)
-    return time.monotonic() - start
+    return running.cpuSeconds() - start
 
 
 def main(arguments):
@@ -38,15 +38,15 @@ def main(arguments):
 
         def wait():
             while not running.isDone(crawl, pages):
-                time.sleep(0.2)
+                time.sleep(1)
 
-        crawling = secondsFor(wait)
+        crawling = secondsFor(running, wait)
         running.ask(f"{crawl}/refresh", {"urls": []})
         wait()
         rows = []
         for name, routes in _VIEWS.items():
             first, later = (
-                secondsFor(running.ask, f"{crawl}/{each.format(home=home)}about=1&limit=50") for each in routes
+                secondsFor(running, running.ask, f"{crawl}/{each.format(home=home)}about=1&limit=50") for each in routes
             )
             rows.append((name, f"{first:.2f}", f"{first / crawling:.1%}", f"{later:.2f}"))
         print(f"The crawl took {crawling:.0f} s. The daemon ends at {running.footprint()[0]:.0f} MB.\n")

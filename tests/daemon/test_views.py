@@ -127,6 +127,7 @@ def test_an_allowed_action_stays_allowed_with_another_token(get, site):
     [
         (["/cal/2031/01", "/cal/2031/02"], "/cal/2040/12", "/docs/"),
         (["/a?sort=x&p=1", "/b?sort=y"], "/c?q=1&sort=z", "/a?p=2"),
+        (["/a/feed/", "/b/c/feed/"], "/d/feed/", "/feed/d"),
     ],
 )
 def test_the_pattern_for_a_trap_covers_its_kind_and_no_more(some, alike, other):
@@ -134,6 +135,10 @@ def test_the_pattern_for_a_trap_covers_its_kind_and_no_more(some, alike, other):
     assert [bool(re.search(pattern, "http://site.test" + path)) for path in (*some, alike, other)] == [True] * 3 + [
         False
     ]
+
+
+def test_no_pattern_is_offered_that_would_allow_the_whole_site():
+    assert _patternFor(["http://site.test/a", "http://site.test/b"]) is None
 
 
 def test_a_report_is_made_once_until_its_file_changes(tmp_path):

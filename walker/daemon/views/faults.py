@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -11,16 +12,17 @@ from walker.daemon.cache import ReportCache
 from walker.daemon.health import faultsBefore
 from walker.daemon.run import isChecked
 from walker.daemon.views.query import Download, Query, Source, about
-from walker.linkcheck import Finding, readFindings
+from walker.linkcheck import Finding, Report, readFindings
 from walker.linkcheck.graph import NOT_REACHED
 from walker.linkcheck.storage import readFaultHistory
 from walker.reports.audit import AuditReport, readAudit
 from walker.reports.pagetable import readPages
+from walker.store.runs import Run
 from walker.store.sqlite.reader import StoredCrawl
 
 _REFERRERS_SHOWN = 10
-_NOT_REQUESTED = "(not requested yet)"
-_CHECK_IS_OFF = "(images, files and other sites, which only a crawl with the check on requests)"
+_NOT_REQUESTED = "not requested yet"
+_CHECK_IS_OFF = "images, files and other sites, which only a crawl with the check on requests"
 
 
 def findings(source: Source, query: Query) -> JSONObject | Download:
@@ -39,17 +41,24 @@ def findings(source: Source, query: Query) -> JSONObject | Download:
         return Download(format, replace(report, findings=query.cut(chosen)).render(format))
     if not query.wantsAbout:
         return replace(report, findings=query.cut(chosen)).asJSON()
-    notes = list(report.caveats())
-    if run.ending is None:
-        notes = [note.replace(f"({NOT_REACHED.rule})", _NOT_REQUESTED) for note in notes]
-    elif run.finished and not isChecked(source.options):
-        notes = [note.replace(_NOT_REQUESTED, _CHECK_IS_OFF) for note in notes]
     chosen.sort(key=lambda each: not isNew(each))
     return {
         "findings": [_inBrief(each) | {"new": isNew(each)} for each in query.cut(chosen)],
-        "about": about(len(chosen), report.complete, notes, (each.verdict for each in matching))
+        "about": about(
+            len(chosen), report.complete, _caveatsOn(report, run, source), (each.verdict for each in matching)
+        )
         | {"new": None if before is None else sum(map(isNew, matching))},
     }
+
+
+def _caveatsOn(report: Report, run: Run, source: Source) -> Iterator[str]:
+    """A report on a file cannot tell a link that is still to be requested from one that never will be."""
+    unchecked = Counter(report.unchecked)
+    if run.ending is None:
+        unchecked[_NOT_REQUESTED] += unchecked.pop(NOT_REACHED.rule, 0)
+    elif run.finished and not isChecked(source.options):
+        unchecked[_CHECK_IS_OFF] = unchecked.pop(_NOT_REQUESTED, 0)
+    return replace(report, unchecked=+unchecked).caveats()
 
 
 def _matching(every: list[Finding], query: Query) -> Iterator[Finding]:

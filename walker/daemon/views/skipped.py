@@ -72,19 +72,28 @@ def _byRule(skips: Sequence[Skip]) -> list[tuple[tuple[str, str], list[str]]]:
     return sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
 
 
-def _allowance(source: Source, reason: str, url: str, pattern: str) -> JSONObject | None:
-    if (option := _ALLOWED_BY.get(reason)) is None:
+def _allowance(source: Source, reason: str, url: str, pattern: str | None) -> JSONObject | None:
+    if (option := _ALLOWED_BY.get(reason)) is None or pattern is None:
         return None
     isGiven = any(re.search(each, url) for each in source.options.get(option, ()))
     return {"option": option, "pattern": pattern, "given": isGiven}
 
 
-def _patternFor(some: list[str]) -> str:
-    """A pattern for URLs like these: their common start, up to any number, and their common parameters."""
-    start = os.path.commonprefix([url.partition("?")[0] for url in some])  # noqa: RUF071
-    origin = urls.originOf(some[0])
-    folder = re.sub(r"\d.*", "", start.removeprefix(origin)) if start.startswith(origin + "/") else None
+def _patternFor(some: list[str]) -> str | None:
+    """A pattern for URLs like these, by what they share: a folder, a last segment and parameters. None if nothing."""
+    paths, origin = [url.partition("?")[0] for url in some], urls.originOf(some[0])
+    start = os.path.commonprefix(paths)  # noqa: RUF071
+    if not start.startswith(origin + "/"):
+        return None
+    folder = re.sub(r"\d.*", "", start.removeprefix(origin))
+    (last, *others) = {re.sub(r".*(?=/.)", "", path.removeprefix(origin)) for path in paths}
     queries = (url.partition("?")[2] for url in some[:: len(some) // _SAMPLE + 1])
     names = set.intersection(*({each.partition("=")[0] for each in query.split("&") if each} for query in queries))
-    prefix = "" if folder is None else re.escape(origin + folder)
-    return f"^{prefix}" + "".join(f"(?=.*[?&]{re.escape(name)}(?:[=&]|$))" for name in sorted(names))
+    tests = [f"[?&]{re.escape(name)}(?:[=&]|$)" for name in sorted(names)]
+    if folder == "/" and not (tests or others):
+        tests = [f"{re.escape(last)}(?:[?]|$)"]
+    return (
+        f"^{re.escape(origin)}" + "".join(f"(?=.*{each})" for each in tests) + re.escape(folder)
+        if tests or folder != "/"
+        else None
+    )

@@ -39,7 +39,12 @@ export function changes(view, more) {
 export function change(view, { kind, url, pages, unindexed, reason, edits, more }, { isBrief } = {}) {
   const side = (tag, label, { lead, trail }, words) =>
     (words || lead || trail) && h("div", { class: "url" }, h("span", { class: "side" }, label), lead, words && h(tag, {}, readable(words)), trail);
-  const edit = each => h("div", { class: "edit" }, h("span", { class: "note" }, each.what), h("div", {}, side("del", "Before ", each, each.old), side("ins", "After ", each, each.new)));
+  function edit(each) {
+    const isWhole = !(each.lead || each.trail || (each.old && each.new));
+    const [before, after] = !isWhole ? ["Before ", "After "] : each.what === "status" ? ["Was ", "Now "] : ["Gone ", "New "];
+    const sides = [side(kind === "broken" ? "span" : "del", before, each, each.old), side(kind === "broken" ? "strong" : "ins", after, each, each.new)];
+    return h("div", { class: "edit" }, h("span", { class: "note" }, each.what), h("div", {}, sides));
+  }
   const shown = isBrief ? edits.slice(0, BRIEF_EDITS) : edits;
   return [
     badge(kind), " ", unindexed && [badge("no longer indexable", "broken"), " "],

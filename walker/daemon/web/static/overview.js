@@ -28,6 +28,7 @@ function figures(items) {
 }
 
 function brokenNow(view, { findings, about }) {
+  const { health, ended_at } = view.crawl;
   const warnings = Object.values(about.kinds).reduce((sum, count) => sum + count, 0) - about.total;
   return [
     figures([
@@ -35,7 +36,7 @@ function brokenNow(view, { findings, about }) {
       about.new !== null && [about.new, "of them new", view.address("findings", { kind: "new" }), "broken"],
       [warnings, warnings === 1 ? "warning" : "warnings", view.address("findings"), "caution"],
     ].filter(Boolean)),
-    caveats(about.notes),
+    caveats([...(health && !ended_at ? [`This run is not over. When one last ended, it had ${counted(health.broken, "broken link")}.`] : []), ...about.notes]),
     about.total ? rows(findings, each => finding(view, each, { isBrief: true })) : note(nothingBroken(about.complete)),
     about.total > SHOWN && h("a", { href: view.address("findings") }, `All ${counted(about.total + warnings, "finding")}`),
   ];
