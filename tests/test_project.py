@@ -52,6 +52,16 @@ def test_noImportCycles():
     TopologicalSorter(IMPORTS).prepare()  # its CycleError names the modules
 
 
+def test_anyIsRare():
+    """It is for what really is anything. `JSON`, `IReactor` and `object` cover the rest."""
+    nodes = (node for tree in MODULES.values() for node in ast.walk(tree))
+    assert sum(getattr(node, "id", None) == "Any" or getattr(node, "attr", None) == "Any" for node in nodes) <= 60
+
+
+def test_everyModuleSaysWhatItIs():
+    assert [name for name, tree in MODULES.items() if not ast.get_docstring(tree)] == []
+
+
 def distributionsIn(requirements):
     return {re.sub(r"[_.]", "-", name).lower() for name in re.findall(r"^[\w.-]+", requirements, re.MULTILINE)}
 

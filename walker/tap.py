@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -80,12 +80,11 @@ def _serviceFor(arguments: Sequence[str]) -> IService:
     return SingleCrawl(reactor, Plan(targets, options))
 
 
-def _logPath(twistd: Any) -> str | None:
+def _logPath(twistd: Mapping[str, str | None]) -> str | None:
     """The file that twistd would log to."""
     if "logfile" not in twistd or twistd["logfile"] == "-" or twistd.get("syslog") or twistd.get("logger"):
         return None
-    path: str | None = twistd["logfile"] or (None if twistd["nodaemon"] else "twistd.log")
-    return path
+    return twistd["logfile"] or (None if twistd["nodaemon"] else "twistd.log")
 
 
 @contextmanager

@@ -1,3 +1,5 @@
+"""Unicode normalisation."""
+
 from __future__ import annotations
 
 import unicodedata

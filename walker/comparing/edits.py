@@ -36,6 +36,8 @@ _PART_OF_DATE = re.compile(
 
 
 class Version(NamedTuple):
+    """One version of a page."""
+
     facets: Facets
     #: For each recheck, the facets in which it differed.
     rechecks: Sequence[Facets] = ()

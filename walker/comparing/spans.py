@@ -20,6 +20,8 @@ _MOST_ALIGNED = 10**10
 
 
 class Range(NamedTuple):
+    """A range of characters."""
+
     start: int
     end: int
 

@@ -34,7 +34,7 @@ _KEPT = (allowed.ALLOWED - allowed.SECRETS - _NOT_KEPT) | {"store"}
 
 class WalkerDaemon(Service):
     """
-    Many crawls, kept in `stateDir` so that they outlast the process. Serve it with `DaemonResource`.
+    A service that runs many crawls, and keeps them in `stateDir` across restarts. Serve it with `DaemonResource`.
 
     `publicOnly` keeps crawls from the API off private addresses. `makePlugins` is called with a crawl's ID for
     each of its runs. `defaults` are options by long name, for crawls from the API. Alerts link to `dashboardURL`.

@@ -41,7 +41,7 @@ class Retry:
 
 
 class Downloader:
-    """Sends visits down the collector's chain, and keeps each host's health."""
+    """The downloader, which sends visits down the collector's chain and keeps each host's health."""
 
     def __init__(self, parts: Parts) -> None:
         self._parts = parts

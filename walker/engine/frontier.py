@@ -1,3 +1,5 @@
+"""The default frontier, in memory."""
+
 from __future__ import annotations
 
 from collections.abc import Sequence

@@ -38,7 +38,11 @@ def weightOf(page: Page) -> int:
 
 
 class MemoryBudget:
-    """Pages take their shares in turn. One that is heavier than the whole budget waits until it is alone."""
+    """
+    A limit on the memory of the pages in hand.
+
+    Pages take their shares in turn. One that is heavier than the whole budget waits until it is alone.
+    """
 
     def __init__(self) -> None:
         self._used = 0

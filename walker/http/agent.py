@@ -1,3 +1,5 @@
+"""walker's `IAgent`."""
+
 from __future__ import annotations
 
 from io import BytesIO

@@ -1,3 +1,5 @@
+"""The reader of response bodies."""
+
 from __future__ import annotations
 
 import hashlib
@@ -29,7 +31,7 @@ _DOCUMENTS = media.HTML | {media.CSS, media.SVG, "text/plain"}
 
 class BodyReader(Protocol):
     """
-    Inflates a response's body into its `Page`, within the size limit.
+    A protocol that inflates a response's body into its `Page`, within the size limit.
 
     It never enforces a limit by raising, since Twisted takes an exception on the last piece for a success.
     """

@@ -1,4 +1,4 @@
-"""Undoes content codings a bounded piece at a time, so that a small download cannot fill the memory."""
+"""Decoders for content codings. They work a bounded piece at a time, so a small download cannot fill the memory."""
 
 from __future__ import annotations
 
@@ -21,7 +21,9 @@ _BYTES_TO_TELL = 16
 
 
 class _Decoder:
-    """A body that is labelled with a coding but plainly is not in it passes through as it is."""
+    """
+    The decoder of one coding. A body that is labelled with a coding but plainly is not in it passes through as it is.
+    """
 
     name = ""
 
@@ -183,6 +185,8 @@ def tooLarge(limit: int) -> DownloadError:
 
 class Inflater:
     """
+    A chain of decoders.
+
     Undoes every known coding in a Content-Encoding header. Browsers ignore the unknown, such as ``UTF-8``.
 
     It raises once any layer has taken in much more than `limit` bytes. The caller counts what comes out.

@@ -1,3 +1,5 @@
+"""The default collector."""
+
 from __future__ import annotations
 
 from collections.abc import Callable

@@ -110,7 +110,9 @@ class Response:
 
 @implementer(IHandshakeListener)
 class Connection(Protocol):
-    """`onIdle` is called when it could carry another request, and `onClosed` when it never will."""
+    """
+    An HTTP/1.1 connection. `onIdle` is called when it could carry another request, and `onClosed` when it never will.
+    """
 
     transport: Any
 

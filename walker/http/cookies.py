@@ -36,6 +36,8 @@ _DATE_PARTS = {
 
 @dataclass(slots=True)
 class Cookie:
+    """One cookie."""
+
     name: str
     value: str = field(repr=False)
     domain: str
@@ -50,6 +52,8 @@ class Cookie:
 
 
 class CookieJar:
+    """A crawl's cookies."""
+
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
         # The domain that has been quiet longest comes first.

@@ -1,3 +1,5 @@
+"""The connection pool."""
+
 from __future__ import annotations
 
 import os
@@ -35,7 +37,7 @@ _ISSUER_SETTINGS = Settings(maxSize=64 * 1024)
 
 
 class Pool:
-    """Opens connections, and keeps idle ones alive. Past its cap, the one idle longest is closed."""
+    """A pool that opens connections and keeps idle ones alive. Past its cap, the one idle longest is closed."""
 
     def __init__(self, reactor: IReactor, settings: Settings) -> None:
         self._reactor = reactor

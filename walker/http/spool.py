@@ -1,3 +1,5 @@
+"""The buffer of a response body."""
+
 from __future__ import annotations
 
 import tempfile

@@ -38,7 +38,7 @@ _COMPLAINTS = {
 
 class TLS:
     """
-    One context serves all connections: each costs 11 ms and 1 MB to make.
+    A crawl's TLS settings. All connections share one context, since each costs 11 ms and 1 MB to make.
 
     `download` fetches an intermediate certificate that a server has left out.
     """

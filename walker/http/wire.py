@@ -1,5 +1,5 @@
 """
-Reads an HTTP/1 response from bytes, as forgivingly as a browser does. No I/O.
+An HTTP/1 response parser, as forgiving as a browser.
 
 Twisted's parser and llhttp both refuse responses that browsers show, such as one with a header that has no
 colon. Leniency is safe here because a connection that has shown any doubt about where a message ends is
@@ -54,6 +54,8 @@ class Message:
 
 @dataclass(slots=True)
 class Head:
+    """A response's status line and headers."""
+
     version: tuple[int, int]
     status: int
     phrase: str
@@ -63,7 +65,7 @@ class Head:
 
 
 class ResponseReader:
-    """Feed it bytes. It raises `DownloadError` for what cannot be read."""
+    """The parser of one response. Feed it bytes. It raises `DownloadError` for what cannot be read."""
 
     def __init__(self, method: bytes = b"GET") -> None:
         self._method = method

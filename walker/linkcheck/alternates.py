@@ -30,7 +30,11 @@ _PROFILES = """SELECT profile FROM results JOIN contents ON contents.id = conten
 
 @implementer(ILifecycle, ICrawlExhaustedHook)
 class AlternatesFetcher:
-    """When a crawl is exhausted, it requests the canonical URLs and translations that the crawl did not."""
+    """
+    A plugin for an audit.
+
+    When a crawl is exhausted, it requests the canonical URLs and translations that the crawl did not.
+    """
 
     def __init__(self, path: str, folder: Folder | None, *, external: bool) -> None:
         self._path = path

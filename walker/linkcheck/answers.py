@@ -1,3 +1,5 @@
+"""What a check keeps of each response."""
+
 from __future__ import annotations
 
 import json

@@ -1,3 +1,5 @@
+"""The plugin that checks a crawl."""
+
 from __future__ import annotations
 
 import re

@@ -35,6 +35,8 @@ class FollowUpRequest(Request):
 @implementer(ICollector)
 class CheckingCollector:
     """
+    A check's collector.
+
     For the crawl, it hangs up on what can hold no links. For a follow-up, it reads only what the verdict needs.
 
     With `keepsText` it hangs up only on what is named like a binary file, since plain text can be searched.

@@ -1,3 +1,5 @@
+"""Findings and their verdicts."""
+
 from __future__ import annotations
 
 from dataclasses import dataclass, field

@@ -41,7 +41,11 @@ _KEPT_IN_PATHS = "/!$&'()*+,;=:@[]|~"
 
 
 class Folder:
-    """Maps between files and the URLs that they will have. With `cleanURLs`, ``/about`` finds about.html."""
+    """
+    A built site's folder.
+
+    Maps between files and the URLs that they will have. With `cleanURLs`, ``/about`` finds about.html.
+    """
 
     def __init__(self, path: str, baseURL: str | None = None, *, cleanURLs: bool = False) -> None:
         self.path = os.path.abspath(path)
@@ -167,7 +171,7 @@ def _typeOf(file: str) -> str:
 
 @implementer(ICollector, ILifecycle, ICredentialed)
 class FolderCollector:
-    """Answers from `folder` for what it holds, and leaves the rest of the web to `others`."""
+    """A collector for a folder. Answers from `folder` for what it holds, and leaves the rest of the web to `others`."""
 
     def __init__(self, reactor: IReactor, folder: Folder, others: ICollector) -> None:
         self._folder = folder

@@ -35,6 +35,8 @@ _VISITS_A_SLOT = 4
 
 
 class FollowUp:
+    """One round of requests for the links that the crawl did not follow."""
+
     def __init__(
         self, sender: ISender, graph: LinkGraph, planned: Round, filters: FollowUpFilters, log: AnswerLog
     ) -> None:

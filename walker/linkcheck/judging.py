@@ -22,6 +22,8 @@ _CONTENT = "SELECT {} FROM results JOIN contents ON contents.id = content WHERE 
 
 
 class Judge:
+    """The judge that gives each link its verdict."""
+
     def __init__(self, graph: LinkGraph, stored: StoredCrawl) -> None:
         self._graph = graph
         self._stored = stored

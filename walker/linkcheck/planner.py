@@ -21,6 +21,8 @@ _KINDS = ("target", "link", "frame", "sitemap", "stylesheet")
 
 @dataclass
 class Round:
+    """The requests that a follow-up makes together."""
+
     visits: list[Visit] = field(default_factory=list)
     #: The URLs whose anchors are needed, and those whose text is, wherever they redirect to.
     forAnchors: set[str] = field(default_factory=set)

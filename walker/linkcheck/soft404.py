@@ -66,7 +66,7 @@ def toCompare(graph: LinkGraph) -> Iterator[Answer]:
 
 
 class Lookalikes:
-    """Compares the links of a graph with those of its probes that were answered with a page."""
+    """The soft 404 detector. Compares the links of a graph with those of its probes that were answered with a page."""
 
     def __init__(self, graph: LinkGraph, textOf: Callable[[Answer], str]) -> None:
         self._graph = graph

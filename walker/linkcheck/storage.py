@@ -65,7 +65,11 @@ def _keepFaults(database: sqlite3.Connection, run: int, faults: Iterable[str]) -
 
 
 class AnswerLog:
-    """Writes a follow-up's answers in batches. Unless the crawl `isLive`, a file that can only be read is no error."""
+    """
+    A check's writer.
+
+    Writes a follow-up's answers in batches. Unless the crawl `isLive`, a file that can only be read is no error.
+    """
 
     #: The id of the run that is being checked.
     run = 0

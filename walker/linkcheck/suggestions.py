@@ -16,7 +16,11 @@ _LONGEST_COMPARED = 200
 
 
 class Spellings:
-    """Finds the nearest of some names. Case counts for nothing, and a tie goes to the first in the alphabet."""
+    """
+    An index of names.
+
+    Finds the nearest of some names. Case counts for nothing, and a tie goes to the first in the alphabet.
+    """
 
     def __init__(self, names: Iterable[str]) -> None:
         self._names = sorted(names)[:_MOST_COMPARED]
@@ -34,7 +38,11 @@ def _fold(name: str) -> str:
 
 
 class Neighbours:
-    """Finds a working URL that is like a broken one: in its folder by a near name, or elsewhere by the same."""
+    """
+    An index of working URLs.
+
+    Finds a working URL that is like a broken one: in its folder by a near name, or elsewhere by the same.
+    """
 
     def __init__(self, working: Iterable[str]) -> None:
         self._names: defaultdict[str, list[str]] = defaultdict(list)

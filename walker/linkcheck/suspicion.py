@@ -33,6 +33,8 @@ _REAL_BUT_SIMILAR = ("ftp", "ftps", "sftp", "tftp", "shttp", "smtp", "smtps", "r
 
 
 class Suspicion(NamedTuple):
+    """A sign that a link is not what its author meant."""
+
     complaint: str
     suggestion: str | None = None
     url: str = ""

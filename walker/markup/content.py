@@ -42,7 +42,7 @@ _SHORT = 120
 
 
 class MainContent:
-    """Those of a page's `lines` that are its own. `numbers` says which, in order."""
+    """A page's main content. Those of a page's `lines` that are its own. `numbers` says which, in order."""
 
     def __init__(
         self, lines: Sequence[str], numbers: Sequence[int], box: Box | None = None, without: Iterable[Element] = ()

@@ -21,6 +21,8 @@ _LONG_LINE = 60
 
 
 class PDF(NamedTuple):
+    """What was read from a PDF."""
+
     title: str | None
     #: One paragraph a line.
     text: str

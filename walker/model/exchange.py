@@ -1,3 +1,5 @@
+"""The wire form of a request and its response."""
+
 from __future__ import annotations
 
 from collections.abc import Sequence

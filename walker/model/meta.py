@@ -24,7 +24,7 @@ _DIRECTIVE = re.compile(
 
 
 class Meta(TypedDict):
-    """URLs are absolute. Where a page gives a single value twice, the first counts."""
+    """A page's metadata. URLs are absolute. Where a page gives a single value twice, the first counts."""
 
     description: str | None
     canonical: str | None

@@ -1,3 +1,5 @@
+"""A downloaded page."""
+
 from __future__ import annotations
 
 import copy

@@ -7,8 +7,8 @@ import time
 from base64 import b64encode
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
+from walker._util.jsontext import JSONObject
 from walker.markup import media
 from walker.model.link import Link, Links
 from walker.model.page import Page
@@ -30,10 +30,10 @@ def _ofSecond(second: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(second))
 
 
-def recordOf(result: Result, fields: Sequence[str] = ()) -> dict[str, Any]:
+def recordOf(result: Result, fields: Sequence[str] = ()) -> JSONObject:
     visit, page = result.visit, result.page
     error = result.error if result.error and result.error.error else None
-    record: dict[str, Any] = {
+    record: JSONObject = {
         "url": visit.url,
         "depth": visit.depth,
         "parent": visit.parent,
@@ -57,7 +57,7 @@ def recordOf(result: Result, fields: Sequence[str] = ()) -> dict[str, Any]:
     return record
 
 
-def _extra(field: str, page: Page) -> dict[str, Any]:
+def _extra(field: str, page: Page) -> JSONObject:
     if field == "links":
         return {"links": [dict(zip(_LINK_FIELDS, row, strict=True)) for row in Links.of(page.links).rows()]}
     if field == "headers":

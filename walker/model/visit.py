@@ -1,3 +1,5 @@
+"""A queued URL and its request."""
+
 from __future__ import annotations
 
 import json

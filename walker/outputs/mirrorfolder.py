@@ -27,7 +27,11 @@ _UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f%/\\@?*"<>|\udc80-\udcff]|^\.(?=\.?$)'
 
 
 class MirrorFolder:
-    """It blocks, and is called from one thread. No URL, and no link in the folder, leads a write outside it."""
+    """
+    A mirror's files.
+
+    It blocks, and is called from one thread. No URL, and no link in the folder, leads a write outside it.
+    """
 
     def __init__(self, root: Path) -> None:
         self.root = root

@@ -54,7 +54,7 @@ TargetOf: TypeAlias = Callable[[str], tuple[str | None, str]]
 
 
 class OfflineCopy(MirrorFolder):
-    """It blocks, and is called from one thread."""
+    """A mirror whose links work from the disk. It blocks, and is called from one thread."""
 
     def __init__(self, root: Path, rewriters: Sequence[IURLRewriter]) -> None:
         super().__init__(root)

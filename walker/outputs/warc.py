@@ -1,3 +1,5 @@
+"""The WARC output."""
+
 from __future__ import annotations
 
 import os
@@ -30,7 +32,7 @@ _TRUNCATIONS = {"too-large": "length", "timeout": "time", "truncated": "disconne
 
 
 class _ExactHeaders(StatusAndHeaders):  # type: ignore[misc]
-    """warcio would percent-encode the bytes that are not ASCII."""
+    """Headers that are written as they came. warcio would percent-encode the bytes that are not ASCII."""
 
     def to_ascii_bytes(self, filter_func: object = None) -> bytes:
         text: str = self.to_str(filter_func)
@@ -40,7 +42,7 @@ class _ExactHeaders(StatusAndHeaders):  # type: ignore[misc]
 @implementer(ICollectorWrapper)
 class WARCOutput(AppendingOutput):
     """
-    Writes WARC 1.1, each record gzipped if `path` ends in ``.gz``.
+    An output of WARC 1.1, each record gzipped if `path` ends in ``.gz``.
 
     An answer becomes a response and a request record, with its body as it came but not chunked. A body
     in a coding that replay tools cannot undo, such as br or zstd, is stored inflated. A URL that gave no answer

@@ -1,4 +1,4 @@
-"""Which parts of an HTML tree refer to other resources."""
+"""The parts of an HTML tree that refer to other resources."""
 
 from __future__ import annotations
 

@@ -45,7 +45,7 @@ _PLAIN_FILE = re.compile(r"[^?;]*\.(?:html?|png|jpe?g|gif|svg|css|js|pdf|txt)")
 
 @implementer(ILinkFilter, IVisitFilter)
 class Actions:
-    """Refuses what looks like an action. While `hasCredentials`, it refuses on less evidence."""
+    """The filter of actions. Refuses what looks like an action. While `hasCredentials`, it refuses on less evidence."""
 
     def __init__(self, allowed: Sequence[str], hasCredentials: Callable[[], bool]) -> None:
         self._allowed = [re.compile(pattern) for pattern in allowed]

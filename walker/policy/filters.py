@@ -16,6 +16,8 @@ from walker.model.page import Page
 
 @implementer(ILinkFilter)
 class Protocols:
+    """The filter behind ``--protocols``."""
+
     def __init__(self, protocols: Sequence[str]) -> None:
         self._prefixes = tuple(f"{protocol.lower()}://" for protocol in protocols)
 
@@ -25,6 +27,8 @@ class Protocols:
 
 @implementer(ILinkFilter)
 class NoAssets:
+    """The filter that refuses assets, without ``--assets``."""
+
     _REFUSAL = Refusal("an asset, without --assets")
 
     def allowLink(self, link: Link, page: Page) -> bool | Refusal:
@@ -33,6 +37,8 @@ class NoAssets:
 
 @implementer(ILinkFilter)
 class Exclude:
+    """The filter behind ``--exclude``."""
+
     def __init__(self, patterns: Sequence[str]) -> None:
         self._patterns = [re.compile(pattern) for pattern in patterns]
 
@@ -57,6 +63,8 @@ class Include:
 
 @implementer(ILinkFilter)
 class SkipExtensions:
+    """The filter behind ``--skip-extensions``."""
+
     def __init__(self, extensions: Sequence[str]) -> None:
         self._endings = ["." + extension.lower().lstrip("*.") for extension in extensions]
 
@@ -68,6 +76,8 @@ class SkipExtensions:
 
 @implementer(ILinkFilter)
 class MaxDepth:
+    """The filter behind ``--max-depth``."""
+
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._refusal = Refusal(f"--max-depth {limit}", "limit")

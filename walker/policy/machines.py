@@ -30,7 +30,11 @@ _LONGEST_HEAD = 256 * 1024
 
 @implementer(ILinkFilter)
 class MachineLinks:
-    """Refuses shortlinks, API endpoints, and a page's own feed or data, unless they match one of `allowed`."""
+    """
+    The filter of links for programs.
+
+    Refuses shortlinks, API endpoints, and a page's own feed or data, unless they match one of `allowed`.
+    """
 
     def __init__(self, allowed: Sequence[str]) -> None:
         self._allowed = [re.compile(pattern) for pattern in allowed]

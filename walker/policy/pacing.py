@@ -35,7 +35,7 @@ class HostPace:
 
 
 class TokenBucket:
-    """Kept as the one moment at which it would be full again."""
+    """A rate limiter. Kept as the one moment at which it would be full again."""
 
     def __init__(self, rate: float | None, burst: int | None) -> None:
         self._interval = 1 / rate if rate else 0.0

@@ -13,7 +13,11 @@ from walker.interfaces import IURLRewriter
 
 @implementer(IURLRewriter)
 class StripParams:
-    """Removes each query parameter whose whole name matches a pattern. The others keep their order and spelling."""
+    """
+    The rewriter behind ``--strip-param``.
+
+    Removes each query parameter whose whole name matches a pattern. The others keep their order and spelling.
+    """
 
     def __init__(self, patterns: Sequence[str]) -> None:
         self._patterns = [re.compile(pattern) for pattern in patterns]

@@ -82,6 +82,8 @@ class _Lease:
 
 
 class Schedule:
+    """A queue of visits that gives each host its turn."""
+
     def __init__(self, settings: Settings, clock: Callable[[], float]) -> None:
         self._settings = settings
         self._clock = clock

@@ -1,10 +1,12 @@
+"""A crawl's scope."""
+
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 from zope.interface import implementer
 
+from walker._util.jsontext import JSON
 from walker.interfaces import IFactHook, ILinkFilter, ITargetHook
 from walker.model import urls
 from walker.model.link import ASSET_KINDS, Link, Refusal
@@ -15,9 +17,9 @@ _FACT = "scope "
 
 @implementer(ILinkFilter, ITargetHook, IFactHook)
 class Scope:
-    """Keeps a crawl near its targets, and near wherever they redirect to."""
+    """The filter behind ``--scope``. Keeps a crawl near its targets, and near wherever they redirect to."""
 
-    def __init__(self, mode: str, learn: Callable[[str, Any], object]) -> None:
+    def __init__(self, mode: str, learn: Callable[[str, JSON], object]) -> None:
         self._mode = mode
         self._learn = learn
         self._folders: dict[str, tuple[str, ...]] = {}
@@ -31,7 +33,7 @@ class Scope:
             self.notifyFact(f"{_FACT}{site} {folder}", True)
             self._learn(f"{_FACT}{site} {folder}", True)
 
-    def notifyFact(self, key: str, value: Any) -> None:
+    def notifyFact(self, key: str, value: JSON) -> None:
         if key.startswith(_FACT):
             site, _, folder = key.removeprefix(_FACT).partition(" ")
             folder = urls.withPlainEscapes(folder)

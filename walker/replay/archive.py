@@ -32,6 +32,8 @@ class Key(NamedTuple):
 
 
 class Place(NamedTuple):
+    """Where a record is in an archive."""
+
     path: str
     offset: int
     #: Where the body is, if this is a revisit record, which has only a head.

@@ -17,6 +17,8 @@ _RESULTS = """SELECT url, status, error, location, content, digest, headers, con
 
 
 class LastResult(NamedTuple):
+    """A URL's result in the last run that saw it."""
+
     run: Run
     status: int | None
     error: str | None

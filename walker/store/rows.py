@@ -6,14 +6,13 @@ import json
 import re
 from base64 import b64decode, b64encode
 from calendar import timegm
-from collections.abc import Iterable
 from dataclasses import fields, replace
 from datetime import datetime
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
 from walker._util import zstd
-from walker._util.jsontext import pack, unpack
+from walker._util.jsontext import JSONObject, pack, unpack
 from walker.errors import classOf
 from walker.markup import media
 from walker.markup.reading import Reading
@@ -26,6 +25,8 @@ from walker.parsing.profile import packedProfileOf
 
 #: The values of some columns, to be written.
 Row: TypeAlias = tuple[object, ...]
+#: The columns of one row, whose types its statement decides.
+Values: TypeAlias = tuple[Any, ...]
 
 RESULT_COLUMNS = (*COLUMNS, "purpose", "headers", "cause", "tag", "items", "extracted")
 #: A new one goes last, with a default in `visitFrom` for the visits that PostgreSQL already holds.
@@ -69,7 +70,7 @@ class Content(NamedTuple):
     rechecks: str | None = None
 
 
-def resultRow(result: Result) -> tuple[Any, ...]:
+def resultRow(result: Result) -> Values:
     """The values of `RESULT_COLUMNS`. Cookies that a server sets are not kept."""
     headers = result.page and pack([each for each in result.page.headers.fields if each[0].lower() != "set-cookie"])
     cause = (result.error.cause or "") if result.error else None
@@ -152,7 +153,7 @@ class StoredLinks(Links):
         return Link.fromRow(self._rows[index])
 
 
-def resultFrom(row: Iterable[Any], content: Content | None) -> Result:
+def resultFrom(row: Values, content: Content | None) -> Result:
     """The reverse of `resultRow` and `contentOf`. The page has everything but its body."""
     stored = dict(zip(RESULT_COLUMNS, row, strict=True))
     firstKind = stored["purpose"] if stored["purpose"] != stored["kind"] else None
@@ -208,6 +209,6 @@ def _packRequest(request: Request) -> dict[str, object]:
     return changed | ({"body": b64encode(request.body).decode()} if request.body else {})
 
 
-def _unpackRequest(packed: dict[str, Any]) -> Request:
+def _unpackRequest(packed: JSONObject) -> Request:
     headers, body = tuple(map(tuple, packed.get("headers", ()))), b64decode(packed.get("body", ""))
     return replace(GET, **{**packed, "headers": headers, "body": body}) if packed else GET

@@ -1,3 +1,5 @@
+"""The contract test for frontiers."""
+
 from __future__ import annotations
 
 from collections.abc import Iterator

@@ -26,6 +26,8 @@ _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+?)\.?)(?::[0-9]{1,5})?")
 
 
 class Access:
+    """The checks of a request's host, origin and token."""
+
     def __init__(self, token: str, hosts: Iterable[str], now: Callable[[], float]) -> None:
         self._key = sha256(checkedToken(token, "the token").encode()).digest()
         self._hosts = {*_LOOPBACK, *(_nameIn(host.split("://")[-1].rstrip("/")) or host for host in hosts)}

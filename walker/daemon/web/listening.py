@@ -72,7 +72,9 @@ class _QuietSite(Site):
 
 
 class Listener(Service):
-    """It is bound before it starts, so that a port that is taken is told before the process forks."""
+    """
+    The daemon's port. It is bound before it starts, so that a port that is taken is told before the process forks.
+    """
 
     def __init__(self, reactor: IReactor, description: str) -> None:
         self._description = description

@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
+from walker._util.jsontext import JSONObject
 from walker.errors import UsageError
 from walker.fulltext.index.file import UnusableIndex, openIndex
 from walker.fulltext.index.query import parseQuery
@@ -59,7 +59,7 @@ class Matches:
     def __len__(self) -> int:
         return len(self.results)
 
-    def asJSON(self) -> dict[str, Any]:
+    def asJSON(self) -> JSONObject:
         return {"results": [{name: getattr(match, name) for name in COLUMNS} for match in self.results]}
 
 

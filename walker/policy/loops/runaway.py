@@ -27,6 +27,8 @@ _SESSION = re.compile(r"[;?&](jsessionid|phpsessid|aspsessionid\w{0,8}|cftoken|o
 @implementer(ILoopPreventer, IVisitFilter, IDownloadFailedHook)
 class RunawayURLs:
     """
+    A trap filter that looks at the URL alone.
+
     Refuses a URL that is too long, says one thing over and over, or is a fetched one under another session id.
 
     URLs that match one of `allowed` are never refused. None is rewritten, since the site may need the id.

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from walker._util.jsontext import JSONObject
 from walker.comparing.edits import Edit
 from walker.store.runs import Run
 
@@ -62,11 +63,11 @@ class Diff:
         def narrowed(found: list[SiteWide]) -> list[SiteWide]:
             return [SiteWide(edit, some) for edit, urls in found if (some := list(filter(isWanted, urls)))]
 
-        lists: dict[str, Any] = {name: list(filter(isWanted, getattr(self, name))) for name in LISTS}
+        lists: JSONObject = {name: list(filter(isWanted, getattr(self, name))) for name in LISTS}
         details = {url: edits for url, edits in self.details.items() if isWanted(url)}
         return replace(self, **lists, details=details, shared=narrowed(self.shared), noise=narrowed(self.noise))
 
-    def asJSON(self, *, details: bool = False) -> dict[str, Any]:
+    def asJSON(self, *, details: bool = False) -> JSONObject:
         """The five lists. With `details`, all that ``walker diff --format json`` prints."""
         lists = {name: getattr(self, name) for name in LISTS}
         if not details:

@@ -30,7 +30,7 @@ class _Found(NamedTuple):
 
 
 class SiteEdits:
-    """Takes the comparisons of each page that differs, and then sorts their edits."""
+    """A site's edits. Takes the comparisons of each page that differs, and then sorts their edits."""
 
     def __init__(self) -> None:
         self._found: list[_Found] = []

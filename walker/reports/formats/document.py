@@ -52,6 +52,8 @@ class Group:
 
 
 class Rule(NamedTuple):
+    """Why a kind of fault matters, and how to mend it."""
+
     meaning: str
     remedy: str
 
@@ -65,6 +67,8 @@ class Chart(NamedTuple):
 
 @dataclass
 class Document:
+    """A report in the form that every format takes."""
+
     #: The command that made it, such as ``check``.
     command: str
     #: The heading is "`title` `subject`".

@@ -8,9 +8,8 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from hashlib import blake2b
-from typing import Any
 
-from walker._util.jsontext import JSON
+from walker._util.jsontext import JSON, JSONObject
 from walker.model.link import Skip
 from walker.model.result import Result
 from walker.model.urls import hostOf
@@ -29,7 +28,7 @@ class Changes:
 
     def __init__(self, crawl: int) -> None:
         self._crawl = crawl
-        self.document: dict[str, Any] = {}
+        self.document: JSONObject = {}
 
     def add(self, visits: Sequence[Visit], source: str | None = None) -> None:
         """Queue visits. With the key of a `source`, they are queued only if this worker still has its lease."""
@@ -65,7 +64,7 @@ class Changes:
     def learn(self, key: str, value: JSON) -> None:
         self.document.setdefault("facts", {})[keyOf(self._crawl, key)] = toJSON([key, value])
 
-    def _end(self, leased: Visit, how: str, **more: Any) -> str:
+    def _end(self, leased: Visit, how: str, **more: JSON) -> str:
         key = keyOf(self._crawl, leased.key)
         self._append("ended", {"key": key, "how": how, **more})
         return key
@@ -78,7 +77,7 @@ def keyOf(crawl: int, text: str) -> str:
     return blake2b(text.encode(errors="surrogatepass"), digest_size=16, salt=b"%d" % crawl).hexdigest()
 
 
-def offerOf(crawl: int, visit: Visit, source: str | None) -> dict[str, Any]:
+def offerOf(crawl: int, visit: Visit, source: str | None) -> JSONObject:
     key, host = keyOf(crawl, visit.key), keyOf(crawl, hostOf(visit.url))
     offer = {"key": key, "host": host, "depth": visit.depth, "visit": packVisit(visit), "source": source}
     if visit.priority or visit.isSteered:

@@ -1,3 +1,5 @@
+"""The PostgreSQL frontier."""
+
 from __future__ import annotations
 
 import json

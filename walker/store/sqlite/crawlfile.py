@@ -1,3 +1,5 @@
+"""The SQLite frontier."""
+
 from __future__ import annotations
 
 import os

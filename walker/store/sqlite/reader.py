@@ -7,14 +7,14 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Self
 
-from walker._util.jsontext import JSON
+from walker._util.jsontext import JSON, JSONObject
 from walker.errors import StoreError, WalkerError
 from walker.model.link import Skip
 from walker.model.result import Result
 from walker.model.visit import Visit
-from walker.store.rows import RESULT_COLUMNS, VISIT_COLUMNS, Content, resultFrom, visitFrom
+from walker.store.rows import RESULT_COLUMNS, VISIT_COLUMNS, Content, Values, resultFrom, visitFrom
 from walker.store.runs import Run
 from walker.store.sqlite.damage import damageIn, damageInSources
 from walker.store.sqlite.database import explained, openToRead
@@ -89,7 +89,7 @@ class StoredCrawl:
     def close(self) -> None:
         self._database.close()
 
-    def query(self, sql: str, parameters: Sequence[Any] = ()) -> Iterator[tuple[Any, ...]]:
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> Iterator[Values]:
         with explained(self.path):
             # Not `yield from`, which would close the cursor of a query left half read, after its database.
             for row in self._database.execute(sql, parameters):  # noqa: UP028
@@ -122,11 +122,11 @@ class StoredCrawl:
         sql = f"SELECT url, {', '.join(VISIT_COLUMNS)} FROM frontier WHERE url = ? AND state < 2"
         return next((visitFrom(*row) for row in self.query(sql, [url])), None)
 
-    def facts(self) -> dict[str, Any]:
+    def facts(self) -> JSONObject:
         with explained(self.path):
             return {key: json.loads(value) for key, value in self.query("SELECT key, value FROM facts")}
 
-    def _select(self, where: str, parameters: Sequence[Any], content: bool) -> Iterator[Result]:
+    def _select(self, where: str, parameters: Sequence[object], content: bool) -> Iterator[Result]:
         return self._explained(selectResults(self._database, where, parameters, content=content))
 
     def _explained(self, results: Iterator[Result]) -> Iterator[Result]:

@@ -27,7 +27,11 @@ _MOST_PLACES = 50_000
 
 
 class Rechecker:
-    """Once `SAMPLES` pages agree on whether some place is noise, an edit there needs no recheck."""
+    """
+    The second fetch of changed pages, which finds noise.
+
+    Once `SAMPLES` pages agree on whether some place is noise, an edit there needs no recheck.
+    """
 
     def __init__(self, sender: ISender, journal: Journal, writer: Writer) -> None:
         self._sender = sender

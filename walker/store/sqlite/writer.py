@@ -6,13 +6,14 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any, cast
+from typing import cast
 
+from walker._util.jsontext import JSONObject
 from walker.model.page import Page
 from walker.model.result import Result
 from walker.model.visit import Visit
 from walker.policy.schedule import LAST, Rank
-from walker.store.rows import RESULT_COLUMNS, VISIT_COLUMNS, Content, Row, methodOf, toJSON, visitFrom
+from walker.store.rows import RESULT_COLUMNS, VISIT_COLUMNS, Content, Row, Values, methodOf, toJSON, visitFrom
 from walker.store.runs import IS_PAGE, Run
 from walker.store.sqlite.database import explained, openToWrite
 from walker.store.sqlite.lock import WriterLock
@@ -48,12 +49,12 @@ class Changes:
     """One batch of changes to a crawl file."""
 
     #: key, host, state, and the values of `visitRow`.
-    queued: list[tuple[Any, ...]] = field(default_factory=list)
+    queued: list[Values] = field(default_factory=list)
     done: list[str] = field(default_factory=list)
     #: A `resultRow`, with its content or the id of the stored content that it shares.
-    results: list[tuple[tuple[Any, ...], Content | int | None]] = field(default_factory=list)
+    results: list[tuple[Values, Content | int | None]] = field(default_factory=list)
     #: The fields of a `Skip`.
-    skips: list[tuple[Any, ...]] = field(default_factory=list)
+    skips: list[Values] = field(default_factory=list)
     facts: dict[str, str] = field(default_factory=dict)
 
 
@@ -69,8 +70,8 @@ class Progress:
     done: int
     #: The depth and priority of the first visit that is queued on each host.
     backlog: dict[str, tuple[int, float]]
-    facts: dict[str, Any]
-    checkpoints: dict[str, Any]
+    facts: JSONObject
+    checkpoints: JSONObject
 
 
 class Writer:
@@ -133,7 +134,7 @@ class Writer:
             self._insert("REPLACE INTO facts VALUES {}", list(changes.facts.items()))
             return self._lastId("frontier") - known if changes.queued else 0
 
-    def commit(self, checkpoints: dict[str, Any] | None) -> None:
+    def commit(self, checkpoints: JSONObject | None) -> None:
         """Commit, and replace the outputs' checkpoints unless they are None."""
         with explained(self._path, "write"):
             self._beginTransaction()
@@ -177,7 +178,7 @@ class Writer:
             self._database.execute(f"UPDATE frontier SET state = 1 WHERE id {_IN_LIST}", [toJSON(taken)])
         return loaded
 
-    def depthsOf(self, urls: Sequence[str]) -> list[list[Any]]:
+    def depthsOf(self, urls: Sequence[str]) -> list[Values]:
         """Each of `urls` that is in the frontier, with its depth, or -1 if it is done."""
         sql = f"SELECT url, CASE state WHEN 2 THEN -1 ELSE depth END AS depth FROM frontier WHERE url {_IN_LIST}"
         with explained(self._path):
@@ -235,7 +236,7 @@ class Writer:
         where = "state = 0 AND state < 2 AND host = ?"
         return f"SELECT {columns} FROM frontier WHERE {where} ORDER BY {self._order}, id LIMIT ?"
 
-    def _insertResults(self, results: list[tuple[tuple[Any, ...], Content | int | None]]) -> None:
+    def _insertResults(self, results: list[tuple[Values, Content | int | None]]) -> None:
         contents = []
         rows: dict[str, list[Row]] = {"results": [], "other_results": []}
         number = self._lastId("contents")
@@ -252,7 +253,7 @@ class Writer:
     # sqlite3 lets go of the GIL at every row, and must then win it back from a busy reactor.
     # So many rows go in as one statement, and come out as one value.
 
-    def _insert(self, statement: str, rows: Sequence[tuple[Any, ...]]) -> None:
+    def _insert(self, statement: str, rows: Sequence[Values]) -> None:
         start = 0
         while start < len(rows):
             # A power of two, since each statement that is cached holds on to the values it was last given.
@@ -261,9 +262,9 @@ class Writer:
             places = ",".join([f"({','.join('?' * len(some[0]))})"] * len(some))
             self._database.execute(statement.format(places), list(chain.from_iterable(some)))
 
-    def _fetch(self, sql: str, parameters: Sequence[Any], columns: str) -> list[list[Any]]:
+    def _fetch(self, sql: str, parameters: Sequence[object], columns: str) -> list[Values]:
         packed = self._database.execute(f"SELECT json_group_array(json_array({columns})) FROM ({sql})", parameters)
-        rows: list[list[Any]] = json.loads(packed.fetchone()[0])
+        rows: list[Values] = json.loads(packed.fetchone()[0])
         return rows
 
     def _beginTransaction(self) -> None:
