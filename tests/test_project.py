@@ -12,7 +12,8 @@ import pytest
 from tests.support.processes import ROOT, run
 
 LAYERS = [
-    *("_version", "errors", "_util", "markup", "model", "interfaces", "parsing", "comparing", "policy", "http"),
+    *("_version", "_baseerrors", "errors", "_util", "markup", "model", "interfaces", "parsing", "comparing"),
+    *("policy", "http"),
     *("replay", "engine", "testing", "outputs", "render", "store", "reports", "linkcheck", "fulltext", "config"),
     *("aio", "blocking", "daemon", "cli", "tap", "__main__"),
 ]

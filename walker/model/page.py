@@ -12,10 +12,10 @@ from dataclasses import is_dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
+from walker._baseerrors import UsageError
 from walker._util import zstd
 from walker._util.jsontext import JSON
 from walker._util.lazy import lazy
-from walker.errors import UsageError
 from walker.markup import charset, media
 from walker.markup.content import MainContent, mainContentOf
 from walker.markup.layout import Layout

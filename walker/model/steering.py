@@ -13,8 +13,8 @@ from pathlib import PurePath
 from typing import Any, TypeAlias
 from uuid import UUID
 
+from walker._baseerrors import UsageError
 from walker._util.jsontext import JSON
-from walker.errors import UsageError
 from walker.model.visit import GET, Request, Visit
 
 #: A mapping or a dataclass.

@@ -7,14 +7,14 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Self
+from typing import Any, Self
 
 from walker._util.jsontext import JSON, JSONObject
 from walker.errors import StoreError, WalkerError
 from walker.model.link import Skip
 from walker.model.result import Result
 from walker.model.visit import Visit
-from walker.store.rows import RESULT_COLUMNS, VISIT_COLUMNS, Content, Values, resultFrom, visitFrom
+from walker.store.rows import RESULT_COLUMNS, VISIT_COLUMNS, Content, resultFrom, visitFrom
 from walker.store.runs import Run
 from walker.store.sqlite.damage import damageIn, damageInSources
 from walker.store.sqlite.database import explained, openToRead
@@ -89,7 +89,7 @@ class StoredCrawl:
     def close(self) -> None:
         self._database.close()
 
-    def query(self, sql: str, parameters: Sequence[object] = ()) -> Iterator[Values]:
+    def query(self, sql: str, parameters: Sequence[object] = ()) -> Iterator[tuple[Any, ...]]:
         with explained(self.path):
             # Not `yield from`, which would close the cursor of a query left half read, after its database.
             for row in self._database.execute(sql, parameters):  # noqa: UP028
