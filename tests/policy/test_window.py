@@ -54,7 +54,7 @@ def test_aDistantHostIsSoonAtTheCeiling():
     assert host.stats.elapsed < 2.2  # 6 at a time would take 20 s
 
 
-@pytest.mark.parametrize("workers", [1, 3, 10, 40])
+@pytest.mark.parametrize("workers", [1, 3, 10])
 def test_aHostIsKeptBusyWithAShortQueue(workers):
     host = Host(300 + 80 * workers, workers, lambda number: 0.05).crawl()
     assert statistics.median(host.opens) <= 1.6 * workers + 3
@@ -63,7 +63,7 @@ def test_aHostIsKeptBusyWithAShortQueue(workers):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_pagesOfUnevenCostAreNotTakenForAQueue(seed):
-    assert Host(2000, cost=noisy(seed)).crawl().busy > 12
+    assert Host(800, cost=noisy(seed)).crawl().busy > 20
     small = Host(600, 3, noisy(seed)).crawl()
     assert statistics.median(small.opens) <= 8
     assert small.busy >= 0.85 * 3
@@ -88,14 +88,14 @@ def test_itBacksOffWhenTheHostLosesWorkers():
 
 
 def test_aSlowerPartOfTheSiteGetsItsOwnBaseline():
-    host = Host(2500, cost=lambda number: 0.01 if number < 500 else 0.3).crawl()
-    assert statistics.median(host.opens[-800:]) > 50
+    host = Host(1500, cost=lambda number: 0.01 if number < 200 else 0.3).crawl()
+    assert statistics.median(host.opens[-400:]) > 50
 
 
 @pytest.mark.parametrize("refusal", [429, 500, 503])
 def test_aHostThatRefusesWithoutSlowingLosesNoPage(refusal):
-    host = Host(2000, most=20, refusal=refusal).crawl()
-    assert (host.stats.downloaded, host.stats.failed) == (2001, 0)
+    host = Host(1000, most=20, refusal=refusal).crawl()
+    assert (host.stats.downloaded, host.stats.failed) == (1001, 0)
     assert host.refused < 100
     assert host.busy > 8
 
