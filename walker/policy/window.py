@@ -37,8 +37,9 @@ class Window:
         self._ceiling = ceiling
         self._cap = float(ceiling)
         self._isStarting = True
+        self._hasHalved = False  # in this round
         self._baseline = math.inf
-        self._roundsToProbe = 2
+        self._roundsToProbe = 1
         # During a probe: the rounds that are left of it, and the size to go back to.
         self._probeRounds = self._sizeBeforeProbe = 0
         self._roundBegan: float | None = None
@@ -71,11 +72,13 @@ class Window:
             self.overloaded()
 
     def overloaded(self) -> None:
-        self._isStarting, self._probeRounds = False, 0
-        self._cap = max(1, self.size / 2)
-        self._resize(self._cap)
+        if not self._hasHalved:
+            self._hasHalved, self._isStarting, self._probeRounds = True, False, 0
+            self._cap = max(1, self.size / 2)
+            self._resize(self._cap)
 
     def _endRound(self, mean: float, error: float, rate: float) -> None:
+        self._hasHalved = False
         self._cap = min(self._cap + _GROWTH_AFTER_OVERLOAD, self._ceiling)
         if self._probeRounds:
             # The first round of a probe only empties the host's queue.
