@@ -24,7 +24,7 @@ INHERITED = frozenset(
 #: A new option is refused until it is named here. A proxy or a browser would get round ``public-only``.
 ALLOWED = frozenset(
     {"scope", "include", "exclude", "skip-extensions", "protocols", "assets", "sitemaps", "allow-loop", "head-first"}
-    | {"allow-action"}
+    | {"allow-action", "strip-param", "no-links"}
     | {"max-depth", "max-pages", "max-time", "idle-timeout", "timeout", "retries", "max-size", "keep-runs"}
     | {"concurrency", "per-host", "delay", "rate", "burst", "ignore-robots", "ignore-nofollow", "robots-agent"}
     | {"user-agent", "header", "auth", "login", "login-field", "insecure", "http1", "public-only"}
