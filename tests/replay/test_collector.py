@@ -1,4 +1,5 @@
 import gzip
+import random
 import shutil
 import subprocess
 from pathlib import Path
@@ -44,7 +45,7 @@ def withHome(routes):
 def replay(target, *paths, plugins=(), **settings):
     seen = Recorder(target.rstrip("/"))
     parts = {"plugins": [*plugins, seen], "collector": WARCCollector(*paths), "settings": Settings(**settings)}
-    onReactor(lambda reactor: WalkerSender(reactor, [target], **parts).run(), seconds=20)
+    onReactor(lambda reactor: WalkerSender(reactor, [target], **parts).run(), seconds=45)
     return seen
 
 
@@ -82,6 +83,17 @@ def test_aURLThatTheArchiveLacksFailsAndTheSiteIsNotAsked(serve):
     asked = len(site.paths)
     records = {each["url"][-1]: each for each in recordsIn(walker("crawl", "--replay", "a.warc").stdout)}
     assert (records["a"]["status"], records["b"]["error"], len(site.paths)) == (200, "not-archived", asked)
+
+
+def test_aTrapIsLeftAtTheSamePlace():
+    def endless(visit):
+        words = random.Random(visit.url).choices(["tea", "pot", "leaf", "cup", "milk", "urn"], k=30)
+        return f"<p>{' '.join(words)}" + anchors(f"/n/{int('0' + visit.url[19:]) + 1}")
+
+    live = walk({"*": endless}, plugins=[WARCOutput("a.warc")], maxPages=1500)
+    assert any(visit.kind == "probe" for _, visit in live.web.log)
+    again = replay(HOME, "a.warc", maxPages=1500)
+    assert (again.results.keys(), again.reasons) == (live.results.keys(), live.reasons)
 
 
 def test_nothingWaits():

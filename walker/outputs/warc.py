@@ -61,7 +61,7 @@ class WARCOutput(AppendingOutput):
         self._clock = sender.reactor.seconds
 
     def wrapCollector(self, collector: ICollector) -> ICollector:
-        return _RobotsWatcher(collector, self.write)
+        return _Watcher(collector, self.write, lambda: self._clock())
 
     def notifyDownloadEnd(self, page: Page) -> Deferred[None] | None:
         if len(page.body) < _WORTH_A_THREAD or self._threads is None:
@@ -91,7 +91,6 @@ class WARCOutput(AppendingOutput):
             )
 
         if page and result.visit.kind == "robots":
-            fields["WARC-Date"] = timestamp(self._clock())
             writer.write_record(record("resource", page.body, warc_content_type=page.contentType or "text/plain"))
             return bytes(writer.out.getvalue())
         if page is None:
@@ -114,10 +113,11 @@ class WARCOutput(AppendingOutput):
 
 
 @implementer(ICollector)
-class _RobotsWatcher:
-    """Passes on each robots.txt that is downloaded, since those have no results of their own."""
+class _Watcher:
+    """A collector that passes on what a replay needs and has no result: robots.txt, and the probes for traps."""
 
-    def __init__(self, collector: ICollector, write: Callable[[Result], None]) -> None:
+    def __init__(self, collector: ICollector, write: Callable[[Result], None], clock: Callable[[], float]) -> None:
+        self._clock = clock
         self._collector = collector
         self._write = write
         # The URL that was first asked for, by where it has redirected to.
@@ -125,15 +125,19 @@ class _RobotsWatcher:
 
     def collect(self, visit: Visit) -> Eventually[Page]:
         isRobots = visit.kind == "robots" and visit.request.firstBytes != 0  # and not a probe of the host
-        return Deferred.fromCoroutine(self._watch(visit)) if isRobots else self._collector.collect(visit)
+        isWatched = isRobots or visit.kind == "probe"
+        return Deferred.fromCoroutine(self._watch(visit)) if isWatched else self._collector.collect(visit)
 
     async def _watch(self, visit: Visit) -> Page:
         page = await settled(self._collector.collect(visit))
+        if visit.kind == "probe":
+            self._write(Result(visit, page, None, self._clock()))
+            return page
         url = self._originals.pop(visit.url, visit.url)
         if page.location:
             self._originals[page.location.partition("#")[0]] = url
         elif page.status < 300:
-            self._write(Result(Visit(url, kind="robots"), page, None, 0.0, wasRequested=False))
+            self._write(Result(Visit(url, kind="robots"), page, None, self._clock(), wasRequested=False))
         return page
 
 
