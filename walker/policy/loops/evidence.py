@@ -31,7 +31,7 @@ def evidenceAgainst(placement: Placement, novelty: Novelty, declared: str | None
     isAboutAnother = placement.identifiers > 1 or not placement.isNew
     if declared in (NOINDEX, CANONICAL) and isAboutAnother and not isPaged:
         return declared
-    if declared and novelty.ownPhrases * 2 < novelty.phrases and not novelty.hasTable and not isPaged:
+    if declared and novelty.ownPhrases * 2 < novelty.phrases and not novelty.hasTable:
         return declared
     if placement.isNew:  # an article is content even if a list has quoted all of it
         return None

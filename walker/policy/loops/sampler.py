@@ -66,6 +66,8 @@ class Sampler:
         self._sitemaps: set[str] = set()
         # The pages that were judged views, until it is seen what they lead to.
         self._views: dict[str | None, Placement] = {}
+        # By pattern, how many more of its pages were new than empty.
+        self._balance: Counter[str] = Counter()
         self._indexable: Counter[str] = Counter()
         self._unread = self._gap = 0
 
@@ -98,7 +100,10 @@ class Sampler:
             return True
         address, parent = Address(visit.url), visit.parent or ""
         placement = self._shapes.place(address, parent)
-        if trap := self._traps.ruleAgainst(address, parent, placement.isRearranged or self._history.isEmpty(parent)):
+        # A page of a kind that is mostly content is a way out, even from a page in a trap.
+        isWayOut = self._balance[placement.pattern] > 0 and not address.continues(parent)
+        isSuspect = (placement.isRearranged or self._history.isEmpty(parent)) and not isWayOut
+        if trap := self._traps.ruleAgainst(address, parent, isSuspect):
             return Refusal(trap, "loop")
         shape = visit.kind != "redirect" and self._variants.ruleAgainst(visit, placement)
         return Refusal(shape, "variant") if shape else True
@@ -161,6 +166,8 @@ class Sampler:
             self._gap = 0 if isEmpty else min(self._gap + 1, _SAMPLE)
         self._history.add(page.url, Finding(Finding.EMPTY * isEmpty | Finding.CONTENT * (against is None)))
 
+        if novelty and (placement.pattern in self._balance or len(self._balance) < _MOST_REMEMBERED):
+            self._balance[placement.pattern] += -1 if isEmpty else 1
         if against is None:
             await self._release(self._variants.countContent(placement))
             if placement.isNew or not address.parameters:

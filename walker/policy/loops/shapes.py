@@ -21,6 +21,7 @@ _FEW = 30  # values of one parameter
 _MOST_REMEMBERED = 400_000
 _COMMAND = re.compile(r"[A-Za-z][A-Za-z_-]{0,23}")
 _VALUE = re.compile(r"[^/?&;=]+")
+_HASH = re.compile(r"(?=\d{0,9}[a-f])[0-9a-f]{10,64}")
 _LANGUAGE = re.compile(r"[a-z]{2}(?:[-_][A-Za-z]{2,4})?")
 
 
@@ -80,12 +81,13 @@ class Shapes:
         commands = self._commandsIn(address)
         terms = sorted({f"{name}={value if name in commands else '*'}" for name, value in address.parameters})
         rank, parts, isNew = _rankOf(address), set(), False
-        inherited = _VALUE.findall(parent or "")
+        inherited = {_identifier(address, "", each) for each in _VALUE.findall(parent or "")}
         for name, value, stem in _removals(address):
             isCommand = name in commands or _isAddedWord(name, value)
             earlier = self._identifiers.get(_identifier(address, name, value), rank + 1)
             # Of two URLs that are as simple, the one that is linked from the other is the view.
-            isNew |= not isCommand and bool(value) and (earlier > rank or (earlier == rank and value not in inherited))
+            isOld = earlier < rank or (earlier == rank and _identifier(address, "", value) in inherited)
+            isNew |= bool(value) and not (isCommand or isOld)
             if stem in self._stems:
                 parts.add(("/" if name == "/" else name + "=") + (value if isCommand else "*"))
         template = address.template
@@ -125,8 +127,8 @@ def _rankOf(address: Address) -> int:
 
 
 def _identifier(address: Address, name: str, value: str) -> int:
-    """A hash means the same under any name. A number does not."""
-    return hash((address.origin, "" if isOpaque(value) else name, value))
+    """A hash means the same under any name, and when it is shortened. A number does not."""
+    return hash((address.origin, value[:10]) if _HASH.fullmatch(value) else (address.origin, name, value))
 
 
 def _isAddedWord(name: str, value: str) -> bool:
