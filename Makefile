@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-lowest lint docs bench
+.PHONY: run test test-applications test-lowest lint docs bench
 
 run: $(VENV)/.installed
 ifdef URL
@@ -13,6 +13,10 @@ endif
 
 test: $(VENV)/.developing
 	$(BIN)/python -m pytest -q -n 3 $(TESTS)
+
+# Crawls of MediaWiki, Mercurial and Fossil, which take some minutes more.
+test-applications: $(VENV)/.developing
+	$(BIN)/python -m pytest -q -n 2 -m application tests/applications
 
 # With the lowest version of each dependency that setup.cfg allows.
 test-lowest: | $(BIN)/python

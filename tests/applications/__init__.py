@@ -1,0 +1,1 @@
+"""Crawls of real applications from Debian's packages. ``make test-applications`` runs them."""
