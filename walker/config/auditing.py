@@ -16,8 +16,9 @@ from walker.interfaces import IAuditRule, ICollector
 from walker.linkcheck.alternates import AlternatesFetcher
 from walker.linkcheck.folder import Folder
 from walker.model.settings import Settings
+from walker.policy.filters import compileIgnored
 from walker.reports.audit import AuditReport, readAudit
-from walker.reports.audit.auditing import chooseRules, compiled
+from walker.reports.audit.auditing import chooseRules
 
 
 def audit(
@@ -61,7 +62,7 @@ class Audit(Source[AuditReport]):
         # A mistake in these is told before the crawl.
         chooseRules(rules, self._skip, self._thresholds)
         for pattern in self._ignore:
-            compiled(pattern)
+            compileIgnored(pattern)
         self._readsSitemaps = options.get("sitemaps", True)
         super().__init__(targets, options, settings)
         self.makesRequests = not self.isOfStoredCrawl

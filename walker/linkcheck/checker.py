@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 from zope.interface import implementer
 
 from walker import interfaces
 from walker._util.threads import Threads
-from walker.errors import UsageError
 from walker.interfaces import ICollector, ISender
 from walker.linkcheck import storage
 from walker.linkcheck.access import LOGIN_FACT, signInPageOf
@@ -26,6 +24,7 @@ from walker.linkcheck.reporting import IGNORE_FACT, reportOf
 from walker.linkcheck.undecided import undecidedAmong
 from walker.model.link import Refusal
 from walker.model.visit import Visit
+from walker.policy.filters import compileIgnored
 from walker.policy.health import PAUSE_FACT
 from walker.reports.folders import FOLDER_FACT
 from walker.store.sqlite.crawlfile import CrawlFile
@@ -57,7 +56,7 @@ class Checker:
         self._path = path
         self._external = external
         self._folder = folder
-        self._ignore = [_compiled(pattern) for pattern in ignore]
+        self._ignore = [compileIgnored(pattern) for pattern in ignore]
         self._keepsText = keepsText
         self._graph: LinkGraph | None = None
         self._findings: list[Finding] | None = None
@@ -146,10 +145,3 @@ class Checker:
             faults |= {target: earlier[target] for target in undecidedAmong(earlier.keys() - faults, graph, stored)}
         self._log.conclude(graph.refused, faults)
         return findings
-
-
-def _compiled(pattern: str) -> re.Pattern[str]:
-    try:
-        return re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise UsageError(f"--ignore {pattern!r} is not a regular expression: {error}") from None

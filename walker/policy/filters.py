@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from zope.interface import implementer
 
+from walker.errors import UsageError
 from walker.interfaces import ILinkFilter
 from walker.model import urls
 from walker.model.link import ASSET_KINDS, Link, Refusal
@@ -107,3 +108,10 @@ def firstMatch(patterns: Sequence[re.Pattern[str]], url: str) -> str | None:
         if pattern.search(url) or (readable != url and pattern.search(readable)):
             return pattern.pattern
     return None
+
+
+def compileIgnored(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise UsageError(f"--ignore {pattern!r} is not a regular expression: {error}") from None

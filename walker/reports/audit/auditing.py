@@ -14,7 +14,7 @@ from twisted.logger import Logger
 from walker.engine.verification import verifyPart
 from walker.errors import PluginError, StoreError, UsageError
 from walker.interfaces import IAuditRule
-from walker.policy.filters import firstMatch
+from walker.policy.filters import compileIgnored, firstMatch
 from walker.reports.audit.charts import chartsOf
 from walker.reports.audit.indexing import failureOf
 from walker.reports.audit.report import AuditReport, Issue
@@ -49,7 +49,7 @@ def readAudit(
     bytes, seconds or a count. A URL that matches a pattern in `ignore` gets no issue. `table` is the file's
     `readPages`, if you have it already.
     """
-    chosen, patterns = chooseRules(rules, skip, thresholds or {}), list(map(compiled, ignore))
+    chosen, patterns = chooseRules(rules, skip, thresholds or {}), list(map(compileIgnored, ignore))
     with StoredCrawl(path) as stored:
         site = AuditedSite(table or PageTable(stored), stored)
         report = AuditReport([], True, [site.table.folder] if site.table.folder else stored.run.targets)
@@ -93,13 +93,6 @@ def chooseRules(more: Iterable[IAuditRule], skip: Collection[str], thresholds: M
         rules[name] = replace(tunable, threshold=threshold)
     chosen = (rule for name, rule in rules.items() if name not in skip)
     return sorted(chosen, key=lambda rule: SEVERITIES.index(rule.severity))
-
-
-def compiled(pattern: str) -> re.Pattern[str]:
-    try:
-        return re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise UsageError(f"--ignore {pattern!r} is not a regular expression: {error}") from None
 
 
 def _foundBy(rule: IAuditRule, site: AuditedSite, report: AuditReport) -> Iterator[tuple[str, str]]:

@@ -32,7 +32,6 @@ class Entry(NamedTuple):
     remarks: Sequence[str]
     referrers: Sequence[Referrer] = ()
     status: int | None = None
-    line: int | None = None
 
 
 @dataclass

@@ -59,7 +59,7 @@ def _render(document: Document, mostResults: int, mostLocations: int) -> str:
 
 
 def _resultOf(group: Group, entry: Entry, document: Document, mostLocations: int) -> dict[str, JSON]:
-    places = entry.referrers or [Referrer(entry.url, entry.line, "", "")]
+    places = entry.referrers or [Referrer(entry.url, None, "", "")]
     left = [f"{counted(len(places) - mostLocations, 'more location')} left out"] if len(places) > mostLocations else []
     # There is no line and no origin in it, so an alert outlasts an edit and a preview's port.
     identity = [group.rule, entry.url.removeprefix(document.origin) or entry.remarks[0]]
