@@ -3,8 +3,8 @@
 import contextlib
 import io
 
-from walker import CrawlFile, CSVOutput, JSONLinesOutput, MirrorOutput, Settings, WARCOutput, check
-from walker.cli.main import COMMANDS, main
+from walker import CrawlFile, CSVOutput, JSONLinesOutput, MirrorOutput, Settings, WARCOutput, check, readAudit
+from walker.cli.main import main
 from walker.config.checkoptions import FORMATS
 from walker.testing import MemoryWeb
 from walker.testing.web import resultOf
@@ -49,6 +49,11 @@ def stagesFor(before, after):
         for format in FORMATS:
             report.render(format).encode()
 
+    def audit():
+        report = readAudit("site.db")
+        for format in FORMATS:
+            report.render(format).encode()
+
     def report(name):
         for arguments in REPORTS[name]:
             status, _, errors = command(name, "site.db", *arguments)
@@ -60,5 +65,6 @@ def stagesFor(before, after):
         "store": lambda: crawl(before, frontier=CrawlFile("site.db")),
         "refresh": lambda: crawl(after, frontier=CrawlFile("site.db", refresh=True)),
         "check": checkSite,
-        **{name: lambda name=name: report(name) for name in REPORTS if name in COMMANDS},
+        "audit": audit,
+        **{name: lambda name=name: report(name) for name in REPORTS},
     }

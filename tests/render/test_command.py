@@ -53,7 +53,7 @@ def testAPageWhoseDataWasNotServedIsKnownOnlyInPart(serve):
     site.routes["/a"] = "fine"
     first, second = (walker("check", site.url, "--render", "--no-external", "--store", "site.db") for _ in range(2))
     assert (first.returncode, second.returncode) == (0, 3)
-    assert f"Not checked: 1 (a page was rendered without {site.url}menu)" in second.stderr
+    assert f"Not checked: 1 (the links of a page, since it was rendered without {site.url}menu)" in second.stderr
     assert not any(diff("site.db").asJSON().values())
 
 

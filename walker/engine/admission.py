@@ -12,8 +12,8 @@ from walker.model import urls
 from walker.model.link import Link, Links, Refusal
 from walker.model.page import Page
 from walker.model.visit import Visit
+from walker.parsing.html import MAX_LINKS
 
-MAX_LINKS = 200_000
 _LINKS_A_TURN = 1000  # of the reactor, which must not stall on a sitemap
 INVALID = Refusal("not a valid URL", "invalid")
 _TOO_MANY = Refusal(f"over {MAX_LINKS:,} links on one page", "limit")

@@ -54,7 +54,7 @@ def pageFrom(rendering: Rendering, sent: Page, visit: Visit) -> Page:
     failed = {url: str(error) for url, error in rendering.failures.items()}
     page.extra.update(sent.extra, rendered=True, settled=rendering.isSettled, failedRequests=failed)
     if missed := None if destination else _missed(rendering, visit):
-        page.missingLinks = f"a page was rendered without {missed.partition('?')[0]}"
+        page.missingLinks = f"it was rendered without {missed.partition('?')[0]}"
     return page
 
 
