@@ -54,6 +54,24 @@ def test_a_crawl_at_its_page_limit_goes_on_when_it_is_raised(bench, limit):
     assert set(Counter(bench.web.requested).values()) == {1}
 
 
+def test_a_check_that_reaches_the_page_limit_says_so_and_goes_on(bench):
+    serving(bench, {"/": "".join(f'<img src="/{number}.png">' for number in range(9))})
+    job = bench.create(check=True, **{"max-pages": 4})
+    bench.until(100)
+    assert (labelOf(job), job.describe()["commands"]) == ("at its limit", ["refresh"])
+    bench.edit(job, max_pages=100)
+    bench.until(200)
+    assert (labelOf(job), job.describe()["health"]["broken"], runsOf(job)) == (None, 9, ["exhausted"])
+
+
+def test_a_crawl_from_before_histories_has_its_health_after_a_restart(bench):
+    job = bench.create()
+    bench.until(10)
+    job.record.history = []
+    job.save()
+    assert bench.restart()[job.id].describe()["health"]["pages"] == 2
+
+
 def test_a_crawl_at_its_time_limit_can_be_resumed(bench):
     serving(bench, manyPages(5))
     job = bench.create(delay=1, **{"max-time": 4.5})
@@ -165,12 +183,13 @@ def test_the_history_counts_what_broke_and_was_mended(bench):
         ({**manyPages(9), "/": Answer.redirect("/in"), "/in": PASSWORD + manyPages(9)["/"]}, "needs a sign-in"),
         ({**manyPages(9), "/": PASSWORD + manyPages(9)["/"]}, None),
         ({"/": anchors("/in"), "/in": PASSWORD}, None),
+        ({"/a": Answer(status=500)}, "partial"),
     ],
 )
-def test_a_crawl_that_saw_only_a_sign_in_page_says_so(bench, pages, label):
+def test_a_crawl_that_was_kept_out_says_so(bench, pages, label):
     serving(bench, pages)
     job = bench.create()
-    bench.until(10)
+    bench.until(100)
     assert labelOf(job) == label
 
 

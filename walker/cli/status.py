@@ -92,7 +92,9 @@ def _table(crawls: Sequence[JSONObject]) -> Iterator[str]:
     sides = [">" if name.lower() in _FIGURES else "<" for name in _HEADINGS]
     for row in rows:
         yield "  ".join(map("{:{}{}}".format, row, sides, widths)).rstrip()
-    yield from (f"{crawl['id']}: {crawl['error']}" for crawl in crawls if crawl.get("error"))
+    for crawl in crawls:
+        if remark := crawl.get("error") or (crawl.get("condition") or {}).get("text"):
+            yield f"{crawl['id']}: {remark}"
 
 
 def _row(crawl: JSONObject) -> tuple[str, ...]:

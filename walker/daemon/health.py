@@ -12,8 +12,12 @@ from walker.linkcheck.reporting import readFailing
 from walker.linkcheck.storage import keepFaults, readFaultHistory
 from walker.model import urls
 from walker.model.page import Page
+from walker.reports.coverage import Coverage
 from walker.store.runs import IS_PAGE, Run
 from walker.store.sqlite.reader import StoredCrawl
+
+#: The reason that a report gives for a link that no check has come to.
+NOT_REQUESTED = "not requested yet"
 
 _LIMITS = {
     "max-pages": "It reached its page limit, so it has not seen the whole site. Raise the limit, and it goes on.",
@@ -21,6 +25,7 @@ _LIMITS = {
     "idle": "No result came within its idle timeout, so it has not seen the whole site. Resume it to go on.",
 }
 _SIGN_IN = "The site asked for a password, so the crawl saw only what is public. Give it a sign-in, and crawl again."
+_PARTIAL = "Some pages could not be read, so it may not have seen the whole site. The Pages view names them."
 _OUTDATED = "Its options have changed since this run. They apply from the next one."
 # A sign-in page links to a few others, such as one for a lost password.
 _PAGES_AROUND_A_SIGN_IN = 5
@@ -53,7 +58,9 @@ def conditionOf(ending: str | None, latest: JSONObject | None, *, isOutdated: bo
         return condition("options changed", _OUTDATED)
     if latest and latest["needs_sign_in"] and latest["ending"] == ending:
         return condition("needs a sign-in", _SIGN_IN)
-    return condition("at its limit", _LIMITS[ending]) if ending in _LIMITS else None
+    if ending in _LIMITS:
+        return condition("at its limit", _LIMITS[ending])
+    return condition("partial", _PARTIAL) if ending == "exhausted" and latest and latest.get("unread") else None
 
 
 def review(reports: ReportCache, store: str, wasFailing: set[str], error: str | None) -> Review:
@@ -85,6 +92,9 @@ def summaryOf(reports: ReportCache, store: str, failing: set[str] | None = None)
             "warnings": len(report.findings) - len(report.failures),
             "complete": report.complete,
             "needs_sign_in": needsSignIn(stored),
+            "unread": len(Coverage(stored).gaps),
+            "checked": report.checked,
+            "unrequested": report.unchecked.get(NOT_REQUESTED, 0),
         }
 
 
@@ -117,6 +127,7 @@ def _entryOf(stored: StoredCrawl, run: Run, faults: dict[int, set[str]]) -> JSON
         "warnings": None,
         "complete": run.finished,
         "needs_sign_in": False,
+        **dict.fromkeys(("unread", "checked", "unrequested")),
     }
 
 

@@ -22,7 +22,7 @@ from walker.daemon.configured import ConfiguredCrawl
 from walker.daemon.context import Context
 from walker.daemon.errors import Conflict
 from walker.daemon.folder import Record, writePrivately
-from walker.daemon.run import Run
+from walker.daemon.run import Run, isChecked
 from walker.daemon.state import ENDED, UNDER_WAY, Phase, State, checkMove
 from walker.daemon.stats import statsAsJSON
 from walker.daemon.webhook import Webhook
@@ -123,6 +123,9 @@ class Job:
         self._aimWebhook()
         if self.record.state is State.RUNNING:
             self._beginOrFail()
+        elif self.record.state is State.FINISHED and not self.record.history:  # it is from format 1
+            summary = self._context.readers.run(health.summaryOf, self._context.reports, self.store)
+            summary.addCallbacks(self._beginHistory, lambda failure: failure.trap(StoreError))
         self._schedule()
 
     def refresh(self, *, restart: bool = True) -> None:
@@ -233,6 +236,11 @@ class Job:
     def _saveOrLog(self) -> None:
         self.save().addErrback(lambda failure: log.error("{id}: {error}", id=self.id, error=failure.value))
 
+    def _beginHistory(self, summary: JSONObject) -> None:
+        if self._phase is Phase.IDLE and not self.record.history:
+            self.record.history = [summary]
+            self._saveOrLog()
+
     def _moveTo(self, state: State) -> None:
         checkMove(self.id, self.record.state, state)
         self.record.state = state
@@ -256,7 +264,16 @@ class Job:
     @property
     def _isAtPageLimit(self) -> bool:
         done = self.record.stats.get("downloaded", 0) + self.record.stats.get("failed", 0)
-        return self.record.ending == "max-pages" and done >= self.options.get("max-pages", done + 1)
+        isReached = done >= self.options.get("max-pages", done + 1) or self._hasCheckReachedLimit
+        return self.record.ending == "max-pages" and isReached
+
+    @property
+    def _hasCheckReachedLimit(self) -> bool:
+        """A check's requests count towards ``max-pages``, though they come when the crawl is exhausted."""
+        if not (self.record.history and isChecked(self.options) and "max-pages" in self.options):
+            return False
+        latest = self.record.history[-1]
+        return bool(latest["unrequested"] and latest["checked"] + latest["unrequested"] > self.options["max-pages"])
 
     @property
     def _link(self) -> str | None:
@@ -372,6 +389,8 @@ class Job:
         if ending != "stopped" or not self.isUnderWay:
             record.refresh = record.refresh and ending in ("stopped", "aborted")
             changes = await self._review(error) if ending != "stopped" else None
+            if ending == "exhausted" and changes and self._hasCheckReachedLimit:
+                ending = "max-pages"
             if self.isUnderWay:
                 self._moveTo(State.FAILED if error else State.FINISHED)
             record.ending, record.error, record.endedAt = ending, error, self._context.reactor.seconds()

@@ -15,6 +15,7 @@ from walker._util.threads import Threads
 from walker.daemon import health
 from walker.daemon.cache import ReportCache, stampOf
 from walker.daemon.stats import statsAsJSON, storedStats
+from walker.reports.coverage import Coverage
 from walker.store.sqlite.reader import StoredCrawl
 
 _STATES = {None: "stopped", "stopped": "stopped", "aborted": "failed"}
@@ -41,7 +42,11 @@ class ReadOnlyBackend:
     def _describe(self, stamp: object, isBeingWritten: bool) -> JSONObject:
         with StoredCrawl(self.store) as stored:
             run, first = stored.run, stored.runs[0]
-            needsSignIn = health.needsSignIn(stored)
+            signs = {
+                "ending": run.ending,
+                "needs_sign_in": health.needsSignIn(stored),
+                "unread": len(Coverage(stored).gaps),
+            }
         return {
             "id": self.id,
             "state": "running" if isBeingWritten and not run.finished else _STATES.get(run.ending, "finished"),
@@ -54,7 +59,7 @@ class ReadOnlyBackend:
             "started_at": run.startedAt,
             "ended_at": run.endedAt,
             "next_run_at": None,
-            "condition": health.conditionOf(run.ending, {"ending": run.ending, "needs_sign_in": needsSignIn}),
+            "condition": health.conditionOf(run.ending, signs),
             "health": None,
             "webhook": None,
             "commands": [],

@@ -9,7 +9,7 @@ from dataclasses import replace
 from walker._util.jsontext import JSONObject
 from walker.config.checkoptions import FORMATS
 from walker.daemon.cache import ReportCache
-from walker.daemon.health import faultsBefore
+from walker.daemon.health import NOT_REQUESTED, faultsBefore
 from walker.daemon.run import isChecked
 from walker.daemon.views.query import Download, Query, Source, about
 from walker.linkcheck import Finding, Report, readFindings
@@ -21,7 +21,6 @@ from walker.store.runs import Run
 from walker.store.sqlite.reader import StoredCrawl
 
 _REFERRERS_SHOWN = 10
-_NOT_REQUESTED = "not requested yet"
 _CHECK_IS_OFF = "images, files and other sites, which only a crawl with the check on requests"
 
 
@@ -55,9 +54,9 @@ def _caveatsOn(report: Report, run: Run, source: Source) -> Iterator[str]:
     """A report on a file cannot tell a link that is still to be requested from one that never will be."""
     unchecked = Counter(report.unchecked)
     if run.ending is None:
-        unchecked[_NOT_REQUESTED] += unchecked.pop(NOT_REACHED.rule, 0)
+        unchecked[NOT_REQUESTED] += unchecked.pop(NOT_REACHED.rule, 0)
     elif run.finished and not isChecked(source.options):
-        unchecked[_CHECK_IS_OFF] = unchecked.pop(_NOT_REQUESTED, 0)
+        unchecked[_CHECK_IS_OFF] = unchecked.pop(NOT_REQUESTED, 0)
     return replace(report, unchecked=+unchecked).caveats()
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from walker._util.jsontext import JSONObject
-from walker.daemon.health import keptRuns
+from walker.daemon.health import keptRuns, summaryOf
 from walker.daemon.views.query import Query, Source
 from walker.store.sqlite.reader import StoredCrawl
 
@@ -17,6 +17,9 @@ _TIMELINE = """
 def history(source: Source, query: Query) -> JSONObject:
     """Oldest first. A run that has gone on since its summary was made is as the crawl file has it."""
     kept = {each["run"]: each for each in source.cached(keptRuns)}
+    latest = kept[max(kept)]
+    if latest["ending"] and latest["broken"] is None:  # as in a file that was never checked
+        kept[latest["run"]] = summaryOf(source.reports, source.store)
     runs = kept | {
         each["run"]: each for each in source.history if kept.get(each["run"], each)["ended_at"] == each["ended_at"]
     }

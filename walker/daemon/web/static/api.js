@@ -30,7 +30,7 @@ const pause = () => new Promise(resolve => setTimeout(resolve, POLL_EVERY));
 // The result of `step`, which is tried again for as long as the server is away.
 export async function patiently(signal, step) {
   const offline = document.getElementById("offline");
-  for (;; await pause()) {
+  for (; ; await pause()) {
     signal.throwIfAborted();
     try {
       const result = await step();

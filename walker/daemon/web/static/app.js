@@ -31,11 +31,15 @@ async function route() {
 }
 
 // The second click of a double click would land on whatever the first has put there.
-addEventListener("click", event => {
-  if (event.detail > 1 && event.target.closest("button:not(.repeats)")) {
-    event.preventDefault();
-    event.stopPropagation();
-  }
-}, { capture: true });
+addEventListener(
+  "click",
+  event => {
+    if (event.detail > 1 && event.target.closest("button:not(.repeats)")) {
+      event.preventDefault();
+      event.stopPropagation();
+    }
+  },
+  { capture: true },
+);
 addEventListener("hashchange", route);
 route();

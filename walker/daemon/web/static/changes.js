@@ -6,20 +6,29 @@ import { counted, moment, readable } from "./words.js";
 
 const BRIEF_EDITS = 1;
 
-export const nothingChanged = isComplete => (isComplete ? "Nothing has changed." : "No change was found in what could be compared.");
+export const nothingChanged = isComplete =>
+  isComplete ? "Nothing has changed." : "No change was found in what could be compared.";
 
 export function changes(view, more) {
   function runs({ runs, old, new: latest }, set) {
     const labels = runs.map(({ run, started_at }) => [String(run), `Run ${run}, ${moment(started_at)}`]);
-    const menu = (name, chosen, some) => select({ "data-key": name, change: ({ target }) => choose(name, Number(target.value)) }, some, chosen);
+    const menu = (name, chosen, some) =>
+      select({ "data-key": name, change: ({ target }) => choose(name, Number(target.value)) }, some, chosen);
     // The other end moves if it must, to stay on its side.
     function choose(name, run) {
       const ids = runs.map(each => each.run);
-      set(name === "old"
-        ? { old: run, new: Math.max(latest, ids[ids.indexOf(run) + 1]) }
-        : { new: run, old: Math.min(old, ids[ids.indexOf(run) - 1]) });
+      set(
+        name === "old"
+          ? { old: run, new: Math.max(latest, ids[ids.indexOf(run) + 1]) }
+          : { new: run, old: Math.min(old, ids[ids.indexOf(run) - 1]) },
+      );
     }
-    return h("div", { class: "filters" }, field("From", menu("old", old, labels.slice(0, -1))), field("To", menu("new", latest, labels.slice(1))));
+    return h(
+      "div",
+      { class: "filters" },
+      field("From", menu("old", old, labels.slice(0, -1))),
+      field("To", menu("new", latest, labels.slice(1))),
+    );
   }
   return list(view, {
     path: "/diff",
@@ -29,7 +38,9 @@ export function changes(view, more) {
     above: ({ about }, { set }) => !more && runs(about, set),
     draw: ({ changes, about }) => [
       rows(changes, each => change(view, each)),
-      !more && about.noise > 0 && note(`Left out as noise: ${counted(about.noise, "place")} where nearly every page differs at each request.`),
+      !more &&
+        about.noise > 0 &&
+        note(`Left out as noise: ${counted(about.noise, "place")} where nearly every page differs at each request.`),
     ],
     empty: nothingChanged,
     ...more,
@@ -38,17 +49,28 @@ export function changes(view, more) {
 
 export function change(view, { kind, url, pages, unindexed, reason, edits, more }, { isBrief } = {}) {
   const side = (tag, label, { lead, trail }, words) =>
-    (words || lead || trail) && h("div", { class: "url" }, h("span", { class: "side" }, label), lead, words && h(tag, {}, readable(words)), trail);
+    (words || lead || trail) &&
+    h("div", { class: "url" }, h("span", { class: "side" }, label), lead, words && h(tag, {}, readable(words)), trail);
   function edit(each) {
     const isWhole = !(each.lead || each.trail || (each.old && each.new));
-    const [before, after] = !isWhole ? ["Before ", "After "] : each.what === "status" ? ["Was ", "Now "] : ["Gone ", "New "];
-    const sides = [side(kind === "broken" ? "span" : "del", before, each, each.old), side(kind === "broken" ? "strong" : "ins", after, each, each.new)];
+    const [before, after] = !isWhole
+      ? ["Before ", "After "]
+      : each.what === "status"
+        ? ["Was ", "Now "]
+        : ["Gone ", "New "];
+    const sides = [
+      side(kind === "broken" ? "span" : "del", before, each, each.old),
+      side(kind === "broken" ? "strong" : "ins", after, each, each.new),
+    ];
     return h("div", { class: "edit" }, h("span", { class: "note" }, each.what), h("div", {}, sides));
   }
   const shown = isBrief ? edits.slice(0, BRIEF_EDITS) : edits;
   return [
-    badge(kind), " ", unindexed && [badge("no longer indexable", "broken"), " "],
-    pages > 1 && `On ${counted(pages, "page")}, such as `, view.link(url),
+    badge(kind),
+    " ",
+    unindexed && [badge("no longer indexable", "broken"), " "],
+    pages > 1 && `On ${counted(pages, "page")}, such as `,
+    view.link(url),
     reason && note(readable(reason)),
     shown.map(edit),
     shown.length < edits.length ? note("and more") : more && note(more),

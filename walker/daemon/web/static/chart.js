@@ -59,7 +59,10 @@ export function drawHistory(runs, name, label) {
     const height = Math.max(3, (100 * run[name]) / (peak || 1));
     const box = { x: `${index * slot}%`, y: `${100 - height}%`, width: `${slot * 0.8}%`, height: `${height}%` };
     const kind = name === "pages" ? "3xx" : run[name] ? "broken" : "fixed";
-    return run[name] !== null && svg("rect", { ...box, "data-kind": kind }, svg("title", {}, `${moment(run.started_at)}: ${number(run[name])}`));
+    return (
+      run[name] !== null &&
+      svg("rect", { ...box, "data-kind": kind }, svg("title", {}, `${moment(run.started_at)}: ${number(run[name])}`))
+    );
   });
   const description = `${label} in each run: ${runs.map(run => run[name] ?? "not known").join(", ")}`;
   return [

@@ -27,7 +27,10 @@ const TABS = {
   progress: ["Progress", progress],
   settings: ["Settings", settings],
 };
-const ALIASES = new Map([["why", "page"], ["traps", "skipped"]]);
+const ALIASES = new Map([
+  ["why", "page"],
+  ["traps", "skipped"],
+]);
 const COMMANDS = { pause: "Pause", resume: "Resume", stop: "Stop", refresh: "Crawl again" };
 
 export async function showCrawl(main, route) {
@@ -35,9 +38,16 @@ export async function showCrawl(main, route) {
   const view = new View(route, await patiently(signal, () => api(`/crawls/${id}`, { signal })));
   const tabs = new Map(Object.entries(TABS).filter(([tab]) => !(isReadOnly && tab === "settings")));
   const [title, draw] = tabs.get(ALIASES.get(route.tab) ?? route.tab) ?? TABS[""];
-  const links = [...tabs].map(([tab, [label]]) => h("a", { href: view.address(tab), "aria-current": label === title && "page" }, label));
+  const links = [...tabs].map(([tab, [label]]) =>
+    h("a", { href: view.address(tab), "aria-current": label === title && "page" }, label),
+  );
   document.title = `${title} · ${id} · walker`;
-  show(main, heading(view), h("nav", { class: "tabs", "aria-label": "Views" }, links), h("section", { "aria-label": title }, draw(view)));
+  show(
+    main,
+    heading(view),
+    h("nav", { class: "tabs", "aria-label": "Views" }, links),
+    h("section", { "aria-label": title }, draw(view)),
+  );
   (main.querySelector("[data-first]") ?? main.querySelector("[aria-current]")).focus({ preventScroll: true });
   view.whenDrawn().then(() => signal.aborted || route.restore());
   await poll(signal, async () => {
@@ -49,14 +59,18 @@ export async function showCrawl(main, route) {
 
 // Amber, and not green or blue, if there is more to say than the state.
 export function stateOf({ state, condition }) {
-  return condition ? badge(`${state}, ${condition.label}`, condition.label === "checking links" ? state : "caution") : badge(state);
+  return condition
+    ? badge(`${state}, ${condition.label}`, condition.label === "checking links" ? state : "caution")
+    : badge(state);
 }
 
 // Each button keeps its place in every state, so that a second click cannot land on another.
 function heading(view) {
   const state = h("span", { role: "status" });
   const [story, notices] = [h("span", { class: "note" }), h("div", {})];
-  const buttons = Object.entries(view.isReadOnly ? {} : COMMANDS).map(([value, label]) => h("button", { value, class: "quiet" }, label));
+  const buttons = Object.entries(view.isReadOnly ? {} : COMMANDS).map(([value, label]) =>
+    h("button", { value, class: "quiet" }, label),
+  );
   const controls = form({ class: "controls" }, buttons, async ({ value }) => {
     if (view.crawl.commands.includes(value)) await view.send("POST", `/${value}`);
   });
@@ -66,7 +80,8 @@ function heading(view) {
     setText(story, storyOf(crawl));
     redraw(notices, [crawl.error, crawl.condition, crawl.webhook?.last?.error], ([error, condition, undelivered]) => [
       error && h("p", { class: "notice bad" }, readable(error)),
-      condition && h("p", { class: "notice caution" }, condition.text, " ", crawl.state !== "running" && settingsLink(view)),
+      condition &&
+        h("p", { class: "notice caution" }, condition.text, " ", crawl.state !== "running" && settingsLink(view)),
       undelivered && h("p", { class: "notice bad" }, `The webhook is failing: ${undelivered}. `, settingsLink(view)),
     ]);
     for (const button of buttons) button.ariaDisabled = !crawl.commands.includes(button.value);
@@ -84,8 +99,11 @@ function storyOf({ id, state, stats, options, started_at, ended_at, next_run_at 
   return [
     id,
     ended_at ? `ended ${moment(ended_at)}` : started_at && `started ${moment(started_at)}`,
-    (state !== "finished" || stats.queued > 0) && `${number(stats.downloaded + stats.failed)} done, ${number(stats.queued)} queued`,
+    (state !== "finished" || stats.queued > 0) &&
+      `${number(stats.downloaded + stats.failed)} done, ${number(stats.queued)} queued`,
     options.every && (state === "stopped" ? "its schedule is on hold" : `every ${duration(options.every)}`),
     next_run_at && `next run ${moment(next_run_at)}`,
-  ].filter(Boolean).join(" · ");
+  ]
+    .filter(Boolean)
+    .join(" · ");
 }

@@ -24,9 +24,17 @@ export async function showCrawls(main, { query, signal, restore }) {
   }
 
   function sift() {
-    for (const each of list.children) each.hidden = !each.textContent.toLowerCase().includes(words.value.trim().toLowerCase());
+    for (const each of list.children)
+      each.hidden = !each.textContent.toLowerCase().includes(words.value.trim().toLowerCase());
     filter.hidden = rows.size < FILTERED_FROM && !words.value;
-    setText(empty, !rows.size ? "There is no crawl yet." : list.querySelector("li:not([hidden])") ? "" : "Nothing matches the filter.");
+    setText(
+      empty,
+      !rows.size
+        ? "There is no crawl yet."
+        : list.querySelector("li:not([hidden])")
+          ? ""
+          : "Nothing matches the filter.",
+    );
   }
 
   await poll(signal, async () => {
@@ -62,8 +70,14 @@ function row({ id, urls }) {
         health && healthOf(health),
         stateOf(crawl),
       ]);
-      setText(figures, [id, ...["downloaded", "failed", "queued"].map(name => `${number(stats[name])} ${name}`)].join(" · "));
-      setText(when, crawl.next_run_at ? `Next run ${moment(crawl.next_run_at)}` : moment(crawl.started_at ?? crawl.created_at));
+      setText(
+        figures,
+        [id, ...["downloaded", "failed", "queued"].map(name => `${number(stats[name])} ${name}`)].join(" · "),
+      );
+      setText(
+        when,
+        crawl.next_run_at ? `Next run ${moment(crawl.next_run_at)}` : moment(crawl.started_at ?? crawl.created_at),
+      );
     },
   };
 }
@@ -71,7 +85,11 @@ function row({ id, urls }) {
 function healthOf({ broken, new: newly, warnings, complete, needs_sign_in }) {
   const isWhole = complete && !needs_sign_in;
   return [
-    broken ? badge(`${number(broken)} broken${newly ? `, ${number(newly)} new` : ""}`, "broken") : isWhole ? badge("nothing broken", "fixed") : badge("partly checked", "unknown"),
+    broken
+      ? badge(`${number(broken)} broken${newly ? `, ${number(newly)} new` : ""}`, "broken")
+      : isWhole
+        ? badge("nothing broken", "fixed")
+        : badge("partly checked", "unknown"),
     warnings > 0 && badge(counted(warnings, "warning"), "caution"),
   ];
 }

@@ -36,7 +36,12 @@ export function redraw(element, value, draw) {
 
 export const note = (...text) => h("p", { class: "note" }, text);
 export const badge = (word, kind = word) => h("span", { class: "badge", "data-kind": kind }, word);
-export const rows = (items, draw, name = "rows") => h("ul", { class: name }, items.map(each => h("li", {}, draw(each))));
+export const rows = (items, draw, name = "rows") =>
+  h(
+    "ul",
+    { class: name },
+    items.map(each => h("li", {}, draw(each))),
+  );
 export const field = (label, control, hint) => h("label", {}, label, hint && h("small", {}, ` ${hint}`), control);
 export const input = attributes => h("input", { autocapitalize: "off", spellcheck: "false", ...attributes });
 
@@ -47,12 +52,18 @@ export function select(attributes, labels, chosen) {
 
 // A conflict is no fault: it says that there is nothing to show yet.
 export function complaint({ message, status }) {
-  return status === 409 ? note(readable(sentence(message)), ".") : h("p", { class: "notice bad", role: "alert" }, readable(message));
+  return status === 409
+    ? note(readable(sentence(message)), ".")
+    : h("p", { class: "notice bad", role: "alert" }, readable(message));
 }
 
 export function facts(pairs) {
   const given = pairs.filter(([, value]) => (Array.isArray(value) ? value.length : value || value === 0));
-  return h("dl", { class: "facts" }, given.map(([name, value]) => [h("dt", {}, sentence(name)), h("dd", {}, value)]));
+  return h(
+    "dl",
+    { class: "facts" },
+    given.map(([name, value]) => [h("dt", {}, sentence(name)), h("dd", {}, value)]),
+  );
 }
 
 // A fold whose inside is drawn when it is first opened. It stays open when its view is drawn again.

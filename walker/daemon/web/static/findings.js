@@ -7,7 +7,8 @@ import { counted, moment, readable } from "./words.js";
 const FORMATS = ["csv", "json", "html", "markdown", "text", "junit", "sarif"];
 const LISTED_OPEN = 3;
 
-export const nothingBroken = isComplete => (isComplete ? "Nothing broken was found." : "Nothing broken was found in what has been checked.");
+export const nothingBroken = isComplete =>
+  isComplete ? "Nothing broken was found." : "Nothing broken was found in what has been checked.";
 
 export function findings(view, more) {
   return list(view, {
@@ -21,10 +22,24 @@ export function findings(view, more) {
 }
 
 export function referrer(view, { page, line, raw, text }) {
-  return [view.link(page), h("span", { class: "note" }, line && ` line ${line}`, ": ", text && [h("q", {}, text), " "], h("code", {}, readable(raw)))];
+  return [
+    view.link(page),
+    h(
+      "span",
+      { class: "note" },
+      line && ` line ${line}`,
+      ": ",
+      text && [h("q", {}, text), " "],
+      h("code", {}, readable(raw)),
+    ),
+  ];
 }
 
-export function finding(view, { verdict, url, fragment, status, detail, suggestion, since, referrers, links, pages, new: isNew }, { isBrief } = {}) {
+export function finding(
+  view,
+  { verdict, url, fragment, status, detail, suggestion, since, referrers, links, pages, new: isNew },
+  { isBrief } = {},
+) {
   const target = fragment ? `${url}#${fragment}` : url;
   const reach = `${counted(links, "link")} on ${counted(pages, "page")}`;
   const listed = () => [
@@ -32,13 +47,20 @@ export function finding(view, { verdict, url, fragment, status, detail, suggesti
     links > referrers.length && h("a", { href: view.address("page", { url }) }, "All the pages that link to it"),
   ];
   return [
-    badge(verdict), " ", isNew && [badge("new", "caution"), " "], view.link(target, target ? "" : "(empty)"),
+    badge(verdict),
+    " ",
+    isNew && [badge("new", "caution"), " "],
+    view.link(target, target ? "" : "(empty)"),
     note(
       readable(detail || String(status)),
       suggestion && verdict !== "moved" && [" · perhaps ", h("code", {}, readable(suggestion))],
-      isBrief ? links > 0 && [" · ", pages > 1 ? reach : ["on ", view.link(referrers[0].page)]] : since && ` · since ${moment(since)}`,
+      isBrief
+        ? links > 0 && [" · ", pages > 1 ? reach : ["on ", view.link(referrers[0].page)]]
+        : since && ` · since ${moment(since)}`,
     ),
-    !isBrief && links > 0 && (links <= LISTED_OPEN ? h("div", { class: "inside" }, listed()) : fold(target, reach, listed)),
+    !isBrief &&
+      links > 0 &&
+      (links <= LISTED_OPEN ? h("div", { class: "inside" }, listed()) : fold(target, reach, listed)),
   ];
 }
 
@@ -50,7 +72,15 @@ export function audit(view, more) {
       h(
         "div",
         { class: "line" },
-        h("div", {}, badge(severity), " ", chosen ? h("strong", {}, name) : h("a", { href: view.address("audit", { ...Object.fromEntries(view.query), rule: name }) }, name)),
+        h(
+          "div",
+          {},
+          badge(severity),
+          " ",
+          chosen
+            ? h("strong", {}, name)
+            : h("a", { href: view.address("audit", { ...Object.fromEntries(view.query), rule: name }) }, name),
+        ),
         h("span", { class: "note" }, counted(count, "issue"), template && ", from one fault in a template"),
       ),
       note(why, " ", remedy),
@@ -59,15 +89,33 @@ export function audit(view, more) {
       !chosen && [badge(severity), " ", h("strong", {}, rule), " "],
       !more && view.link(url),
       h("div", { class: "note url" }, readable(detail), more && `. ${rules[rule].remedy}`),
-      referrers && h("div", { class: "inside" }, rows(referrers, each => referrer(view, each), "plain")),
+      referrers &&
+        h(
+          "div",
+          { class: "inside" },
+          rows(referrers, each => referrer(view, each), "plain"),
+        ),
     ];
     if (isSummary({ valueOf })) return rows(Object.entries(rules), rule);
     return [
-      chosen && [h("button", { class: "chip", "data-key": "rules", click: () => set({ rule: "" }) }, "← All rules"), rules[chosen] && h("div", { class: "rule" }, rule([chosen, rules[chosen]]))],
+      chosen && [
+        h("button", { class: "chip", "data-key": "rules", click: () => set({ rule: "" }) }, "← All rules"),
+        rules[chosen] && h("div", { class: "rule" }, rule([chosen, rules[chosen]])),
+      ],
       rows(issues, issue),
     ];
   }
   const isSummary = ({ valueOf }) => !more && !["rule", "q", "page"].some(valueOf);
-  const empty = isComplete => (isComplete ? "The audit found no issue." : "The audit found no issue in what it could see.");
-  return list(view, { path: "/audit", filters: { q: "Filter", page: "On page" }, more: ["rule"], formats: FORMATS, draw, empty, isSummary, ...more });
+  const empty = isComplete =>
+    isComplete ? "The audit found no issue." : "The audit found no issue in what it could see.";
+  return list(view, {
+    path: "/audit",
+    filters: { q: "Filter", page: "On page" },
+    more: ["rule"],
+    formats: FORMATS,
+    draw,
+    empty,
+    isSummary,
+    ...more,
+  });
 }

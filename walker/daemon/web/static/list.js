@@ -6,14 +6,38 @@ import { number, readable } from "./words.js";
 
 const TYPING = 200;
 
-export const caveats = notes => notes.length > 0 && h("div", { class: "notice caveats" }, notes.map(each => h("p", {}, readable(each))));
+export const caveats = notes =>
+  notes.length > 0 &&
+  h(
+    "div",
+    { class: "notice caveats" },
+    notes.map(each => h("p", {}, readable(each))),
+  );
 
 // `filters` has a label for each text parameter, and `more` names the other parameters that are kept in the address.
 // A view with several lists gives each a `prefix`. `above` and `draw` get the answer and the list's controls,
 // and `empty` whether the report saw everything. A list that `isSummary` shows no items, and so has no pager.
-export function list(view, { path, fixed = {}, filters = { q: "Filter" }, more = [], prefix = "", size = 50, formats = [], above, draw, empty, isSummary }) {
+export function list(
+  view,
+  {
+    path,
+    fixed = {},
+    filters = { q: "Filter" },
+    more = [],
+    prefix = "",
+    size = 50,
+    formats = [],
+    above,
+    draw,
+    empty,
+    isSummary,
+  },
+) {
   const valueOf = name => view.query.get(prefix + name) ?? "";
-  const chosen = () => ({ ...Object.fromEntries([...Object.keys(filters), "kind", ...more].map(name => [name, valueOf(name)])), ...fixed });
+  const chosen = () => ({
+    ...Object.fromEntries([...Object.keys(filters), "kind", ...more].map(name => [name, valueOf(name)])),
+    ...fixed,
+  });
   const offset = () => Math.max(0, parseInt(valueOf("offset")) || 0);
 
   function set(changes, options) {
@@ -34,10 +58,23 @@ export function list(view, { path, fixed = {}, filters = { q: "Filter" }, more =
 
   function kinds(counts) {
     const chip = (kind, label) =>
-      h("button", { class: "chip", "data-key": `${prefix}kind ${kind}`, "data-kind": kind, "aria-pressed": String(valueOf("kind") === kind), click: () => set({ kind }) }, label);
+      h(
+        "button",
+        {
+          class: "chip",
+          "data-key": `${prefix}kind ${kind}`,
+          "data-kind": kind,
+          "aria-pressed": String(valueOf("kind") === kind),
+          click: () => set({ kind }),
+        },
+        label,
+      );
     const chips = Object.entries(counts).map(([kind, count]) => chip(kind, `${kind} ${number(count)}`));
     if (valueOf("kind") && !Object.hasOwn(counts, valueOf("kind"))) chips.push(chip(valueOf("kind"), valueOf("kind")));
-    return (chips.length > 1 || valueOf("kind")) && h("div", { class: "chips", role: "group", "aria-label": "Kinds" }, chip("", "All"), chips);
+    return (
+      (chips.length > 1 || valueOf("kind")) &&
+      h("div", { class: "chips", role: "group", "aria-label": "Kinds" }, chip("", "All"), chips)
+    );
   }
 
   function pager(total) {
@@ -46,14 +83,26 @@ export function list(view, { path, fixed = {}, filters = { q: "Filter" }, more =
       if (element.getBoundingClientRect().top < 0) element.scrollIntoView();
     }
     const step = (label, to, isThere) =>
-      h("button", { class: "quiet repeats", "data-key": prefix + label, "aria-disabled": String(!isThere), click: () => isThere && turn(to) }, label);
+      h(
+        "button",
+        {
+          class: "quiet repeats",
+          "data-key": prefix + label,
+          "aria-disabled": String(!isThere),
+          click: () => isThere && turn(to),
+        },
+        label,
+      );
     const last = Math.min(total, offset() + size);
-    return (total > size || offset() > 0) && h(
-      "div",
-      { class: "pager" },
-      step("Previous", Math.max(0, Math.min(offset(), total) - size), offset() > 0),
-      h("span", { class: "note" }, `${number(Math.min(offset() + 1, total))}–${number(last)} of ${number(total)}`),
-      step("Next", last, last < total),
+    return (
+      (total > size || offset() > 0) &&
+      h(
+        "div",
+        { class: "pager" },
+        step("Previous", Math.max(0, Math.min(offset(), total) - size), offset() > 0),
+        h("span", { class: "note" }, `${number(Math.min(offset() + 1, total))}–${number(last)} of ${number(total)}`),
+        step("Next", last, last < total),
+      )
     );
   }
 
@@ -67,17 +116,27 @@ export function list(view, { path, fixed = {}, filters = { q: "Filter" }, more =
       kinds(counts),
       draw(answer, { valueOf, set }),
       !total && note(isFiltered ? "Nothing matches the filter." : empty(complete, answer)),
-      h("div", { class: "line foot" }, !isSummary?.({ valueOf }) && pager(total), total > (prefix ? size : 0) && downloads(view, path, chosen(), formats)),
+      h(
+        "div",
+        { class: "line foot" },
+        !isSummary?.({ valueOf }) && pager(total),
+        total > (prefix ? size : 0) && downloads(view, path, chosen(), formats),
+      ),
     ];
   }
 
-  const bar = h("div", { class: "filters", role: "search", hidden: !Object.keys(filters).some(valueOf) }, Object.entries(filters).map(filter));
+  const bar = h(
+    "div",
+    { class: "filters", role: "search", hidden: !Object.keys(filters).some(valueOf) },
+    Object.entries(filters).map(filter),
+  );
   const report = view.report(get => get(path, { ...chosen(), offset: offset(), limit: size, about: 1 }), frame);
   const element = show(h("div", {}), bar, report.element);
   return element;
 }
 
 export function downloads(view, path, query, formats) {
-  const link = format => h("a", { href: addressOf(`/crawls/${view.id}${path}`, { ...query, format }), download: true }, format);
+  const link = format =>
+    h("a", { href: addressOf(`/crawls/${view.id}${path}`, { ...query, format }), download: true }, format);
   return formats.length > 0 && h("div", { class: "downloads note" }, "Download:", formats.map(link));
 }

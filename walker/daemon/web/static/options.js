@@ -3,7 +3,12 @@
 import { field, h, input, select } from "./dom.js";
 import { UNITS, inUnits } from "./words.js";
 
-const SCOPES = { "": "The same host", prefix: "Only under the URL's folder", domain: "The domain and its subdomains", any: "Any site" };
+const SCOPES = {
+  "": "The same host",
+  prefix: "Only under the URL's folder",
+  domain: "The domain and its subdomains",
+  any: "Any site",
+};
 const SIGN_INS = { "": "None", basic: "HTTP Basic", form: "A form on the site" };
 const KEPT = "unchanged";
 
@@ -44,7 +49,17 @@ export function optionsForm(current) {
   const controls = Object.values(groups).flat().filter(Boolean);
   const values = () => Object.assign({}, ...controls.map(each => each.read()));
   const first = current ? values() : {};
-  const group = ([legend, some]) => h("fieldset", {}, h("legend", {}, legend), h("div", { class: "grid" }, some.map(each => each?.element)));
+  const group = ([legend, some]) =>
+    h(
+      "fieldset",
+      {},
+      h("legend", {}, legend),
+      h(
+        "div",
+        { class: "grid" },
+        some.map(each => each?.element),
+      ),
+    );
   return {
     element: Object.entries(groups).map(group),
     read() {
@@ -75,20 +90,37 @@ function flag(name, label, checked) {
 
 function patterns(given, name, label) {
   const box = h("textarea", { rows: 2, spellcheck: "false", autocapitalize: "off" }, given[name]?.join("\n"));
-  const lines = () => box.value.split("\n").map(line => line.trim()).filter(Boolean);
-  return { element: field(label, box, "(a regular expression a line)"), read: () => ({ [name]: lines().length ? lines() : null }) };
+  const lines = () =>
+    box.value
+      .split("\n")
+      .map(line => line.trim())
+      .filter(Boolean);
+  return {
+    element: field(label, box, "(a regular expression a line)"),
+    read: () => ({ [name]: lines().length ? lines() : null }),
+  };
 }
 
 // A number and a unit. One that is typed after the number, as in "1 day" or "24h", wins over the menu.
 function time(given, name, label, usualUnit) {
   const [count, unit] = given[name] ? inUnits(given[name]) : ["", usualUnit];
   const box = input({ value: count, inputmode: "decimal" });
-  const menu = select({ "aria-label": `Unit of ${label.toLowerCase()}` }, Object.keys(UNITS).map(each => [each, each]), unit);
+  const menu = select(
+    { "aria-label": `Unit of ${label.toLowerCase()}` },
+    Object.keys(UNITS).map(each => [each, each]),
+    unit,
+  );
   function read() {
     if (!box.value.trim()) return { [name]: null };
-    const [, amount, typed] = box.value.trim().toLowerCase().match(/^(\d*\.?\d+|\d+,\d\d?)\s*([a-z]*)$/) ?? [];
+    const [, amount, typed] =
+      box.value
+        .trim()
+        .toLowerCase()
+        .match(/^(\d*\.?\d+|\d+,\d\d?)\s*([a-z]*)$/) ?? [];
     const stem = typed?.replace(/(?<=..)s$/, "").replace("hr", "h");
-    const named = Object.entries({ ...UNITS, ms: 0.001, weeks: 7 * UNITS.days }).find(([each]) => each.startsWith(stem));
+    const named = Object.entries({ ...UNITS, ms: 0.001, weeks: 7 * UNITS.days }).find(([each]) =>
+      each.startsWith(stem),
+    );
     if (!named) throw new Error(`${label} expects a number, such as 24, with its unit beside it.`);
     return { [name]: amount.replace(",", ".") * (typed ? named[1] : UNITS[menu.value]) };
   }
@@ -120,14 +152,19 @@ function signIn(given) {
 
   function read() {
     if (menu.value === kept && ![address, user, password, others].some(box => box.value && kept)) return {};
-    const none = kept === menu.value || !kept ? {} : kept === "basic" ? { auth: null } : { login: null, "login-field": null };
+    const none =
+      kept === menu.value || !kept ? {} : kept === "basic" ? { auth: null } : { login: null, "login-field": null };
     if (!menu.value) return none;
     const isForm = menu.value === "form";
     if (!(user.value || isForm) || !(password.value || (isForm && others.value)) || (isForm && !address.value.trim())) {
       throw new Error(`To set the sign-in, give ${isForm ? "its page, " : ""}the user name and the password.`);
     }
     if (!isForm) return { ...none, auth: `${user.value}:${password.value}` };
-    const fields = [user.value && `username=${user.value}`, password.value && `password=${password.value}`, ...others.value.split("\n")];
+    const fields = [
+      user.value && `username=${user.value}`,
+      password.value && `password=${password.value}`,
+      ...others.value.split("\n"),
+    ];
     return { ...none, login: address.value.trim(), "login-field": fields.filter(each => each.trim()) };
   }
 

@@ -12,7 +12,12 @@ const SIZE = 20;
 export function page(view) {
   const asked = view.query.get("url");
   const box = input({ type: "search", value: asked && readable(asked), required: true, "data-first": !asked });
-  const controls = h("div", { class: "ask" }, field("URL or path", box), h("button", { class: asked && "quiet" }, "Look up"));
+  const controls = h(
+    "div",
+    { class: "ask" },
+    field("URL or path", box),
+    h("button", { class: asked && "quiet" }, "Look up"),
+  );
   const lookUp = form({ role: "search" }, controls, async () => {
     // The server's spelling goes into the address, and so no password does.
     const { url } = await view.get("/why", { url: box.value.trim() });
@@ -22,7 +27,13 @@ export function page(view) {
 
   const url = asked.split("#")[0];
   const part = (title, element) => h("div", { role: "group", "aria-label": title }, h("h2", {}, title), element);
-  const within = (prefix, fixed, empty) => ({ prefix, fixed, size: SIZE, filters: { q: "Filter" }, empty: isComplete => empty + (isComplete ? "." : ", in what could be seen.") });
+  const within = (prefix, fixed, empty) => ({
+    prefix,
+    fixed,
+    size: SIZE,
+    filters: { q: "Filter" },
+    empty: isComplete => empty + (isComplete ? "." : ", in what could be seen."),
+  });
   const ofAPage = [
     part("Findings on this page", findings(view, within("on.", { page: url }, "No link on it is broken"))),
     part("Audit", audit(view, within("audit.", { page: url }, "It has no issue"))),
@@ -44,22 +55,37 @@ export function page(view) {
 }
 
 function summary(view, { url, state, path, response, redirects, meta }) {
-  const step = ({ url, outcome, kind, line, text }, index) => h(
-    "li",
-    {},
-    view.link(url),
-    note(readable(outcome), index > 0 && kind && [` · ${kind}`, line && ` on line ${line}`, text && [", ", h("q", {}, text)]]),
-  );
-  const pairs = (values, draw = value => value) => Object.entries(values ?? {}).map(([name, value]) => h("div", {}, `${name}: `, draw(value)));
+  const step = ({ url, outcome, kind, line, text }, index) =>
+    h(
+      "li",
+      {},
+      view.link(url),
+      note(
+        readable(outcome),
+        index > 0 && kind && [` · ${kind}`, line && ` on line ${line}`, text && [", ", h("q", {}, text)]],
+      ),
+    );
+  const pairs = (values, draw = value => value) =>
+    Object.entries(values ?? {}).map(([name, value]) => h("div", {}, `${name}: `, draw(value)));
   const isWeb = /^https?:\/\//.test(url);
   return [
-    h("div", { class: "line" }, h("h2", { class: "subject url" }, readable(url), " ", badge(state)), isWeb && h("a", { href: url, rel: "noreferrer" }, "Open the page itself")),
+    h(
+      "div",
+      { class: "line" },
+      h("h2", { class: "subject url" }, readable(url), " ", badge(state)),
+      isWeb && h("a", { href: url, rel: "noreferrer" }, "Open the page itself"),
+    ),
     h(
       "div",
       { class: "columns" },
       facts([
         ["status", response ? statusOf(response.status, response.error) : readable(path.at(-1).outcome)],
-        ["redirects to", redirects.map(each => h("div", {}, view.link(each.url), " ", each.status ? statusOf(each.status) : "not requested"))],
+        [
+          "redirects to",
+          redirects.map(each =>
+            h("div", {}, view.link(each.url), " ", each.status ? statusOf(each.status) : "not requested"),
+          ),
+        ],
         ["title", response?.title],
         ["description", meta?.description],
         ["h1", meta?.h1.join(" · ")],
@@ -79,14 +105,28 @@ function summary(view, { url, state, path, response, redirects, meta }) {
 }
 
 function inlinks(view, more) {
-  const empty = (isComplete, { about }) => (about.known ? more.empty(isComplete) : "Links are listed only for a URL that was crawled or has a finding.");
-  return list(view, { path: "/inlinks", formats: ["csv", "json"], draw: ({ links }) => rows(links, each => referrer(view, each), "plain"), ...more, empty });
+  const empty = (isComplete, { about }) =>
+    about.known ? more.empty(isComplete) : "Links are listed only for a URL that was crawled or has a finding.";
+  return list(view, {
+    path: "/inlinks",
+    formats: ["csv", "json"],
+    draw: ({ links }) => rows(links, each => referrer(view, each), "plain"),
+    ...more,
+    empty,
+  });
 }
 
 function outlinks(view, more) {
   const link = ({ url, kind, text, line, status }) => [
-    view.link(url), " ", status >= 300 && statusOf(status),
+    view.link(url),
+    " ",
+    status >= 300 && statusOf(status),
     h("span", { class: "note" }, ` ${kind}`, line && ` on line ${line}`, text && [": ", h("q", {}, text)]),
   ];
-  return list(view, { path: "/outlinks", formats: ["csv", "json"], draw: ({ links }) => rows(links, link, "plain"), ...more });
+  return list(view, {
+    path: "/outlinks",
+    formats: ["csv", "json"],
+    draw: ({ links }) => rows(links, link, "plain"),
+    ...more,
+  });
 }

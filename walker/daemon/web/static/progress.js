@@ -46,16 +46,27 @@ export function progress(view) {
     setText(skipped, breakdown(stats.skipped));
   });
   return [
-    h("dl", { class: "figures" }, FIGURES.map((label, index) => h("div", {}, h("dt", {}, label), values[index]))),
+    h(
+      "dl",
+      { class: "figures" },
+      FIGURES.map((label, index) => h("div", {}, h("dt", {}, label), values[index])),
+    ),
     h("div", { class: "line" }, h("h2", {}, "Answers a second"), h("ul", { class: "legend" }, legend)),
     view.report(extendTimeline, () => null).element,
     chart,
-    h("div", { class: "columns" }, h("div", {}, h("h2", {}, "Statuses"), outcomes), h("div", {}, h("h2", {}, "Skipped"), skipped)),
+    h(
+      "div",
+      { class: "columns" },
+      h("div", {}, h("h2", {}, "Statuses"), outcomes),
+      h("div", {}, h("h2", {}, "Skipped"), skipped),
+    ),
   ];
 }
 
 function rateIn(seconds, first, last) {
-  const counts = [...seconds].filter(([second]) => first <= second && second <= last).flatMap(([, each]) => Object.values(each));
+  const counts = [...seconds]
+    .filter(([second]) => first <= second && second <= last)
+    .flatMap(([, each]) => Object.values(each));
   return counts.reduce((sum, count) => sum + count, 0) / Math.max(1, last - first + 1);
 }
 

@@ -13,7 +13,11 @@ export function search(view) {
   const match = ({ url, title, pieces }) => [
     h("strong", {}, view.link(url, title)),
     title && h("div", { class: "note url" }, view.link(url).textContent),
-    h("div", { class: "url" }, pieces.map(([text, isFound]) => (isFound ? h("mark", {}, text) : text))),
+    h(
+      "div",
+      { class: "url" },
+      pieces.map(([text, isFound]) => (isFound ? h("mark", {}, text) : text)),
+    ),
   ];
 
   function ask(changes, options) {
@@ -30,15 +34,23 @@ export function search(view) {
 
   const draw = ({ results, about }) => [
     caveats(about.notes),
-    results.length ? rows(results, match) : note(about.complete ? "No page says that." : "None of the pages that were read says that."),
+    results.length
+      ? rows(results, match)
+      : note(about.complete ? "No page says that." : "None of the pages that were read says that."),
     h(
       "div",
       { class: "line foot" },
-      about.more && (limit() < MOST ? h("button", { class: "quiet", "data-key": "more", click: showMore }, "Show more") : note(`These are the first ${MOST}.`)),
+      about.more &&
+        (limit() < MOST
+          ? h("button", { class: "quiet", "data-key": "more", click: showMore }, "Show more")
+          : note(`These are the first ${MOST}.`)),
       results.length > 0 && downloads(view, "/search", { q: words(), limit: MOST }, ["csv", "json"]),
     ),
   ];
-  const report = view.report(get => words() && get("/search", { q: words(), limit: limit(), highlight: 1, about: 1 }), answer => answer && draw(answer));
+  const report = view.report(
+    get => words() && get("/search", { q: words(), limit: limit(), highlight: 1, about: 1 }),
+    answer => answer && draw(answer),
+  );
   const box = input({ type: "search", value: words(), required: true, "data-first": true });
   const controls = h("div", { class: "ask" }, field("Words to find", box), h("button", {}, "Search"));
   report.element.ariaLive = "polite";

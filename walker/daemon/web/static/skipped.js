@@ -11,30 +11,43 @@ const REASONS = {
 };
 
 export function skipped(view) {
-  const group = ({ reason, rule, count, allow }, { set }) => h(
-    "div",
-    { class: "line" },
-    h("div", {}, badge(REASONS[reason][0]), " ", h("code", {}, readable(rule)), note(REASONS[reason][1])),
+  const group = ({ reason, rule, count, allow }, { set }) =>
     h(
       "div",
-      { class: "controls" },
-      h("button", { class: "chip", "data-key": `${reason} ${rule}`, click: () => set({ kind: reason, q: rule }) }, counted(count, "URL")),
-      allowing(view, allow, "Allow all"),
-    ),
-  );
-  const skip = ({ url, parent, reason, rule, allow }) => h(
-    "div",
-    { class: "line" },
-    h("div", {}, view.link(url), note(`${REASONS[reason]?.[0] ?? reason}: `, readable(rule), parent && [" · linked from ", view.link(parent)])),
-    allowing(view, allow, "Allow"),
-  );
+      { class: "line" },
+      h("div", {}, badge(REASONS[reason][0]), " ", h("code", {}, readable(rule)), note(REASONS[reason][1])),
+      h(
+        "div",
+        { class: "controls" },
+        h(
+          "button",
+          { class: "chip", "data-key": `${reason} ${rule}`, click: () => set({ kind: reason, q: rule }) },
+          counted(count, "URL"),
+        ),
+        allowing(view, allow, "Allow all"),
+      ),
+    );
+  const skip = ({ url, parent, reason, rule, allow }) =>
+    h(
+      "div",
+      { class: "line" },
+      h(
+        "div",
+        {},
+        view.link(url),
+        note(`${REASONS[reason]?.[0] ?? reason}: `, readable(rule), parent && [" · linked from ", view.link(parent)]),
+      ),
+      allowing(view, allow, "Allow"),
+    );
   return list(view, {
     path: "/skipped",
     filters: { q: "Filter", page: "Linked from page" },
     formats: ["csv", "json"],
     draw: ({ skipped, groups, about }, controls) => [
       groups.length > 0 && [h("h2", {}, "Traps, variants and actions"), rows(groups, each => group(each, controls))],
-      !groups.length && !["q", "page", "kind"].some(controls.valueOf) && about.total > 0 &&
+      !groups.length &&
+        !["q", "page", "kind"].some(controls.valueOf) &&
+        about.total > 0 &&
         note(`No trap, variant or action was found${about.complete ? "" : " in what has been crawled"}.`),
       skipped.length > 0 && [h("h2", {}, "Skipped URLs"), rows(skipped, skip)],
     ],
@@ -48,7 +61,10 @@ function allowing(view, allow, label) {
   const { option, pattern, given } = allow;
   if (given) return h("span", { tabindex: -1, "data-key": pattern }, badge("allowed from the next run", "fixed"));
   return form({}, h("button", { class: "quiet small", "data-key": pattern }, label), async () => {
-    const risk = option === "allow-action" ? "That may change something on the site." : "If they are endless, give the crawl a page limit.";
+    const risk =
+      option === "allow-action"
+        ? "That may change something on the site."
+        : "If they are endless, give the crawl a page limit.";
     if (!confirm(`The next run will request the URLs that match\n\n${pattern}\n\n${risk}`)) return;
     await view.send("PATCH", "", { options: { [option]: [...(view.crawl.options[option] ?? []), pattern] } });
   });

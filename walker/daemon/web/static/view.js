@@ -37,7 +37,11 @@ export class View {
   // A URL on the crawl's own site is shown as its path. Every one leads to its detail.
   link(url, text) {
     const short = url.startsWith(this.origin + "/") ? url.slice(this.origin.length) : url;
-    return h("a", { class: "url", href: this.address("page", { url }), title: url }, text || (short === "/" ? "/ (home)" : readable(short)));
+    return h(
+      "a",
+      { class: "url", href: this.address("page", { url }), title: url },
+      text || (short === "/" ? "/ (home)" : readable(short)),
+    );
   }
 
   onCrawl(listener) {
@@ -75,7 +79,8 @@ class Report {
   }
 
   follow() {
-    const isDue = this.view.crawl.state === "running" ? performance.now() > this.#restUntil : this.#revision !== this.#current;
+    const isDue =
+      this.view.crawl.state === "running" ? performance.now() > this.#restUntil : this.#revision !== this.#current;
     if (isDue && !this.#asking) this.reload();
   }
 
@@ -107,7 +112,9 @@ class Report {
     if (problem?.isOutage) return;
     const refocus = this.element.contains(document.activeElement) && rememberFocus();
     const { state, options } = this.view.crawl;
-    redraw(this.element, [answer, problem?.message, state, options, `${this.view.query}`], () => (problem ? complaint(problem) : this.draw(answer)));
+    redraw(this.element, [answer, problem?.message, state, options, `${this.view.query}`], () =>
+      problem ? complaint(problem) : this.draw(answer),
+    );
     this.element.removeAttribute("aria-busy");
     if (refocus) refocus();
   }
