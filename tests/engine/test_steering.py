@@ -2,6 +2,7 @@ import dataclasses
 import datetime
 import json
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 from twisted.logger import capturedLogs
@@ -11,7 +12,7 @@ from tests.policy.test_variants import copy, wiki
 from tests.support.crawling import HOME, crawl, walk, webOf
 from tests.support.plugins import hooks, onHome, onPage
 from tests.support.servers import anchors, redirect, reply
-from walker import DictFrontier, Link, Page, Refusal, Request, Settings
+from walker import DictFrontier, Link, MirrorOutput, Page, Refusal, Request, Settings
 from walker.errors import PluginError, UsageError
 from walker.interfaces import IFrontier, ILifecycle
 from walker.testing import Answer
@@ -261,3 +262,9 @@ def test_aURLThatWasDroppedAsAVariantCanStillBeFollowedOnce():
     steer = onPage(lambda page: page.follow("view") if page.depth else None)
     seen = walk({"/": anchors("view", "a", "b"), "*": ""}, plugins=[judge, steer], perHost=1)
     assert sorted(seen.paths) == ["/", "/a", "/b", "/view"]
+
+
+def test_aMirrorKeepsThePageAndNotTheAnswerToAPOST():
+    plugins = [following("", request=Request("POST")), MirrorOutput("copy")]
+    walk({"/": lambda visit: visit.request.method}, plugins=plugins)
+    assert Path("copy/site.test/index.html").read_text() == "GET"

@@ -39,7 +39,7 @@ class MirrorFolder:
         self._indexes: dict[Path, bool] = {}
 
     def save(self, page: Page) -> None:
-        if page.status < 300 and not page.isPartial:
+        if page.status < 300 and not page.isPartial and page.visit.request.method == "GET":
             self.write(namesFor(page.url), page.body)
 
     def finish(self) -> None:
