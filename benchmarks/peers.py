@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from benchmarks.support.measuring import WALKER, measure, median, printTable
@@ -14,6 +15,7 @@ from benchmarks.support.sites import CACHE, POSTGRESQL_MANUAL, PYTHON_MANUAL, fi
 CONNECTIONS = "16"
 BASELINE = "Scrapy, tuned"
 WGET_SAW_A_404 = 8
+RECURSIVE = ("--quiet", "--recursive", "--level=0", "--delete-after", "--ignore-tags=img,link,script")
 
 
 def scrapyPython():
@@ -25,33 +27,41 @@ def scrapyPython():
     return folder / "bin/python"
 
 
-def commandsFor(url, *, withStock):
-    walker = [WALKER, "crawl", url, "--concurrency", CONNECTIONS, "--per-host", CONNECTIONS, "--output", "out.jsonl"]
-    scrapy = [scrapyPython(), Path(__file__).parent / "support/scrapy_peer.py"]
-    recursive = ["--quiet", "--recursive", "--level=0", "--delete-after", "--ignore-tags=img,link,script", url]
+def scrapyCommand(style, url, connections):
+    return [scrapyPython(), Path(__file__).parent / "support/scrapy_peer.py", style, url, connections]
+
+
+def commandsFor(url, *, withStock, other):
+    crawl = ["crawl", url, "--concurrency", CONNECTIONS, "--per-host", CONNECTIONS, "--output", "out.jsonl"]
     commands = {
-        "walker": walker,
-        "walker --store": [*walker, "--store", "crawl.db"],
-        BASELINE: [*scrapy, "tuned", url, CONNECTIONS],
-        "Scrapy, stock": [*scrapy, "stock", url, CONNECTIONS] if withStock else None,
-        "wget": ["wget", *recursive],
-        "wget2": ["wget2", f"--max-threads={CONNECTIONS}", *recursive],
+        "walker": [WALKER, *crawl],
+        "walker --store": [WALKER, *crawl, "--store", "crawl.db"],
+        "other walker": other and [other, *crawl],
+        "other walker --store": other and [other, *crawl, "--store", "crawl.db"],
+        BASELINE: scrapyCommand("tuned", url, CONNECTIONS),
+        "Scrapy, stock": withStock and scrapyCommand("stock", url, CONNECTIONS),
+        "wget": ["wget", *RECURSIVE, url],
+        "wget2": ["wget2", f"--max-threads={CONNECTIONS}", *RECURSIVE, url],
     }
     return {name: command for name, command in commands.items() if command and shutil.which(command[0])}
 
 
-def compare(root, pages, rounds, withStock):
+def compare(root, pages, rounds, commandsFor, **serving):
+    """Each command's median `Measure`. nginx's log must show that it fetched every page."""
     measures = {}
-    with tempfile.NamedTemporaryFile("r+") as log, nginx(root, log.name) as origin:
+    with tempfile.NamedTemporaryFile("r+") as log, nginx(root, log.name, **serving) as origin:
         for _ in range(rounds):
-            for name, command in commandsFor(origin + "/index.html", withStock=withStock).items():
+            for name, command in commandsFor(origin + "/index.html").items():
                 with tempfile.TemporaryDirectory() as folder:
                     measures.setdefault(name, []).append(measure(command, folder, (0, WGET_SAW_A_404)))
                 files = {fileOf(root, path) for path in log.read().split()}
                 fetched = [file for file in files if file.suffix == ".html" and file.exists()]
                 if len(fetched) != pages:
                     sys.exit(f"{name} fetched {len(fetched)} of the {pages} pages in {root}")
-    medians = {name: median(each) for name, each in measures.items()}
+    return {name: median(each) for name, each in measures.items()}
+
+
+def rowsOf(medians):
     baseline = medians[BASELINE].seconds
     return [
         (name, f"{seconds:.2f}", f"{megabytes:.0f}", f"{baseline / seconds:.1f}")
@@ -64,6 +74,7 @@ def main(arguments):
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--pages", type=int, default=10_000, help="of the made site")
     parser.add_argument("--stock", action="store_true", help="also run Scrapy's stock CrawlSpider, which takes minutes")
+    parser.add_argument("--other", metavar="PROGRAM", help="also run another version of walker")
     given = parser.parse_args(arguments)
     if not NGINX:
         sys.exit("install nginx, and for every row wget, wget2, python3.11-doc and postgresql-doc-15")
@@ -75,8 +86,8 @@ def main(arguments):
     ]
     for title, root, pages in sites:
         if root.exists():
-            printTable(
-                (title, "Seconds", "Peak MB", "Times tuned Scrapy"), compare(root, pages, given.rounds, given.stock)
-            )
+            commands = partial(commandsFor, withStock=given.stock, other=given.other)
+            medians = compare(root, pages, given.rounds, commands)
+            printTable((title, "Seconds", "Peak MB", "Times tuned Scrapy"), rowsOf(medians))
         else:
             print(f"{title} is left out: there is no {root}\n")
