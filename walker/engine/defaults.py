@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 
 from walker._util.jsontext import JSON
 from walker._util.reactor import IReactor
-from walker.engine.login import Login
 from walker.engine.parser import ScheduledParser, WithSitemaps
 from walker.engine.wrapping import Declarations
 from walker.interfaces import ICollector, ICollectorWrapper, ILinkParser
@@ -34,8 +33,12 @@ def parserFor(reactor: IReactor, custom: ILinkParser | None) -> ILinkParser:
 
 def withLogin(plugins: Sequence[object], settings: Settings, declared: Declarations) -> list[object]:
     """The sign-in comes as early as it can, which is when every collector wrapper is open."""
+    if not settings.login:
+        return list(plugins)
+    from walker.engine.login import Login
+
     place = max((index + 1 for index, each in enumerate(plugins) if ICollectorWrapper.providedBy(each)), default=0)
-    return [*plugins[:place], *([Login(settings.login, declared)] if settings.login else []), *plugins[place:]]
+    return [*plugins[:place], Login(settings.login, declared), *plugins[place:]]
 
 
 def builtInPlugins(

@@ -20,7 +20,6 @@ from walker._util.lazy import lazy
 from walker.model.link import Link, LinkRow, Links
 from walker.model.page import Page
 from walker.parsing.links import LinkParser
-from walker.parsing.profile import packedProfileOf
 
 HEADER = 4  # the bytes that give a message's length
 
@@ -53,7 +52,11 @@ def answer(asked: bytes, parser: LinkParser) -> bytes:
     found = links.urls, links.outlines(), invalid, links.packed() if detail else None
     anchors = page.anchors if detail else None
     text = page.text if detail == Detail.TEXT else None
-    profile = packedProfileOf(page, withText=detail == Detail.TEXT) if detail else None
+    profile = None
+    if detail:
+        from walker.parsing.profile import packedProfileOf
+
+        profile = packedProfileOf(page, withText=detail == Detail.TEXT)
     return marshal.dumps((page.title, page.robotsTags, page.missingLinks, found, anchors, text, profile))
 
 

@@ -20,10 +20,11 @@ BLOCKS = frozenset(
 )
 #: Text that no page is expected to have. It is ASCII, which keeps most strings compact.
 _BOUNDARY = "\x7f~\x7f|"
+#: For the other ASCII characters that ``str.split`` splits at.
+_TO_SPACES = bytes.maketrans(b"\t\n\v\f\r\x1c\x1d\x1e\x1f", b" " * 9)
 _HAS_HIDDEN = etree.XPath("boolean(descendant-or-self::*/@hidden)")
 # Two paths, since the time that libxml2 takes over a union grows with the square of its size.
 _ANCHORS = [etree.XPath(path, smart_strings=False) for path in ("/descendant::*/@id", "/descendant::a/@name")]
-_TITLE_IN_HEAD = etree.XPath("head/title")
 _TITLES = etree.XPath("descendant::title[not(ancestor::svg)]")
 
 
@@ -45,7 +46,11 @@ def collapse(text: str) -> str:
 
 
 def titleOf(root: Element) -> str | None:
-    titles = _TITLE_IN_HEAD(root) or _TITLES(root)
+    # As nearly all are. XPath lets go of the GIL, which is costly to win back.
+    for head in root.iterchildren("head"):
+        for title in head.iterchildren("title"):
+            return collapse(title.text or "")
+    titles = _TITLES(root)
     return collapse(titles[0].text or "") if titles else None
 
 
@@ -77,8 +82,9 @@ def _labelBefore(inner: Element, element: Element) -> str:
 
 def textOf(root: Element) -> str:
     """One block a line. This runs for every stored page, so libxslt does the walking."""
-    marked = str(_transforms.withHidden(root) if _HAS_HIDDEN(root) else _transforms.plain(root))
-    return "\n".join(map(collapse, filter(None, map(str.strip, marked.replace("\n", " ").split(_BOUNDARY)))))
+    marked = bytes(_transforms.withHidden(root) if _HAS_HIDDEN(root) else _transforms.plain(root))  # type: ignore[call-overload]
+    lines = filter(None, map(str.strip, marked.translate(_TO_SPACES).decode().split(_BOUNDARY)))
+    return "\n".join([line if line.isascii() and "  " not in line else " ".join(line.split()) for line in lines])
 
 
 class _Transforms(threading.local):

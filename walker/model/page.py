@@ -13,12 +13,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from walker._baseerrors import UsageError
-from walker._util import zstd
 from walker._util.jsontext import JSON
 from walker._util.lazy import lazy
 from walker.markup import charset, media
-from walker.markup.content import MainContent, mainContentOf
-from walker.markup.layout import Layout
 from walker.markup.pdf import PDF, readPDF
 from walker.markup.reading import Reading, anchorsOf, textOf, titleOf
 from walker.markup.tree import Element, parseHTML
@@ -32,6 +29,9 @@ from walker.model.visit import Request, Visit
 
 if TYPE_CHECKING:
     from parsel import Selector, SelectorList
+
+    from walker.markup.content import MainContent
+    from walker.markup.layout import Layout
 
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 
@@ -154,6 +154,8 @@ class Page:
     @lazy
     def utf8(self) -> bytes:
         if self.storedSource:
+            from walker._util import zstd
+
             return zstd.decompress(self.storedSource)
         return charset.toUTF8(self.body, self.encoding)
 
@@ -194,11 +196,15 @@ class Page:
     @lazy
     def layout(self) -> Layout | None:
         """Its lines, and the blocks that hold them. None if it is not HTML."""
+        from walker.markup.layout import Layout
+
         return None if self.document is None else Layout(self.document)
 
     @lazy
     def content(self) -> MainContent:
         """The page without its menus, banners and footers: its ``blocks`` of text, ``words`` and ``digest``."""
+        from walker.markup.content import MainContent, mainContentOf
+
         if self.layout is not None:
             return mainContentOf(self.layout)
         lines = self.text.split("\n")

@@ -7,11 +7,9 @@ import datetime
 import enum
 import json
 from collections.abc import Mapping
-from decimal import Decimal
 from hashlib import blake2b
 from pathlib import PurePath
 from typing import Any, TypeAlias
-from uuid import UUID
 
 from walker._baseerrors import UsageError
 from walker._util.jsontext import JSON
@@ -78,6 +76,9 @@ def _plainData(value: object) -> object:
 
 
 def _plainItem(value: object) -> object:
+    from decimal import Decimal
+    from uuid import UUID
+
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, datetime.date | datetime.time):

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 
 _SPACE = "[ \t\n\f\r]"
 _CANDIDATE_URL = re.compile(r"[ \t\n\f\r,]*+([^ \t\n\f\r]+)")
+_USUAL_CANDIDATE = re.compile(r" ?([^ \t\n\f\r,]++) [1-9][0-9]*+[wx](?:,|\Z)")
 _DESCRIPTORS = re.compile(r"(?:[^,(]++|\([^)]*+\)?)*+")
 _DESCRIPTOR = re.compile(r"(?:[^ \t\n\f\r(]|\([^)]*+\)?)++")
-_ONE_WHOLE_NUMBER = re.compile(rf"{_SPACE}*+[1-9][0-9]*+[wx]{_SPACE}*+")  # as nearly all are
+_ONE_WHOLE_NUMBER = re.compile(rf"{_SPACE}*+[1-9][0-9]*+[wx]{_SPACE}*+")
 _LENGTH = re.compile(r"0*+[1-9][0-9]*+[wh]")
 _DENSITY = re.compile(r"(-?(?:[0-9]++(?:\.[0-9]++)?|\.[0-9]++)(?:[eE][-+]?[0-9]++)?)x")
 _REFRESH = re.compile(rf"{_SPACE}*+[0-9.]++(?:\Z|(?=[;,]|{_SPACE}){_SPACE}*+[;,]?{_SPACE}*+(?P<rest>.*))", re.DOTALL)
@@ -19,6 +20,9 @@ _URL_EQUALS = re.compile(rf"url{_SPACE}*+={_SPACE}*+", re.IGNORECASE | re.ASCII)
 def srcsetURLs(srcset: str) -> Iterator[str]:
     """The URL of each candidate that a browser could choose."""
     position = 0
+    while usual := _USUAL_CANDIDATE.match(srcset, position):
+        position = usual.end()
+        yield usual[1]
     while candidate := _CANDIDATE_URL.match(srcset, position):
         url, position = candidate[1], candidate.end()
         if url.endswith(","):

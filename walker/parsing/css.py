@@ -18,18 +18,19 @@ _DEEPEST = 1000
 
 # Each repeat is possessive, or the matcher's stack would grow with the stylesheet.
 _ESCAPED = r"\\(?:[0-9a-fA-F]{1,6}+[ \t\n]?+|[^\n]|\Z)"
-_NAME = rf"(?:[-\w\x80-\U0010ffff]++|{_ESCAPED})++"
+# All that cannot be in a name, but for " # ' ( ) / ; @ \ { }. A class that lists what can is slow to compile.
+_PLAIN = r"\x00-!$-&*-,.:<-?\[\]^`|~\x7f"
+_NAME = rf"""(?:[^{_PLAIN}"\#'()/;@\\{{}}]++|{_ESCAPED})++"""
 _STRING = rf""" "(?:[^"\\\n]++|{_ESCAPED}|\\\n)*+"?+ | '(?:[^'\\\n]++|{_ESCAPED}|\\\n)*+'?+ """
 _COMMENT = r"/\*.*?(?:\*/|\Z)"
 _TOKEN = rf"""(?: (?P<string>{_STRING}) | @(?P<rule>{_NAME}) | (?P<function>\#?{_NAME})?\( | (?P<mark>.) | \Z )"""
 _FLAGS = re.ASCII | re.DOTALL | re.VERBOSE
-_NEXT = re.compile(
-    rf"""(?: [^-\w\x80-\U0010ffff\\"'/@\#(){{}};]++ | \#?{_NAME}(?!\() | {_COMMENT} )*+ {_TOKEN}""", _FLAGS
-)
+_NEXT = re.compile(rf"""(?: [{_PLAIN}]++ | \#?{_NAME}(?!\() | {_COMMENT} )*+ {_TOKEN}""", _FLAGS)
+_CALL = r""" (?<![uU][rR][lL]) \( (?: [^"'/()\\{{}}@]++ | /(?!\*) | {} )*+ \) """
 # Among ordinary rules, only an at-rule or a function that may hold a reference matters. This runs over the rest.
 _ORDINARY = re.compile(
-    rf"""(?: [^"'/@()\\]*[^-\w\x80-\U0010ffff\#\\"'/@()] | {_STRING} | {_COMMENT} | /
-           | [-\w\#]*+ (?<![uU][rR][lL]) \( [^"'/()\\]*+ \)
+    rf"""(?: [^"'/@()\\]*+ {_CALL.format(_CALL.format(_CALL.format("(?!)")))}
+           | [^"'/@()\\]*[{_PLAIN}{{}};] | {_STRING} | {_COMMENT} | /
          )*+""",
     _FLAGS,
 )
@@ -49,9 +50,13 @@ class _Block(NamedTuple):
 _TOP = _Block("", "image")
 
 
+def mayHaveReferences(css: str) -> bool:
+    return any(map(css.lower().__contains__, _SIGNS_OF_A_REFERENCE))
+
+
 def cssReferences(css: str) -> Iterator[tuple[str, str, int]]:
     """Each reference, with its kind and its line, counted from 1."""
-    if any(map(css.lower().__contains__, _SIGNS_OF_A_REFERENCE)):
+    if mayHaveReferences(css):
         css = _NEWLINE.sub("\n", css) if "\r" in css or "\f" in css else css
         line, counted = 1, 0
         for escaped, kind, offset in _scan(css):

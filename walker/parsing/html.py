@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import TypeAlias, TypeVar
 
@@ -12,7 +13,7 @@ from lxml import etree
 from walker.markup.tree import Element, parseHTML
 from walker.model.link import CONFIRMS, HAS_METHOD
 from walker.parsing.attributes import refreshURL, srcsetURLs
-from walker.parsing.css import cssReferences
+from walker.parsing.css import cssReferences, mayHaveReferences
 
 #: Of one page.
 MAX_LINKS = 200_000
@@ -50,15 +51,18 @@ _REL_KINDS = {
     **dict.fromkeys(["apple-touch-icon", "apple-touch-icon-precomposed"], "image"),
 }
 _PRELOAD_KINDS = {"style": "stylesheet", "script": "script", "worker": "script", "image": "image", "document": "link"}
-_PLAIN_ATTRIBUTES = frozenset({"href", "src", "class", "id", "title", "alt", "target", "accesskey"})
+_PLAIN_ATTRIBUTES = frozenset(
+    {"href", "src", "class", "id", "title", "alt", "target", "accesskey", "srcset", "sizes", "width", "height"}
+)
 _LAZY_ATTRIBUTES = frozenset(
     {"data-src", "data-srcset", "data-lazy-src", "data-lazy-srcset", "data-lazy", "data-original", "data-poster"}
 )
 _IS_ADDRESS = re.compile(r"(?!holder\.js/)(?=[^./]*[./])[^{}<>]+")
 _LONGEST_REL = 200
+_LONGEST_REMEMBERED = 2**17
 _SETS_METHOD = re.compile(r"data-(?:[a-z]+-)?method|(?:data-)?hx-(?:post|put|patch|delete)")
 _CONFIRMATION = re.compile(r"confirm|are you sure", re.IGNORECASE)
-_STYLED = etree.XPath("/descendant::*/@style[contains(., '(')]/..")
+_STYLES = etree.XPath("/descendant::*/@style")
 _WITH_BACKGROUND = etree.XPath("/descendant::*/@background/..")
 
 
@@ -68,7 +72,7 @@ def htmlReferences(root: Element, *, nested: bool = False) -> list[Reference]:
     inert: set[Element] = set()
     hasTable = False
     for element in root.iter(_TAGS):
-        tag = element.tag
+        tag: str = element.tag  # type: ignore[assignment]
         if inert and element in inert:
             continue
         if tag in ("a", "area") and (href := element.get("href")) is not None:
@@ -80,14 +84,15 @@ def htmlReferences(root: Element, *, nested: bool = False) -> list[Reference]:
             break
         else:
             hasTable = hasTable or tag == "table"
-            found += _inAttributes(element, _ATTRIBUTES.get(str(tag), {}))
+            if tag in _ATTRIBUTES:
+                found += _inAttributes(element, _ATTRIBUTES[tag])
             if tag in _READERS:
-                found += _READERS[str(tag)](element)
+                found += _READERS[tag](element)
             elif tag in ("noframes", "iframe") and not nested:
                 found += _inEmbeddedMarkup(element)
-    for element in _STYLED(root):
-        if element not in inert and len(found) <= MAX_LINKS:
-            found += ((raw, kind, element, 0) for raw, kind, _ in _some(cssReferences(element.get("style", ""))))
+    for style in _STYLES(root):
+        if mayHaveReferences(style) and (element := style.getparent()) not in inert and len(found) <= MAX_LINKS:
+            found += ((raw, kind, element, 0) for raw, kind, _ in _some(cssReferences(style)))
     if hasTable:
         cells = (each for each in _WITH_BACKGROUND(root) if each.tag in ("tr", "td", "th") and each not in inert)
         found += (reference for cell in cells for reference in _inAttributes(cell, _BACKGROUND))
@@ -102,6 +107,8 @@ def relOf(element: Element) -> str:
         return "refresh"
     words = element.get("rel", "")[:_LONGEST_REL].lower().split()
     for name, value in element.items() if element.tag in ("a", "area") else ():
+        if name == "rel" or name in _PLAIN_ATTRIBUTES:
+            continue
         if _SETS_METHOD.fullmatch(name) and value.strip().lower() not in ("get", ""):
             words.append(HAS_METHOD)
         elif "confirm" in name or (name == "onclick" and _CONFIRMATION.search(value)):
@@ -114,26 +121,28 @@ def _some(found: Iterator[T]) -> Iterator[T]:
     return islice(found, MAX_LINKS + 1)
 
 
-def _inAttributes(element: Element, kinds: dict[str, str]) -> Iterator[Reference]:
+def _inAttributes(element: Element, kinds: dict[str, str]) -> list[Reference]:
+    found: list[Reference] = []
     for attribute, kind in kinds.items():
-        value = element.get(attribute)
         # A browser fetches nothing for an empty source, nor for one inside the page itself.
-        if not value or value.isspace() or value.startswith("#"):
-            continue
-        for raw in _some(srcsetURLs(value)) if attribute.endswith("srcset") else (value,):
-            yield raw, kind, element, 0
+        if (value := element.get(attribute)) and not (value[0] == "#" or value.isspace()):
+            if attribute.endswith("srcset"):
+                found += [(raw, kind, element, 0) for raw in _some(srcsetURLs(value))]
+            else:
+                found.append((value, kind, element, 0))
+    return found
 
 
-def _inLink(element: Element) -> Iterator[Reference]:
+def _inLink(element: Element) -> list[Reference]:
     rels = element.get("rel", "").lower().split()
     if rels and {"preconnect", "dns-prefetch"}.issuperset(rels):
-        return
-    kind = next((_REL_KINDS[rel] for rel in rels if rel in _REL_KINDS), "link")
+        return []
+    kind = next(filter(None, map(_REL_KINDS.get, rels)), "link")
     if kind == "link" and ("preload" in rels or ("prefetch" in rels and "as" in element.attrib)):
         kind = _PRELOAD_KINDS.get(element.get("as", "").lower(), "media")
     if "search" in rels and "opensearch" not in element.get("type", ""):
         kind = "link"
-    yield from _inAttributes(element, {"href": kind, "imagesrcset": "image"})
+    return _inAttributes(element, {"href": kind, "imagesrcset": "image"})
 
 
 def _inMeta(element: Element) -> Iterator[Reference]:
@@ -156,8 +165,15 @@ def _inLazyLoaded(element: Element) -> Iterator[Reference]:
 
 
 def _inStyle(element: Element) -> Iterator[Reference]:
-    for raw, kind, line in _some(cssReferences(element.text or "")):
+    css = element.text or ""
+    for raw, kind, line in _referencesIn(css) if len(css) <= _LONGEST_REMEMBERED else _some(cssReferences(css)):
         yield raw, kind, element, line - 1
+
+
+@lru_cache(16)
+def _referencesIn(css: str) -> list[tuple[str, str, int]]:
+    """A site's pages repeat their inline styles."""
+    return list(cssReferences(css))
 
 
 def _inEmbeddedMarkup(element: Element) -> Iterator[Reference]:
@@ -167,7 +183,7 @@ def _inEmbeddedMarkup(element: Element) -> Iterator[Reference]:
             yield raw, kind, element, below + (inner.sourceline or 1) - 1
 
 
-_READERS: dict[str, Callable[[Element], Iterator[Reference]]] = {
+_READERS: dict[str, Callable[[Element], Iterable[Reference]]] = {
     "link": _inLink,
     "meta": _inMeta,
     "input": _inInput,

@@ -107,8 +107,8 @@ class _InMarkup(Links):
 
     def _outlineOf(self, reference: Reference, url: str) -> LinkOutline:
         _, kind, element, _ = reference
-        if kind == "link" and "?" not in url:
-            return kind, relOf(element), None
+        if "?" not in url and (kind == "link" or (element.tag == "img" and element.get("rel") is None)):
+            return kind, relOf(element) if kind == "link" else "", None
         text, rel = self._textAndRel(element)
         return kind, rel, text if "?" in url else None
 

@@ -48,8 +48,10 @@ _IN_LINKED_DATA = {
 }
 _EDGES = ("nav", "header", "footer", "aside")
 _EDGE_ROLES = frozenset({"navigation", "banner", "contentinfo", "complementary", "search"})
-_ROLES = etree.XPath("/descendant::*[@role]")
+_ROLES = etree.XPath("/descendant::*/@role")
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]+")  # in Chinese and Japanese, each character counts as a word
+
+_NO_UNSPACED_LEAD = bytes([*range(0xE3), *range(0xEA, 0x100)])
 
 
 class Profile(TypedDict, total=False):
@@ -182,7 +184,7 @@ def _inLinkedData(value: JSON, kind: str | None = None) -> Iterator[tuple[str, s
 
 def _aroundTheContent(root: Element) -> Iterator[str]:
     """The lines of the page's menus, and of the header, footer and asides that are not an article's own."""
-    edges = {*root.iter(*_EDGES), *(each for each in _ROLES(root) if each.get("role") in _EDGE_ROLES)}
+    edges = {*root.iter(*_EDGES), *(role.getparent() for role in _ROLES(root) if role in _EDGE_ROLES)}
     for edge in edges:
         isOwn = edge.tag != "nav" and next(edge.iterancestors("main", "article"), None) is not None
         if not isOwn and edges.isdisjoint(edge.iterancestors()):
@@ -194,6 +196,11 @@ def measuresOf(text: str, without: Iterable[str]) -> dict[str, int]:
     lines = Counter(text.split("\n"))
     lines.subtract(without)
     own = " ".join(filter(None, kept := list(lines.elements())))
-    unspaced = 0 if own.isascii() else sum(len(run) - 1 for run in _UNSPACED.findall(own))
+    unspaced = sum(len(run) - 1 for run in _UNSPACED.findall(own)) if _mayBeUnspaced(own) else 0
     longest = max(kept, key=len, default="").encode(errors="replace")
     return {"words": own.count(" ") + bool(own) + unspaced, "fingerprint": zlib.crc32(longest)}
+
+
+def _mayBeUnspaced(text: str) -> bool:
+    """Whether it has a character from U+3000 to U+9FFF. That is many times quicker to tell than with a pattern."""
+    return not text.isascii() and bool(text.encode(errors="replace").translate(None, _NO_UNSPACED_LEAD))
