@@ -20,6 +20,8 @@ class Finding(enum.IntFlag):
     CONTENT = 1
     #: It said nothing that another page had not.
     EMPTY = 2
+    #: It was judged in an earlier run, or by another worker.
+    EARLIER = 4
 
 
 class History:
@@ -36,6 +38,9 @@ class History:
 
     def isEmpty(self, url: str | None) -> bool:
         return Finding.EMPTY in self._findings.get(hash(url), self._recent.get(hash(url), Finding.NONE))
+
+    def isEarlier(self, url: str) -> bool:
+        return Finding.EARLIER in self._findings.get(hash(url), Finding.NONE)
 
     def add(self, url: str, finding: Finding) -> None:
         if len(self._findings) < (_MOST_KEPT if finding is Finding.CONTENT else _MOST_KEPT_IF_EMPTY):
@@ -56,5 +61,5 @@ class History:
     def restore(self, chunk: JSON) -> Iterator[tuple[str, Finding]]:
         for url, number in chunk.items() if isinstance(chunk, dict) else ():
             if hash(url) not in self._findings:
-                self._findings[hash(url)] = finding = Finding(number)
+                self._findings[hash(url)] = finding = Finding(number) | Finding.EARLIER
                 yield url, finding

@@ -105,7 +105,10 @@ class Sampler:
         isSuspect = (placement.isRearranged or self._history.isEmpty(parent)) and not isWayOut
         if trap := self._traps.ruleAgainst(address, parent, isSuspect):
             return Refusal(trap, "loop")
-        shape = visit.kind != "redirect" and self._variants.ruleAgainst(visit, placement)
+        if visit.kind == "redirect":
+            return True
+        # A refresh takes no new sample from an old page, or it would differ from the run before for no reason.
+        shape = self._variants.ruleAgainst(visit, placement, maySample=not self._history.isEarlier(parent))
         return Refusal(shape, "variant") if shape else True
 
     def rankLink(self, link: Link, page: Page) -> float:
@@ -121,6 +124,8 @@ class Sampler:
         if hash(page.url) not in self._read and page.status == 200 and not self._memory.isFull:
             self._readPage(page, own := Address(page.url))
             self._shapes.add(own)
+        if page.url not in self._history:  # a target, or a plain file
+            self._history.add(page.url, Finding.NONE)
         placement = self._shapes.place(address, page.url)
         isLikelyContent = placement.isNew and placement.identifiers == len(address.parameters) == 1 and not isNofollow
         return 0 if isLikelyContent or self._variants.isTrusted(placement) else -len(address.parameters)
@@ -131,7 +136,7 @@ class Sampler:
             self._noteSitemap(page)
         if visit.purpose not in _JUDGED_KINDS or _isAskedFor(visit) or page.isPartial:
             return
-        if self._indexable[origin := urls.originOf(page.url)] < _INDEXED and page.isHTML and page.status == 200:
+        if self._indexable[origin := urls.originOf(page.url)] < _INDEXED and page.isHTML and page.status in (200, 304):
             self._indexable[origin] += not page.forbids("noindex", "robots")
         if _isPlainFile(page) and not self._history.isEmpty(page.parent):
             await self._release(self._creditParent(page))

@@ -36,6 +36,8 @@ class _Record:
     skipped: dict[str, Visit] = field(default_factory=dict)
     nextSample: int = _FIRST_SAMPLE
     hasBeenVariant: bool = False
+    #: Whether the crawl's facts have a verdict against it.
+    isSaved: bool = False
 
 
 class Variants:
@@ -54,6 +56,7 @@ class Variants:
             context, _, part = key.partition(" ")
             record = self._recordOf(Shape(context, part))
             record.verdict, record.nextSample = value
+            record.isSaved = record.verdict is not None
             record.hasBeenVariant = self.hasVerdicts = True
 
     def restoreContent(self, placement: Placement) -> None:
@@ -77,7 +80,7 @@ class Variants:
         records = (self._records.get(shape) for level in placement.shapes for shape in level)
         return any(record and record.hasBeenVariant for record in records)
 
-    def ruleAgainst(self, visit: Visit, placement: Placement) -> str | None:
+    def ruleAgainst(self, visit: Visit, placement: Placement, *, maySample: bool) -> str | None:
         """The shape for which `visit` is to be skipped, with its evidence. Ever more rarely, one is let through."""
         # What was learnt of other templates does not hold against one that has had content.
         levels = placement.shapes[-1:] if self.hasContent(placement) else placement.shapes
@@ -85,7 +88,7 @@ class Variants:
             record = self._records.get(shape)
             if record is None or record.verdict is None or visit.url in self._samples:
                 continue
-            if visit.url not in record.skipped and len(record.skipped) >= record.nextSample:
+            if maySample and visit.url not in record.skipped and len(record.skipped) >= record.nextSample:
                 record.nextSample = record.nextSample * 3 // 2 + _FIRST_SAMPLE
                 self._samples.add(visit.url)
                 self._save(shape, record)
@@ -106,8 +109,9 @@ class Variants:
             # A few for each page, so that one odd page costs little and a wrong verdict is wholly undone.
             for _ in range(min(_RELEASED_FOR_EACH, len(record.skipped))):
                 released.append(record.skipped.popitem()[1])
-            if record.verdict:
-                record.verdict = None
+            record.verdict = None
+            # While URLs stay skipped, a refresh must skip them too.
+            if record.isSaved and not record.skipped:
                 self._save(shape, record)
         self._samples.update(visit.url for visit in released)
         return released
@@ -140,4 +144,5 @@ class Variants:
         return self._records[shape]
 
     def _save(self, shape: Shape, record: _Record) -> None:
+        record.isSaved = record.verdict is not None
         self._learn(f"{FACT}{shape.context} {shape.part}", [record.verdict, record.nextSample])
