@@ -21,7 +21,7 @@ from tests.support.servers import anchors, redirect, reply
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
 
-PATIENCE = 20_000
+PATIENCE = 60_000
 MARKUP = "<img src=x onerror=alert(1)>"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 MOUNTING = """

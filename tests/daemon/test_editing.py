@@ -183,6 +183,7 @@ def test_the_history_counts_what_broke_and_was_mended(bench):
         ({**manyPages(9), "/": Answer.redirect("/in"), "/in": PASSWORD + manyPages(9)["/"]}, "needs a sign-in"),
         ({**manyPages(9), "/": PASSWORD + manyPages(9)["/"]}, None),
         ({"/": anchors("/in"), "/in": PASSWORD}, None),
+        ({"/": '<form><input name="p" type="password" autocomplete="new-password"></form>'}, None),
         ({"/a": Answer(status=500)}, "partial"),
     ],
 )

@@ -30,6 +30,8 @@ _OUTDATED = "Its options have changed since this run. They apply from the next o
 # A sign-in page links to a few others, such as one for a lost password.
 _PAGES_AROUND_A_SIGN_IN = 5
 _SHORT_TEXT = 1000
+_TYPED = ("text", "email", "password")
+_MOST_INPUTS = 4
 _TARGETS_TRIED = 10
 _COUNTS = f"""
     SELECT count(*) FILTER (WHERE {IS_PAGE}), count(*) FILTER (WHERE error NOT NULL OR status >= 400)
@@ -138,7 +140,7 @@ def needsSignIn(stored: StoredCrawl) -> bool:
         if (page := _destinationOf(stored, target)) is None:
             continue
         isSentAway = urls.pathAndQueryOf(page.url) != urls.pathAndQueryOf(target) and len(page.text) < _SHORT_TEXT
-        if page.status == 401 or ((isSentAway or pages <= _PAGES_AROUND_A_SIGN_IN) and _hasPasswordField(page)):
+        if page.status == 401 or ((isSentAway or pages <= _PAGES_AROUND_A_SIGN_IN) and _hasSignInForm(page)):
             return True
     return False
 
@@ -152,6 +154,11 @@ def _destinationOf(stored: StoredCrawl, url: str) -> Page | None:
     return None
 
 
-def _hasPasswordField(page: Page) -> bool:
-    inputs = () if page.document is None else page.document.iter("input")
-    return any(each.get("type", "").lower() == "password" for each in inputs)
+def _hasSignInForm(page: Page) -> bool:
+    """A form to choose a password has two inputs for it, says so, or asks for much else."""
+    for form in () if page.document is None else [*page.document.iter("form")] or [page.document]:
+        typed = [each for each in form.iter("input") if each.get("type", "text").lower() in _TYPED]
+        passwords = [each.get("autocomplete") for each in typed if each.get("type", "").lower() == "password"]
+        if len(passwords) == 1 and passwords != ["new-password"] and len(typed) <= _MOST_INPUTS:
+            return True
+    return False

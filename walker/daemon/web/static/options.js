@@ -32,6 +32,7 @@ export function optionsForm(current) {
       current && patterns(given, "allow-loop", "Allowed traps and variants"),
       current && patterns(given, "allow-action", "Allowed actions"),
       flag("sitemaps", "Read sitemaps", given.sitemaps),
+      flag("ignore-robots", "Ignore robots.txt", given["ignore-robots"]),
       flag("assets", "Download images and other files", given.assets),
     ],
     "What to check": [

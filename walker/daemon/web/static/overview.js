@@ -88,7 +88,9 @@ function sinceLastRun(view, { changes, about }) {
   ];
 }
 
-function history(view, runs) {
+function history(view, every) {
+  // A run that got no page has found nothing broken, which is no good news.
+  const runs = every.map(run => (run.pages ? run : { ...run, broken: null, new: null, fixed: null }));
   const kept = runs.filter(run => run.kept);
   const cell = value => h("td", { class: "figure" }, value === null ? "–" : number(value));
   function row(run) {
@@ -116,7 +118,7 @@ function history(view, runs) {
   const table = h("table", {}, h("thead", {}, h("tr", {}, heads)), h("tbody", {}, runs.toReversed().map(row)));
   return h(
     "div",
-    { class: "columns" },
+    { class: "columns uneven" },
     h("div", {}, drawHistory(runs, "broken", "Broken links"), drawHistory(runs, "pages", "Pages")),
     h(
       "div",
