@@ -207,8 +207,20 @@ def test_aSessionIdThatStartsToChangeLateIsStillNoticed():
     assert len({path.partition("?")[0] for path in seen.paths}) == 501
 
 
+def test_aMadeUpURLLeadsToNothingThatTheCrawlWouldRefuse():
+    def page(path):
+        number = numberIn(path)
+        unsafe = f"<a href=/t/{number + 10**9} data-confirm=Sure>x</a><a href=/t/{number}777777>y</a>"
+        return unsafe * (number > 10**6) + f"<a href=/t/{number + 1}>Next</a>"
+
+    seen = walkSite("/t/1", page, exclude=["777777"])
+    probed = [numberIn(visit.url) for _, visit in seen.web.log if visit.kind == "probe"]
+    assert probed == list(range(probed[0], probed[0] + 3))
+
+
 def test_aTrapCanBeOverridden():
-    assert len(walkSite("/list?page=1", pastTheEnd, allowLoops=["/list"], maxPages=600).paths) == 600
+    seen = walkSite("/list?page=1", pastTheEnd, allowLoops=["/list"], maxPages=600)
+    assert [visit.kind for _, visit in seen.web.log] == ["robots", "target", *["link"] * 599]
 
 
 def chain(length, content):

@@ -59,9 +59,9 @@ def builtInPlugins(
         None if settings.maxDepth is None else filters.MaxDepth(settings.maxDepth),
         MachineLinks(settings.allowLoops),
         RunawayURLs(settings.allowLoops),
-        Sampler(settings.allowLoops),
     ]
-    return [plugin for plugin in plugins if plugin is not None]
+    chosen: list[object] = [plugin for plugin in plugins if plugin is not None]
+    return [*chosen, Sampler(settings.allowLoops, chosen)]
 
 
 def _extractor(selectors: Mapping[str, str]) -> object:

@@ -10,6 +10,8 @@ from itertools import islice
 from walker.model.page import Page
 from walker.policy.loops.addresses import OPAQUE, Address
 
+#: A larger page is taken to be content, since reading it would hold up the reactor.
+LARGEST_READ = 2**20
 _KEPT_FOR_GOOD, _KEPT_LATELY = 300_000, 100_000
 _MOST_READ = 60_000  # characters of one page
 _PICTURE = 4  # counts as this many phrases

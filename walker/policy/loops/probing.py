@@ -10,15 +10,21 @@ from __future__ import annotations
 import random
 import re
 import string
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 from walker._util.waiting import settled
 from walker.errors import DownloadError, RequestRefused
-from walker.interfaces import ISender
+from walker.interfaces import ILinkFilter, ISender
 from walker.model import urls
+from walker.model.link import Link
 from walker.model.page import Page
 from walker.model.visit import Visit
 from walker.parsing.links import LinkParser
+from walker.policy.loops.novelty import LARGEST_READ
+
+#: Whether a URL is of the kind under test, given the URL of the page that links to it.
+IsAlike: TypeAlias = Callable[[str, str], bool]
 
 HOPS = 3
 _FAR = 10**7
@@ -45,35 +51,44 @@ def madeUp(url: str, token: re.Match[str]) -> str:
     return url[: token.start()] + other + url[token.end() :]
 
 
-async def onwardLinks(sender: ISender, page: Page, isAlike: Callable[[str, str], bool]) -> list[str]:
-    """The URLs new to the crawl that `page` links to, and that `isAlike` with its own."""
-    found = [page.location] if page.location else [link.url for link in page.links[:_MOST_LINKS] if link.kind == "link"]
-    origin = urls.originOf(page.url) + "/"
-    own = (url for url in dict.fromkeys(found) if url.startswith(origin) and url != page.url)
-    alike = [url for url in own if isAlike(url, page.url)]
-    unseen = await settled(sender.frontier.unseen(alike, 2**29))
-    return [url for url in alike if url in unseen]
+class Prober:
+    """The maker of these requests. It asks for nothing that one of the link `filters` would refuse."""
 
+    def __init__(self, sender: ISender, filters: Sequence[object]) -> None:
+        self._sender = sender
+        self._filters = [ILinkFilter(each) for each in filters if ILinkFilter.providedBy(each)]
 
-async def endlessFrom(sender: ISender, start: str, model: Page, isAlike: Callable[[str, str], bool]) -> list[Page]:
-    """The pages met in `HOPS` steps from the made-up URL `start`, or none if the way ends sooner."""
-    pages: list[Page] = []
-    tried, usual = {start, *(link.url for link in model.links[:_MOST_LINKS])}, set(_TOKEN.findall(model.url))
-    least = min([_LARGE, *(int(each) - 400 for each in set(_TOKEN.findall(start)) - usual if each.isdigit())])
-    url: str | None = start
-    while url and len(pages) < HOPS:
-        try:
-            page = await sender.fetch(Visit(url, kind="probe"))
-        except (DownloadError, RequestRefused):
-            return []
-        if page.status >= 400:
-            return []
-        page.links = LinkParser().parse(page)
-        pages.append(page)
-        onward = (each for each in await onwardLinks(sender, page, isAlike) if each not in tried)
-        url = next((each for each in onward if _isBeyond(set(_TOKEN.findall(each)) - usual, least)), None)
-        tried.update(link.url for link in page.links[:_MOST_LINKS])
-    return pages if url else []
+    async def onwardLinks(self, page: Page, isAlike: IsAlike) -> list[str]:
+        """The URLs new to the crawl that `page` links to, and that `isAlike` with its own."""
+        links = [Link(page.location)] if page.location else page.links[:_MOST_LINKS]
+        origin = urls.originOf(page.url) + "/"
+        own = (link for link in links if link.kind == "link" and link.url.startswith(origin) and link.url != page.url)
+        alike = [link for link in own if isAlike(link.url, page.url)]
+        unseen = await settled(self._sender.frontier.unseen([link.url for link in alike], 2**29))
+        return [link.url for link in alike if link.url in unseen and self._isAllowed(link, page)]
+
+    async def endlessFrom(self, start: str, model: Page, isAlike: IsAlike) -> list[Page]:
+        """The pages met in `HOPS` steps from the made-up URL `start`, or none if the way ends sooner."""
+        pages: list[Page] = []
+        tried, usual = {start, *(link.url for link in model.links[:_MOST_LINKS])}, set(_TOKEN.findall(model.url))
+        least = min([_LARGE, *(int(each) - 400 for each in set(_TOKEN.findall(start)) - usual if each.isdigit())])
+        url = start if self._isAllowed(Link(start), model) else None
+        while url and len(pages) < HOPS:
+            try:
+                page = await self._sender.fetch(Visit(url, kind="probe"))
+            except (DownloadError, RequestRefused):
+                return []
+            if page.status >= 400 or page.size > LARGEST_READ:
+                return []
+            page.links = LinkParser().parse(page)
+            pages.append(page)
+            onward = (each for each in await self.onwardLinks(page, isAlike) if each not in tried)
+            url = next((each for each in onward if _isBeyond(set(_TOKEN.findall(each)) - usual, least)), None)
+            tried.update(link.url for link in page.links[:_MOST_LINKS])
+        return pages if url else []
+
+    def _isAllowed(self, link: Link, page: Page) -> bool:
+        return all(each.allowLink(link, page) for each in self._filters)
 
 
 def _isBeyond(tokens: set[str], least: int) -> bool:

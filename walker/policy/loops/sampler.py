@@ -32,7 +32,8 @@ from walker.policy.filters import firstMatch
 from walker.policy.loops import evidence, history, traps, variants
 from walker.policy.loops.addresses import Address
 from walker.policy.loops.history import Finding, History
-from walker.policy.loops.novelty import Memory, Novelty
+from walker.policy.loops.novelty import LARGEST_READ, Memory, Novelty
+from walker.policy.loops.probing import Prober
 from walker.policy.loops.shapes import Placement, Shapes
 
 _JUDGED_KINDS = ("link", "frame")
@@ -46,9 +47,10 @@ _MOST_REMEMBERED = 200_000
 
 @implementer(ILifecycle, IFactHook, ILinkFilter, ILinkRanker, IVisitFilter, IDownloadEndHook, IDownloadFailedHook)
 class Sampler:
-    """URLs that match one of `allowed` are never refused."""
+    """URLs that match one of `allowed` are neither judged nor refused. `filters` are the built-in link filters."""
 
-    def __init__(self, allowed: Sequence[str]) -> None:
+    def __init__(self, allowed: Sequence[str], filters: Sequence[object]) -> None:
+        self._filters = filters
         self._allowed = [re.compile(pattern) for pattern in allowed]
         self._isReady = False
 
@@ -58,7 +60,7 @@ class Sampler:
         self._isReady, self._sender = True, sender
         self._memory, self._shapes, self._history = Memory(), Shapes(), History(sender.learn)
         self._variants = variants.Variants(sender.learn)
-        self._traps = traps.Traps(sender, self._memory, sender.learn)
+        self._traps = traps.Traps(Prober(sender, [*self._filters, *sender.plugins]), self._memory, sender.learn)
         # Each of these holds hashes of URLs.
         self._read: set[int] = set()
         self._nofollow: set[int] = set()
@@ -116,12 +118,12 @@ class Sampler:
         if "?" not in link.url or link.kind not in _JUDGED_KINDS or link.rel == "sitemap":
             return 0
         address = Address(link.url)
-        if not address.parameters:
+        if not address.parameters or firstMatch(self._allowed, link.url):
             return 0
         isNofollow = "nofollow" in link.rel
         if isNofollow:
             _note(self._nofollow, link.url)
-        if hash(page.url) not in self._read and page.status == 200 and not self._memory.isFull:
+        if hash(page.url) not in self._read and _isReadable(page) and not self._memory.isFull:
             self._readPage(page, own := Address(page.url))
             self._shapes.add(own)
         if page.url not in self._history:  # a target, or a plain file
@@ -140,7 +142,7 @@ class Sampler:
             self._indexable[origin] += not page.forbids("noindex", "robots")
         if _isPlainFile(page) and not self._history.isEmpty(page.parent):
             await self._release(self._creditParent(page))
-        elif page.url not in self._history:
+        elif page.url not in self._history and not firstMatch(self._allowed, page.url):
             await self._judge(page, Address(page.url))
 
     def notifyDownloadFailed(self, visit: Visit, failure: Failure) -> None:
@@ -160,7 +162,7 @@ class Sampler:
         novelty = None
         if page.location:
             isEmpty, against = isParentEmpty, evidence.REDIRECT if page.location.startswith(address.origin) else None
-        elif page.status == 304 or not self._isWorthReading(page, placement, isParentEmpty):
+        elif not _isReadable(page) or not self._isWorthReading(page, placement, isParentEmpty):
             isEmpty, against = False, None
         else:
             if self._variants.hasBeenVariant(placement) and page.parent and hash(page.parent) not in self._read:
@@ -205,7 +207,8 @@ class Sampler:
         """A sample would look new beside a page that an earlier run or another worker read."""
         _note(self._read, url)
         with suppress(DownloadError, RequestRefused):
-            self._readPage(await self._sender.fetch(Visit(url, kind="probe")), Address(url))
+            if _isReadable(page := await self._sender.fetch(Visit(url, kind="probe"))):
+                self._readPage(page, Address(url))
 
     def _declarationOn(self, page: Page) -> str | None:
         siteIsIndexed = self._indexable[urls.originOf(page.url)] >= _INDEXED
@@ -240,6 +243,10 @@ class Sampler:
 
 def _isAskedFor(visit: Visit) -> bool:
     return visit.isSteered and visit.tag != _RELEASED
+
+
+def _isReadable(page: Page) -> bool:
+    return 200 <= page.status < 300 and page.size <= LARGEST_READ
 
 
 def _isPlainFile(page: Page) -> bool:

@@ -12,11 +12,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from walker._util.jsontext import JSON
-from walker.interfaces import ISender
 from walker.model.page import Page
 from walker.policy.loops.addresses import Address
 from walker.policy.loops.novelty import Memory, Novelty
-from walker.policy.loops.probing import endlessFrom, identifiersIn, madeUp, onwardLinks
+from walker.policy.loops.probing import IsAlike, Prober, identifiersIn, madeUp
 
 FACT = "site trap "
 
@@ -53,8 +52,8 @@ class _Site:
 class Traps:
     """The traps of each origin."""
 
-    def __init__(self, sender: ISender, memory: Memory, learn: Callable[[str, JSON], None]) -> None:
-        self._sender = sender
+    def __init__(self, prober: Prober, memory: Memory, learn: Callable[[str, JSON], None]) -> None:
+        self._prober = prober
         self._memory = memory
         self._learn = learn
         self._sites: dict[str, _Site] = {}
@@ -149,22 +148,22 @@ class Traps:
         prefix = folder
         for token in [each for each in identifiersIn(page.url) if each.start() >= len(folder)][:3]:
             prefix = page.url[: token.start()]
-            if self._isFiller(await endlessFrom(self._sender, madeUp(page.url, token), page, isAlike)):
+            if self._isFiller(await self._prober.endlessFrom(madeUp(page.url, token), page, isAlike)):
                 break
         site.generated[prefix] = sorted(traits) if prefix == root else []
         site.nextFillerTest = site.pages + _FIRST_FILLER_TEST
         self._save(address.origin, site)
 
-    async def _probe(self, site: _Site, page: Page, isAlike: Callable[[str, str], bool]) -> list[Page] | None:
+    async def _probe(self, site: _Site, page: Page, isAlike: IsAlike) -> list[Page] | None:
         """The pages that lie beyond a made-up URL like that of `page`. None if `page` is no good as a model."""
         site.isProbing = True
         try:
             tokens = identifiersIn(page.url)
-            if not tokens or not await onwardLinks(self._sender, page, isAlike):
+            if not tokens or not await self._prober.onwardLinks(page, isAlike):
                 return None
             inherited = {each[0] for each in identifiersIn(page.parent or page.url)}
             token = next((each for each in reversed(tokens[1:]) if each[0] not in inherited), tokens[-1])
-            return await endlessFrom(self._sender, madeUp(page.url, token), page, isAlike)
+            return await self._prober.endlessFrom(madeUp(page.url, token), page, isAlike)
         finally:
             site.isProbing = False
 
