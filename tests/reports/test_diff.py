@@ -171,6 +171,56 @@ def test_aCachedClockIsKnownByTheTimeOfTheRequest(lag, isNoise):
     assert diff("crawl.db").hasChanges != isNoise
 
 
+def aDayApart(old, new):
+    """The first run is at 22:13:20 UTC on Tuesday 14 November 2023, and the second at 23:13:37 on the next day."""
+    for now, pages in ((1.7e9, old), (1.7e9 + 90_017, new)):
+        web = webOf(pages)
+        web.clock.advance(now)
+        runs(web)
+    return diff("crawl.db")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "isNoise"),
+    [
+        ("22:13, 14 November 2023", "23:13, 15 November 2023", True),
+        ("Tue, Nov 14, 2023 at 5:13 PM.", "Wed, Nov 15, 2023 at 6:13 PM.", True),
+        ("14. Nebelung 2023", "15. Nebelung 2023", True),
+        ("11/14/2023", "11/15/2023", True),
+        ("2023-11-15T03:43", "2023-11-16T04:43", True),
+        ("<a href=//far.test/?from=20231114221320>", "<a href=//far.test/?from=20231115231337>", True),
+        ("<a href=//far.test/?t=22%3A13+14+Nov+2023>", "<a href=//far.test/?t=23%3A13+15+Nov+2023>", True),
+        ("(1700000000)", "(1700090017)", True),
+        ("3 days ago", "4 days ago", True),
+        ("just now", "a day ago", True),
+        ("an hour ago", "26 hours ago", True),
+        ("3 days ago", "an hour ago", False),
+        ("3 days ago", "9 days ago", False),
+        ("3 days", "4 days", False),
+        ("22:13", "23:13", False),
+        ("18:30, 14 November 2023", "20:00, 15 November 2023", False),
+        ("20 November 2023", "21 November 2023", False),
+        ("14 October 2023", "15 October 2023", False),
+        ("1 March 2023", "15 November 2023", False),
+        ("31/31/2023", "00/00/0000", False),
+        ("1800555019", "1800645036", False),
+        ("3 days ago 25", "4 days ago 35", False),
+        ("14 November 2023 open", "15 November 2023 shut", False),
+    ],
+)
+def test_whatTheClockExplainsIsNoise(old, new, isNoise):
+    assert aDayApart({"/": f"<p>Tea {old} here"}, {"/": f"<p>Tea {new} here"}).hasChanges != isNoise
+
+
+@pytest.mark.parametrize(
+    ("new", "isNoise"), [("Nov 15, 2023 (04:10 UTC)", True), ("2023-11-15", True), ("2023-12-24", False)]
+)
+def test_aDateBetweenTheRunsOnEveryPageIsThatOfABuild(new, isNoise):
+    old = "Oct 02, 2023 (09:31 UTC)" if "UTC" in new else "2023-10-02"
+    changes = aDayApart(site(footer=lambda name: f"As of {old}."), site(footer=lambda name: f"As of {new}."))
+    assert (changes.hasChanges, len(changes.noise)) == (not isNoise, isNoise)
+
+
 def test_aRedirectWithANonceIsNoise():
     login = lambda visit: Answer.redirect(f"//far.test/login?state={next(NONCES)}", 302)  # noqa: E731
     assert between(login, login) == []

@@ -2,17 +2,18 @@
 The edits between two versions of a page, and which of them are noise.
 
 Noise is known by evidence alone: a version may come with *rechecks*, which are the same page fetched again at once.
-Words that differ in a recheck are volatile, and an edit that touches nothing else is noise. So is a time of day
-that was the time of the request in both versions.
+Words that differ in a recheck are volatile, and an edit that touches nothing else is noise. So is what the
+clock explains, such as the time of the request in both versions.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from walker.comparing import clocks
 from walker.comparing.facets import ADDRESSES, Facets, comparable
 from walker.comparing.regions import OWN
 from walker.comparing.spans import PART_OF_URL, WORD, Range, Span, joined, spansBetween
@@ -58,6 +59,8 @@ class Edit:
     place: tuple[str, ...] = field(default=(), compare=False)
     #: The first line of the page that it touches.
     line: str = field(default="", compare=False)
+    #: Whether it only moves a date to some time between the two versions.
+    isStamp: bool = field(default=False, compare=False)
 
     @property
     def before(self) -> str:
@@ -78,6 +81,7 @@ class Comparison:
         self.what = what
         self._old, self._new = "\n".join(old.facets[what]), "\n".join(new.facets[what])
         self._word = PART_OF_URL if what in ADDRESSES else WORD
+        self._times = (old.fetchedAt, new.fetchedAt)
         self._hasShrunk = len(old.facets[what]) > len(new.facets[what])
         wasVolatile, isVolatile = self._volatileIn(self._old, old), self._volatileIn(self._new, new)
         self.noise: list[Span] = []
@@ -90,7 +94,8 @@ class Comparison:
                 start, end = _withItsDate(self._new, Range(*word.span()))
                 isVolatile[start:end] = b"\1" * (end - start)
         for span in spans:
-            (self.noise if self._isNoise(span, wasVolatile, isVolatile) else self.real).append(span)
+            isNoise = self._isNoise(span, wasVolatile, isVolatile) or self._byTheClock(clocks.movesWithTheClock, span)
+            (self.noise if isNoise else self.real).append(span)
 
     def placeOf(self, span: Span) -> tuple[str, ...]:
         """The words on each side of a span, in its line. For a span that fills its line, the line before."""
@@ -137,6 +142,10 @@ class Comparison:
         isNew, isOld = self._covers(isVolatile, self._new, span.new), self._covers(wasVolatile, self._old, span.old)
         return (isNew and (isOld or not hasLost)) or (isOld and not hasGained and not (isVolatile and new))
 
+    def _byTheClock(self, test: Callable[[Span, str, float, str, float], bool], span: Span) -> bool:
+        oldAt, newAt = self._times
+        return oldAt is not None and newAt is not None and test(span, self._old, oldAt, self._new, newAt)
+
     def _covers(self, flags: bytearray, text: str, some: Range) -> bool:
         if some.start == some.end:
             return any(flags[max(0, some.start - 2) : some.start + 2])
@@ -164,7 +173,7 @@ class Comparison:
             lead = "…" + re.sub(r"^\S{,20} ", " ", lead[-shown:])
         if len(trail) > shown:
             trail = re.sub(r" \S{,20}$", " ", trail[:shown]) + "…"
-        return Edit(self.what, old, new, lead, trail, self.placeOf(span), line)
+        return Edit(self.what, old, new, lead, trail, self.placeOf(span), line, self._byTheClock(clocks.isStamp, span))
 
     def _wholeLinks(self, spans: Sequence[Span]) -> Iterator[Edit]:
         """A link that has only moved is no change."""

@@ -62,6 +62,10 @@ class SiteEdits:
                 if len(_urlsOf(group)) >= max(FEWEST, pages * _NEARLY_ALL) and _variesByPage(group):
                     noise.append(group)
                     self._dropNoise(group)
+        for group in _groups([each for each in self._found if each.edit.isStamp], attrgetter("edit.place")):
+            if len(_urlsOf(group)) >= max(FEWEST, pages * _NEARLY_ALL):
+                noise.append(group)
+                self._dropNoise(group)
         shared = []
         candidates = [each for each in self._found if each.edit.what in _MAY_BE_SHARED]
         for group in _groups(candidates, _wordsOf):
