@@ -100,3 +100,8 @@ def test_helpLoadsNothingHeavy():
     loaded = loadedBy("from walker.cli.main import main; main(['--help'])")
     assert "walker.cli.main" in loaded
     assert not loaded & {"twisted", "lxml", "treq"}
+
+
+@pytest.mark.parametrize("module", ["engine.parserprocess", "parsing.profile", "fulltext.index.tables"])
+def test_workerProcessesStartWithoutTwisted(module):
+    assert "twisted" not in loadedBy(f"import walker.{module}")

@@ -8,14 +8,11 @@ is awaited. A published interface never grows: a new ability is a new interface.
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from twisted.internet.defer import Deferred
-from twisted.python.failure import Failure
 from zope.interface import Attribute, Interface
 
 from walker._util.jsontext import JSON
-from walker._util.reactor import IReactor
 from walker.model.link import Link, Refusal, Skip
 from walker.model.page import Page
 from walker.model.result import Result
@@ -24,6 +21,12 @@ from walker.model.stats import Stats
 from walker.model.steering import Item
 from walker.model.visit import Request, Visit
 from walker.model.work import Batch, Pace
+
+if TYPE_CHECKING:  # parser processes and reports have no other use for Twisted, which is slow to import
+    from twisted.internet.defer import Deferred
+    from twisted.python.failure import Failure
+
+    from walker._util.reactor import IReactor
 
 __all__ = [
     "IAuditRule",

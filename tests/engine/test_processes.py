@@ -1,4 +1,5 @@
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -21,7 +22,7 @@ PAGES = {pathOf(number): madePage(number, 300).replace("utf-8", "latin1") + ODDI
 def spy(monkeypatch):
     """On two cores, with any crawl busy: the processes `started`, and the pages `answered` for."""
     spy = SimpleNamespace(started=[], answered=[], signal=None)
-    start, apply = parserpool.subprocess.Popen, parserprocess.applyAnswer
+    start, apply = subprocess.Popen, parserprocess.applyAnswer
 
     def startAndNote(*arguments, **keywords):
         spy.started.append(start(*arguments, **keywords))
@@ -37,7 +38,7 @@ def spy(monkeypatch):
         monkeypatch.setattr(module, "usableCores", lambda: 2)
     monkeypatch.setattr(parserpool, "BUSY", 0)
     monkeypatch.setattr(parserprocess, "applyAnswer", applyAndNote)
-    monkeypatch.setattr(parserpool.subprocess, "Popen", startAndNote)
+    monkeypatch.setattr(subprocess, "Popen", startAndNote)
     return spy
 
 

@@ -10,6 +10,7 @@ import pytest
 from tests.fulltext.sites import found, page, stored
 from tests.support.processes import run, walker
 from tests.support.servers import anchors, reply
+from walker._util import processes
 from walker.errors import StoreError
 from walker.fulltext.search import search
 from walker.testing import Answer
@@ -147,3 +148,17 @@ def test_withNowhereToKeepItSearchStillWorks():
 def test_aCrawlWithoutTextSaysSo():
     with pytest.raises(StoreError, match="holds no text"):
         search(stored(SITE, keepText=False), "otter")
+
+
+def test_otherProcessesMakeTheSameIndex(monkeypatch):
+    def contents():
+        assert found("otter word7") == ["/7"]
+        with closing(sqlite3.connect(INDEX)) as index:
+            return [index.execute(f"SELECT * FROM {table}").fetchall() for table in ("documents", "plans", "stems")]
+
+    stored(SITE | {"/more": page("Running otters", "<nav><a href=/1>Menus</a></nav><h2 id=a>Swimming</h2>")})
+    alone = contents()
+    INDEX.unlink()
+    monkeypatch.setattr(processes, "usableCores", lambda: 2)
+    monkeypatch.setattr(processes, "_WORTH_PROCESSES", 1)
+    assert contents() == alone

@@ -10,10 +10,11 @@ from twisted.internet.defer import Deferred, DeferredSemaphore, TimeoutError, ex
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
+from walker._util.processes import usableCores
 from walker._util.reactor import IReactor
 from walker._util.threads import Threads
 from walker._util.waiting import Timer, settled
-from walker.engine.parserpool import ParsingProcesses, usableCores
+from walker.engine.parserpool import ParsingProcesses
 from walker.engine.parserprocess import Detail
 from walker.interfaces import Eventually, ILifecycle, ILinkParser, ISender, IStore
 from walker.markup import media

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import socket
-import subprocess
-import sys
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,6 +13,7 @@ from twisted.internet.defer import Deferred, succeed
 from twisted.internet.protocol import Factory, Protocol, connectionDone
 from twisted.python.failure import Failure
 
+from walker._util.processes import startModule, usableCores
 from walker._util.reactor import IReactor
 from walker._util.waiting import Timer, Waiters
 from walker.engine import parserprocess
@@ -30,12 +28,6 @@ PATIENCE = 8.0
 _MOST_LOSSES = 20
 _MOST_PROCESSES = 4  # more would only wait for the reactor
 _SOCKET_BUFFER = 2**22
-# glibc's fast bins only put off the work of freeing a tree, until its nodes have left the processor's caches.
-_MALLOC = {"GLIBC_TUNABLES": "glibc.malloc.mxfast=0"}
-
-
-def usableCores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class ParsingProcesses:
@@ -126,14 +118,7 @@ class _Process(Protocol):
             with suppress(OSError):  # where it is allowed, neither end waits for the other to read a large page
                 for end in (ours, theirs):
                     end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BUFFER)
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", parserprocess.__name__],
-                stdin=theirs.fileno(),
-                stdout=theirs.fileno(),
-                stderr=subprocess.DEVNULL,
-                env={**_MALLOC, **os.environ, "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-                start_new_session=True,  # out of the reach of Ctrl-C
-            )
+            self._process = startModule(parserprocess.__name__, theirs.fileno())
             ours.setblocking(False)
             factory = Factory.forProtocol(lambda: self)
             reactor.adoptStreamConnection(ours.fileno(), socket.AF_UNIX, factory)  # type: ignore[arg-type]

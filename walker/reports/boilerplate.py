@@ -13,21 +13,22 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from walker.markup.content import MainContent
+from walker.model.link import Link, Links
 from walker.model.page import Page
-from walker.reports.progress import Progress, counted
-from walker.reports.site import Site, isCanonical
+from walker.reports.progress import Progress, countedUpTo
+from walker.reports.site import SAMPLE, Site, isCanonical
 
 #: A line on fewer pages than this is never boilerplate.
 _FEWEST = 3
 #: The header or footer of one part of a site is on at least so many pages.
 _FEWEST_IN_A_PART = 8
 _FOOTER_LINES = 5
-_SAMPLE = 1000
 _MOMENT = re.compile(
     r"""\b(?: \d{1,4}[-/.]\d\d?[-/.]\d{1,4} | \d\d?:\d\d(?::\d\d)? | \d{1,4}\.\d{1,9}\ ?(?:m?s|seconds)\b
             | \d\d?\ [A-Z][a-z]{2,8},?\ \d{4} | [A-Z][a-z]{2,8}\.?\ \d\d?,\ \d{4} | \d{4}年\d\d?月\d\d?日)""",
     re.VERBOSE,
 )
+_DIGIT = re.compile(r"\d")
 _TITLE_SEPARATOR = re.compile(r"(\s+(?:[-–—·•»«>/]|::)\s+|\s*[|｜]\s*|:\s+)")
 
 
@@ -37,8 +38,8 @@ class Boilerplate:
     def __init__(self, site: Site, progress: Progress | None = None) -> None:
         self._site = site
         # Chosen by URL, so that the sample stays much the same as the site changes.
-        chosen = heapq.nsmallest(_SAMPLE, site.pages, key=lambda url: zlib.crc32(url.encode()))
-        sample = map(site.read, counted(sorted(chosen), "sampling", progress))
+        chosen = heapq.nsmallest(SAMPLE, site.pages, key=lambda url: zlib.crc32(url.encode()))
+        sample = countedUpTo(len(chosen), site.skim(sorted(chosen)), "sampling", progress)
         lines, titles = _distinct(filter(site.allowsIndexing, sample))
         self._counts = Counter(line for page in lines for line in page)
         self._most = max(_FEWEST, len(lines) / 2)
@@ -59,9 +60,14 @@ class Boilerplate:
     def linksOf(self, page: Page) -> set[tuple[str, str]]:
         """Each text of a link to another page, with that page."""
         pages = self._site.pages
-        written = {(link.text, link.url) for link in page.links if link.kind == "link" and not isCanonical(link)}
-        links = {(text, to if to in pages else self._site.destinationOf(to)) for text, to in written}
-        return {(text, to) for text, to in links if to != page.url}
+        own = page.url
+        return {
+            (row[4], to)
+            for row in Links.of(page.links).rows()
+            if row[2] == "link"
+            and not (row[5] and isCanonical(Link.fromRow(row)))
+            and (to := row[0] if row[0] in pages else self._site.destinationOf(row[0])) != own
+        }
 
     def contentOf(self, page: Page) -> MainContent:
         """`Page.content`, less the boilerplate at its start and end. What stands amid it is part of it."""
@@ -100,7 +106,7 @@ class Boilerplate:
         found -= {number for number in amid if counts[number] < self._nearlyAll and lines[number] not in labels}
         # The names of the pages before and after stand next to "Prev" and "Next", or last under arrows.
         beside = {other for number in found for other in (number - 1, number + 1) if 0 <= other < len(lines)}
-        if any(link.rel in ("prev", "next") for link in page.links):
+        if any(row[5] in ("prev", "next") for row in Links.of(page.links).rows()):
             beside.update(range(max(0, len(lines) - 3), len(lines)))
         found.update(number for number in beside if number not in roles and lines[number] in neighbours)
         return found
@@ -129,7 +135,11 @@ def _distinct(sample: Iterable[Page]) -> tuple[list[frozenset[int]], set[str]]:
 
 def _keysOf(lines: list[str]) -> list[int]:
     """A footer is the same footer whatever date or time it gives."""
-    return [*map(hash, lines[:-_FOOTER_LINES]), *(hash(_MOMENT.sub("", line)) for line in lines[-_FOOTER_LINES:])]
+    return [*map(hash, lines[:-_FOOTER_LINES]), *map(hash, map(_withoutMoments, lines[-_FOOTER_LINES:]))]
+
+
+def _withoutMoments(line: str) -> str:
+    return _MOMENT.sub("", line) if _DIGIT.search(line) else line
 
 
 def partsOfTitle(title: str) -> list[str]:

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, TypeAlias
 
 from walker._util.lazy import lazy
+from walker._util.processes import mapInProcesses
 from walker.errors import StoreError
 from walker.markup import media
+from walker.markup.content import MainContent
+from walker.markup.reading import Mark, Reading
 from walker.model import urls
 from walker.model.link import ASSET_KINDS, Link, Links
 from walker.model.page import Page
@@ -17,8 +21,13 @@ from walker.store.sqlite.reader import StoredCrawl
 _DOCUMENTS = frozenset({*media.HTML, "text/plain", "application/pdf"})
 _CANONICAL_HEADER = re.compile(r"""<([^<>]*)>[^<>]*;\s*rel\s*=\s*"?canonical\b""", re.IGNORECASE)
 _MOST_REDIRECTS = 30
+#: How many pages tell what the whole site is like. A sample is skimmed first, and is not parsed again.
+SAMPLE = 1000
 _SQL = """SELECT url, run, depth, parent, purpose, status, error, location, content_type, title, content, digest
           FROM results LEFT JOIN contents ON contents.id = content WHERE run = ?"""
+
+#: A page's outline, and the numbers of the lines of its main content.
+_Shape: TypeAlias = tuple[list[Mark], Sequence[int]]
 
 
 class Entry(NamedTuple):
@@ -57,6 +66,7 @@ class Site:
     def __init__(self, stored: StoredCrawl) -> None:
         self.stored = stored
         self._runs = {run.id: run for run in _runsThatCount(stored)}
+        self._shapes: dict[str, _Shape] = {}
 
     @lazy
     def entries(self) -> dict[str, Entry]:
@@ -71,11 +81,21 @@ class Site:
         return pages
 
     def read(self, url: str) -> Page:
-        result = self.stored.result(url, self._runs[self.entries[url].run])
-        assert result and result.page
+        page = self._pageAt(url)
         # Stored links are otherwise made anew at each pass over them.
-        result.page.links = Links.of(list(result.page.links))
-        return result.page
+        page.links = Links.of(list(page.links))
+        return page
+
+    def skim(self, urls: Sequence[str]) -> Iterator[Page]:
+        """Pages with their `reading` and the lines of their `content`, which other processes have parsed them for."""
+        pages = map(self._pageAt, urls)
+        sources = ((page, page.storedSource if self._needsParsing(page) else None) for page in pages)
+        for page, parsed in mapInProcesses(_shapeOf, sources, len(urls) - len(self._shapes)):
+            if shape := parsed or self._shapes.get(page.url):
+                page.reading, page.content = Reading(page.text, shape[0]), MainContent(page.text.split("\n"), shape[1])
+                if len(self._shapes) < SAMPLE:
+                    self._shapes[page.url] = shape
+            yield page
 
     def textOf(self, url: str) -> str:
         """Quicker than `read`, and needs no list of the pages."""
@@ -94,13 +114,29 @@ class Site:
 
     def canonicalOf(self, page: Page) -> str | None:
         """The other page of the crawl that `page` calls its original, if it names one."""
-        named = [link.url for link in page.links if link.rel and isCanonical(link)]
+        named = [row[0] for row in Links.of(page.links).rows() if row[5] and isCanonical(Link.fromRow(row))]
         named += [urls.join(page.url, raw) or "" for raw in _CANONICAL_HEADER.findall(page.headers.get("link", ""))]
         original = self.destinationOf(named[0].partition("#")[0]) if named else None
         return original if original in self.pages and original != page.url else None
 
     def allowsIndexing(self, page: Page) -> bool:
         return not page.forbids("noindex", self.stored.run.settings.get("robotsAgent", "walker"))
+
+    def _needsParsing(self, page: Page) -> bool:
+        return page.isHTML and page.url not in self._shapes
+
+    def _pageAt(self, url: str) -> Page:
+        result = self.stored.result(url, self._runs[self.entries[url].run])
+        assert result and result.page
+        return result.page
+
+
+def _shapeOf(source: bytes | None) -> _Shape | None:
+    if source is None:
+        return None
+    page = Page("", headers={"Content-Type": "text/html"})
+    page.storedSource = source
+    return page.reading.outline, page.content.numbers
 
 
 def isCanonical(link: Link) -> bool:

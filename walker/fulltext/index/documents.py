@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 import re
-import zlib
 from bisect import bisect_right
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
+from walker._util import zstd
 from walker._util.lazy import lazy
 from walker.fulltext.index.excerpts import tidy
 from walker.fulltext.index.survey import Content, Plan
@@ -26,6 +26,10 @@ _LINES_IN_SIGHT = 50
 _PARAMETERS = re.compile(r"(?<=\w)\(.*")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _EXTENSION = re.compile(r"(?:/index)?\.\w+$")
+
+
+class DamagedDocument(Exception):
+    """A document in the index cannot be read."""
 
 
 class Name(NamedTuple):
@@ -85,21 +89,23 @@ class Document:
 
     def pack(self) -> bytes:
         facts = [self.url, self.title, self.canonical, self.renown, self.linkShare, self.names, self.sections]
-        return zlib.compress("\n".join([json.dumps(facts), *self.lines]).encode(), 1)
+        return zstd.compress("\n".join([json.dumps(facts), *self.lines]).encode(), 1)
 
     @classmethod
     def unpack(cls, packed: bytes) -> Document:
-        facts, *lines = zlib.decompress(packed).decode().split("\n")
+        try:
+            facts, *lines = zstd.decompress(packed).decode().split("\n")
+        except zstd.ZstdError:
+            raise DamagedDocument from None
         url, title, canonical, renown, linkShare, names, sections = json.loads(facts)
         names, sections = list(map(Name._make, names)), list(map(Section._make, sections))
         return cls(url, title, canonical, renown, linkShare, names, sections, lines)
 
 
 def documentOf(plan: Plan, content: Content, analyser: Analyser) -> Document:
-    labels = {text for text, _ in content.links}
-    sections = _sectionsOf(content, labels)
-    called = [("title", 1.0, content.title), ("path", 1.0, _fileNameOf(plan.url))]
-    called += [("title", 0.85, part) for part in partsOfTitle(content.title)[::2]]
+    sections = _sectionsOf(content)
+    called = [("title", 1.0, content.ownTitle), ("path", 1.0, _fileNameOf(plan.url))]
+    called += [("title", 0.85, part) for part in partsOfTitle(content.ownTitle)[::2]]
     called += [("menu" if isBoilerplate else "link", weight, text) for text, weight, isBoilerplate in plan.labels]
     called += [("heading", weight, content.lines[line]) for line, weight, _ in sections if weight]
     weights: dict[tuple[str, str, str], float] = {}
@@ -111,13 +117,13 @@ def documentOf(plan: Plan, content: Content, analyser: Analyser) -> Document:
                 key = kind, terms, spelling.lower()
                 weights[key] = max(round(weight * share, 2), weights.get(key, 0))
     names = [Name(kind, weight, terms, text) for (kind, terms, text), weight in weights.items()][:MOST_NAMES]
-    linkShare = min(1.0, sum(map(len, labels)) / (len(content.page.text) or 1))
+    linkShare = min(1.0, sum(map(len, content.labels)) / (content.length or 1))
     lines = list(map(analyser.termsOf, content.lines))
-    title = (content.page.title or "")[:_LONGEST_REPEATED]
+    title = content.title[:_LONGEST_REPEATED]
     return Document(plan.url, title, plan.canonical, plan.renown, linkShare, names, sections, lines)
 
 
-def _sectionsOf(content: Content, labels: set[str]) -> list[Section]:
+def _sectionsOf(content: Content) -> list[Section]:
     """
     A heading without an anchor borrows that of the heading above it.
 
@@ -125,8 +131,8 @@ def _sectionsOf(content: Content, labels: set[str]) -> list[Section]:
     """
     sections: list[Section] = []
     above: list[tuple[str, str]] = []
-    start = 0
-    for line, role, anchor in content.page.reading.outline:
+    start, labels = 0, content.labels
+    for line, role, anchor in content.outline:
         if not content.lines[line]:
             continue
         anchor = anchor if len(anchor) <= _LONGEST_REPEATED else ""

@@ -9,12 +9,12 @@ from __future__ import annotations
 
 import os
 import sqlite3
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib.resources import files
 
 from walker.errors import StoreError
+from walker.fulltext.index.documents import DamagedDocument
 from walker.fulltext.index.survey import digestOf
 from walker.fulltext.index.tables import Index
 from walker.reports.progress import Progress
@@ -23,7 +23,7 @@ from walker.store.sqlite.reader import StoredCrawl
 
 _APPLICATION_ID = 0x776C6B69  # "wlki"
 #: Raise it whenever the same crawl would give another index.
-_VERSION = 1
+_VERSION = 2
 _LAST_RESULT = "SELECT id, url, fetched_at, elapsed FROM results ORDER BY id DESC LIMIT 1"
 
 
@@ -84,7 +84,7 @@ def _openAt(place: str, site: Site, stamp: bytes, progress: Progress | None) -> 
     try:
         with closing(sqlite3.connect(place, isolation_level=None, timeout=0.2, check_same_thread=False)) as database:
             yield _fresh(database, site, stamp, progress)
-    except (sqlite3.Error, zlib.error, UnusableIndex) as error:
+    except (sqlite3.Error, DamagedDocument, UnusableIndex) as error:
         if not _isDamage(error):
             raise
         with suppress(FileNotFoundError):

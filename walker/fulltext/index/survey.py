@@ -8,15 +8,15 @@ from __future__ import annotations
 
 import hashlib
 import marshal
-import zlib
+import sys
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from walker._util import zstd
 from walker.errors import StoreError
-from walker.markup.reading import Reading
-from walker.model.page import Page
+from walker.markup.reading import Mark
 from walker.reports.boilerplate import Boilerplate
-from walker.reports.progress import Progress, counted
+from walker.reports.progress import Progress, countedUpTo
 from walker.reports.site import Site
 
 _LONGEST_LABEL = 120
@@ -52,11 +52,27 @@ class Plan(NamedTuple):
 class Content(NamedTuple):
     """A page without its boilerplate."""
 
-    page: Page
     title: str
+    #: Without the site's name.
+    ownTitle: str
+    #: That of its whole text.
+    length: int
     lines: list[str]
-    #: Each text of a link to another page, with that page.
-    links: set[tuple[str, str]]
+    outline: list[Mark]
+    #: The texts of its links to other pages.
+    labels: set[str]
+
+
+class PackedContent(NamedTuple):
+    """What a `Content` is made from, in another process if need be."""
+
+    text: str
+    notes: bytes
+
+    def unpack(self) -> Content:
+        title, ownTitle, found, outline, labels = marshal.loads(zstd.decompress(self.notes))
+        lines = ["" if number in found else line for number, line in enumerate(self.text.split("\n"))]
+        return Content(title, ownTitle, len(self.text), lines, outline, labels)
 
 
 class Survey:
@@ -66,36 +82,33 @@ class Survey:
         self._site = site
         self._progress = progress
         self._boilerplate = Boilerplate(site, progress)
-        # What came of parsing each page, so that indexing it need not do that again.
-        self._read: dict[str, bytes] = {}
+        # What came of reading each page, so that indexing it needs only its text.
+        self._notes: dict[str, bytes] = {}
 
-    def contentOf(self, url: str) -> Content:
-        page, boilerplate = self._site.read(url), self._boilerplate
-        links = boilerplate.linksOf(page)
-        if packed := self._read.get(url):
-            found, outline = marshal.loads(zlib.decompress(packed))
-            page.reading = Reading(page.text, outline)
-        else:
-            found = boilerplate.linesIn(page, links)
-            self._read[url] = zlib.compress(marshal.dumps((found, page.reading.outline)), 1)
-        lines = ["" if number in found else line for number, line in enumerate(page.text.split("\n"))]
-        return Content(page, boilerplate.ownTitle(page.title or ""), lines, links)
+    def contentOf(self, url: str) -> PackedContent:
+        """That of a page that has a plan."""
+        return PackedContent(self._site.textOf(url), self._notes[url])
 
     def plans(self) -> list[Plan]:
         """The shallowest first."""
-        site, incoming = self._site, _Incoming()
+        site, boilerplate, incoming = self._site, self._boilerplate, _Incoming()
         copies: dict[bytes, list[str]] = defaultdict(list)
         own: dict[str, tuple[bytes, str | None]] = {}
         hasText = False
-        for url in counted(list(site.pages), "reading", self._progress):
-            content = self.contentOf(url)
-            page, text = content.page, "\n".join(filter(None, content.lines))
+        for page in countedUpTo(len(site.pages), site.skim(list(site.pages)), "reading", self._progress):
+            url, title, links = page.url, page.title or "", boilerplate.linksOf(page)
+            found, lines = boilerplate.linesIn(page, links), page.text.split("\n")
+            ownLines = [line for number, line in enumerate(lines) if line and number not in found]
             hasText = hasText or bool(page.text)
-            incoming.add(content)
-            if site.allowsIndexing(page) and (text or page.title):
-                copies[digestOf(text if len(text) >= _TELLING_LENGTH else (page.title, text))].append(url)
-                digest = digestOf((site.pages[url].digest, page.title, content.title, content.lines))
+            incoming.add(links, set(ownLines), "\n".join([lines[number] for number in found]))
+            if site.allowsIndexing(page) and (ownLines or title):
+                text, notes = "\n".join(ownLines), (title, boilerplate.ownTitle(title), found)
+                ofText = hashlib.sha256(text.encode(errors="replace")).digest()[:16]
+                copies[ofText if len(text) >= _TELLING_LENGTH else digestOf((title, ofText))].append(url)
+                digest = digestOf((site.pages[url].digest, *notes[:2], sorted(found), ofText))
                 own[url] = digest, site.canonicalOf(page)
+                labels = {label for label, _ in links}
+                self._notes[url] = zstd.compress(marshal.dumps((*notes, page.reading.outline, labels)), 1)
         if not hasText:
             raise StoreError(f"{site.stored.path} holds no text: its pages have none, or the crawl did not keep it")
         originals = {canonical for _, canonical in own.values()}
@@ -116,20 +129,25 @@ class _Incoming:
         self._meanings: Counter[str] = Counter()
         self._usesAnywhere: Counter[str] = Counter()
 
-    def add(self, content: Content) -> None:
-        everyLine = content.page.text.split("\n")
-        boilerplate = "\n".join(line for line, own in zip(everyLine, content.lines, strict=True) if not own)
-        ownLines = set(content.lines)
-        self._pages.update({to for _, to in content.links})
-        for text, to in sorted(content.links):
+    def add(self, links: set[tuple[str, str]], ownLines: set[str], boilerplate: str) -> None:
+        self._pages.update({to for _, to in links})
+        texts = {text for text, _ in links if 0 < len(text) <= _LONGEST_LABEL}
+        isInContent = {text: text in ownLines or text not in boilerplate for text in texts}
+        used, new = [], []
+        for text, to in sorted(links):
             uses = self._uses[to]
-            if not 0 < len(text) <= _LONGEST_LABEL or (text not in uses and len(uses) >= _MOST_LABELS):
+            if text in uses:
+                uses[text] += 1
+            elif text in texts and len(uses) < _MOST_LABELS:
+                uses[sys.intern(text)] = 1
+                new.append(text)
+            else:
                 continue
-            self._meanings[text] += text not in uses
-            self._usesAnywhere[text] += 1
-            uses[text] = uses.get(text, 0) + 1
-            if text in ownLines or text not in boilerplate:
+            used.append(text)
+            if isInContent[text]:
                 self._inContent.add(hash((text, to)))
+        self._meanings.update(new)
+        self._usesAnywhere.update(used)
 
     def pagesTo(self, group: list[str]) -> int:
         return sum(self._pages[url] for url in group)

@@ -3,17 +3,40 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Iterator
+from typing import NamedTuple
 
+from walker._util.processes import mapInProcesses
 from walker.fulltext.index.documents import MOST_NAMES, Document, documentOf
-from walker.fulltext.index.survey import Survey, digestOf
+from walker.fulltext.index.survey import PackedContent, Plan, Survey, digestOf
 from walker.fulltext.index.words import Analyser
-from walker.reports.progress import Progress, counted
+from walker.reports.progress import Progress, counted, countedUpTo
 from walker.reports.site import Site
 
 #: Where more rows than this match, only the first so many, which are the shallowest, are put in order.
 _MOST_RANKED = 4000
 _ENOUGH_TO_ESTIMATE = 500
+
+
+class _Rows(NamedTuple):
+    """What one document adds to the tables."""
+
+    packed: bytes
+    head: str
+    body: str
+    names: list[str]
+    stems: dict[str, str]
+
+
+class _RowMaker:
+    """Analyses pages, in any process. It gives each stem once."""
+
+    def __init__(self) -> None:
+        self._analyser = Analyser()
+
+    def __call__(self, page: tuple[Plan, PackedContent]) -> _Rows:
+        document = documentOf(page[0], page[1].unpack(), self._analyser)
+        stems, self._analyser.stems = self._analyser.stems, {}
+        return _Rows(document.pack(), document.head, document.body, _namesOf(document), stems)
 
 
 class Index:
@@ -81,17 +104,20 @@ class Index:
         outdated = [number for digest, number in known.items() if digest not in plans]
         for number in counted(outdated, "removing", progress):
             self._remove(number)
-        analyser = Analyser()
-        for digest in counted([digest for digest in plans if digest not in known], "indexing", progress):
-            plan = plans[digest]
-            self._add(digest, documentOf(plan, survey.contentOf(plan.url), analyser))
-        self._database.executemany("INSERT OR IGNORE INTO stems VALUES (?, ?)", analyser.stems.items())
+        new = [(digest, plan) for digest, plan in plans.items() if digest not in known]
+        work = (((digest, plan.url), (plan, survey.contentOf(plan.url))) for digest, plan in new)
+        made, stems = mapInProcesses(_RowMaker(), work, len(new)), {}
+        for (digest, url), rows in countedUpTo(len(new), made, "indexing", progress):
+            self._add(digest, url, rows)
+            stems.update(rows.stems)
+        self._database.executemany("INSERT OR IGNORE INTO stems VALUES (?, ?)", stems.items())
 
-    def _add(self, digest: bytes, document: Document) -> None:
-        number = self._run("INSERT INTO documents (packed) VALUES (?)", [document.pack()]).lastrowid or 0
-        self._run("INSERT INTO plans VALUES (?, ?, ?, ?)", [number, document.url, digest, len(document.body)])
-        self._run("INSERT INTO pages (rowid, head, body) VALUES (?, ?, ?)", [number, document.head, document.body])
-        self._database.executemany("INSERT INTO names (rowid, terms) VALUES (?, ?)", _nameRows(number, document))
+    def _add(self, digest: bytes, url: str, rows: _Rows) -> None:
+        number = self._run("INSERT INTO documents (packed) VALUES (?)", [rows.packed]).lastrowid or 0
+        self._run("INSERT INTO plans VALUES (?, ?, ?, ?)", [number, url, digest, len(rows.body)])
+        self._run("INSERT INTO pages (rowid, head, body) VALUES (?, ?, ?)", [number, rows.head, rows.body])
+        names = enumerate(rows.names, number * MOST_NAMES)
+        self._database.executemany("INSERT INTO names (rowid, terms) VALUES (?, ?)", names)
 
     def _remove(self, number: int) -> None:
         """A table without content has to be told what a row held."""
@@ -99,7 +125,7 @@ class Index:
         row = [number, document.head, document.body]
         self._run("INSERT INTO pages (pages, rowid, head, body) VALUES ('delete', ?, ?, ?)", row)
         sql = "INSERT INTO names (names, rowid, terms) VALUES ('delete', ?, ?)"
-        self._database.executemany(sql, _nameRows(number, document))
+        self._database.executemany(sql, enumerate(_namesOf(document), number * MOST_NAMES))
         for table in ("documents", "plans"):
             self._run(f"DELETE FROM {table} WHERE id = ?", [number])
 
@@ -109,6 +135,5 @@ def wholeName(terms: str) -> str:
     return terms.replace(" ", "=")
 
 
-def _nameRows(number: int, document: Document) -> Iterator[tuple[int, str]]:
-    distinct = dict.fromkeys(name.terms for name in document.names)
-    return enumerate((terms + wholeName(terms) for terms in distinct), number * MOST_NAMES)
+def _namesOf(document: Document) -> list[str]:
+    return [terms + wholeName(terms) for terms in dict.fromkeys(name.terms for name in document.names)]
