@@ -12,7 +12,7 @@ from typing import TypeVar, cast
 
 T = TypeVar("T")
 
-_MOST_KEPT = 6
+_MOST_KEPT = 12
 #: While a crawl writes, a report is kept for this many times as long as it took to make.
 _LIFETIME = 4
 
@@ -47,6 +47,11 @@ class ReportCache:
                 entry.report, entry.stamp, end = make(store, *arguments), stamp, time.monotonic()
                 entry.keepUntil = end + _LIFETIME * (end - start)
             return cast(T, entry.report)
+
+    def renew(self, make: Callable[..., object], store: str) -> None:
+        """Keep a report though its file has just changed, in a way that it does not show."""
+        if (entry := self._entries.get((store, make))) and entry.stamp is not None:
+            entry.stamp = stampOf(store)
 
     def forget(self, store: str) -> None:
         with self._lock:

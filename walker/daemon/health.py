@@ -79,6 +79,7 @@ def review(reports: ReportCache, store: str, wasFailing: set[str], error: str | 
     summary = summaryOf(reports, store, failing) | {"error": error}
     if kept.get(run.id) != failing:
         keepFaults(store, run.id, failing)
+        reports.renew(readFindings, store)
     return Review(summary, failing, reasons)
 
 

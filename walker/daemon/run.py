@@ -88,6 +88,8 @@ class Run:
     @property
     def condition(self) -> JSONObject | None:
         """What holds the run up, if anything does."""
+        if self.sender.stats.ending not in (None, "stopped"):
+            return condition("checking links", "The run has ended, and its links are being judged.")
         now = self._context.reactor.seconds()
         for host in dict.fromkeys(map(urls.hostOf, self.sender.targets[:_TARGETS_WATCHED])):
             if (pause := self._pausedUntil.get(host, now) - now) > _NOTICEABLE:

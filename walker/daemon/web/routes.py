@@ -50,8 +50,8 @@ class Routes:
 
     def __init__(self, daemon: Backend) -> None:
         self._daemon = daemon
-        # A long report must not hold up the live chart.
-        self._slow = Threads(daemon.reactor, "walker-reports", 2)
+        # A long report must not hold up the live chart, or the reports that are cached.
+        self._slow = Threads(daemon.reactor, "walker-reports", 6)
         self._quick = Threads(daemon.reactor, "walker-lookups", 2)
 
     @app.route("/", methods=["GET"])

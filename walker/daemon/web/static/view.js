@@ -7,6 +7,7 @@ import { readable } from "./words.js";
 
 // While a crawl runs, a report rests for this many times as long as it took.
 const REST = 3;
+const LARGE = 10_000;
 
 export class View {
   #reports = [];
@@ -75,6 +76,8 @@ class Report {
 
   constructor(view, load, draw) {
     Object.assign(this, { view, load, draw });
+    if (view.crawl.stats.downloaded > LARGE)
+      this.element.append(note("A large crawl takes a while to read the first time."));
     this.reload();
   }
 
