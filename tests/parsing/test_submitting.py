@@ -3,7 +3,7 @@ import pytest
 from tests.support.crawling import HOME, crawl
 from tests.support.plugins import onHome
 from tests.support.servers import redirect, reply
-from walker import Page, fillForm
+from walker import Page, Request, fillForm
 from walker.errors import UsageError
 
 FORMS = """
@@ -35,3 +35,14 @@ def test_aFormIsChosenByItsSelector():
         fillForm(page, form="#other")
     with pytest.raises(UsageError, match="no form with a field named user"):
         fillForm(page, {"user": "me"})
+
+
+def test_aListGivesSeveralValuesAndNoneLeavesAFieldOut():
+    page = Page(HOME, headers={"content-type": "text/html"}, body=FORMS)
+    values = {"token": None, "count": [1, 2], "size": ("s", "m")}
+    assert fillForm(page, values)[1].body == Request.form(values).body == b"count=1&count=2&size=s&size=m"
+
+
+def test_aFormForAnotherOriginDoesNotGiveAwayThePagesAddress():
+    page = Page(HOME + "a?key=1", headers={"content-type": "text/html"}, body="<form method=post action=//other.test>")
+    assert dict(fillForm(page)[1].headers)["Referer"] == HOME

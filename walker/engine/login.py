@@ -18,6 +18,7 @@ from walker.model.page import Page
 from walker.model.targets import parseTarget
 from walker.model.visit import GET, Request, Visit
 from walker.parsing.forms import fillForm
+from walker.parsing.submitting import requestFor
 from walker.policy.bounces import LoginForm, NoForm
 from walker.policy.loops.addresses import Address
 
@@ -118,14 +119,8 @@ class Login:
         form = fillForm(page, self._sender.settings.loginFields)
         if form is None:
             raise self._failure("the page has no form with any of the given fields")
-        if not form.isPost:
-            return Visit(f"{form.url.partition('?')[0]}?{form.encoded}")
-        headers = {
-            "Content-Type": form.contentType,
-            "Origin": urls.originOf(page.url),
-            "Referer": urls.withoutUserinfo(page.url),
-        }
-        return Visit(form.url, request=Request("POST", tuple(headers.items()), form.body))
+        url, request = requestFor(form, page)
+        return Visit(url, request=request)
 
     async def _fetch(self, url: str, request: Request, *, isSecret: bool = False) -> Page:
         visit = Visit(url, kind="login", request=request)

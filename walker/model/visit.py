@@ -72,14 +72,15 @@ class Request:
     @staticmethod
     def json(value: object, *, method: str = "POST", headers: _Pairs = (), retry: bool | None = None) -> Request:
         """A request whose body is `value` as JSON."""
-        fields = (("Content-Type", "application/json"), ("Accept", "application/json"), *_asHeaders(headers))
+        fields = _withDefaults(headers, {"Content-Type": "application/json", "Accept": "application/json"})
         return Request(method, fields, json.dumps(value), retry=retry)
 
     @staticmethod
     def form(values: Mapping[str, object], *, headers: _Pairs = (), retry: bool | None = None) -> Request:
-        """A POST of `values` as a form. A list gives its name several values."""
-        fields = (("Content-Type", "application/x-www-form-urlencoded"), *_asHeaders(headers))
-        return Request("POST", fields, urlencode(values, doseq=True), retry=retry)
+        """A POST of `values` as a form. A list gives its name several values, and None leaves it out."""
+        fields = _withDefaults(headers, {"Content-Type": "application/x-www-form-urlencoded"})
+        sent = {name: value for name, value in values.items() if value is not None}
+        return Request("POST", fields, urlencode(sent, doseq=True), retry=retry)
 
     @property
     def mayBeRetried(self) -> bool:
@@ -88,6 +89,12 @@ class Request:
 
 def _asHeaders(headers: _Pairs) -> tuple[tuple[str, str], ...]:
     return tuple((name, str(value)) for name, value in (headers.items() if isinstance(headers, Mapping) else headers))
+
+
+def _withDefaults(headers: _Pairs, defaults: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+    given = _asHeaders(headers)
+    names = {name.lower() for name, _ in given}
+    return (*(each for each in defaults.items() if each[0].lower() not in names), *given)
 
 
 GET = Request()

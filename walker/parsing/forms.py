@@ -1,4 +1,4 @@
-"""A sign-in form, filled in and submitted as the HTML standard says, by someone who presses Enter."""
+"""A form, filled in and submitted as the HTML standard says, by someone who presses Enter."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import hashlib
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 from urllib.parse import quote_plus
 
 import webencodings
@@ -21,6 +21,9 @@ _URLENCODED, _MULTIPART, _PLAIN = "application/x-www-form-urlencoded", "multipar
 _NEWLINE = re.compile(r"\r\n?|\n")
 _SPACES = re.compile(r"[ \t\n\f\r]+")
 _ROLES = ("password", "username")
+
+#: What is typed into each field. A list gives its name any number of values.
+_Values: TypeAlias = Mapping[str, str | list[str]]
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class _Entry(NamedTuple):
     isFile: bool = False
 
 
-def fillForm(page: Page, values: Mapping[str, str], among: Collection[Element] | None = None) -> Submission | None:
+def fillForm(page: Page, values: _Values, among: Collection[Element] | None = None) -> Submission | None:
     """Of the page's forms, or those `among` some, fill in the one with most of `values`. The others keep their own."""
     if page.document is None:
         return None
@@ -105,7 +108,7 @@ def _controlsByForm(root: Element) -> dict[Element, list[Element]]:
     return forms
 
 
-def _byRole(controls: list[Element], values: Mapping[str, str]) -> dict[str, str]:
+def _byRole(controls: list[Element], values: _Values) -> dict[str, str | list[str]]:
     """``username`` and ``password`` under the form's own names for its password input and the text input before it."""
     typed = [each for each in controls if each.get("name") and _typeOf(each) in ("", "text", "email", "password")]
     at = next((number for number, each in enumerate(typed) if _typeOf(each) == "password"), None)
@@ -184,15 +187,15 @@ def _valueOf(option: Element) -> str:
     return option.get("value", _SPACES.sub(" ", "".join(option.itertext())).strip(" "))
 
 
-def _filledIn(entries: Iterator[_Entry], values: Mapping[str, str]) -> Iterator[_Entry]:
+def _filledIn(entries: Iterator[_Entry], values: _Values) -> Iterator[_Entry]:
     """Each value takes the place of the fields of its name. One that has none comes last."""
-    left = dict(values)
+    left = {name: [value] if isinstance(value, str) else value for name, value in values.items()}
     for entry in entries:
         if entry.name not in values:
             yield entry
         elif entry.name in left:
-            yield _Entry(entry.name, left.pop(entry.name))
-    yield from (_Entry(name, value) for name, value in left.items())
+            yield from (_Entry(entry.name, value) for value in left.pop(entry.name))
+    yield from (_Entry(name, value) for name, several in left.items() for value in several)
 
 
 def _encodingOf(form: Element, page: Page) -> str:
