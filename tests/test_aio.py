@@ -16,7 +16,7 @@ from twisted.internet.defer import Deferred
 import walker
 from tests.support.plugins import hooks, onPage
 from tests.support.servers import anchors
-from walker.errors import AbortCrawl, UsageError
+from walker.errors import AbortCrawl, RequestRefused, UsageError
 
 
 @pytest.fixture
@@ -197,3 +197,27 @@ def test_twoCrawlsShareAHostsDelay(site):
 
     assert asyncio.run(main()) == [4, 4]
     assert min(later.at - earlier.at for earlier, later in pairwise(site.hits)) > 0.02
+
+
+def test_fetchCanBeAwaitedByAnyTask(site):
+    senders, statuses = [], []
+
+    async def inTwisted(url):
+        return await senders[0].fetch(url)
+
+    async def fetchSeveral(page):
+        fetch = senders[0].fetch
+        pages = await asyncio.gather(fetch(site.url + "1"), asyncio.wait_for(fetch(site.url + "2"), 30))
+        pages.append(await Deferred.fromCoroutine(inTwisted(site.url + "3")))
+        statuses.extend(each.status for each in pages)
+        with pytest.raises(RequestRefused):
+            await asyncio.ensure_future(fetch(site.url + "no"))
+        abandoned = asyncio.ensure_future(request := fetch(site.url + "4"))
+        await asyncio.sleep(0)
+        abandoned.cancel()
+        await asyncio.wait([abandoned])
+        assert abandoned.cancelled() and request.called
+
+    plugin = hooks(open=senders.append, notifyDownloadEnd=fetchSeveral, allowVisit=lambda visit: "no" not in visit.url)
+    walker.crawl(site.url, plugins=[plugin], settings={"followLinks": False}, strict=True).run()
+    assert statuses == [200] * 3

@@ -52,6 +52,7 @@ class Pages(Iterator[Page]):
 
     def run(self) -> Stats:
         """Crawl to the end, for a crawl whose plugins do all the work."""
+        self._thread.wantsPages = False
         for _ in self:
             pass
         return self.stats
@@ -72,6 +73,7 @@ class _CrawlThread(threading.Thread):
     def __init__(self, makeSender: Callable[[IReactor], WalkerSender]) -> None:
         super().__init__(name="walker-crawl", daemon=True)
         self.stats = Stats()
+        self.wantsPages = True
         self._makeSender = makeSender
         self._answers: queue.SimpleQueue[Page | BaseException | None] = queue.SimpleQueue()
         self._isAsked = asyncio.Event()
@@ -114,9 +116,10 @@ class _CrawlThread(threading.Thread):
         self._isReady.set()
         async with aclosing(pagesOf(self._makeAndKeepSender)) as pages:
             async for page in pages:
-                self._isAsked.clear()
-                self._answers.put(page)
-                await self._isAsked.wait()
+                if self.wantsPages:
+                    self._isAsked.clear()
+                    self._answers.put(page)
+                    await self._isAsked.wait()
 
     def _makeAndKeepSender(self, reactor: IReactor) -> WalkerSender:
         sender = self._makeSender(reactor)

@@ -13,7 +13,7 @@ from tests.support.crawling import HOME, crawl, walk, webOf
 from tests.support.plugins import hooks, onHome, onPage
 from tests.support.servers import anchors, redirect, reply
 from walker import DictFrontier, Link, MirrorOutput, Page, Refusal, Request, Settings
-from walker.errors import PluginError, UsageError
+from walker.errors import PluginError, RetryLater, UsageError
 from walker.interfaces import IFrontier, ILifecycle
 from walker.testing import Answer
 
@@ -268,3 +268,23 @@ def test_aMirrorKeepsThePageAndNotTheAnswerToAPOST():
     plugins = [following("", request=Request("POST")), MirrorOutput("copy")]
     walk({"/": lambda visit: visit.request.method}, plugins=plugins)
     assert Path("copy/site.test/index.html").read_text() == "GET"
+
+
+def test_aGivenHeaderReplacesTheOneThatJSONOrAFormWouldHave():
+    mine = ("content-type", "application/vnd.api+json")
+    assert Request.json({}, headers=[mine]).headers == (("Accept", "application/json"), mine)
+    assert Request.form({}, headers=[mine]).headers == (mine,)
+
+
+def test_whatAHookDoesToDataReachesNeitherTheNextHopNorTheNextTry():
+    trails = []
+
+    def extend(page):
+        if page.depth:
+            page.visit.data["trail"].append(page.status)
+            trails.append(list(page.visit.data["trail"]))
+            if len(trails) == 2:
+                raise RetryLater
+
+    walk({"/a": Answer.redirect("b"), "*": ""}, plugins=[following("a", data={"trail": []}), onPage(extend)])
+    assert trails == [[301], [200], [200]]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import types
 from collections.abc import Awaitable, Generator
+from contextlib import suppress
 from typing import TypeVar
 
 from twisted.internet.defer import Deferred
@@ -39,6 +40,28 @@ def asDeferred(reactor: IReactor, awaitable: Awaitable[T]) -> Deferred[T]:
         return outcome
 
     return Deferred.fromFuture(task).addBoth(retryIfCancelled)
+
+
+def forTasksToo(deferred: Deferred[T]) -> Deferred[T]:
+    """The same outcome, in a Deferred that any asyncio task can await, as under ``gather`` or ``wait_for``."""
+    outcome: Deferred[T] = _TaskFriendly(lambda _: deferred.cancel())
+    deferred.addBoth(lambda result: None if outcome.called else outcome.callback(result))
+    return outcome
+
+
+class _TaskFriendly(Deferred[T]):
+    def __await__(self) -> Generator[object, None, T]:  # type: ignore[override]
+        task = None
+        with suppress(RuntimeError):  # no loop is running
+            task = asyncio.current_task()
+        if task and not (fired := _whenFired(task.get_loop(), self)).done():
+            try:
+                # If it is Twisted that runs the caller, inside a task, it comes straight back from this.
+                yield next(fired.__await__())
+            except asyncio.CancelledError:
+                self.addErrback(lambda _: None).cancel()
+                raise
+        return (yield from super().__await__())
 
 
 async def _awaited(awaitable: Awaitable[T]) -> T:

@@ -13,6 +13,7 @@ from twisted.internet.defer import CancelledError, Deferred, fail, succeed
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
+from walker._util.asyncbridge import forTasksToo
 from walker._util.jsontext import JSON
 from walker._util.reactor import IReactor
 from walker._util.waiting import AWAITABLE, Waiters, settled
@@ -153,7 +154,7 @@ class WalkerSender(Service):
         self._unqueued.append(target)
         if self._crawl:
             self._crawl.wake()
-        return target.done
+        return forTasksToo(target.done)
 
     def run(self) -> Deferred[Stats]:
         """
@@ -193,17 +194,13 @@ class WalkerSender(Service):
 
     def whenExhausted(self) -> Deferred[Stats]:
         """Fires when nothing is queued, delayed or in flight, or the crawl has ended. Fails if it was aborted."""
-        isOver = self._crawl is None and self.stats.ending is not None
-        if isOver or (self._crawl and self._crawl.isIdle):
-            return fail(self.failure) if self.failure else succeed(self.stats)
-        return self._whenExhausted.wait()
+        isOver = self._crawl.isIdle if self._crawl else self.stats.ending is not None
+        return self._outcome() if isOver else self._whenExhausted.wait()
 
     def whenEnded(self) -> Deferred[Stats]:
         """Fires when the crawl is closed, with ``stats.ending`` saying why. Fails if it was aborted."""
         isOver = self._crawl is None and self.stats.ending is not None
-        if isOver:
-            return fail(self.failure) if self.failure else succeed(self.stats)
-        return self._whenEnded.wait()
+        return self._outcome() if isOver else self._whenEnded.wait()
 
     def pause(self) -> None:
         """Start no new request. Those that are open run to their end."""
@@ -227,7 +224,7 @@ class WalkerSender(Service):
         if self._crawl is None:
             return fail(UsageError("fetch() needs a crawl that is running: call it from a hook, or start the sender"))
         visit = Visit(urls.withoutUserinfo(parseTarget(url)), kind="fetch") if isinstance(url, str) else url
-        return self._crawl.fetcher.fetch(replace(visit, request=request) if request else visit)
+        return forTasksToo(self._crawl.fetcher.fetch(replace(visit, request=request) if request else visit))
 
     async def turn(self, url: str) -> None:
         """Wait for a turn on `url`'s host, for a request that cannot go through `fetch`."""
@@ -298,6 +295,9 @@ class WalkerSender(Service):
             learn=self.learn,
             hasRoutes=self._declared.browser is not None,
         )
+
+    def _outcome(self) -> Deferred[Stats]:
+        return fail(self.failure) if self.failure else succeed(self.stats)
 
     def _stream(self) -> PageStream:
         return PageStream(self._parts.dispatch, self.run, self.stopService)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from uuid import uuid4
 
@@ -95,7 +96,7 @@ async def admitRedirect(page: Page, link: Link, parts: Parts) -> list[Visit]:
     tag = source.tag and tagOf(request, source.key)
     request = GET if request == GET else request
     visit = replace(source, url=link.url, parent=source.url, kind="redirect", redirects=hops, firstKind=source.purpose)
-    visit = replace(visit, failures=0, request=request, tag=tag)
+    visit = replace(visit, failures=0, request=request, data=deepcopy(source.data), tag=tag)
     isFresh = await unstarted(parts.frontier, [visit])
     return [visit] if isFresh and _isAllowed(link, page, parts) else []
 

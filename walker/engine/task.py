@@ -8,6 +8,7 @@ chain has ended. That is how a page that bounces through a cookie check comes to
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import Protocol
 
@@ -201,6 +202,8 @@ class VisitTask:
     async def _report(self, result: Result) -> None:
         parts, visit, page = self._parts, result.visit, result.page
         found = self._found.get(visit.key)
+        if visit.data:  # a hook may change it, and another try must start from what was queued
+            self._leases[visit.key] = replace(visit, data=deepcopy(visit.data))
         if page is None or result.error:
             # A browser shows what has come of a page that is cut short, and its links work.
             if page and page.isHTML and page.status < 300 and result.error and result.error.error == "truncated":
