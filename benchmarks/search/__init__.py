@@ -9,8 +9,9 @@ def main(arguments):
     parser = argparse.ArgumentParser(prog="search", description=__doc__)
     parser.add_argument("part", nargs="?", choices=("quality", "speed"), help="by default, both")
     parser.add_argument("--pages", type=int, default=10_000, help="of the made site")
+    parser.add_argument("--other", metavar="PROGRAM", help="also time the indexing of another version of walker")
     given = parser.parse_args(arguments)
     if given.part != "speed":
         quality.main()
     if given.part != "quality":
-        speed.main(given.pages)
+        speed.main(given.pages, given.other)

@@ -48,11 +48,13 @@ def timeQueries(store, pages):
     printTable([f"Query over {pages:,} pages", "Median ms", "Slowest ms"], rows)
 
 
-def main(pages):
+def main(pages, other=None):
     with tempfile.TemporaryDirectory() as folder:
-        store = crawlInto(Path(folder, "made"), madeSite(pages))
-        seconds, megabytes = measure([WALKER, "search", store, "reactor"])
-        sizes = [os.path.getsize(path) / 1e6 for path in (f"{store}-index", store)]
-        row = [f"{figure:,.0f}" for figure in (seconds, megabytes, *sizes)]
-        printTable(["Indexing s", "Peak MB", "Index MB", "Crawl file MB"], [row])
-        timeQueries(store, pages)
+        rows = []
+        for name, program in {"walker": WALKER, **({"other": other} if other else {})}.items():
+            store = crawlInto(Path(folder, name), madeSite(pages), program=program)
+            seconds, megabytes = measure([program, "search", store, "reactor"])
+            sizes = [os.path.getsize(path) / 1e6 for path in (f"{store}-index", store)]
+            rows.append([name, f"{seconds:.1f}", *(f"{figure:,.0f}" for figure in (megabytes, *sizes))])
+        printTable(["Program", "Indexing s", "Peak MB", "Index MB", "Crawl file MB"], rows)
+        timeQueries(Path(folder, "walker"), pages)

@@ -60,7 +60,9 @@ def crawlAndCompare(serve, spy):
             alone = Page(page.url, headers=page.headers, body=page.body)
             links = alone.links = LinkParser().parse(alone)
             assert (page.links, page.links.invalid, page.links.rows()) == (links, links.invalid, links.rows())
-            assert (page.title, contentOf(page)) == (alone.title, contentOf(alone))
+            withText = getattr(options.get("frontier"), "keepText", True)
+            assert contentOf(page, withText=withText) == contentOf(alone, withText=withText)
+            assert page.title == alone.title
             assert (page.robotsTags, page.anchors, page.reading) == (alone.robotsTags, alone.anchors, alone.reading)
 
     return crawlAndCompare

@@ -96,9 +96,18 @@ def _fromFirstLine(body: bytes) -> str | None:
 
 def _fromMeta(body: bytes) -> str | None:
     """Browsers scan the first kilobyte, scripts and all, and then honour the tag wherever the parser meets it."""
-    return _declaredIn(startTags(body[:_PRESCANNED], inRawText=True)) or (
-        _declaredIn(startTags(body)) if _MAY_DECLARE.search(body.lower()) else None
+    upToFirst = body[: body.find(b">", body.find(b"charset", 0, _PRESCANNED), _PRESCANNED) + 1]
+    return (
+        _prescan(upToFirst)
+        or _prescan(body[:_PRESCANNED])
+        or (_declaredIn(startTags(body)) if _MAY_DECLARE.search(body.lower()) else None)
     )
+
+
+@lru_cache(256)
+def _prescan(start: bytes) -> str | None:
+    """A site's pages start alike, up to their declaration."""
+    return _declaredIn(startTags(start, inRawText=True))
 
 
 def _declaredIn(tags: Iterable[tuple[bytes, bytes, int]]) -> str | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -178,6 +177,8 @@ def asSettings(given: Settings | Mapping[str, Any] | None) -> Settings:
         raise UsageError(f"settings must be a walker.Settings or a mapping, not {type(given).__name__}")
     known = {each.name.lower(): each.name for each in fields(Settings)}
     if unknown := sorted(set(given or ()).difference(known.values())):
+        import difflib
+
         close = difflib.get_close_matches(re.sub("[-_]", "", str(unknown[0]).lower()), known, 1)
         advice = f"did you mean {known[close[0]]}?" if close else "see the fields of walker.Settings"
         raise UsageError(f"there is no setting {unknown[0]!r}: {advice}")

@@ -137,6 +137,8 @@ def _signInMarkup(rel: str) -> str | None:
 
 
 def _signInLabel(link: Link, isStrict: bool) -> str | None:
+    if not isStrict and "?" not in link.url:
+        return None
     path, hasQuery, query = urls.pathAndQueryOf(link.url).partition("?")
     name, extension = _splitExtension(path.rstrip("/").rpartition("/")[2])
     if not hasQuery and not (isStrict and extension in _SCRIPTS):
