@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from walker._util.jsontext import JSON
 
@@ -22,6 +22,8 @@ class Finding(enum.IntFlag):
     EMPTY = 2
     #: It was judged in an earlier run, or by another worker.
     EARLIER = 4
+    #: It counted against its shapes, as another view of content.
+    VIEW = 8
 
 
 class History:
@@ -63,3 +65,9 @@ class History:
             if hash(url) not in self._findings:
                 self._findings[hash(url)] = finding = Finding(number) | Finding.EARLIER
                 yield url, finding
+
+
+def viewsIn(facts: Mapping[str, JSON]) -> set[str]:
+    """The URLs that a stored crawl has judged to be other views of its content."""
+    chunks = (chunk for key, chunk in facts.items() if key.startswith(FACT) and isinstance(chunk, dict))
+    return {url for chunk in chunks for url, number in chunk.items() if number & Finding.VIEW}

@@ -171,7 +171,8 @@ class Sampler:
             isEmpty = not self._traps.isNew(address, novelty)
             against = evidence.evidenceAgainst(placement, novelty, self._declarationOn(page), isPaged=address.isPaged)
             self._gap = 0 if isEmpty else min(self._gap + 1, _SAMPLE)
-        self._history.add(page.url, Finding(Finding.EMPTY * isEmpty | Finding.CONTENT * (against is None)))
+        verdict = Finding.CONTENT if against is None else Finding.VIEW if placement.shapes else Finding.NONE
+        self._history.add(page.url, verdict | Finding.EMPTY if isEmpty else verdict)
 
         if novelty and (placement.pattern in self._balance or len(self._balance) < _MOST_REMEMBERED):
             self._balance[placement.pattern] += -1 if isEmpty else 1

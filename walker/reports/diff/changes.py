@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -45,6 +45,8 @@ class Diff:
     shared: list[SiteWide] = field(default_factory=list)
     #: The places that differ on nearly every page, each in its own way. They are not counted as changes.
     noise: list[SiteWide] = field(default_factory=list)
+    #: Other views of content, such as a page's history, that came, went or changed. They are not counted as changes.
+    views: list[str] = field(default_factory=list)
     #: What the comparison could not see, in sentences.
     caveats: list[str] = field(default_factory=list)
 
@@ -63,7 +65,7 @@ class Diff:
         def narrowed(found: list[SiteWide]) -> list[SiteWide]:
             return [SiteWide(edit, some) for edit, urls in found if (some := list(filter(isWanted, urls)))]
 
-        lists: JSONObject = {name: list(filter(isWanted, getattr(self, name))) for name in LISTS}
+        lists: JSONObject = {name: list(filter(isWanted, getattr(self, name))) for name in (*LISTS, "views")}
         details = {url: edits for url, edits in self.details.items() if isWanted(url)}
         return replace(self, **lists, details=details, shared=narrowed(self.shared), noise=narrowed(self.noise))
 
@@ -78,6 +80,7 @@ class Diff:
             "unindexed": self.unindexed,
             "shared": [each.asJSON() for each in self.shared],
             "noise": [each.asJSON() for each in self.noise],
+            "views": self.views,
             "runs": [
                 {"id": run.id, "started_at": run.startedAt, "finished": run.finished}
                 for run in (self.before, self.after)
@@ -100,13 +103,13 @@ def rankOf(edit: Edit) -> int:
     return _ORDER.index(edit.what)
 
 
-def bySeriousness(details: dict[str, list[Edit]], broken: Iterable[str]) -> dict[str, list[Edit]]:
-    """Of two pages with the same kind of edit, the one with more text changed comes first."""
+def bySeriousness(details: dict[str, list[Edit]], broken: Iterable[str], minor: Set[str]) -> dict[str, list[Edit]]:
+    """Of two pages with the same kind of edit, the one with more text changed comes first. The `minor` come last."""
     failing = set(broken)
 
-    def key(url: str) -> tuple[bool, bool, int, int, str]:
+    def key(url: str) -> tuple[bool, bool, bool, int, int, str]:
         edits = details[url]
         size = sum(len(edit.old) + len(edit.new) for edit in edits if edit.what == "text")
-        return url not in failing, not hasLeftTheIndex(url, edits), min(map(rankOf, edits)), -size, url
+        return url not in failing, not hasLeftTheIndex(url, edits), url in minor, min(map(rankOf, edits)), -size, url
 
     return {url: sorted(details[url], key=rankOf) for url in sorted(details, key=key)}

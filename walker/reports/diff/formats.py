@@ -54,6 +54,7 @@ def sectionsOf(diff: Diff) -> dict[str, list[Entry]]:
         "Changed across the site": _siteWide(diff.shared),
         "Added": _entries(diff, diff.added),
         "Fixed": _entries(diff, diff.fixed),
+        "Ignored as other views of content": [Entry(diff.views, isSiteWide=len(diff.views) > 1)] if diff.views else [],
         "Ignored as noise, since it differs on nearly every page": _siteWide(diff.noise),
     }
     return {f"{title} ({_countOf(entries):,})": entries for title, entries in sections.items() if entries}
@@ -135,7 +136,7 @@ def _siteWide(found: list[SiteWide]) -> list[Entry]:
 
 
 def _countOf(entries: list[Entry]) -> int:
-    return sum(len(entry.edits if entry.isSiteWide else entry.urls) for entry in entries)
+    return sum(len(entry.edits if entry.isSiteWide and entry.edits else entry.urls) for entry in entries)
 
 
 def _shortened(edit: Edit) -> Edit:

@@ -13,8 +13,10 @@ from walker._util.lazy import lazy
 from walker.comparing.edits import REGIONS, Edit, Version, compare, sharedRegionsIn
 from walker.comparing.facets import Facets, facetsOf
 from walker.errors import StoreError, UsageError
+from walker.markup import media
 from walker.model import urls
 from walker.model.page import Page
+from walker.policy.loops.history import viewsIn
 from walker.reports.coverage import Coverage
 from walker.reports.diff.changes import Diff, bySeriousness
 from walker.reports.diff.sitewide import FEWEST, SiteEdits
@@ -89,6 +91,9 @@ class _Comparer:
         self._diff = Diff(earlier, later)
         self._edits = SiteEdits()
         self._oldURLs: dict[str, str] = {}
+        # The pages that differ and are not for search engines, and those that are feeds or other data.
+        self._disowned: set[str] = set()
+        self._data: set[str] = set()
         # Two files may hold one site under two names. The old name is then read as the new.
         self._move = None
         if new is not old and (source := _originOf(old, earlier)) != (origin := _originOf(new, later)):
@@ -118,13 +123,31 @@ class _Comparer:
         result.removed = sorted(url for url, was in before.items() if was.works and url not in after)
         own, result.shared, result.noise = self._edits.sort(pages)
         self._leaveOutNoisyURLs()
+        minor = {url for url in own.keys() & (self._disowned | self._data) if all(map(_isOfBody, own[url]))}
+        self._setViewsAside(own, minor, before | after)
         result.changed = sorted(own)
         for url in (*result.broken, *result.fixed):
             own[url] = [Edit("status", before[url].outcome if url in before else "", after[url].outcome)]
-        result.details = bySeriousness(own, result.broken)
+        result.details = bySeriousness(own, result.broken, minor)
         if self._new is self._old:
             self._addCheckedLinks()
         return result
+
+    def _setViewsAside(self, own: dict[str, list[Edit]], minor: set[str], seen: dict[str, LastResult]) -> None:
+        """One edit to an article shows in its history, its print view and so on, of which the crawl has a sample."""
+        result = self._diff
+        views = viewsIn(self._new.facts()).union(map(self._moved, viewsIn(self._old.facts())))
+        shown = {(edit.old, edit.new) for url in own.keys() - views for edit in own[url]}
+        for url in views.intersection(own):
+            if url in minor or all(_isOfBody(edit) and (edit.old, edit.new) in shown for edit in own[url]):
+                del own[url]
+                result.views.append(url)
+        for found, stored, names in ((result.added, self._new, {}), (result.removed, self._old, self._oldURLs)):
+            kept = {url: stored.result(names.get(url, url), seen[url].run) for url in views.intersection(found)}
+            aside = {url for url, each in kept.items() if each and each.page and _isDisowned(each.page)}
+            found[:] = [url for url in found if url not in aside]
+            result.views += aside
+        result.views.sort()
 
     def _addCheckedLinks(self) -> None:
         """If both runs were checked, the anchors, assets and other sites that have broken or been mended."""
@@ -148,6 +171,10 @@ class _Comparer:
             Version(self._facetsOf(page, last, without), list(map(self._filtered, again)), result.startedAt)
             for result, page, last, again in ((old, old.page, was, oldRechecks), (new, new.page, now, rechecks))
         ]
+        if _isDisowned(new.page):
+            self._disowned.add(url)
+        elif media.isData(new.page.contentType):
+            self._data.add(url)
         self._edits.add(old.page, new.page, compare(*versions), wasRechecked=bool(rechecks))
 
     @lazy
@@ -198,6 +225,15 @@ def _caveatsOn(earlier: Coverage, later: Coverage, result: Diff) -> Iterator[str
             url = min(gaps)
             others = f" and {len(gaps) - 1:,} more" if len(gaps) > 1 else ""
             yield f"The {name} run could not read all of {url} ({gaps[url]}){others}, so a change there may be missed."
+
+
+def _isDisowned(page: Page) -> bool:
+    """Whether it says ``noindex``, or names another page as its original."""
+    return page.forbids("noindex", "robots") or page.meta["canonical"] not in (None, page.url)
+
+
+def _isOfBody(edit: Edit) -> bool:
+    return edit.what in ("text", "link")
 
 
 def _rechecksOf(stored: StoredCrawl, last: LastResult) -> list[Facets]:
