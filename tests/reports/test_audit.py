@@ -467,3 +467,25 @@ def test_htmlFiltersInABrowser(nasty):
         tab.get_by_label("error").check()
         tab.get_by_label("Filter").fill("/GONE")
         assert listed.all_inner_texts() == [HOME + "gone"]
+
+
+def urlsWith(rule, pages):
+    walk(pages, frontier=CrawlFile("crawl.db"))
+    return [issue.url.removeprefix(HOME) for issue in readAudit("crawl.db").issues if issue.rule == rule]
+
+
+@pytest.mark.parametrize(("heading", "others"), [("", 0), ("<h1>Tea</h1>", 500)])
+def test_aDuplicateIsFoundWhateverStandsAroundIt(heading, others):
+    def copy(name):
+        return page(name, body=f"<div>{f'More of {name}. ' * 20}</div>", main=f"{heading}<p>The same few words.")
+
+    more = {f"n{number}": page(f"n{number}") for number in range(others)}
+    pages = site(copy("a"), copy("b"), **more) | {"/": page("home", body=anchors("a", "b", *more))}
+    assert urlsWith("content-duplicate", pages) == ["a", "b"]
+
+
+def test_aLinkThatACheckLetsPassIsNotBroken():
+    exempt = "<a href=/x data-walker-ignore>x</a><a href=/y data-walker-ignore>y</a>"
+    pages = {f"e{number}": page(f"e{number}", body=exempt) for number in range(4)}
+    pages["z"] = page("z", body=anchors("y", "/cdn-cgi/l/email-protection#ab"))
+    assert urlsWith("link-broken", site(page("a", body=anchors(*pages)), **pages)) == ["y"]

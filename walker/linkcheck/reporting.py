@@ -23,6 +23,7 @@ from walker.linkcheck.verdicts import MISSING, verdictOn
 from walker.model import urls
 from walker.model.link import ASSET_KINDS, Link
 from walker.policy.filters import firstMatch
+from walker.policy.machines import FOR_A_SCRIPT
 from walker.reports.coverage import SAMPLED
 from walker.reports.folders import FOLDER_FACT
 from walker.reports.formats.document import Referrer
@@ -34,8 +35,6 @@ IGNORE_FACT = "check ignore"
 _SIGNED_OUT = "pages that redirect to the sign-in page"
 _BY_REASON = {"robots": "robots.txt", "action": "links that seem to change something; see --allow-action"}
 _NEVER_HTML = frozenset({"image", "script", "stylesheet"})
-# Cloudflare puts this in place of each e-mail link, and its script puts the address back.
-_FOR_A_SCRIPT = re.compile(r"^[^?#]*/cdn-cgi/l/email-protection(?:#|$)")
 _RANKS = {verdict: rank for rank, verdict in enumerate(VERDICTS)}
 
 
@@ -68,7 +67,7 @@ def reportOf(graph: LinkGraph, stored: StoredCrawl, judged: Iterable[Finding], i
     _addPagesAsAssets(findings, graph)
     _addReferrers(findings, graph, stored)
     targets = set(graph.run.targets)
-    patterns = [*map(re.compile, ignore), _FOR_A_SCRIPT]
+    patterns = [*map(re.compile, ignore), FOR_A_SCRIPT]
     shown = [
         finding
         for finding in (*findings.values(), *flawsIn(graph, stored))

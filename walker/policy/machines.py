@@ -22,6 +22,8 @@ RELATIONS = re.compile(
       | edit-media | https?://\S+ )(?!\S)""",
     re.VERBOSE,
 )
+#: Cloudflare puts this in place of each e-mail link, and its script puts the address back.
+FOR_A_SCRIPT = re.compile(r"^[^?#]*/cdn-cgi/l/email-protection(?:#|$)")
 _FEEDS = ("application/rss+xml", "application/atom+xml", "application/feed+json", "application/rdf+xml")
 _FOR_READERS = ("", "text/html", "application/xhtml+xml", "application/pdf", "application/epub+zip")
 _END_OF_HEAD = re.compile(rb"</head|<body", re.IGNORECASE)

@@ -14,6 +14,7 @@ from walker.reports.pagetable import PageRow
 Found: TypeAlias = Iterator[tuple[str, str]]
 
 _LONGEST_QUOTE = 80
+_MOST_COMPARED = 500
 
 
 def titleMissing(site: AuditedSite) -> Found:
@@ -58,15 +59,20 @@ def descriptionDuplicate(site: AuditedSite) -> Found:
 
 
 def contentDuplicate(site: AuditedSite) -> Found:
-    """Finding a page's main content means parsing it, so that is done only for those that are alike in some way."""
+    """Finding a page's main content means parsing it, so on a large site only pages that are alike are compared."""
 
     def digestOf(page: PageRow) -> str | None:
         content = site.read(page.url).content
         return content.digest if content.words else None
 
-    sets = [*_setsOf(site.pages, lambda page: page.fingerprint), *_setsOf(site.pages, _headingAndTitle)]
-    alike = {page.url: page for pages in sets for page in pages}
-    return _duplicates(site, [alike[url] for url in sorted(alike)], digestOf, lambda page: "its main content")
+    pages = site.pages
+    if len(pages) > _MOST_COMPARED:
+        # A heading that very many pages have is a logo.
+        byHeading = (each for each in _setsOf(pages, lambda page: page.h1) if len(each) <= _MOST_COMPARED)
+        sets = [*_setsOf(pages, lambda page: page.fingerprint), *_setsOf(pages, _headingAndTitle), *byHeading]
+        alike = {page.url for each in sets for page in each}
+        pages = [page for page in pages if page.url in alike]
+    return _duplicates(site, pages, digestOf, lambda page: "its main content")
 
 
 def imageNoAlt(site: AuditedSite) -> Found:

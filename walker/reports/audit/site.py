@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from walker._util.lazy import lazy
 from walker.model.link import ASSET_KINDS
 from walker.model.page import Page
+from walker.policy.machines import FOR_A_SCRIPT
 from walker.reports.formats.document import Referrer
 from walker.reports.pagetable import PageRow, PageTable
 from walker.reports.pagetable.rows import isForReaders
@@ -48,6 +49,7 @@ class AuditedSite:
     def linked(self) -> dict[str, list[Referrer]]:
         """A few of the links that readers meet to each URL that fails, or redirects more than once."""
         wanted = {row.url for row in self.rows if row.hops > 1 or not (self.table.row(row.final) or row).works}
+        wanted = {url for url in wanted if not FOR_A_SCRIPT.search(url)}
         linked: defaultdict[str, list[Referrer]] = defaultdict(list)
         for link in self.table.linksTo(wanted, self.stored, _MOST_REFERRERS):
             if link.url in linked and linked[link.url][-1].page == link.page:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
 
@@ -91,7 +91,9 @@ class PageRow:
     #: What it loads over http, if it is an https page.
     insecureAssets: Sequence[str] = ()
     hasViewport: bool = False
-    #: Pages with the same main content have the same one of these, or the same `h1`.
+    #: The text and the line of each reference that its author has exempted from checks.
+    exempt: Collection[tuple[str, int | None]] = ()
+    #: Pages with the same main content mostly have the same one of these, or the same `h1`.
     fingerprint: int | None = None
 
     @property
@@ -115,6 +117,8 @@ class PageRow:
             self.hreflang = {sys.intern(language): sys.intern(url) for language, url in profile["hreflang"].items()}
         self.canonicals = profile.get("canonicals", ())
         self.jsonLDErrors, self.hasViewport = profile.get("json_ld_errors", ()), "hasViewport" in profile
+        if "exempt" in profile:
+            self.exempt = {(raw, line) for raw, line in profile["exempt"]}
         if "flaws" in profile:
             self.imagesWithoutAlt = [(source, line) for kind, source, line in profile["flaws"] if kind == NO_ALT]
 

@@ -128,13 +128,19 @@ class PageTable:
         return {each.url for each in self._rows if url in (each.url, each.final)}
 
     def linksTo(self, addresses: set[str], stored: StoredCrawl, most: int | None = None) -> Iterator[PageLink]:
-        """The references to some rows, by page. With `most`, a row's are taken from that many pages that count."""
+        """
+        The references to some rows, by page, but for those that are exempt from checks.
+
+        With `most`, a row's are taken from that many pages that count.
+        """
         wanted = {self._numbers[url]: 0 for url in addresses}
         for row in self.rows if wanted else ():
             number = self._numbers[row.url]
             if found := wanted.keys() & self._edges[number][: self._counted[number] if most else None]:
-                yield from self._linksOn(row.url, stored, {self._rows[each].url for each in found})
-                for each in found:
+                links = self._linksOn(row.url, stored, {self._rows[each].url for each in found})
+                checked = [link for link in links if (link.raw, link.line) not in row.exempt]
+                yield from checked
+                for each in {self._numbers[link.url] for link in checked}:
                     wanted[each] += 1
                     if wanted[each] == most:
                         del wanted[each]
