@@ -301,13 +301,13 @@ def test_aNoindexOnEveryPageIsNeverNoise():
 
 def wiki(price, revision, printed=""):
     def article(name):
-        return f"<h1>{name}</h1><p>All about {name}, which costs {price if name == 'pa' else 1} euros and no more."
+        return f"<h1>{name}</h1><p>All about {name}, which costs {price if name == 'pc' else 1} euros and no more."
 
     pages = {"/": anchors(*NAMES, "thanks"), "/thanks": f"<meta name=robots content=noindex>Thanks for {price}00 euros"}
     for name in NAMES:
-        old = f"/{name}?old={revision if name == 'pa' else 1}"
-        pages[f"/{name}"] = article(name) + anchors(f"/{name}?print=1") + f'<a href="{old}">before</a>'
-        pages[f"/{name}?print=1"] = article(name) + (printed if name == "pc" else "")
+        old = f"/{name}?old={revision if name == 'pc' else 1}"
+        pages[f"/{name}"] = article(name) + anchors(f"/{name}?print=yes") + f'<a href="{old}">before</a>'
+        pages[f"/{name}?print=yes"] = article(name) + (printed if name == "pc" else "")
         pages[old] = "<meta name=robots content=noindex>" + article(name)
     return pages
 
@@ -315,14 +315,14 @@ def wiki(price, revision, printed=""):
 def test_otherViewsOfAnEditedPageAreOnlyCounted():
     runs(wiki(25, 1), wiki(35, 1))
     changes = diff("crawl.db")
-    assert (list(editsIn(changes)), changes.views) == (["pc", "thanks"], [HOME + "pc?old=1", HOME + "pc?print=1"])
+    assert (list(editsIn(changes)), changes.views) == (["pc", "thanks"], [HOME + "pc?old=1", HOME + "pc?print=yes"])
     assert "other views of content (2)\n  On 2 pages" in "\n".join(formats.asText(changes))
 
 
 def test_aViewWithAnEditOfItsOwnIsReported():
     runs(wiki(25, 1), wiki(25, 2, printed="<p>Sold out"))
     changes = diff("crawl.db")
-    assert (changes.changed, changes.removed) == ([HOME + "pc", HOME + "pc?print=1"], [])
+    assert (changes.changed, changes.removed) == ([HOME + "pc", HOME + "pc?print=yes"], [])
     assert HOME + "pc?old=1" in changes.views
 
 
