@@ -27,6 +27,8 @@ def blocks(markup):
         f"<div><h1><a href=/>Site</a></h1></div><div>{MENU}</div><div>{BODY}</div><div>Made by us</div>",
         f"<table><tr><td>{MENU}</td><td>{BODY}</td></tr></table>",
         f"<nav>{BODY}",
+        f"<main><div class=noprint>From the wiki</div>{BODY}<div class=printfooter>Retrieved from here</div></main>",
+        f"<main><a class=jump-link href=#m>To the menu</a> <a class=skip href=#s>To search</a>{BODY}</main>",
         f"<main><nav>{MENU * 50}</nav>{BODY}<footer>{MENU}</footer></main>",
         f"{BODY}<footer>{PROSE * 9}</footer>",
         f"<div class='with-sidebar'><div class=sidebar>{MENU}</div>{BODY}</div>",

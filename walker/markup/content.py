@@ -29,9 +29,12 @@ _NAMES = re.compile(
     r"""(?<![a-z])(?: (?:top|main|sub|site|side|page)?(?:nav|menu)(?:bar|igation|header|footer|links|s)?
       | (?:site|page)?(?:header|footer|tools) | masthead | sidebar | toolbar | topbar | breadcrumbs? | banner
       | cookies? | consent | share | sharing | social | related | pagination | pager | skip | ads? | advert\w*
-      | newsletter | promo | popup | modal | copyright | respond | noprint )(?![a-z])""",
+      | newsletter | promo | popup | modal | copyright | respond )(?![a-z])""",
     re.VERBOSE,
 )
+#: What a page leaves out when it is printed, or has only then.
+_FOR_ONE_MEDIUM = re.compile(r"(?<!\S)(?:no-?print|print-?(?:only|footer))(?!\S)")
+_SKIP_LINK = re.compile(r"(?<![a-z])(?:skip|jump)(?![a-z])")
 _UNDISPLAYED = re.compile(r"display\s*:\s*none")
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # in Chinese and Japanese, each character counts as a word
 _WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}][^\s{UNSPACED}]*")
@@ -117,11 +120,12 @@ class _Extractor:
         self._drop(list(self._boilerplateIn(box, isMarked=main is not None)))
         self._weigh()
         box = self._articleIn(box) or main or self._densestIn(box)
+        skipLinks = self._dropSkipLinksIn(box)
         numbers = [number for number in range(box.start, box.end) if self._isKept[number]]
         if not numbers:
             box = main or layout.boxes[0]
             return MainContent(layout.lines, range(box.start, box.end), box)
-        return MainContent(layout.lines, numbers, box, (each.element for each in self._dropped))
+        return MainContent(layout.lines, numbers, box, [*skipLinks, *(each.element for each in self._dropped)])
 
     def _marked(self) -> Box | None:
         marked = (box for box in self._layout.boxes if box.element.tag == "main" or box.element.get("role") == "main")
@@ -148,8 +152,10 @@ class _Extractor:
             return False
         if element.get("aria-hidden") == "true" or _UNDISPLAYED.search(element.get("style", "")):
             return True
+        if "print" in (names := element.get("class", "")) and _FOR_ONE_MEDIUM.search(names) and not _has(element, "h1"):
+            return True
         # A section's id is often made from its heading.
-        isNamed = _isNamed(element.get("class", "")) or (tag != "section" and _isNamed(element.get("id", "")))
+        isNamed = _isNamed(names) or (tag != "section" and _isNamed(element.get("id", "")))
         if not (isNamed or tag in _EDGES):
             return False
         if not isInside:
@@ -217,6 +223,17 @@ class _Extractor:
         self._dropped += boxes
         for box in boxes:
             self._isKept[box.start : box.end] = [False] * (box.end - box.start)
+
+    def _dropSkipLinksIn(self, box: Box) -> list[Element]:
+        """Those for the keyboard, such as "Jump to search", which have a line but often no block of their own."""
+        first = (link for link in islice(box.element.iter("a"), 10) if link.get("href", "").startswith("#"))
+        links = [link for link in first if _SKIP_LINK.search(link.get("class", ""))]
+        label = "".join("".join(link.text or "" for link in links).split())
+        for number in range(box.start, box.end)[:10] if links else ():
+            if self._layout.lines[number].replace(" ", "") == label:
+                self._isKept[number] = False
+                return links
+        return []
 
     def _weigh(self) -> None:
         """Sum up the lines that are still kept, so that a box is weighed in one step."""
