@@ -13,7 +13,7 @@ from tests.support.crawling import HOME, Recorder, webOf
 from tests.support.plugins import hooks, onHome, onPage
 from tests.support.processes import recordsIn
 from tests.support.servers import anchors
-from walker import CrawlFile, DictFrontier, ItemsOutput, JSONLinesOutput, Request, SharedCrawl, StoredCrawl
+from walker import CrawlFile, DictFrontier, ItemsOutput, JSONLinesOutput, Refusal, Request, SharedCrawl, StoredCrawl
 from walker._util.waiting import sleep
 from walker.errors import AbortCrawl, RetryLater
 from walker.testing import Answer, resultOf
@@ -270,3 +270,27 @@ def test_aServiceFetchesAgainAndLearnsWhenATargetIsDone(frontiers):
     assert (web.requested.count(HOME), slow.called) == (2, False)
     sender.stopService()
     assert resultOf(slow, web.clock).ending == "stopped"
+
+
+def test_aURLThatWasDroppedAsAVariantCanBeFollowedOnceAfterAResume(store):
+    def allowVisit(visit):
+        return visit.kind != "link" or "view" not in visit.url or Refusal("a copy", "variant")
+
+    def start(page):
+        if page.url == HOME + "a":
+            page.follow("logout")  # it was skipped as a link, but is fetched now, and so is not to be fetched again
+        elif page.url == HOME + "logout":
+            page.follow("b")
+            senders[0].stopService()
+
+    def resume(page):
+        for path in ("view1", "moved", "logout"):
+            page.follow(path)
+
+    senders = []
+    web = webOf({"/": anchors("view1", "view2", "logout", "a"), "/moved": Answer.redirect("view2"), "*": ""})
+    first = hooks(open=senders.append, allowVisit=allowVisit, notifyDownloadEnd=start)
+    assert store.crawl(web, first, perHost=1, auth="a:b").ending == "stopped"
+    assert [url.removeprefix(HOME) for url in web.requested] == ["", "a", "logout"]
+    store.crawl(web, onPage(resume), perHost=1, auth="a:b")
+    assert sorted(url.removeprefix(HOME) for url in web.requested[3:]) == ["b", "moved", "view1", "view2"]

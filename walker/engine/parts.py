@@ -10,6 +10,7 @@ from walker._util.reactor import IReactor
 from walker.engine.branches import Branches
 from walker.engine.delivery import Delivery
 from walker.engine.dispatch import Dispatch
+from walker.engine.dropped import Dropped
 from walker.engine.memory import MemoryBudget
 from walker.engine.state import StateMachine
 from walker.engine.throttle import Throttle
@@ -41,7 +42,6 @@ class Parts:
     #: Whether a hash route is part of a page's URL, as it is when pages are rendered.
     hasRoutes: bool = False
     needsBodies: bool = False
-    #: Hashes of the URLs that were dropped at their turn as an action, a trap or a variant. One can still be followed.
-    judged: set[int] = field(default_factory=set)
+    dropped: Dropped = field(default_factory=Dropped)
     branches: Branches = field(default_factory=Branches)
     memory: MemoryBudget = field(default_factory=MemoryBudget)

@@ -73,11 +73,10 @@ async def admitFollowed(page: Page, parts: Parts) -> list[Visit]:
         if follow.again and (visit.key in found or visit.key not in fresh):
             # The same tag each time that this page is tried, so that a crash repeats nothing.
             visit = replace(visit, tag=tagOf(visit.request, f"{page.visit.key} {number}"))
-        elif hash(visit.key) in parts.judged and ISteerableFrontier.providedBy(parts.frontier):
-            # To the frontier it is done, although it was never requested.
-            visit = replace(visit, tag=tagOf(visit.request, "followed"))
         elif visit.key not in fresh:
-            continue
+            if (revived := await _revived(visit, parts)) is None:
+                continue
+            visit = revived
         if _isAllowed(Link(visit.url, kind="follow", raw=follow.url), page, parts):
             found[visit.key] = visit
     return list(found.values())
@@ -97,14 +96,25 @@ async def admitRedirect(page: Page, link: Link, parts: Parts) -> list[Visit]:
     request = GET if request == GET else request
     visit = replace(source, url=link.url, parent=source.url, kind="redirect", redirects=hops, firstKind=source.purpose)
     visit = replace(visit, failures=0, request=request, data=deepcopy(source.data), tag=tag)
-    isFresh = await unstarted(parts.frontier, [visit])
-    return [visit] if isFresh and _isAllowed(link, page, parts) else []
+    if not await unstarted(parts.frontier, [visit]):
+        revived = await _revived(visit, parts)
+        if not (revived and await unstarted(parts.frontier, [revived])):
+            return []
+        visit = revived
+    return [visit] if _isAllowed(link, page, parts) else []
 
 
 def becomesGET(redirect: Page) -> bool:
     """Whether a redirect changes the method to GET, by the Fetch standard."""
     method = redirect.visit.request.method
     return (redirect.status == 303 and method not in ("GET", "HEAD")) or (redirect.status < 303 and method == "POST")
+
+
+async def _revived(visit: Visit, parts: Parts) -> Visit | None:
+    """`visit` under another key, if its own is done only because a link to it was dropped."""
+    if ISteerableFrontier.providedBy(parts.frontier) and await parts.dropped.has(visit, parts.frontier):
+        return replace(visit, tag=tagOf(visit.request, "followed"))
+    return None
 
 
 def _isAllowed(link: Link, page: Page, parts: Parts) -> bool:

@@ -273,8 +273,7 @@ class VisitTask:
     async def _drop(self, visit: Visit, refusal: Refusal) -> bool:
         self._parts.dispatch.skip(visit.url, visit.parent, visit.kind, refusal)
         del self._leases[visit.key]
-        if refusal.reason in ("action", "loop", "variant"):
-            self._parts.judged.add(hash(visit.key))
+        self._parts.dropped.note(visit, refusal)
         await settled(self._parts.frontier.drop(visit))
         self._parts.branches.end(visit)
         return False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 
 from twisted.internet.defer import Deferred
 from zope.interface import implementer
@@ -87,6 +88,10 @@ class Store(ABC):
     def notifyLinkSkipped(self, skip: Skip) -> None:
         if self._skipped.isNew((skip.url, skip.reason)):
             self._addSkip(skip)
+
+    @abstractmethod
+    async def droppedFor(self, reasons: Sequence[str]) -> list[str]:
+        """The URLs of this run that were queued, and then skipped for one of `reasons` without a request."""
 
     @abstractmethod
     async def _open(self) -> None:

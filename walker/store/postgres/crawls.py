@@ -222,3 +222,13 @@ def _read(connection: Connection, name: str) -> CrawlStatus | None:
         limits["perHost"] = "auto"
     run = Run(number, timestamp(startedAt), endedAt, ending, targets, json.loads(settings), limits, added)
     return CrawlStatus(name, run, workers, *row[11:-1])
+
+
+def droppedFor(database: Database, crawl: int, reasons: Sequence[str]) -> list[str]:
+    """The URLs that have left the queue with no result, and were skipped for one of `reasons`."""
+    sql = """SELECT url FROM walker.skips JOIN walker.seen USING (key, crawl)
+             WHERE crawl = %(crawl)s AND reason = ANY(%(reasons)s)
+             AND NOT EXISTS (SELECT FROM walker.queue WHERE queue.key = skips.key)
+             EXCEPT SELECT url FROM walker.results WHERE crawl = %(crawl)s AND tag IS NULL"""
+    with database.connected() as connection:
+        return [url for (url,) in connection.execute(sql, {"crawl": crawl, "reasons": list(reasons)})]

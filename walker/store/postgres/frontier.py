@@ -166,6 +166,10 @@ class SharedCrawl(Store):
         if self._leases.end(visit.key):
             self._client.changes.drop(visit)
 
+    async def droppedFor(self, reasons: Sequence[str]) -> list[str]:
+        arguments = self._database, self._crawl, reasons
+        return (await retryThroughOutages(self._sender.reactor, self._threads, crawls.droppedFor, *arguments)).value
+
     def setPace(self, host: str, pace: Pace) -> None:
         self._client.changes.setPace(host, pace)
 

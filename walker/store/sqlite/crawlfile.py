@@ -157,6 +157,10 @@ class CrawlFile(Store):
         self._window.schedule.drop(visit.key)
         self._window.markDone(visit.key)
 
+    async def droppedFor(self, reasons: Sequence[str]) -> list[str]:
+        assert self._writer
+        return await self._journal.ask(self._writer.droppedFor, reasons)
+
     def setPace(self, host: str, pace: Pace) -> None:
         self._window.schedule.setPace(host, pace)
 

@@ -184,6 +184,13 @@ class Writer:
         with explained(self._path):
             return self._fetch(sql, [toJSON(urls)], "url, depth")
 
+    def droppedFor(self, reasons: Sequence[str]) -> list[str]:
+        """The URLs that are done with no result, and were skipped for one of `reasons`."""
+        sql = f"""SELECT url FROM skips JOIN frontier USING (url) WHERE run = ? AND state = 2 AND reason {_IN_LIST}
+                  AND NOT EXISTS (SELECT 1 FROM results WHERE results.run = skips.run AND results.url = skips.url)"""
+        with explained(self._path):
+            return [url for (url,) in self._database.execute(sql, [self._run, toJSON(reasons)])]
+
     def earlierPage(self, url: str, purpose: str) -> tuple[int, str] | None:
         """
         The id of the last earlier result that a 304 could stand for, and its headers as JSON.
