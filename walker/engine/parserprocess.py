@@ -51,11 +51,12 @@ def answer(asked: bytes, parser: LinkParser) -> bytes:
     invalid = [link.asRow() for link in links.invalid]
     found = links.urls, links.outlines(), invalid, links.packed() if detail else None
     anchors = page.anchors if detail else None
-    text = page.text if detail == Detail.TEXT else None
-    profile = None
+    text = profile = None
     if detail:
+        from walker._util import zstd
         from walker.parsing.profile import packedProfileOf
 
+        text = (page.text, zstd.compress(page.utf8)) if detail == Detail.TEXT else None
         profile = packedProfileOf(page, withText=detail == Detail.TEXT)
     return marshal.dumps((page.title, page.robotsTags, page.missingLinks, found, anchors, text, profile))
 
@@ -67,7 +68,7 @@ def applyAnswer(answered: bytearray, page: Page, parser: LinkParser) -> Links:
     if anchors is not None:
         page.anchors = anchors
     if text is not None:
-        page.text = text
+        page.text, page.storedSource = text
     return _FoundElsewhere(found, page, parser)
 
 

@@ -55,7 +55,7 @@ class Page:
     isPartial = False
     #: Why some of its links could not be read, if so.
     missingLinks: str | None = None
-    #: In place of `body`, in a page from a store: `utf8`, compressed.
+    #: `utf8`, compressed as a store keeps it. A page from a store has it in place of `body`.
     storedSource: bytes | None = None
     #: Its `Profile` as JSON, if a parser process has made that.
     packedProfile: str | None = None

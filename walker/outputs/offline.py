@@ -67,7 +67,7 @@ class OfflineCopy(MirrorFolder):
         elif page.status < 300 and not page.isPartial:
             names = _namesFor(page)
             self.write(names, page.body)
-            original = zstd.compress(page.utf8, 1) if page.contentType in _CONVERTED else None
+            original = zstd.compress(page.utf8) if page.contentType in _CONVERTED else None
             base = page.url if page.document is None else baseOf(page, page.document)
             encoding = page.encoding if original and page.isHTML else "utf-8"
             self._remember(page.url, None, "/".join(names), page.digest, page.contentType, base, encoding, original)

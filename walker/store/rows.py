@@ -104,7 +104,7 @@ def contentOf(page: Page, *, withText: bool = True) -> Content:
         links.packed(),
         pack(page.reading.outline if withText and not hasSource else []),
         storable(text),
-        zstd.compress(page.utf8, 1) if hasSource else None,
+        (page.storedSource or zstd.compress(page.utf8)) if hasSource else None,
         unread=whyUnread(page) or "",
         profile=packedProfileOf(page, withText=withText),
     )

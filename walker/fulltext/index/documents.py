@@ -89,7 +89,7 @@ class Document:
 
     def pack(self) -> bytes:
         facts = [self.url, self.title, self.canonical, self.renown, self.linkShare, self.names, self.sections]
-        return zstd.compress("\n".join([json.dumps(facts), *self.lines]).encode(), 1)
+        return zstd.compress("\n".join([json.dumps(facts), *self.lines]).encode())
 
     @classmethod
     def unpack(cls, packed: bytes) -> Document:

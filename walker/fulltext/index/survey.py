@@ -108,7 +108,7 @@ class Survey:
                 digest = digestOf((site.pages[url].digest, *notes[:2], sorted(found), ofText))
                 own[url] = digest, site.canonicalOf(page)
                 labels = {label for label, _ in links}
-                self._notes[url] = zstd.compress(marshal.dumps((*notes, page.reading.outline, labels)), 1)
+                self._notes[url] = zstd.compress(marshal.dumps((*notes, page.reading.outline, labels)))
         if not hasText:
             raise StoreError(f"{site.stored.path} holds no text: its pages have none, or the crawl did not keep it")
         originals = {canonical for _, canonical in own.values()}
