@@ -121,3 +121,16 @@ def test_aBrowserShowsItWithTheServerOff(serve):
         assert (page.inner_text("h1"), page.evaluate(shown)) == ("Café", [1, "rgb(1, 2, 3)", True])
         page.click("a")
         assert (page.inner_text(":target"), failed) == ("Fin é", [])
+
+
+def test_whatAnInlineScriptLoadsByItsWholeURLIsCopied():
+    script = r"""<script>load({"src": "http:\/\/site.test\/a.js?v=1"}, 'http://site.test/b.css', "%s")</script>"""
+    pages = {
+        "/": script % "http://far.test/c.js",
+        "/a.js?v=1": Answer("a", headers={"Content-Type": "text/javascript"}),
+    }
+    seen = walk(pages, plugins=[MirrorOutput("copy", convertLinks=True)], assets=True)
+    assert sorted(seen.results) == ["/", "/a.js?v=1", "/b.css"]
+    assert Path("copy/site.test/index.html").read_text() == (
+        """<script>load({"src": "a.js@v=1@.js"}, 'http://site.test/b.css', "http://far.test/c.js")</script>"""
+    )

@@ -10,8 +10,10 @@ from zope.interface import implementer
 
 from walker._util.threads import Threads
 from walker.interfaces import IDownloadEndHook, ILifecycle, ISender, IURLRewriter
+from walker.model import urls
 from walker.model.page import Page
 from walker.outputs.mirrorfolder import MirrorFolder
+from walker.outputs.relinking import loadedByScriptsIn
 from walker.policy.rewriting import StripParams
 
 
@@ -32,6 +34,7 @@ class MirrorOutput:
         sender.requireBodies()
         self._threads = Threads(sender.reactor, "walker-mirror")
         self._folder = MirrorFolder(self._root)
+        self._followsScripts = self._convertLinks and sender.settings.assets
         if self._convertLinks:
             from walker.outputs.offline import OfflineCopy
 
@@ -46,4 +49,8 @@ class MirrorOutput:
             self._threads.stop()
 
     def notifyDownloadEnd(self, page: Page) -> Deferred[None]:
+        if self._followsScripts and page.isHTML and page.status == 200:
+            for url in loadedByScriptsIn(page.utf8):
+                if url.startswith(urls.originOf(page.url) + "/"):
+                    page.follow(url)
         return self._threads.run(self._folder.save, page)

@@ -7,7 +7,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-from walker.markup.tags import attributesIn, startTags
+from walker.markup.tags import attributesIn, endOfTag, startTags
+from walker.model import urls
 from walker.parsing.attributes import refreshURL, srcsetURLs
 
 #: From a reference as written to the one that replaces it.
@@ -21,6 +22,9 @@ _ATTRIBUTE = re.compile(r"""([^\s/>][^\s/>=]*+)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*
 # In an attribute, &copy=1 is no entity.
 _ENTITY = re.compile(r"&(?:#\w+;?|\w+;|amp(?![\w=]))")
 _END_OF_STYLE = re.compile(rb"</style[\s/>]|\Z", re.IGNORECASE)
+_END_OF_SCRIPT = re.compile(rb"</script[\s/>]|\Z", re.IGNORECASE)
+# A whole string that is the absolute URL of a script or a stylesheet. JSON may escape its slashes.
+_IN_A_SCRIPT = re.compile(r"""(?<=["'])https?:(?:[\w.:~%@+-]|\\?/){1,500}?\.(?:js|css)(?:\?[\w.=&-]{,200})?(?=["'])""")
 _STRING = r""" "(?:[^"\\\n]++|\\.)*+"? | '(?:[^'\\\n]++|\\.)*+'? """
 _CSS_TOKEN = re.compile(
     rf"""/\*.*?(?:\*/|\Z) | @namespace[^;]*+ | (?P<string>{_STRING})
@@ -35,6 +39,22 @@ _NOT_FOR_CSS = re.compile(r"""["'\\<\n]""")
 def relinkedHTML(source: bytes, relink: Relink) -> bytes:
     """`source` is UTF-8. Its ``base`` loses its address, since each reference is then complete in itself."""
     return b"".join(_piecesOf(source, relink))
+
+
+def loadedByScriptsIn(source: bytes) -> Iterator[str]:
+    """The scripts and stylesheets that a page's inline scripts name in full."""
+    for name, attributes, offset in startTags(source):
+        isOpen = name == b"script" and not attributes.endswith(b"/")
+        if isOpen and (end := _END_OF_SCRIPT.search(source, start := endOfTag(source, offset))):
+            yield from (url.replace("\\/", "/") for url in _IN_A_SCRIPT.findall(source[start : end.start()].decode()))
+
+
+def _relinkedScript(script: str, relink: Relink) -> str:
+    def replaced(written: re.Match[str]) -> str:
+        new = relink(written[0].replace("\\/", "/"))
+        return written[0] if urls.isWeb(new) else new
+
+    return _IN_A_SCRIPT.sub(replaced, script)
 
 
 def relinkedCSS(css: str, relink: Relink) -> str:
@@ -80,6 +100,9 @@ def _piecesOf(source: bytes, relink: Relink) -> Iterator[bytes]:
         done = start + len(attributes)
         if name == b"style" and (end := _END_OF_STYLE.search(source, done)):
             yield relinkedCSS(source[done : end.start()].decode(), relink).encode()
+            done = end.start()
+        elif name == b"script" and not attributes.endswith(b"/") and (end := _END_OF_SCRIPT.search(source, done)):
+            yield _relinkedScript(source[done : end.start()].decode(), relink).encode()
             done = end.start()
     yield source[done:]
 
