@@ -7,6 +7,7 @@ import pty
 import random
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from lxml import html
@@ -397,6 +398,9 @@ def test_theCommand():
     done = walker("diff", "crawl.db", "--from", "1", "--to", "2", "--exit-code", "--format", "json")
     edit = {"what": "text", "before": "Tea is 25 euros", "after": "Tea is 35 euros", "old": "25", "new": "35"}
     assert (done.returncode, json.loads(done.stdout)["details"]) == (1, {HOME: [edit]})
+    assert walker("diff", "crawl.db", "--output", "changes.md").stdout == ""
+    assert Path("changes.md").read_text().startswith("# No change")
+    assert walker("diff", "crawl.db", "--output", "crawl.db").returncode == 2
     assert [line.split()[::2] for line in walker("diff", "crawl.db", "--runs").stdout.splitlines()][2] == [
         "3",
         "finished",

@@ -7,10 +7,13 @@ import sys
 from collections.abc import Sequence
 
 from walker.cli.console import printData, printLines, say
+from walker.cli.reporting import checkOutput, emit, formatFor
 from walker.config.arguments import Parser
 from walker.config.status import DONE, HAS_FINDINGS
 from walker.reports.diff import Diff, diff, formats
 from walker.store.sqlite.reader import StoredCrawl
+
+_FORMATS = ("text", "json", "markdown", "html")
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -22,6 +25,9 @@ def main(arguments: Sequence[str]) -> int:
                     f"{run.id:>4}  {run.startedAt}  {_howItEnded(run.ending):<10}  {path}" for run in stored.runs
                 )
         return DONE
+    for store in filter(None, (given.store, given.new)):
+        checkOutput(given.output, store)
+    form = formatFor(given, _FORMATS)
     changes = diff(
         given.store,
         given.new,
@@ -30,7 +36,10 @@ def main(arguments: Sequence[str]) -> int:
         ignore=given.ignore,
         ignoreText=given.ignore_text,
     )
-    _print(changes, given.format)
+    if given.output:
+        emit([formats.documentOf(changes, form)], given.output)
+    else:
+        _print(changes, form)
     for caveat in changes.caveats:
         say(caveat)
     return HAS_FINDINGS if given.exit_code and changes.hasChanges else DONE
@@ -41,7 +50,8 @@ def _parser() -> Parser:
     add = parser.add_argument
     add("store", metavar="STORE", help="a crawl file; alone, its latest run is compared with the one before")
     add("new", metavar="NEW", nargs="?", help="a newer crawl file, whose pages are matched with STORE's by path")
-    add("--format", choices=("text", "json", "markdown", "html"), default="text", help="text by default")
+    add("--format", choices=_FORMATS, help="by default that of the output's ending, or else text")
+    add("--output", metavar="FILE", help="write to this file")
     add("--exit-code", action="store_true", help="exit with status 1 if anything changed")
     add("--ignore", metavar="RE", action="append", default=[], help="leave out matching URLs, and links to them")
     add("--ignore-text", metavar="RE", action="append", default=[], help="leave out matching lines of text")

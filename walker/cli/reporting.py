@@ -56,6 +56,7 @@ def positive(text: str) -> int:
 def formatFor(given: argparse.Namespace, formats: Sequence[str]) -> str:
     """The one that was asked for, or else that of the output's ending, or else the first."""
     ending = os.path.splitext(given.output or "")[1][1:].lower()
+    ending = "markdown" if ending == "md" else ending
     return str(given.format or (ending if ending in formats else formats[0]))
 
 
