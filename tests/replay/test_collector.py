@@ -7,13 +7,16 @@ from pathlib import Path
 import brotli
 import pytest
 
+from tests.render.support import data, javascript, requireBrowser, running
 from tests.support.crawling import HOME, Recorder, crawl, onReactor, walk
 from tests.support.processes import recordsIn, require, walker
 from tests.support.servers import anchors, redirect, reply, thenHangUp
 from walker import Settings, WalkerSender, WARCOutput
 from walker.errors import UsageError
 from walker.model.record import recordOf
+from walker.render.renderer import Renderer
 from walker.replay import WARCCollector
+from walker.replay.archive import firstURLIn
 from walker.testing import Answer
 
 PAGE = "<title>Café</title><p>Some words".encode("cp1252")
@@ -122,3 +125,23 @@ def test_aFileThatIsNoArchive(serve):
         with pytest.raises(UsageError, match=words):
             replay(site.url, "bad.warc")
     assert "would overwrite an input" in walker("crawl", "--replay", "a.warc", "--warc", "a.warc").stderr
+
+
+def test_aReplayTakesTheSamplesOfTheLiveCrawl():
+    names = [f"/{first}{second}" for first in "abcdefgh" for second in "klmnopqr"]
+    pages = {name + query: f"<h1>{name}</h1><p>All about {name}." for name in names for query in ("", "?print=yes")}
+    pages |= {name: pages[name] + anchors(name + "?print=yes") for name in names}
+    live = walk({"/": anchors(*names), **pages}, plugins=[WARCOutput("a.warc")], perHost=1)
+    assert len(names) < len(live.results) < len(pages)
+    again = replay(HOME, "a.warc", perHost=16)
+    assert {path: each.error for path, each in again.results.items()} == dict.fromkeys(live.results)
+
+
+def test_aRenderedCrawlIsReplayedWithItsScriptsAndData(serve):
+    script = javascript('fetch("/next.json").then((answer) => answer.json()).then((href) => link(href))')
+    home = running("") + "<script src=/app.js></script>"
+    site = serve({"/": home, "/app.js": script, "/next.json": data("/found"), "/found": "Found"})
+    requireBrowser()
+    crawl(site.url, plugins=[Renderer(tabs=1), WARCOutput("a.warc")])
+    assert firstURLIn("a.warc").rstrip("/") == site.url.rstrip("/")
+    assert replay(site.url, "a.warc", plugins=[Renderer(tabs=1)]).results["/found"].page.status == 200

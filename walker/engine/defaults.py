@@ -14,7 +14,7 @@ from walker.parsing.links import LinkParser
 from walker.policy import filters
 from walker.policy.actions import Actions
 from walker.policy.loops.runaway import RunawayURLs
-from walker.policy.loops.sampler import Sampler
+from walker.policy.loops.sampler import IRecording, Sampler
 from walker.policy.machines import MachineLinks
 from walker.policy.rewriting import StripParams
 from walker.policy.scope import Scope
@@ -42,7 +42,10 @@ def withLogin(plugins: Sequence[object], settings: Settings, declared: Declarati
 
 
 def builtInPlugins(
-    settings: Settings, learn: Callable[[str, JSON], None], hasCredentials: Callable[[], bool]
+    settings: Settings,
+    learn: Callable[[str, JSON], None],
+    hasCredentials: Callable[[], bool],
+    collector: ICollector | None = None,
 ) -> list[object]:
     """They come before the user's. The first filter that refuses a link gives the reason."""
     plugins = [
@@ -61,7 +64,7 @@ def builtInPlugins(
         RunawayURLs(settings.allowLoops),
     ]
     chosen: list[object] = [plugin for plugin in plugins if plugin is not None]
-    return [*chosen, Sampler(settings.allowLoops, chosen)]
+    return [*chosen, Sampler(settings.allowLoops, chosen, IRecording(collector, None))]
 
 
 def _extractor(selectors: Mapping[str, str]) -> object:

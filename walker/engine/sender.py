@@ -272,7 +272,7 @@ class WalkerSender(Service):
 
     def _assemble(self, custom: ILinkParser | None, hosts: SharedHosts) -> Parts:
         reactor, settings, frontier = self.reactor, self.settings, self.frontier
-        builtIn = defaults.builtInPlugins(settings, self.learn, lambda: self.hasCredentials)
+        builtIn = defaults.builtInPlugins(settings, self.learn, lambda: self.hasCredentials, self._base)
         plugins = defaults.withLogin([*builtIn, *self.plugins], settings, self._declared)
         parser = defaults.parserFor(reactor, custom)
         # A part may provide hooks too, and one object may play several parts.

@@ -15,18 +15,23 @@ from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 from zope.interface import implementer
 
+from walker._util.jsontext import JSON, pack
 from walker._util.waiting import settled
 from walker._version import VERSION
 from walker.errors import DownloadError
 from walker.http.codings import Inflater
-from walker.interfaces import Eventually, ICollector, ICollectorWrapper, ISender
+from walker.interfaces import Eventually, ICollector, ICollectorWrapper, ILinkSkippedHook, ISender
 from walker.model import urls
+from walker.model.link import Skip
 from walker.model.page import Page
 from walker.model.record import timestamp
 from walker.model.result import Result
 from walker.model.visit import Visit
 from walker.outputs.appending import AppendingOutput
+from walker.policy.loops.sampler import SKIPPED
+from walker.policy.machines import FOR_PROGRAMS
 
+_SKIPS_IN_A_RECORD = 5000
 _WORTH_A_THREAD = 256 * 1024
 _TRUNCATIONS = {"too-large": "length", "timeout": "time", "truncated": "disconnect"}
 
@@ -39,7 +44,7 @@ class _ExactHeaders(StatusAndHeaders):  # type: ignore[misc]
         return text.encode("latin-1", "replace") + b"\r\n"
 
 
-@implementer(ICollectorWrapper)
+@implementer(ICollectorWrapper, ILinkSkippedHook)
 class WARCOutput(AppendingOutput):
     """
     An output of WARC 1.1, each record gzipped if `path` ends in ``.gz``.
@@ -47,6 +52,7 @@ class WARCOutput(AppendingOutput):
     An answer becomes a response and a request record, with its body as it came but not chunked. A body
     in a coding that replay tools cannot undo, such as br or zstd, is stored inflated. A URL that gave no answer
     becomes a metadata record that says why. Each robots.txt is a resource record, so that a replay obeys it.
+    The URLs that were skipped as variants or loops are listed, so that a replay takes the same samples.
     """
 
     needsBodies = True
@@ -55,6 +61,7 @@ class WARCOutput(AppendingOutput):
         super().__init__(path)
         self._prepared: WeakKeyDictionary[Page, bytes] = WeakKeyDictionary()
         self._clock: Callable[[], float] = float
+        self._skips: dict[str, tuple[str, str]] = {}
 
     def open(self, sender: ISender) -> None:
         super().open(sender)
@@ -68,6 +75,28 @@ class WARCOutput(AppendingOutput):
             return super().notifyDownloadEnd(page)
         encoding = self._threads.run(self._encode, Result(page.visit, page, None, self._clock()))
         return encoding.addCallback(lambda data: self._prepared.update({page: data}))
+
+    def notifyLinkSkipped(self, skip: Skip) -> None:
+        if skip.reason in ("variant", "loop") and not skip.rule.endswith(FOR_PROGRAMS):
+            self._skips[skip.url] = skip.reason, skip.rule
+            if len(self._skips) >= _SKIPS_IN_A_RECORD:
+                self._writeSkips()
+
+    def checkpoint(self) -> JSON:
+        self._writeSkips()
+        return super().checkpoint()
+
+    async def close(self) -> None:
+        self._writeSkips()
+        await super().close()
+
+    def _writeSkips(self) -> None:
+        if self._skips:
+            writer, listed = self._writer(), pack(self._skips).encode()
+            self._skips, fields = {}, {"WARC-Date": timestamp(self._clock())}
+            about = {"warc_content_type": "application/json", "warc_headers_dict": fields}
+            writer.write_record(writer.create_warc_record(SKIPPED, "metadata", BytesIO(listed), len(listed), **about))
+            self._pending += writer.out.getvalue()
 
     def preamble(self) -> bytes:
         writer = self._writer()
@@ -97,6 +126,8 @@ class WARCOutput(AppendingOutput):
             note = f"error: {error and error.error}\r\ndetail: {' '.join(str(error).split())}\r\n"
             writer.write_record(record("metadata", note.encode(), warc_content_type="application/warc-fields"))
             return bytes(writer.out.getvalue())
+        if _isAside(result.visit):
+            fields["Walker-Purpose"] = result.visit.kind
         if page.exchange.protocol == "h2":
             fields["WARC-Protocol"] = "h2"
         request = record("request", result.visit.request.body, http_headers=_requestHead(page))
@@ -114,7 +145,7 @@ class WARCOutput(AppendingOutput):
 
 @implementer(ICollector)
 class _Watcher:
-    """A collector that passes on what a replay needs and has no result: robots.txt, and the probes for traps."""
+    """A collector that passes on what a replay needs and has no result, such as robots.txt and a page's scripts."""
 
     def __init__(self, collector: ICollector, write: Callable[[Result], None], clock: Callable[[], float]) -> None:
         self._clock = clock
@@ -125,12 +156,12 @@ class _Watcher:
 
     def collect(self, visit: Visit) -> Eventually[Page]:
         isRobots = visit.kind == "robots" and visit.request.firstBytes != 0  # and not a probe of the host
-        isWatched = isRobots or visit.kind == "probe"
+        isWatched = isRobots or _isAside(visit)
         return Deferred.fromCoroutine(self._watch(visit)) if isWatched else self._collector.collect(visit)
 
     async def _watch(self, visit: Visit) -> Page:
         page = await settled(self._collector.collect(visit))
-        if visit.kind == "probe":
+        if visit.kind != "robots":
             self._write(Result(visit, page, None, self._clock()))
             return page
         url = self._originals.pop(visit.url, visit.url)
@@ -139,6 +170,13 @@ class _Watcher:
         elif page.status < 300:
             self._write(Result(Visit(url, kind="robots"), page, None, self._clock(), wasRequested=False))
         return page
+
+
+def _isAside(visit: Visit) -> bool:
+    """Whether it is a probe for a trap, or a GET by a plugin or by the browser. Their POSTs may hold a password."""
+    request = visit.request
+    isAskedFor = (visit.kind == "fetch" and not visit.firstKind) or (request.keepBody and not request.render)
+    return visit.kind == "probe" or (isAskedFor and request.method == "GET" and request.firstBytes is None)
 
 
 def _requestHead(page: Page) -> _ExactHeaders:

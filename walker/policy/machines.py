@@ -24,6 +24,7 @@ RELATIONS = re.compile(
 )
 #: Cloudflare puts this in place of each e-mail link, and its script puts the address back.
 FOR_A_SCRIPT = re.compile(r"^[^?#]*/cdn-cgi/l/email-protection(?:#|$)")
+FOR_PROGRAMS = "(meant for programs)"
 _FEEDS = ("application/rss+xml", "application/atom+xml", "application/feed+json", "application/rdf+xml")
 _FOR_READERS = ("", "text/html", "application/xhtml+xml", "application/pdf", "application/epub+zip")
 _END_OF_HEAD = re.compile(rb"</head|<body", re.IGNORECASE)
@@ -45,7 +46,7 @@ class MachineLinks:
     def allowLink(self, link: Link, page: Page) -> bool | Refusal:
         if not link.rel or link.kind != "link" or not (purpose := self._purposeOf(link, page)):
             return True
-        return firstMatch(self._allowed, link.url) is not None or Refusal(f"{purpose} (meant for programs)", "variant")
+        return firstMatch(self._allowed, link.url) is not None or Refusal(f"{purpose} {FOR_PROGRAMS}", "variant")
 
     def _purposeOf(self, link: Link, page: Page) -> str | None:
         if relation := RELATIONS.search(link.rel):

@@ -6,7 +6,7 @@ import hashlib
 import os
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from warcio.archiveiterator import ArchiveIterator
@@ -14,9 +14,12 @@ from warcio.bufferedreaders import ChunkedDataReader
 from warcio.exceptions import ArchiveLoadFailed
 from warcio.recordloader import ArcWarcRecord
 
+from walker._util.jsontext import unpack
 from walker.errors import UsageError
 from walker.model import urls
 from walker.model.headers import Headers
+from walker.model.link import Refusal
+from walker.policy.loops.sampler import SKIPPED
 
 _PIECE = 2**16
 _LONGEST_LINE = 2**18
@@ -58,16 +61,24 @@ def keyOf(url: str, method: str = "GET", body: bytes = b"") -> Key:
     return Key(urls.normalize(url) or url, method, hashlib.sha256(body).digest() if body else b"")
 
 
-def indexOf(paths: Iterable[str]) -> dict[Key, Place]:
+class Index(NamedTuple):
+    """What some archives hold."""
+
+    places: dict[Key, Place]
+    #: Why the crawl skipped each variant and loop.
+    skips: dict[str, Refusal]
+
+
+def indexOf(paths: Iterable[str]) -> Index:
     """Of several answers to a request, the last counts. A whole one is never displaced by a failure or a 304."""
-    index: dict[Key, Place] = {}
+    index = Index({}, {})
     payloads: dict[str, Place] = {}
     for path in paths:
-        answers, requests = _scan(path, payloads)
+        answers, requests = _scan(path, payloads, index.skips)
         for names, url, place, isWhole in answers:
             key = next((requests[name] for name in names if name in requests), None) or keyOf(url)
-            if isWhole or key not in index:
-                index[key] = place
+            if isWhole or key not in index.places:
+                index.places[key] = place
     return index
 
 
@@ -76,7 +87,8 @@ def firstURLIn(path: str) -> str:
     with _recordsIn(path, 0) as records:
         for record in records:
             url = _urlOf(record)
-            if record.rec_type == "response" and urls.isWeb(url) and urls.pathOf(url) != "/robots.txt":
+            isPage = record.rec_type == "response" and not record.rec_headers.get_header("Walker-Purpose")
+            if isPage and urls.isWeb(url) and urls.pathOf(url) != "/robots.txt":
                 return url
     raise UsageError(f"{path} holds no response")
 
@@ -94,7 +106,9 @@ def answerAt(place: Place) -> Iterator[Answer]:
         yield answer._replace(headers=Headers([*own, *coding]), pieces=original.pieces, truncated=original.truncated)
 
 
-def _scan(path: str, payloads: dict[str, Place]) -> tuple[list[tuple[list[str], str, Place, bool]], dict[str, Key]]:
+def _scan(
+    path: str, payloads: dict[str, Place], skips: dict[str, Refusal]
+) -> tuple[list[tuple[list[str], str, Place, bool]], dict[str, Key]]:
     """A file's answers, and its requests other than GET. Either record of a pair may name the other."""
     answers = []
     requests: dict[str, Key] = {}
@@ -102,6 +116,10 @@ def _scan(path: str, payloads: dict[str, Place]) -> tuple[list[tuple[list[str], 
         for record in records:
             header, url = record.rec_headers.get_header, _urlOf(record)
             names = [name for name in (header("WARC-Record-ID"), header("WARC-Concurrent-To")) if name]
+            if url == SKIPPED:
+                with suppress(ValueError, TypeError, AttributeError):  # it was cut off
+                    listed = unpack(record.raw_stream.read().decode())
+                    skips.update((each, Refusal(rule, reason)) for each, (reason, rule) in listed.items())
             if not urls.isWeb(url):
                 continue
             if record.rec_type == "request":

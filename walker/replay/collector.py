@@ -16,16 +16,18 @@ from walker.http.body import BodyReader
 from walker.interfaces import ICollector, ILifecycle, ISender
 from walker.model.exchange import Exchange
 from walker.model.headers import Headers
+from walker.model.link import Refusal
 from walker.model.page import Page
 from walker.model.visit import Visit
-from walker.replay.archive import Answer, Key, Place, answerAt, indexOf, keyOf
+from walker.policy.loops.sampler import IRecording
+from walker.replay.archive import Answer, Index, Key, answerAt, indexOf, keyOf
 
 _RENAMED = "X-Walker-"
 _TRUNCATIONS = {"length": "too-large", "time": "timeout", "disconnect": "truncated"}
 _CRAWL_DELAY = re.compile(rb"(?im)^([ \t]*crawl-delay[ \t]*:)[^\r\n]*")
 
 
-@implementer(ICollector, ILifecycle)
+@implementer(ICollector, ILifecycle, IRecording)
 class WARCCollector:
     """
     A collector that answers from WARC files, walker's or another tool's, and uses no network.
@@ -36,7 +38,7 @@ class WARCCollector:
 
     def __init__(self, path: str | os.PathLike[str], *morePaths: str | os.PathLike[str]) -> None:
         self._paths = [os.path.abspath(each) for each in (path, *morePaths)]
-        self._index: dict[Key, Place] = {}
+        self._index = Index({}, {})
 
     async def open(self, sender: ISender) -> None:
         self._settings = sender.settings
@@ -53,11 +55,14 @@ class WARCCollector:
     def collect(self, visit: Visit) -> Deferred[Page]:
         return self._threads.run(self._replay, visit)
 
+    def verdictOn(self, url: str) -> bool | Refusal | None:
+        return (Key(url) in self._index.places or self._index.skips.get(url)) if self._index.skips else None
+
     def _replay(self, visit: Visit) -> Page:
         method = visit.request.method
-        place = self._index.get(keyOf(visit.url, method, visit.request.body))
+        place = self._index.places.get(keyOf(visit.url, method, visit.request.body))
         if place is None and method == "HEAD":
-            place = self._index.get(keyOf(visit.url))
+            place = self._index.places.get(keyOf(visit.url))
         if place is None and visit.kind == "robots":
             return Page(visit.url, 404)
         if place is None:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from twisted.python.failure import Failure
-from zope.interface import implementer
+from zope.interface import Interface, implementer
 
 from walker._util.jsontext import JSON
 from walker._util.waiting import settled
@@ -36,6 +36,9 @@ from walker.policy.loops.novelty import LARGEST_READ, Memory, Novelty
 from walker.policy.loops.probing import Prober
 from walker.policy.loops.shapes import Placement, Shapes
 
+#: The target of a WARC record that lists skipped variants and loops, as JSON: the reason and the rule, by URL.
+SKIPPED = "urn:walker:skipped"
+
 _JUDGED_KINDS = ("link", "frame")
 _RELEASED = " released"
 _LISTED = "site sitemap "
@@ -45,11 +48,19 @@ _INDEXED = 5
 _MOST_REMEMBERED = 200_000
 
 
+class IRecording(Interface):
+    """A collector that replays a crawl. Which samples a crawl takes depends on timing, so a replay is told."""
+
+    def verdictOn(url: str) -> bool | Refusal | None:
+        """True if the crawl fetched `url`, a refusal if it skipped it as a variant or a loop, or None if not known."""
+
+
 @implementer(ILifecycle, IFactHook, ILinkFilter, ILinkRanker, IVisitFilter, IDownloadEndHook, IDownloadFailedHook)
 class Sampler:
     """URLs that match one of `allowed` are neither judged nor refused. `filters` are the built-in link filters."""
 
-    def __init__(self, allowed: Sequence[str], filters: Sequence[object]) -> None:
+    def __init__(self, allowed: Sequence[str], filters: Sequence[object], recording: IRecording | None = None) -> None:
+        self._recording = recording
         self._filters = filters
         self._allowed = [re.compile(pattern) for pattern in allowed]
         self._isReady = False
@@ -91,13 +102,15 @@ class Sampler:
                 self._shapes.add(address)
 
     def allowLink(self, link: Link, page: Page) -> bool | Refusal:
-        if not (self._variants.hasVerdicts or self._traps.hasVerdicts) or link.rel == "sitemap":
+        if not (self._variants.hasVerdicts or self._traps.hasVerdicts or self._recording) or link.rel == "sitemap":
             return True
         if link.kind == "redirect":  # it is judged as a visit, which knows what it is wanted as
             return True
         return self.allowVisit(Visit(link.url, page.depth + 1, page.url, link.kind))
 
     def allowVisit(self, visit: Visit) -> bool | Refusal:
+        if self._recording and (verdict := self._recording.verdictOn(visit.url)) is not None:
+            return verdict if self._mayRefuse(visit) else True
         if not (self._variants.hasVerdicts or self._traps.hasVerdicts) or not self._mayRefuse(visit):
             return True
         address, parent = Address(visit.url), visit.parent or ""
