@@ -107,12 +107,13 @@ class Routes:
 
     @app.route(f"/api/crawls/<id>/<any({', '.join(VIEWS)}):name>", methods=["GET"])
     async def view(self, request: Request, id: str, name: str) -> bytes:
+        query = Query(parametersOf(request))
         crawl, threads = self._find(id), self._quick if name in QUICK else self._slow
         if threads.pending >= _MOST_WAITING:
             raise TooMany("too many reports are being made: ask again soon")
         options, history = (crawl.options, crawl.record.history) if isinstance(crawl, Job) else ({}, [])
         source = Source(crawl.store, self._daemon._reports, self._daemon.reactor.seconds(), options, history)
-        query, isGone = Query(parametersOf(request)), threading.Event()
+        isGone = threading.Event()
         request.notifyFinish().addErrback(lambda _: isGone.set())
 
         def make() -> tuple[str | None, bytes]:
