@@ -38,7 +38,6 @@ __all__ = [
     "IDownloadEndHook",
     "IDownloadFailedHook",
     "IDownloadStartHook",
-    "IDurableFrontier",
     "IFactHook",
     "IFrontier",
     "IItemHook",
@@ -52,7 +51,6 @@ __all__ = [
     "IPaceHook",
     "IPluginMaker",
     "ISender",
-    "ISharedFrontier",
     "ISteerableFrontier",
     "IStore",
     "ITargetHook",
@@ -383,17 +381,6 @@ class IStore(Interface):
 
     resumed = Attribute("The run that was resumed, or None if a new one was started.")
     keepText: bool = Attribute("Whether it keeps each page's text, beside its links and anchors.")
-
-
-class IDurableFrontier(Interface):
-    """A frontier that closes in two steps, so that it can keep what plugins learn as they close."""
-
-    def endRun() -> Eventually[None]:
-        """Commit all that is finished, with the outputs' checkpoints. The plugins close next, and then it does."""
-
-
-class ISharedFrontier(Interface):
-    """A frontier that other workers lease from too. A lease is then a worker's only claim to a slot on a host."""
 
 
 class IAuditRule(Interface):

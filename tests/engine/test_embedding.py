@@ -13,7 +13,7 @@ from tests.support.servers import anchors
 from walker import CrawlFile, WalkerSender
 from walker._util.waiting import sleep
 from walker.errors import AbortCrawl, PluginError, UsageError
-from walker.interfaces import IDownloadEndHook
+from walker.interfaces import IDownloadEndHook, ILinkFilter
 from walker.testing import Answer, resultOf
 
 WIDE = {"/": anchors(*range(40)), "*": Answer(after=1)}
@@ -154,6 +154,8 @@ async def refuses(*arguments):
         (hooks(isLoop=decorated(refuses)), "must answer at once"),
         (hooks(rewriteURL=decorated(refuses)), "must answer at once"),
         (hooks(notifyLinkSkipped=decorated(refuses)), "must answer at once"),
+        (implementer(ILinkFilter)(type("Mine", (), {"allowLink": decorated(refuses)}))(), "must answer at once"),
+        (hooks(notifyItem=lambda item: None), r"must be possible to call notifyItem\(item, page\)"),
         (hooks(write=refuses), "must be a plain method"),
         (CrawlFile("crawl.db"), "pass it as frontier="),
         (type("Mine", (), {"notify_download_end": abort})(), "did you mean notifyDownloadEnd"),

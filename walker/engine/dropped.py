@@ -2,21 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Protocol, runtime_checkable
-
 from twisted.internet.defer import DeferredLock
 
 from walker.interfaces import IFrontier
+from walker.model.frontiers import IDurableFrontier
 from walker.model.link import Refusal
 from walker.model.visit import Visit
 
 _REASONS = ("action", "loop", "variant")
-
-
-@runtime_checkable
-class _Store(Protocol):
-    async def droppedFor(self, reasons: Sequence[str]) -> Sequence[str]: ...
 
 
 class Dropped:
@@ -39,6 +32,6 @@ class Dropped:
 
     async def _recall(self, frontier: IFrontier) -> None:
         async with self._lock:
-            if not self._hasRecalled and isinstance(frontier, _Store):
-                self._hashes.update(map(hash, await frontier.droppedFor(_REASONS)))
+            if not self._hasRecalled and IDurableFrontier.providedBy(frontier):
+                self._hashes.update(map(hash, await IDurableFrontier(frontier).droppedFor(_REASONS)))
             self._hasRecalled = True

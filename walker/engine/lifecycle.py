@@ -11,7 +11,8 @@ from walker._util.waiting import Timer, settled
 from walker.engine.parts import Parts
 from walker.engine.verification import nameOf
 from walker.errors import AbortCrawl, WalkerError
-from walker.interfaces import IDurableFrontier, ILifecycle, ISender
+from walker.interfaces import ILifecycle, ISender
+from walker.model.frontiers import IDurableFrontier
 
 #: How long a part may take to close once the crawl has been told to stop. twistd would wait for ever.
 CLOSING_TIME = 10.0

@@ -5,10 +5,9 @@ from __future__ import annotations
 import difflib
 import inspect
 import warnings
+from collections.abc import Callable, Sequence
 
-from zope.interface import Invalid
-from zope.interface.interface import InterfaceClass
-from zope.interface.verify import verifyObject
+from zope.interface.interface import InterfaceClass, Method
 
 from walker import interfaces
 from walker.engine.calls import NEVER_RUNS, isBuiltIn
@@ -16,18 +15,10 @@ from walker.errors import PluginError
 
 _ALL: list[InterfaceClass] = [getattr(interfaces, name) for name in interfaces.__all__]
 _PARTS = {"ICollector": "collector", "IFrontier": "frontier", "ILinkParser": "parser"}
-_NOT_PLUGINS = (
-    "ICredentialed",
-    "IDurableFrontier",
-    "IPluginMaker",
-    "ISender",
-    "ISharedFrontier",
-    "ISteerableFrontier",
-    "IStore",
-    "IWrappedCollector",
-)
+_NOT_PLUGINS = ("ICredentialed", "IPluginMaker", "ISender", "ISteerableFrontier", "IStore", "IWrappedCollector")
 _HOOKS = [each for each in _ALL if each.__name__ not in (*_PARTS, *_NOT_PLUGINS)]
 _METHODS = {name.lower(): name for interface in _HOOKS for name in interface.names()}
+_MAY_YIELD = ("parse", "audit")
 _TELLING_METHODS = ("notify", "allow", "isLoop")
 
 
@@ -105,19 +96,25 @@ def _verify(plugin: object, interface: InterfaceClass) -> None:
         raise PluginError(
             f"{whose}: it lacks {', '.join(missing)}" + (f". Is {misspelt} misspelt?" if misspelt else "")
         )
-    try:
-        verifyObject(interface, plugin, tentative=True)
-    except Invalid as error:
-        raise PluginError(f"{whose}: {' '.join(str(error).partition(': ')[2].split()) or error}") from None
     for name in interface.names():
-        method = getattr(plugin, name)
-        if (inspect.isgeneratorfunction(method) or inspect.isasyncgenfunction(method)) and name not in (
-            "parse",
-            "audit",
-        ):
+        method, described = getattr(plugin, name), interface[name]
+        if isinstance(described, Method) and not _takes(method, described.required):
+            raise PluginError(f"{whose}: it must be possible to call {_signature(interface, name)}")
+        if (inspect.isgeneratorfunction(method) or inspect.isasyncgenfunction(method)) and name not in _MAY_YIELD:
             raise PluginError(f"{whose}: {name} {NEVER_RUNS}")
         if "*Plain.*" in (interface[name].getDoc() or "") and inspect.iscoroutinefunction(method):
             raise PluginError(f"{whose}: {name} must be a plain method, not async: wait in a download hook")
+
+
+def _takes(method: Callable[..., object], arguments: Sequence[str]) -> bool:
+    """zope's own check crashes on a method that takes only ``*args``, as a decorator's wrapper may."""
+    try:
+        inspect.signature(method, follow_wrapped=False).bind(*arguments)
+    except TypeError:
+        return False
+    except ValueError:  # it is written in C, and has no signature
+        pass
+    return True
 
 
 def _signature(interface: InterfaceClass, name: str) -> str:

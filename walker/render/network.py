@@ -7,8 +7,9 @@ from contextlib import asynccontextmanager
 
 from twisted.internet.defer import DeferredLock
 
-from walker.interfaces import ISender, ISharedFrontier
+from walker.interfaces import ISender
 from walker.model import urls
+from walker.model.frontiers import ISharedFrontier
 from walker.model.page import Page
 from walker.model.visit import Visit
 from walker.render.cache import Cache

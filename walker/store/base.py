@@ -13,7 +13,6 @@ from walker._util.threads import Threads
 from walker.interfaces import (
     ICheckpointed,
     IDownloadEndHook,
-    IDurableFrontier,
     ILifecycle,
     ILinkSkippedHook,
     ISender,
@@ -21,6 +20,7 @@ from walker.interfaces import (
     IStore,
     ITargetHook,
 )
+from walker.model.frontiers import IDurableFrontier
 from walker.model.link import Skip
 from walker.model.page import Page
 from walker.store.contents import Contents
@@ -91,7 +91,7 @@ class Store(ABC):
 
     @abstractmethod
     async def droppedFor(self, reasons: Sequence[str]) -> list[str]:
-        """The URLs of this run that were queued, and then skipped for one of `reasons` without a request."""
+        """See `IDurableFrontier.droppedFor`."""
 
     @abstractmethod
     async def _open(self) -> None:

@@ -12,7 +12,8 @@ from zope.interface import implementer
 
 from walker._util.jsontext import JSON
 from walker.errors import StoreError, UsageError
-from walker.interfaces import Eventually, ICheckpointed, ICollector, ICollectorWrapper, IFrontier, ISharedFrontier
+from walker.interfaces import Eventually, ICheckpointed, ICollector, ICollectorWrapper, IFrontier
+from walker.model.frontiers import ISharedFrontier
 from walker.model.link import Skip
 from walker.model.result import Result
 from walker.model.urls import hostOf
