@@ -8,6 +8,7 @@ import sys
 import tempfile
 import threading
 import time
+from contextlib import suppress
 
 import trustme
 
@@ -63,6 +64,10 @@ class SmallHost(http.server.ThreadingHTTPServer):
 
 class SmallHandler(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+
+    def handle(self):
+        with suppress(ConnectionResetError):  # which is how walker closes an idle connection
+            super().handle()
 
     def do_GET(self):
         self.server.serve()

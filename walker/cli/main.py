@@ -34,7 +34,7 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     command, *rest = (sys.argv[1:] if arguments is None else arguments) or [""]
-    gc.set_threshold(20_000, 10, 10)  # neither importing nor crawling leaves many cycles to look for
+    gc.set_threshold(200_000, 10, 10)  # neither importing nor a report leaves many cycles to look for
     # Twisted would import h2 for its HTTP/2 server, which no command uses. That is a tenth of the time to start.
     sys.modules.setdefault("twisted.web._http2", None)  # type: ignore[arg-type]
     try:

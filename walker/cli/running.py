@@ -59,6 +59,7 @@ def runReactor(reactor: IReactor, start: Callable[[], Deferred[T]], stop: Callab
 
     startLogging()
     gc.freeze()  # what has been imported stays for good
+    gc.set_threshold(20_000, 10, 10)
     reactor.callWhenRunning(run)
     reactor.run()
     if not outcomes:
