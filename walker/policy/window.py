@@ -43,11 +43,12 @@ class Window:
         # During a probe: the rounds that are left of it, and the size to go back to.
         self._probeRounds = self._sizeBeforeProbe = 0
         self._roundBegan: float | None = None
-        self._answers = self._failures = 0
+        self._answers = self._failures = self._mostOpened = 0
         self._waited = self._squares = 0.0
 
     def answered(self, seconds: float, opened: int, now: float) -> None:
         """Note an answer that took `seconds`, and was one of `opened` open requests."""
+        self._mostOpened = max(self._mostOpened, opened)
         if self._roundBegan is None:
             self._roundBegan = now - seconds
         self._answers += 1
@@ -56,7 +57,7 @@ class Window:
         mean, length = self._waited / self._answers, now - self._roundBegan
         usual = mean if self._baseline == math.inf else self._baseline
         # A window that is not used, as under a delay, has not been shown to be safe.
-        if self._isStarting and seconds <= _RISEN * usual + _JITTER and 2 * opened >= self.size:
+        if self._isStarting and seconds <= _RISEN * usual + _JITTER and self.size < 2 * self._mostOpened:
             self._resize(self.size + 1)
         if self._answers >= _ANSWERS_A_ROUND and length >= max(mean, _JITTER):
             error = math.sqrt(max(0.0, self._squares / self._answers - mean * mean) / self._answers)
