@@ -75,8 +75,9 @@ def test_aViewIsSampledAndTheArticlesOfTheSameScriptAreKept(kind):
     assert all(evidence in rule for rule in seen.stats.skippedBy["variant"])
 
 
-def test_aViewInThePathIsFound():
-    site, articles, views = wiki("/post/{name}/print", copy, "/post/{name}")
+@pytest.mark.parametrize("viewOf", ["/post/{name}/print", "/post/{name}?print=1", "/post/{name}?print"])
+def test_aViewOfPagesWithNoQueryIsFound(viewOf):
+    site, articles, views = wiki(viewOf, lambda number, url: story(number)[:60], "/post/{name}")
     seen = walk(site)
     assert set(articles) <= set(seen.paths)
     assert len(set(views) & set(seen.paths)) < 60

@@ -21,6 +21,7 @@ _FEW = 30  # values of one parameter
 _MOST_REMEMBERED = 400_000
 _COMMAND = re.compile(r"[A-Za-z][A-Za-z_-]{0,23}")
 _VALUE = re.compile(r"[^/?&;=]+")
+_FLAGS = ("", "0", "1")
 _HASH = re.compile(r"(?=\d{0,9}[a-f])[0-9a-f]{10,64}")
 _LANGUAGE = re.compile(r"[a-z]{2}(?:[-_][A-Za-z]{2,4})?")
 
@@ -99,9 +100,10 @@ class Shapes:
         return Placement(pattern, shapes, isNew, len(address.parameters) - len(commands))
 
     def _commandsIn(self, address: Address) -> set[str]:
-        """The parameters whose value is one of a few words. On a small wiki that is true of the page's name too."""
+        """The parameters whose value is a flag, or one of a few words. On a small wiki, a page's name is one too."""
         counts = {name: len(self._values.get((address.origin, name), ())) for name, _ in address.parameters}
         commands = {name for name, value in address.parameters if counts[name] <= _FEW and _COMMAND.fullmatch(value)}
+        commands.update(name for name, value in address.parameters if counts[name] <= 3 and value in _FLAGS)
         if len(commands) == len(counts) > 1:
             commands.remove(max(counts, key=counts.__getitem__))
         return commands
