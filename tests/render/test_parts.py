@@ -43,7 +43,9 @@ def testShells(markup, isShell):
         ("/index.html", "/", (), False),
         ("/a.html", "/a", (), False),
         ("/a?utm=1", "/a", (), False),
-        ("/", "/#/home", (), False),
+        ("/", "/#/home", (), True),
+        ("/", "/#/", (), False),
+        ("/#/a", "/#/a?tab=1", (), False),
     ],
 )
 def testHistoryAPI(asked, shown, redirects, isRedirect):
