@@ -77,6 +77,10 @@ def test_aHeaderCountsThoughTheBodyIsTheSame():
     assert edits == [("robots", "", "noindex"), ("canonical", "", "http://far.test/")]
 
 
+def test_aPageThatGoesBlankHasChanged():
+    assert between("<p>Welcome", "") == [("text", "Welcome", "")]
+
+
 def test_aRedirectAndItsStatus():
     edits = between(Answer.redirect("a", 302), Answer.redirect("b", 301))
     assert edits == [("status", "302", "301"), ("redirect", HOME + "a", HOME + "b")]

@@ -20,6 +20,8 @@ Facets: TypeAlias = dict[str, list[str]]
 
 #: The facets whose lines are URLs.
 ADDRESSES = ("link", "redirect", "canonical")
+#: The digest of an empty body, whose text is known although no source is stored.
+_OF_NOTHING = Page("").digest
 
 
 def facetsOf(page: Page, without: Collection[str] = ()) -> Facets:
@@ -38,7 +40,7 @@ def facetsOf(page: Page, without: Collection[str] = ()) -> Facets:
         facets["link"] = _linksOf(page.links)
     if page.digest and not page.isHTML:
         facets["bytes"] = [page.digest]
-    if page.text or page.document is not None:
+    if page.text or page.document is not None or page.digest == _OF_NOTHING:
         facets["text"] = page.text.splitlines()
     elif (lines := _linesOfData(page)) is not None:
         facets["text"] = lines
