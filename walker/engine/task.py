@@ -149,7 +149,7 @@ class VisitTask:
         link = Link(page.location or page.headers["location"], kind="redirect", raw=page.headers["location"])
         if self._parts.hasRoutes and page.location:  # as in a browser, a route outlasts a redirect that names none
             link.url += routes.routeOf(page.location if "#" in page.location else visit.url)
-            link.fragment = "" if link.fragment.startswith(("/", "!")) else link.fragment
+            link.fragment = "" if routes.isRoute(link.fragment) else link.fragment
         page.links = Links.of([link]) if page.location else Links.of([], invalid=[link])
         return await self._redirect(outcome, page, link)
 

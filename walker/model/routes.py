@@ -7,9 +7,13 @@ from walker.model.link import Link, Links
 _HOME = ("/", "!", "!/")
 
 
+def isRoute(fragment: str) -> bool:
+    return fragment.startswith(("/", "!"))
+
+
 def withRoute(url: str, fragment: str) -> str:
     """The URL of the page that ``url#fragment`` shows. The home route is the page with none."""
-    return f"{url}#{fragment}" if fragment.startswith(("/", "!")) and fragment not in _HOME else url
+    return f"{url}#{fragment}" if isRoute(fragment) and fragment not in _HOME else url
 
 
 def routeOf(url: str) -> str:
@@ -20,13 +24,13 @@ def routeOf(url: str) -> str:
 def withRoutes(links: Links) -> Links:
     """The same links, each route moved from its ``fragment`` to its ``url``."""
     rows = links.rows()
-    if not any(row[1].startswith(("/", "!")) for row in rows):
+    if not any(isRoute(row[1]) for row in rows):
         return links
     return Links.of([_routed(Link.fromRow(row)) for row in rows], links.invalid)
 
 
 def _routed(link: Link) -> Link:
-    if link.kind in ("link", "frame", "redirect") and link.fragment.startswith(("/", "!")):
+    if link.kind in ("link", "frame", "redirect") and isRoute(link.fragment):
         route, _, link.fragment = link.fragment.partition("#")
         link.url = withRoute(link.url, route)
     return link

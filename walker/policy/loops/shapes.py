@@ -49,6 +49,10 @@ class Placement(NamedTuple):
     identifiers: int
 
     @property
+    def allShapes(self) -> list[Shape]:
+        return [shape for level in self.shapes for shape in level]
+
+    @property
     def isRearranged(self) -> bool:
         """Whether it only combines parameters that other URLs have had."""
         return "&" in self.pattern and bool(self.shapes) and not self.isNew

@@ -63,7 +63,7 @@ class Variants:
         """Count a page of an earlier run, whose verdicts stand."""
         if len(self._patternsWithContent) < _MOST_SHAPES:
             self._patternsWithContent.add(placement.pattern)
-        for shape in (shape for level in placement.shapes for shape in level):
+        for shape in placement.allShapes:
             self._recordOf(shape).withContent += 1
 
     def hasContent(self, placement: Placement) -> bool:
@@ -77,7 +77,7 @@ class Variants:
         )
 
     def hasBeenVariant(self, placement: Placement) -> bool:
-        records = (self._records.get(shape) for level in placement.shapes for shape in level)
+        records = (self._records.get(shape) for shape in placement.allShapes)
         return any(record and record.hasBeenVariant for record in records)
 
     def ruleAgainst(self, visit: Visit, placement: Placement, *, maySample: bool) -> str | None:
@@ -103,7 +103,7 @@ class Variants:
         """A page had content, or led to some. Returns skipped visits that are now worth making after all."""
         self.restoreContent(placement)
         released: list[Visit] = []
-        for shape in (shape for level in placement.shapes for shape in level):
+        for shape in placement.allShapes:
             record = self._recordOf(shape)
             record.streak.clear()
             # A few for each page, so that one odd page costs little and a wrong verdict is wholly undone.
