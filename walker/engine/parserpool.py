@@ -138,11 +138,8 @@ class _Process(Protocol):
 
     def dataReceived(self, data: bytes) -> None:
         self._lastHeard = self._reactor.seconds()
-        received = self._received
-        received += data
-        while len(received) >= (end := parserprocess.HEADER + int.from_bytes(received[: parserprocess.HEADER])):
-            message = received[parserprocess.HEADER : end]
-            del received[:end]
+        self._received += data
+        for message in parserprocess.takeMessages(self._received):
             if message:
                 page, links = self._asked.popleft()
                 self.backlog -= len(page.body)

@@ -11,6 +11,7 @@ from __future__ import annotations
 import enum
 import gc
 import marshal
+import os
 import sys
 from contextlib import suppress
 from typing import Any
@@ -19,9 +20,11 @@ from walker._util.jsontext import unpack
 from walker._util.lazy import lazy
 from walker.model.link import Link, LinkRow, Links
 from walker.model.page import Page
-from walker.parsing.links import LinkParser
+from walker.parsing.links import LinkParser, hasTellingLabel
 
 HEADER = 4  # the bytes that give a message's length
+#: The pages that one read completes are parsed together, and their trees should fit in the processor's caches.
+_READ_AT_ONCE = 2**16
 
 
 class Detail(enum.IntEnum):
@@ -40,44 +43,72 @@ def framed(message: bytes) -> bytes:
     return len(message).to_bytes(HEADER) + message
 
 
+def takeMessages(received: bytearray) -> list[bytearray]:
+    """Remove and return the messages that have come whole."""
+    messages = []
+    while len(received) >= (end := HEADER + int.from_bytes(received[:HEADER])):
+        messages.append(received[HEADER:end])
+        del received[:end]
+    return messages
+
+
 def request(page: Page, detail: Detail) -> bytes:
     return marshal.dumps((_essentials(page), int(detail)))
 
 
-def answer(asked: bytes, parser: LinkParser) -> bytes:
-    essentials, detail = marshal.loads(asked)
-    page = _copyFrom(*essentials)
-    links = parser.parse(page)
-    invalid = [link.asRow() for link in links.invalid]
-    found = links.urls, links.outlines(), invalid, links.packed() if detail else None
-    anchors = page.anchors if detail else None
-    text = profile = None
-    if detail:
-        from walker._util import zstd
-        from walker.parsing.profile import packedProfileOf
+def answers(requests: list[bytearray], parser: LinkParser) -> list[bytes]:
+    """A stage at a time, which keeps each stage's code in the processor's caches. A crawl asks for one `Detail`."""
+    asked = list(map(marshal.loads, requests))
+    pages, detail = [_copyFrom(*essentials) for essentials, _ in asked], asked[0][1]
+    for page in pages:
+        _ = page.document
+    links = list(map(parser.parse, pages))
+    heads = [(page.title, page.robotsTags, page.missingLinks) for page in pages]
+    found = [_FoundElsewhere.describe(each, inFull=detail > Detail.URLS) for each in links]
+    kept = _forStore(pages, withText=detail == Detail.TEXT) if detail > Detail.URLS else [None] * len(pages)
+    return [marshal.dumps(each) for each in zip(heads, found, kept, strict=True)]
 
-        text = (page.text, zstd.compress(page.utf8)) if detail == Detail.TEXT else None
-        profile = packedProfileOf(page, withText=detail == Detail.TEXT)
-    return marshal.dumps((page.title, page.robotsTags, page.missingLinks, found, anchors, text, profile))
+
+def _forStore(pages: list[Page], *, withText: bool) -> list[Any]:
+    from walker._util import zstd
+    from walker.parsing.profile import packedProfileOf
+
+    anchors = [list(page.anchors) for page in pages]  # marshal would sort a set
+    texts: list[Any] = [None] * len(pages)
+    if withText:
+        texts = list(zip([page.text for page in pages], [zstd.compress(page.utf8) for page in pages], strict=True))
+    profiles = [packedProfileOf(page, withText=withText) for page in pages]
+    return list(zip(anchors, texts, profiles, strict=True))
 
 
 def applyAnswer(answered: bytearray, page: Page, parser: LinkParser) -> Links:
-    page.title, page.robotsTags, missing, found, anchors, text, page.packedProfile = marshal.loads(answered)
+    (page.title, page.robotsTags, missing), found, kept = marshal.loads(answered)
+    anchors, text, page.packedProfile = kept or (None, None, None)
     if missing:
         page.missingLinks = missing
     if anchors is not None:
-        page.anchors = anchors
+        page.anchors = frozenset(anchors)
     if text is not None:
         page.text, page.storedSource = text
     return _FoundElsewhere(found, page, parser)
 
 
 class _FoundElsewhere(Links):
+    """The links that a parser process found. It sends what the built-in filters read, and all that a store keeps."""
+
     def __init__(self, found: tuple[Any, ...], page: Page, parser: LinkParser) -> None:
-        self.urls, self._outlines, invalid, self._packed = found
+        self.urls, self.kinds, self.rels, self._labels, invalid, self._packed = found
         self.invalid = list(map(Link.invalid, invalid))
         self._parser = parser
         self._essentials = _essentials(page)  # since the page itself would make a cycle
+
+    @staticmethod
+    def describe(links: Links, *, inFull: bool) -> tuple[Any, ...]:
+        kinds = links.kinds
+        withQuery = [index for index, url in enumerate(links.urls) if "?" in url]
+        labels = {index: links[index].text for index in withQuery if hasTellingLabel(links.urls[index], kinds[index])}
+        invalid = [link.asRow() for link in links.invalid]
+        return links.urls, kinds, links.rels, labels, invalid, links.packed() if inFull else None
 
     def rows(self) -> list[LinkRow]:
         return self._rows
@@ -86,8 +117,8 @@ class _FoundElsewhere(Links):
         return self._packed or super().packed()
 
     def _make(self, index: int) -> Link:
-        kind, rel, text = self._outlines[index]
-        return Link.lazily(self.urls[index], kind, lambda: self._rows[index], rel, text)
+        url, kind, rel = self.urls[index], self.kinds[index], self.rels[index]
+        return Link.lazily(url, kind, lambda: self._rows[index], rel, self._labels.get(index))
 
     @lazy
     def _rows(self) -> list[LinkRow]:
@@ -108,15 +139,17 @@ def _copyFrom(url: str, headers: list[tuple[str, str]], body: bytes, encoding: s
 
 
 def _serve() -> None:
-    parser, incoming, outgoing = LinkParser(), sys.stdin.buffer, sys.stdout.buffer
-    message = b""  # says that it is ready
-    while True:
-        outgoing.write(framed(message))
-        outgoing.flush()
-        message = answer(incoming.read(int.from_bytes(incoming.read(HEADER))), parser)
+    parser, received, outgoing = LinkParser(), bytearray(), sys.stdout.buffer
+    outgoing.write(framed(b""))  # says that it is ready
+    outgoing.flush()
+    while data := os.read(sys.stdin.fileno(), _READ_AT_ONCE):
+        received += data
+        if requests := takeMessages(received):
+            outgoing.write(b"".join(map(framed, answers(requests, parser))))
+            outgoing.flush()
 
 
 if __name__ == "__main__":
     gc.set_threshold(20_000, 10, 10)
-    with suppress(EOFError, OSError):
+    with suppress(OSError):
         _serve()

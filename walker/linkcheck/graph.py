@@ -248,7 +248,7 @@ class LinkGraph:
 
 def refreshAmong(links: Links) -> str | None:
     """The address, with its fragment, to which a page's refresh leads."""
-    refreshes = (links[index] for index, (_, rel, _) in enumerate(links.outlines()) if rel == "refresh")
+    refreshes = (links[index] for index, rel in enumerate(links.rels) if rel == "refresh")
     return next((f"{link.url}#{link.fragment}" if link.fragment else link.url for link in refreshes), None)
 
 

@@ -1,13 +1,11 @@
-"""What a reader sees of a tree: its title, its text, and the places that a fragment can name."""
+"""What a reader sees of a tree: its title, its links' labels, and the places that a fragment can name."""
 
 from __future__ import annotations
 
-import threading
 from typing import NamedTuple, TypeAlias
 
 from lxml import etree
 
-from walker._util.lazy import lazy
 from walker.markup.tree import Element
 
 UNSEEN = frozenset(
@@ -18,11 +16,6 @@ BLOCKS = frozenset(
     figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav ol option p pre
     section select summary table td textarea th tr ul""".split()  # noqa: SIM905
 )
-#: Text that no page is expected to have. It is ASCII, which keeps most strings compact.
-_BOUNDARY = "\x7f~\x7f|"
-#: For the other ASCII characters that ``str.split`` splits at.
-_TO_SPACES = bytes.maketrans(b"\t\n\v\f\r\x1c\x1d\x1e\x1f", b" " * 9)
-_HAS_HIDDEN = etree.XPath("boolean(descendant-or-self::*/@hidden)")
 # Two paths, since the time that libxml2 takes over a union grows with the square of its size.
 _ANCHORS = [etree.XPath(path, smart_strings=False) for path in ("/descendant::*/@id", "/descendant::a/@name")]
 _TITLES = etree.XPath("descendant::title[not(ancestor::svg)]")
@@ -60,9 +53,12 @@ def anchorsOf(root: Element) -> frozenset[str]:
 
 def labelOf(element: Element) -> str:
     """The words on a link: its own, or else those that stand for its image or icon."""
-    if len(element) and (inner := next(element.iterdescendants(str(element.tag)), None)) is not None:
+    if not len(element):
+        text = element.text or (element.get("alt") if element.tag == "img" else None)
+    elif (inner := next(element.iterdescendants(str(element.tag)), None)) is not None:
         return _labelBefore(inner, element)
-    text = etree.tostring(element, method="text", encoding=str, with_tail=False) if len(element) else element.text
+    else:
+        text = etree.tostring(element, method="text", encoding=str, with_tail=False)
     if text and (label := collapse(text)):
         return label
     alternatives = " ".join(each.get("alt", "") for each in element.iter("img", "area", "input"))
@@ -78,36 +74,3 @@ def _labelBefore(inner: Element, element: Element) -> str:
             break
         parts.append((each.get("alt") or each.text if event == "start" else each.tail) or "")
     return collapse("".join(parts))
-
-
-def textOf(root: Element) -> str:
-    """One block a line. This runs for every stored page, so libxslt does the walking."""
-    marked = bytes(_transforms.withHidden(root) if _HAS_HIDDEN(root) else _transforms.plain(root))  # type: ignore[call-overload]
-    lines = filter(None, map(str.strip, marked.translate(_TO_SPACES).decode().split(_BOUNDARY)))
-    return "\n".join([line if line.isascii() and "  " not in line else " ".join(line.split()) for line in lines])
-
-
-class _Transforms(threading.local):
-    """Each copies a tree's text, with `_BOUNDARY` around every block. Looking for ``hidden`` takes twice as long."""
-
-    @lazy
-    def plain(self) -> etree.XSLT:
-        return _transformWith("")
-
-    @lazy
-    def withHidden(self) -> etree.XSLT:
-        isBlock = f"contains(' {' '.join(BLOCKS)} ', concat(' ', name(), ' '))"
-        return _transformWith(
-            f"""<template match="*[@hidden != 'until-found']"><if test="{isBlock}">{_BOUNDARY}</if></template>"""
-        )
-
-
-def _transformWith(rule: str) -> etree.XSLT:
-    stylesheet = f"""<stylesheet version="1.0" xmlns="http://www.w3.org/1999/XSL/Transform">
-        <output method="text" encoding="utf-8"/>
-        <template match="{"|".join(BLOCKS)}">{_BOUNDARY}<apply-templates/>{_BOUNDARY}</template>
-        <template match="{"|".join(UNSEEN)}"/>{rule}</stylesheet>"""
-    return etree.XSLT(etree.XML(stylesheet), access_control=etree.XSLTAccessControl.DENY_ALL)
-
-
-_transforms = _Transforms()

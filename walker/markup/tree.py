@@ -60,6 +60,14 @@ def parseHTML(source: bytes, onLimit: Callable[[str], object] = str) -> Element:
     return root
 
 
+def elementsByTag(root: Element, *tags: str) -> dict[str, list[Element]]:
+    """In one walk of the tree, where ``iter`` would make one for each."""
+    found: dict[str, list[Element]] = {tag: [] for tag in tags}
+    for element in root.iter(tags):
+        found[element.tag].append(element)  # type: ignore[index]
+    return found
+
+
 def _hasStopped(log: etree._ListErrorLog) -> bool:
     """libxml2 reports running out of memory as it does any flaw in the markup."""
     errors = {error.type for error in log}

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, overload
 
 from walker._util.jsontext import pack
+from walker._util.lazy import lazy
 
 #: The kinds of link that a page loads for itself. A reader goes to the others.
 ASSET_KINDS = frozenset({"image", "stylesheet", "script", "media"})
@@ -18,8 +19,6 @@ _RAISED = " raised an exception"
 
 #: The fields of a `Link`, in order.
 LinkRow: TypeAlias = tuple[str, str, str, str, str, str, int | None]
-#: What the built-in filters read of a link: its kind, its rel, and its text if its URL has a query.
-LinkOutline: TypeAlias = tuple[str, str, str | None]
 
 
 class _Unfinished:
@@ -116,10 +115,15 @@ class Links(Sequence[Link]):
     @abstractmethod
     def _make(self, index: int) -> Link: ...
 
-    # Where a subclass has a quicker way than making each link, it overrides these three.
+    # Where a subclass has a quicker way than making each link, it overrides these.
 
-    def outlines(self) -> list[LinkOutline]:
-        return [(link.kind, link.rel, link.text) for link in self]
+    @lazy
+    def kinds(self) -> Sequence[str]:
+        return [link.kind for link in self]
+
+    @lazy
+    def rels(self) -> Sequence[str]:
+        return [link.rel for link in self]
 
     def rows(self) -> list[LinkRow]:
         return [link.asRow() for link in self]

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NoReturn, TypedDict
 
 from walker._util.jsontext import JSON
 from walker.markup.reading import collapse, labelOf
-from walker.markup.tree import Element
+from walker.markup.tree import Element, elementsByTag
 from walker.model import urls
 from walker.model.headers import Headers
+
+META_TAGS = ("h1", "link", "meta", "script")
 
 _LINK_HEADER = re.compile(r"<([^<>]*)>([^<]*)")
 _PARAMETER = re.compile(r""";\s*(rel|hreflang)\s*=\s*(?:"([^"]*)"|([^\s;,]*))""", re.IGNORECASE)
@@ -41,7 +43,10 @@ class Meta(TypedDict):
     json_ld_errors: list[str]
 
 
-def metaOf(url: str, base: str, headers: Headers, root: Element | None) -> Meta:
+def metaOf(
+    url: str, base: str, headers: Headers, root: Element | None, elements: Mapping[str, list[Element]] | None = None
+) -> Meta:
+    """`elements` are those of `root` that have one of `META_TAGS`, if the caller has found them already."""
     meta = Meta(
         description=None,
         canonical=None,
@@ -54,12 +59,13 @@ def metaOf(url: str, base: str, headers: Headers, root: Element | None) -> Meta:
         json_ld_errors=[],
     )
     if root is not None:
+        elements = elements or elementsByTag(root, *META_TAGS)
         meta["lang"] = (root.get("lang") or root.get("xml:lang") or "").strip() or None
-        meta["h1"] = [labelOf(heading) for heading in root.iter("h1")]
-        _addLinks(meta, base, (dict(link.items()) for link in root.iter("link")))
-        for element in root.iter("meta"):
+        meta["h1"] = [labelOf(heading) for heading in elements["h1"]]
+        _addLinks(meta, base, elements["link"])
+        for element in elements["meta"]:
             _addProperty(meta, element)
-        for script in root.iter("script"):
+        for script in elements["script"]:
             if script.get("type", "").partition(";")[0].strip().lower() == "application/ld+json":
                 _addLinkedData(meta, script.text or "")
     _addLinks(meta, url, _linksIn(headers))
@@ -85,10 +91,10 @@ def _linksIn(headers: Headers) -> Iterator[dict[str, str]]:
             yield named | {"href": href}
 
 
-def _addLinks(meta: Meta, base: str, links: Iterable[dict[str, str]]) -> None:
+def _addLinks(meta: Meta, base: str, links: Iterable[Element | dict[str, str]]) -> None:
     for link in links:
-        relations, href = link.get("rel", "").lower().split(), link.get("href")
-        if href is None:
+        relations = link.get("rel", "").lower().split()
+        if not ("canonical" in relations or "alternate" in relations) or (href := link.get("href")) is None:
             continue
         if "canonical" in relations and not meta["canonical"]:
             meta["canonical"] = urls.join(base, href) or href

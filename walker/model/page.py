@@ -17,7 +17,8 @@ from walker._util.jsontext import JSON
 from walker._util.lazy import lazy
 from walker.markup import charset, media
 from walker.markup.pdf import PDF, readPDF
-from walker.markup.reading import Reading, anchorsOf, textOf, titleOf
+from walker.markup.reading import Reading, anchorsOf, titleOf
+from walker.markup.text import Text, textOf
 from walker.markup.tree import Element, parseHTML
 from walker.model import urls
 from walker.model.exchange import Exchange
@@ -190,8 +191,13 @@ class Page:
         if "reading" in vars(self):
             return self.reading.text
         if self.document is not None:
-            return textOf(self.document)
+            return self._textOfTree.whole
         return self.pdf.text if self.pdf else self.source if self.contentType == "text/plain" else ""
+
+    @lazy
+    def _textOfTree(self) -> Text:
+        assert self.document is not None
+        return textOf(self.document)
 
     @lazy
     def layout(self) -> Layout | None:

@@ -10,7 +10,6 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_SIGNS_OF_A_REFERENCE = ("url(", "@import", "image-set(", "src(", "\\")
 _TAKE_STRINGS = frozenset({"url", "src", "image-set", "-webkit-image-set"})
 # @namespace and @document name a URL and load nothing.
 _KINDS = {"import": "stylesheet", "font-face": "media", "namespace": "", "document": "", "-moz-document": ""}
@@ -51,7 +50,8 @@ _TOP = _Block("", "image")
 
 
 def mayHaveReferences(css: str) -> bool:
-    return any(map(css.lower().__contains__, _SIGNS_OF_A_REFERENCE))
+    css = css.lower()
+    return "url(" in css or "@import" in css or "image-set(" in css or "src(" in css or "\\" in css
 
 
 def cssReferences(css: str) -> Iterator[tuple[str, str, int]]:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import lru_cache
-from itertools import islice
+from itertools import compress, islice
+from operator import not_
 from typing import TypeAlias, TypeVar
 
 from lxml import etree
@@ -99,21 +100,33 @@ def htmlReferences(root: Element, *, nested: bool = False) -> list[Reference]:
     return found
 
 
-def relOf(element: Element) -> str:
-    """What a reference is for: its ``rel``, with a word for each way in which a script makes it more than a GET."""
-    if _PLAIN_ATTRIBUTES.issuperset(element.keys()):
-        return ""
-    if element.tag == "meta":
+def relsOf(elements: Collection[Element]) -> dict[Element, str]:
+    """The ``rel`` of those that may have one, with a word for each way in which a script makes it more than a GET."""
+    arePlain = map(_PLAIN_ATTRIBUTES.issuperset, map(Element.keys, elements))
+    return {element: _relOf(element) for element in compress(elements, map(not_, arePlain))}
+
+
+def _relOf(element: Element) -> str:
+    tag = element.tag
+    if tag == "meta":
         return "refresh"
-    words = element.get("rel", "")[:_LONGEST_REL].lower().split()
-    for name, value in element.items() if element.tag in ("a", "area") else ():
+    rel = _tidyRel(element.get("rel", "")[:_LONGEST_REL])
+    if tag not in ("a", "area"):
+        return rel
+    signs = []
+    for name, value in element.items():
         if name == "rel" or name in _PLAIN_ATTRIBUTES:
             continue
         if _SETS_METHOD.fullmatch(name) and value.strip().lower() not in ("get", ""):
-            words.append(HAS_METHOD)
+            signs.append(HAS_METHOD)
         elif "confirm" in name or (name == "onclick" and _CONFIRMATION.search(value)):
-            words.append(CONFIRMS)
-    return " ".join(dict.fromkeys(words))
+            signs.append(CONFIRMS)
+    return " ".join(dict.fromkeys([*rel.split(), *signs])) if signs else rel
+
+
+@lru_cache(256)
+def _tidyRel(rel: str) -> str:
+    return " ".join(dict.fromkeys(rel.lower().split()))
 
 
 def _some(found: Iterator[T]) -> Iterator[T]:
@@ -134,15 +147,21 @@ def _inAttributes(element: Element, kinds: dict[str, str]) -> list[Reference]:
 
 
 def _inLink(element: Element) -> list[Reference]:
+    kind = "stylesheet" if element.get("rel") == "stylesheet" else _kindOfLink(element)
+    return _inAttributes(element, {"href": kind, "imagesrcset": "image"}) if kind else []
+
+
+def _kindOfLink(element: Element) -> str | None:
+    """None if nothing is fetched."""
     rels = element.get("rel", "").lower().split()
     if rels and {"preconnect", "dns-prefetch"}.issuperset(rels):
-        return []
+        return None
+    if "search" in rels and "opensearch" not in element.get("type", ""):
+        return "link"
     kind = next(filter(None, map(_REL_KINDS.get, rels)), "link")
     if kind == "link" and ("preload" in rels or ("prefetch" in rels and "as" in element.attrib)):
-        kind = _PRELOAD_KINDS.get(element.get("as", "").lower(), "media")
-    if "search" in rels and "opensearch" not in element.get("type", ""):
-        kind = "link"
-    return _inAttributes(element, {"href": kind, "imagesrcset": "image"})
+        return _PRELOAD_KINDS.get(element.get("as", "").lower(), "media")
+    return kind
 
 
 def _inMeta(element: Element) -> Iterator[Reference]:

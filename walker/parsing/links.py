@@ -2,25 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import compress, islice
+from itertools import compress, islice, repeat
+from operator import add, itemgetter
 from typing import TypeVar
 
 from zope.interface import implementer
 
+from walker._util.lazy import lazy
 from walker.interfaces import ILinkParser
 from walker.markup import media
 from walker.markup.lines import Lines
 from walker.markup.reading import labelOf
 from walker.markup.tree import Element, parseHTML
 from walker.model import urls
-from walker.model.link import Link, LinkOutline, LinkRow, Links
+from walker.model.link import Link, LinkRow, Links
 from walker.model.page import Page, escapeRawBytes
 from walker.parsing.attributes import refreshURL
 from walker.parsing.css import cssReferences
-from walker.parsing.html import MAX_LINKS, Reference, htmlReferences, relOf
-from walker.parsing.resolver import Resolver, fragmentOf, resolve
+from walker.parsing.html import MAX_LINKS, Reference, htmlReferences, relsOf
+from walker.parsing.resolver import Resolver, fragmentOf, fragmentsOf, resolve
 from walker.parsing.sitemaps import mayBeSitemap, sitemapLinks
 
 #: These hold or run their own content, and name nothing that could be visited or be missing.
@@ -30,6 +32,7 @@ MAX_LABEL = 1000
 #: How much of one page may be repeated in its links: its base in their URLs, and an element's text in their labels.
 _MOST_REPEATED = 2**24
 _ORDINARY_BASE = 256
+_kindOf, _elementOf = itemgetter(1), itemgetter(2)
 
 T = TypeVar("T")
 
@@ -66,63 +69,75 @@ class LinkParser:
         return links
 
     def _inMarkup(self, page: Page, root: Element) -> Links:
-        base = baseOf(page, root)
+        base = baseOf(page, root.iter("base"))
         references = _withinLimit(htmlReferences(root), page, base)
         resolved = self._resolver.resolveAll([each[0] for each in references], base, page.encoding)
         return _InMarkup(references, resolved, Lines(page.utf8, root))
 
 
 class _InMarkup(Links):
-    """A document's links. Their text and line are worked out only when they are wanted."""
+    """
+    A document's links. Their text and line are worked out only when they are wanted.
+
+    One element may have any number of references, so what is read from an element is read once.
+    """
 
     def __init__(self, references: list[Reference], resolved: list[str], lines: Lines) -> None:
         self._references, self.urls, self._lines = references, resolved, lines
         self._longestLabel = min(MAX_LABEL, _MOST_REPEATED // (len(references) or 1))
-        # One element may have any number of references, which come together.
-        self._last: tuple[Element | None, str, str] = (None, "", "")
+        self._labels: dict[Element, str] = {}
         self.invalid = []
         if resolved and not (min(resolved).startswith("http") and max(resolved).startswith("http")):
-            unresolved = [reference for reference, url in zip(references, resolved, strict=True) if not url]
-            self.invalid = list(map(Link.invalid, self._describe(unresolved, [""] * len(unresolved))))
+            if unresolved := [reference for reference, url in zip(references, resolved, strict=True) if not url]:
+                rows = self._describe(unresolved, [""] * len(unresolved), _relsOf(unresolved))
+                self.invalid = list(map(Link.invalid, rows))
             kept = [url[:1] == "h" or _isAddress(url) for url in resolved]
             self._references, self.urls = list(compress(references, kept)), list(compress(resolved, kept))
 
-    def outlines(self) -> list[LinkOutline]:
-        return list(map(self._outlineOf, self._references, self.urls))
+    @lazy
+    def kinds(self) -> list[str]:
+        return list(map(_kindOf, self._references))
+
+    @lazy
+    def rels(self) -> list[str]:
+        return _relsOf(self._references)
 
     def rows(self) -> list[LinkRow]:
-        return self._describe(self._references, self.urls)
+        return self._describe(self._references, self.urls, self.rels) if self.urls else []
 
     def _make(self, index: int) -> Link:
-        reference, url = self._references[index], self.urls[index]
-        kind, rel, text = self._outlineOf(reference, url)
-        return Link.lazily(url, kind, lambda: self._describe([reference], [url])[0], rel, text)
-
-    def _describe(self, references: list[Reference], resolved: list[str]) -> list[LinkRow]:
-        lines = self._lines.ofAll([reference[2] for reference in references])
-        return [
-            (url, fragmentOf(raw) if "#" in raw else "", kind, raw, *self._textAndRel(element), line + below)
-            for (raw, kind, element, below), url, line in zip(references, resolved, lines, strict=True)
-        ]
-
-    def _outlineOf(self, reference: Reference, url: str) -> LinkOutline:
+        reference, url, rel = self._references[index], self.urls[index], self.rels[index]
         _, kind, element, _ = reference
-        if "?" not in url and (kind == "link" or (element.tag == "img" and element.get("rel") is None)):
-            return kind, relOf(element) if kind == "link" else "", None
-        text, rel = self._textAndRel(element)
-        return kind, rel, text if "?" in url else None
+        text = self._labelsOf([element])[0] if hasTellingLabel(url, kind) else None
+        return Link.lazily(url, kind, lambda: self._describe([reference], [url], [rel])[0], rel, text)
 
-    def _textAndRel(self, element: Element) -> tuple[str, str]:
-        last = self._last
-        if last[0] is not element:
-            text = labelOf(element)[: self._longestLabel] if element.tag in _LABELLED else ""
-            last = self._last = element, text, relOf(element)
-        return last[1:]
+    def _describe(self, references: list[Reference], resolved: list[str], rels: list[str]) -> list[LinkRow]:
+        """A column at a time, which leaves most of the looping to C."""
+        raws, kinds, elements, below = zip(*references, strict=True)
+        lines = map(add, self._lines.ofAll(elements), below)
+        return list(zip(resolved, fragmentsOf(raws), kinds, raws, self._labelsOf(elements), rels, lines, strict=True))
+
+    def _labelsOf(self, elements: Sequence[Element]) -> list[str]:
+        labels, longest = self._labels, self._longestLabel
+        for element in elements:
+            if element not in labels:
+                labels[element] = labelOf(element)[:longest] if element.tag in _LABELLED else ""
+        return list(map(labels.__getitem__, elements))
 
 
-def baseOf(page: Page, root: Element) -> str:
+def hasTellingLabel(url: str, kind: str) -> bool:
+    """Whether the built-in filters read the link's text, which they do even in a crawl with no credentials."""
+    return kind == "link" and "?" in url
+
+
+def _relsOf(references: list[Reference]) -> list[str]:
+    elements = list(map(_elementOf, references))
+    return list(map(relsOf(dict.fromkeys(elements)).get, elements, repeat("")))
+
+
+def baseOf(page: Page, bases: Iterable[Element]) -> str:
     own = urls.normalize(page.url) or page.url
-    for element in root.iter("base"):
+    for element in bases:
         if (href := element.get("href")) is not None:
             base = resolve(href, own, page.encoding)
             return base if base and not base.startswith(("data:", "javascript:")) else own

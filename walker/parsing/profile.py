@@ -8,19 +8,17 @@ from __future__ import annotations
 
 import re
 import zlib
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import filterfalse
+from operator import itemgetter
 from typing import TypeAlias, TypedDict
-
-from lxml import etree
 
 from walker._util.jsontext import JSON, pack, unpack
 from walker.markup.lines import Lines
-from walker.markup.reading import textOf
-from walker.markup.tree import Element
+from walker.markup.tree import Element, elementsByTag
 from walker.model import urls
 from walker.model.link import LinkRow
-from walker.model.meta import metaOf
+from walker.model.meta import META_TAGS, metaOf
 from walker.model.page import Page
 from walker.parsing.html import htmlReferences
 from walker.parsing.links import baseOf
@@ -33,6 +31,7 @@ EMPTY, NO_MAP, NO_ALT = "empty", "no map", "no alt"
 
 #: A flaw's kind, the markup that it is about, and its line.
 Flaw: TypeAlias = tuple[str, str, int]
+_ByTag: TypeAlias = dict[str, list[Element]]
 
 _EXEMPTING = ("data-walker-ignore", "data-proofer-ignore")
 _SOURCES = {"img": "src", "script": "src", "source": "src", "link": "href"}
@@ -46,9 +45,7 @@ _IN_LINKED_DATA = {
     **dict.fromkeys(["image", "logo", "thumbnailUrl"], "image"),
     **dict.fromkeys(["url", "contentUrl", "embedUrl", "item", "sameAs"], "link"),
 }
-_EDGES = ("nav", "header", "footer", "aside")
-_EDGE_ROLES = frozenset({"navigation", "banner", "contentinfo", "complementary", "search"})
-_ROLES = etree.XPath("/descendant::*/@role")
+_TAGS = tuple({*META_TAGS, *_SOURCES, "base", "map", "template"})
 _UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]+")  # in Chinese and Japanese, each character counts as a word
 
 _NO_UNSPACED_LEAD = bytes([*range(0xE3), *range(0xEA, 0x100)])
@@ -87,23 +84,25 @@ def packedProfileOf(page: Page, *, withText: bool) -> str | None:
 
 
 def _profileOf(page: Page, root: Element, withText: bool) -> Profile:
-    lines, exempt, meta = Lines(page.utf8, root), _exemptIn(page, root), page.meta
-    flaws = [flaw for flaw in _flawsIn(root) if flaw[2] not in exempt]
-    named = [each for each in _inMetadata(root) if each[2] not in exempt]
+    elements = elementsByTag(root, *_TAGS)
+    base, lines = baseOf(page, elements["base"]), Lines(page.utf8, root)
+    meta = metaOf(page.url, base if urls.isWeb(base) else page.url, page.headers, root, elements)
+    exempt = _exemptIn(page, root, elements["img"])
+    flaws = [(kind, markup, *lines.ofAll([each])) for kind, markup, each in _flawsIn(elements) if each not in exempt]
     exempted = [each for each in htmlReferences(root) if each[2] in exempt] if exempt else []
-    base = baseOf(page, root)
-    canonicals = {urls.join(base, link.get("href", "")) for link in root.iter("link") if link.get("rel") == "canonical"}
+    canonicals = [link.get("href", "") for link in elements["link"] if link.get("rel") == "canonical"]
+    distinct = {urls.join(base, href) for href in canonicals} if len(canonicals) > 1 else ()
     profile = {
         **{key: meta.get(key) for key in ("description", "canonical", "lang", "hreflang", "h1", "json_ld_errors")},
-        "canonicals": sorted(filter(None, canonicals)) if len(canonicals) > 1 else None,
-        "hasViewport": any(element.get("name", "").lower() == "viewport" for element in root.iter("meta")),
+        "canonicals": sorted(filter(None, distinct)) if len(distinct) > 1 else None,
+        "hasViewport": any(element.get("name", "").lower() == "viewport" for element in elements["meta"]),
         "size": page.size,
-        **(measuresOf(page.text, _aroundTheContent(root)) if withText else {}),
-        "flaws": [(kind, markup, *lines.ofAll([element])) for kind, markup, element in flaws],
+        **(measuresOf(page._textOfTree.inner) if withText else {}),
+        "flaws": sorted(flaws, key=itemgetter(2)),
         "references": [
             (url, fragmentOf(raw), kind, raw, "", METADATA, *lines.ofAll([element]))
-            for raw, kind, element in named
-            if urls.isWeb(url := resolve(raw, base))
+            for raw, kind, element in _inMetadata(elements)
+            if element not in exempt and urls.isWeb(url := resolve(raw, base))
         ]
         + list(_inHeaders(page)),
         "exempt": [(raw, lines.ofAll([element])[0] + below) for raw, _, element, below in exempted],
@@ -111,9 +110,9 @@ def _profileOf(page: Page, root: Element, withText: bool) -> Profile:
     return {key: value for key, value in profile.items() if value}  # type: ignore[return-value]
 
 
-def _exemptIn(page: Page, root: Element) -> set[Element]:
+def _exemptIn(page: Page, root: Element, images: list[Element]) -> set[Element]:
     """What its author has marked, and the tracking pixels, which no reader sees and which count each request."""
-    exempt = {image for image in root.iter("img") if _isPixel(image) and "?" in image.get("src", "")}
+    exempt = {image for image in images if _isPixel(image) and "?" in image.get("src", "")}
     if b"er-ignore" in page.utf8:
         for element in root.iter("*"):
             if element not in exempt and any(name in element.attrib for name in _EXEMPTING):
@@ -121,18 +120,20 @@ def _exemptIn(page: Page, root: Element) -> set[Element]:
     return exempt
 
 
-def _flawsIn(root: Element) -> Iterator[tuple[str, str, Element]]:
-    inert = {element for template in root.iter("template") for element in template.iter()}
-    maps = {each.get(name) for each in root.iter("map") for name in ("name", "id")}
-    for element in (each for each in root.iter(*_SOURCES) if each not in inert):
-        tag = str(element.tag)
-        source = element.get(_SOURCES[tag])
-        if source is not None and not source.strip() and not _isFilledIn(element):
-            yield EMPTY, f'<{tag} {_SOURCES[tag]}="">', element
-        if tag == "img" and (usemap := element.get("usemap")) and usemap.partition("#")[2] not in maps:
-            yield NO_MAP, usemap, element
-        if tag == "img" and element.get("alt") is None and not _needsNoAlt(element):
-            yield NO_ALT, (element.get("data-src") or source or "")[:200], element
+def _flawsIn(elements: _ByTag) -> Iterator[tuple[str, str, Element]]:
+    inert: set[Element] = set()
+    for template in elements["template"]:
+        inert.update(() if template in inert else template.iter())
+    for tag, attribute in _SOURCES.items():
+        for element in elements[tag]:
+            if not element.get(attribute, "absent").strip() and element not in inert and not _isFilledIn(element):
+                yield EMPTY, f'<{tag} {attribute}="">', element
+    maps = {each.get(name) for each in elements["map"] for name in ("name", "id")}
+    for image in filterfalse(inert.__contains__, elements["img"]):
+        if (usemap := image.get("usemap")) and usemap.partition("#")[2] not in maps:
+            yield NO_MAP, usemap, image
+        if image.get("alt") is None and not _needsNoAlt(image):
+            yield NO_ALT, (image.get("data-src") or image.get("src") or "")[:200], image
 
 
 def _isFilledIn(element: Element) -> bool:
@@ -149,18 +150,18 @@ def _needsNoAlt(image: Element) -> bool:
     return isHidden or _isPixel(image) or bool(image.get("aria-label") or image.get("aria-labelledby"))
 
 
-def _inMetadata(root: Element) -> Iterator[tuple[str, str, Element]]:
-    for element in root.iter("meta", "script"):
-        if element.tag == "meta":
-            name = (element.get("property") or element.get("name") or element.get("itemprop") or "").lower()
-            if name in _IN_META and (raw := element.get("content", "").strip()):
-                yield raw, _IN_META[name], element
-        elif "ld+json" in element.get("type", ""):
+def _inMetadata(elements: _ByTag) -> Iterator[tuple[str, str, Element]]:
+    for element in elements["meta"]:
+        name = (element.get("property") or element.get("name") or element.get("itemprop") or "").lower()
+        if name in _IN_META and (raw := element.get("content", "").strip()):
+            yield raw, _IN_META[name], element
+    for script in elements["script"]:
+        if "ld+json" in script.get("type", ""):
             try:
-                found = dict(_inLinkedData(unpack(element.text or "")))
+                found = dict(_inLinkedData(unpack(script.text or "")))
             except (ValueError, RecursionError):
                 continue  # the audit reports it
-            yield from ((raw, kind, element) for raw, kind in found.items())
+            yield from ((raw, kind, script) for raw, kind in found.items())
 
 
 def _inHeaders(page: Page) -> Iterator[LinkRow]:
@@ -182,23 +183,12 @@ def _inLinkedData(value: JSON, kind: str | None = None) -> Iterator[tuple[str, s
             yield from () if key == "@context" else _inLinkedData(each, _IN_LINKED_DATA.get(key))
 
 
-def _aroundTheContent(root: Element) -> Iterator[str]:
-    """The lines of the page's menus, and of the header, footer and asides that are not an article's own."""
-    edges = {*root.iter(*_EDGES), *(role.getparent() for role in _ROLES(root) if role in _EDGE_ROLES)}
-    for edge in edges:
-        isOwn = edge.tag != "nav" and next(edge.iterancestors("main", "article"), None) is not None
-        if not isOwn and edges.isdisjoint(edge.iterancestors()):
-            yield from textOf(edge).split("\n")
-
-
-def measuresOf(text: str, without: Iterable[str]) -> dict[str, int]:
-    """`Profile.words` and `Profile.fingerprint`, of `text` less one of each of the lines in `without`."""
-    lines = Counter(text.split("\n"))
-    lines.subtract(without)
-    own = " ".join(filter(None, kept := list(lines.elements())))
-    unspaced = sum(len(run) - 1 for run in _UNSPACED.findall(own)) if _mayBeUnspaced(own) else 0
-    longest = max(kept, key=len, default="").encode(errors="replace")
-    return {"words": own.count(" ") + bool(own) + unspaced, "fingerprint": zlib.crc32(longest)}
+def measuresOf(lines: list[str]) -> dict[str, int]:
+    """`Profile.words` and `Profile.fingerprint`. No line is empty."""
+    text = " ".join(lines)
+    unspaced = sum(len(run) - 1 for run in _UNSPACED.findall(text)) if _mayBeUnspaced(text) else 0
+    longest = max(lines, key=len, default="").encode(errors="replace")
+    return {"words": text.count(" ") + bool(text) + unspaced, "fingerprint": zlib.crc32(longest)}
 
 
 def _mayBeUnspaced(text: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from urllib.parse import quote_from_bytes
 
@@ -15,7 +16,9 @@ _ROOTED = ("/", *urls.WEB)
 _NO_LEGACY_QUERIES = ("utf-8", "utf-16le", "utf-16be", "replacement")
 _NON_ASCII = re.compile(r"[^\x00-\x7f]+")
 _PRINTABLE = bytes(range(0x21, 0x7F)).replace(b"#", b"")
-# A folder, then a file name that no URL parser would change, then perhaps a fragment.
+# A path from the root that no URL parser would change, then perhaps a fragment.
+_PLAIN_PATH = re.compile(r"/(?:[\w-][\w.~-]{0,100}+/?){0,8}+(?=#|\Z)", re.ASCII)
+# A folder, then such a file name.
 _ENDS_IN_PLAIN_NAME = re.compile(r"([^#?]{0,300}/|)([\w-][\w.~-]{0,300}+)(?:#|\Z)", re.ASCII)
 # A short reference that has a path or a scheme of its own, and so takes nothing from a page's own name.
 _HAS_PATH = re.compile(r"(?:[^?]{0,300}/|(?!https?:)[\w.-]{1,300}+[:?]).{0,300}\Z", re.IGNORECASE)
@@ -35,6 +38,9 @@ class _Folder(dict[str, str]):
         self._url = url
 
     def learn(self, reference: str, base: str, encoding: str) -> str:
+        if plain := _PLAIN_PATH.match(reference):  # only the site itself is asked for such a one
+            url = self[plain[0]] = self._url + plain[0]
+            return url
         if plain := _ENDS_IN_PLAIN_NAME.match(reference):
             folder, name = plain.groups()
             if prefix := _resolveFolder(folder, self._url):
@@ -96,6 +102,13 @@ def fragmentOf(reference: str) -> str:
     if _NEEDS_NO_ESCAPE.fullmatch(fragment):
         return fragment
     return (urls.join("http://host/", "#" + fragment) or "").partition("#")[2]
+
+
+def fragmentsOf(references: Sequence[str]) -> list[str]:
+    fragments = [each.partition("#")[2] for each in references]
+    if _NEEDS_NO_ESCAPE.fullmatch("".join(fragments)):
+        return fragments
+    return [fragment and fragmentOf(each) for each, fragment in zip(references, fragments, strict=True)]
 
 
 @lru_cache(4096)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from walker.markup.reading import textOf
+from walker.markup.text import textOf
 from walker.markup.tree import Element
 from walker.model.page import Page
 
@@ -33,7 +33,7 @@ def _hasLinks(element: Element) -> bool:
 
 
 def _isEmpty(element: Element) -> bool:
-    return not _hasLinks(element) and len(textOf(element)) < _PLACEHOLDER
+    return not _hasLinks(element) and len(textOf(element).whole) < _PLACEHOLDER
 
 
 def _awaitsContent(element: Element) -> bool:

@@ -130,8 +130,9 @@ def profileFrom(links: Sequence[LinkRow], text: str, outline: str) -> Profile:
     for url, _, _, _, words, rel, _ in reversed(links):
         if not words and "canonical" in rel.split():
             profile["canonical"] = url
-    menus = (lines[number] for number, role, _ in marks if role == "nav")
-    profile.update(measuresOf(text, menus))  # type: ignore[typeddict-item]
+    menus = {number for number, role, _ in marks if role == "nav"}
+    own = [line for number, line in enumerate(lines) if line and number not in menus]
+    profile.update(measuresOf(own))  # type: ignore[typeddict-item]
     return profile
 
 
