@@ -12,13 +12,14 @@ from zope.interface import implementer
 
 from walker.config.status import COULD_NOT_FINISH, DONE, INTERRUPTED, WRONG_USAGE
 from walker.errors import UsageError, WalkerError
-from walker.interfaces import IDownloadFailedHook, IItemHook, ILinkSkippedHook, IStore
+from walker.interfaces import IDownloadFailedHook, IItemHook, IStore
 from walker.model.link import Skip
 from walker.model.settings import Settings
 from walker.model.stats import Stats
 from walker.model.visit import Visit
 from walker.outputs.appending import ReaderHasGone
 from walker.outputs.items import ItemsOutput
+from walker.policy.markers import IFirstSkipHook
 
 if TYPE_CHECKING:
     from walker.engine.sender import WalkerSender
@@ -39,7 +40,7 @@ _TROUBLES_SHOWN = 5
 _WORTH_ADVICE = 2.0  # seconds
 
 
-@implementer(IDownloadFailedHook, ILinkSkippedHook)
+@implementer(IDownloadFailedHook, IFirstSkipHook)
 class Outcome:
     """A plugin that makes a crawl's summary, and notes each target that gave no page."""
 

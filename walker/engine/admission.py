@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from itertools import compress, count
 
 from walker._util.waiting import settled, sleep
 from walker.engine.dispatch import Dispatch
@@ -55,17 +56,18 @@ async def admit(page: Page, parts: Parts, besides: Collection[str] = ()) -> list
             await sleep(parts.reactor, 0)
         some = links.urls[start : start + _LINKS_A_TURN]
         unseen = await settled(parts.frontier.unseen(some, page.depth + (page.location is None)))
-        for index in [index for index, url in enumerate(some, start) if url in unseen] if unseen else ():
-            if links.urls[index] in found or links.urls[index] in besides:
+        for index in compress(count(start), map(unseen.__contains__, some)) if unseen else ():
+            url, kind = links.urls[index], links.kinds[index]
+            if url in found or url in besides:
                 continue
-            link = links[index]
-            refusal = dispatch.refusalOfLink(link, page) if index < MAX_LINKS else _TOO_MANY
-            if refusal is None and not urls.isWeb(link.url):
+            refusal = dispatch.earlierRefusal(url, kind) if index < MAX_LINKS else _TOO_MANY
+            if refusal is None and (refusal := dispatch.refusalOfLink(link := links[index], page)) is None:
+                if urls.isWeb(url):
+                    found[url] = _visitTo(link, page, dispatch)
+                    continue
                 refusal = INVALID
-            if refusal is None:
-                found[link.url] = _visitTo(link, page, dispatch)
-            else:
-                refused.setdefault(link.url, (link.kind, refusal))
+            if url not in refused:
+                refused[url] = kind, refusal
     # A URL that is refused as an image may yet be allowed as a link.
     for url, (kind, refusal) in refused.items():
         if url not in found:

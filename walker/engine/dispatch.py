@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from typing import TypeAlias
 
 from twisted.internet.defer import CancelledError, Deferred
@@ -21,15 +22,18 @@ from walker.engine.state import StateMachine
 from walker.engine.verification import nameOf
 from walker.errors import AbortCrawl, PluginError, RetryLater
 from walker.model import urls
-from walker.model.link import Link, Refusal, Skip
+from walker.model.link import ASSET_KINDS, Link, Refusal, Skip
 from walker.model.page import Page
 from walker.model.stats import Stats
 from walker.model.visit import Request, Visit
 from walker.model.work import Pace
+from walker.policy.markers import IFirstSkipHook, IURLFilter
 
 Hooks: TypeAlias = list[tuple[str, Callable[..., object]]]
 
 _MOST_RULES = 1000
+_MOST_REFUSALS = 40_000
+_ON_A_PAGE = ASSET_KINDS | {"link", "frame"}
 
 log = Logger("walker")
 
@@ -40,9 +44,9 @@ class Dispatch:
     def __init__(
         self, plugins: Sequence[object], stats: Stats, machine: StateMachine | None = None, calls: Calls | None = None
     ) -> None:
-        def hooks(interface: type[Interface]) -> Hooks:
+        def hooks(interface: type[Interface], among: Sequence[object] = plugins) -> Hooks:
             (method,) = interface.names()
-            return [(nameOf(each), getattr(each, method)) for each in plugins if interface.providedBy(each)]
+            return [(nameOf(each), getattr(each, method)) for each in among if interface.providedBy(each)]
 
         self._plugins = plugins
         self._stats = stats
@@ -52,10 +56,17 @@ class Dispatch:
         #: What ends the crawl at a plugin's first exception, in a test.
         self.onFault: Callable[[Failure], None] | None = None
         self._skipped = Recent()
-        self._linkFilters = hooks(interfaces.ILinkFilter)
+        linkFilters = [each for each in plugins if interfaces.ILinkFilter.providedBy(each)]
+        leading = len(list(takewhile(IURLFilter.providedBy, linkFilters)))
+        self._urlFilters = hooks(interfaces.ILinkFilter, linkFilters[:leading])
+        self._otherFilters = hooks(interfaces.ILinkFilter, linkFilters[leading:])
+        # What the URL filters have refused, by the hash of its URL and kind. A site's pages repeat their assets.
+        self._refusals: dict[int, Refusal] = {}
         self._loopPreventers = hooks(interfaces.ILoopPreventer)
         self._visitFilters = hooks(interfaces.IVisitFilter)
         self._onSkip = hooks(interfaces.ILinkSkippedHook)
+        repeating = [each for each in plugins if not IFirstSkipHook.providedBy(each)]
+        self._onSkipAgain = hooks(interfaces.ILinkSkippedHook, repeating)
         self._onFact = hooks(interfaces.IFactHook)
         self._onPace = hooks(interfaces.IPaceHook)
         self._rankers = hooks(interfaces.ILinkRanker)
@@ -90,9 +101,22 @@ class Dispatch:
                 self.blame(name, url)
         return url
 
+    def earlierRefusal(self, url: str, kind: str) -> Refusal | None:
+        """What `refusalOfLink` is known to say of any link with this URL and kind."""
+        return self._refusals.get(hash((url, kind)))
+
+    def forgetRefusals(self) -> None:
+        self._refusals.clear()
+
     def refusalOfLink(self, link: Link, page: Page, *, isFollowed: bool = False) -> Refusal | None:
         """What a plugin has followed, and where that redirects to, is never taken for a trap."""
-        refusal = self._firstRefusal(self._linkFilters, link.url, link, page)
+        if (refusal := self._firstRefusal(self._urlFilters, link.url, link, page)) is not None:
+            if link.kind in _ON_A_PAGE and not refusal.isFault:
+                if len(self._refusals) >= _MOST_REFUSALS:
+                    self.forgetRefusals()
+                self._refusals[hash((link.url, link.kind))] = refusal
+            return refusal
+        refusal = self._firstRefusal(self._otherFilters, link.url, link, page)
         if refusal is not None or isFollowed:
             return refusal
         for name, isLoop in self._loopPreventers:
@@ -127,14 +151,17 @@ class Dispatch:
                 self.blame(name, url)
 
     def skip(self, url: str, parent: str | None, kind: str, refusal: Refusal) -> None:
+        hooks = self._onSkipAgain
         if self._skipped.isNew((url, refusal.reason)):
+            hooks = self._onSkip
             skippedBy = self._stats.skippedBy
             rules = skippedBy.get(refusal.reason) or skippedBy.setdefault(refusal.reason, Counter())
             rules[refusal.rule if refusal.rule in rules or len(rules) < _MOST_RULES else "other rules"] += 1
-        if self._onSkip:
-            self._tell(self._onSkip, url, Skip(url, parent, kind, refusal.reason, refusal.rule))
+        if hooks:
+            self._tell(hooks, url, Skip(url, parent, kind, refusal.reason, refusal.rule))
 
     def tellFact(self, key: str, value: JSON) -> None:
+        self.forgetRefusals()
         self._tell(self._onFact, key, key, value)
 
     def tellPace(self, host: str, pace: Pace) -> None:

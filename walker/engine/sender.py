@@ -212,6 +212,7 @@ class WalkerSender(Service):
     def learn(self, key: str, value: JSON) -> None:
         """Keep a JSON value with the crawl. A resumed run and other workers get it through `IFactHook`."""
         self._abortIfItFails(self.frontier.learn(key, value))
+        self._parts.dispatch.forgetRefusals()
         if self._crawl:
             self._crawl.fetcher.downloader.notifyFact(key, value)
 

@@ -13,9 +13,10 @@ from walker.interfaces import ILinkFilter
 from walker.model import urls
 from walker.model.link import ASSET_KINDS, Link, Refusal
 from walker.model.page import Page
+from walker.policy.markers import IURLFilter
 
 
-@implementer(ILinkFilter)
+@implementer(IURLFilter)
 class Protocols:
     """The filter behind ``--protocols``."""
 
@@ -26,7 +27,7 @@ class Protocols:
         return link.url.startswith(self._prefixes) or Refusal(f"the protocol {link.url.partition(':')[0]}")
 
 
-@implementer(ILinkFilter)
+@implementer(IURLFilter)
 class NoAssets:
     """The filter that refuses assets, without ``--assets``."""
 
@@ -36,7 +37,7 @@ class NoAssets:
         return link.kind not in ASSET_KINDS or self._REFUSAL
 
 
-@implementer(ILinkFilter)
+@implementer(IURLFilter)
 class Exclude:
     """The filter behind ``--exclude``."""
 
@@ -48,7 +49,7 @@ class Exclude:
         return matched is None or Refusal(f"--exclude {matched}")
 
 
-@implementer(ILinkFilter)
+@implementer(IURLFilter)
 class Include:
     """The ways to the pages that are wanted, which are sitemaps and a target's redirects, need not match."""
 
@@ -62,7 +63,7 @@ class Include:
         return purpose in ("target", "sitemap") or firstMatch(self._patterns, link.url) is not None or self._REFUSAL
 
 
-@implementer(ILinkFilter)
+@implementer(IURLFilter)
 class SkipExtensions:
     """The filter behind ``--skip-extensions``."""
 

@@ -7,15 +7,16 @@ from collections.abc import Callable
 from zope.interface import implementer
 
 from walker._util.jsontext import JSON
-from walker.interfaces import IFactHook, ILinkFilter, ITargetHook
+from walker.interfaces import IFactHook, ITargetHook
 from walker.model import urls
 from walker.model.link import ASSET_KINDS, Link, Refusal
 from walker.model.page import Page
+from walker.policy.markers import IURLFilter
 
 _FACT = "scope "
 
 
-@implementer(ILinkFilter, ITargetHook, IFactHook)
+@implementer(IURLFilter, ITargetHook, IFactHook)
 class Scope:
     """The filter behind ``--scope``. Keeps a crawl near its targets, and near wherever they redirect to."""
 

@@ -8,13 +8,11 @@ from collections.abc import Sequence
 from twisted.internet.defer import Deferred
 from zope.interface import implementer
 
-from walker._util.recent import Recent
 from walker._util.threads import Threads
 from walker.interfaces import (
     ICheckpointed,
     IDownloadEndHook,
     ILifecycle,
-    ILinkSkippedHook,
     ISender,
     ISteerableFrontier,
     IStore,
@@ -23,6 +21,7 @@ from walker.interfaces import (
 from walker.model.frontiers import IDurableFrontier
 from walker.model.link import Skip
 from walker.model.page import Page
+from walker.policy.markers import IFirstSkipHook
 from walker.store.contents import Contents
 from walker.store.runs import Run
 
@@ -30,7 +29,7 @@ from walker.store.runs import Run
 STARTED, UNSEEN = -1, 2**30
 
 
-@implementer(IStore, ISteerableFrontier, IDurableFrontier, ILifecycle, IDownloadEndHook, ILinkSkippedHook, ITargetHook)
+@implementer(IStore, ISteerableFrontier, IDurableFrontier, ILifecycle, IDownloadEndHook, IFirstSkipHook, ITargetHook)
 class Store(ABC):
     """The base of a frontier that keeps its crawl in a database, which it calls from a thread of its own."""
 
@@ -46,7 +45,6 @@ class Store(ABC):
         self._threads = Threads(sender.reactor, "walker-store")
         self._contents = Contents(sender.reactor, withText=self.keepText)
         self._outputs: list[ICheckpointed] = [each for each in sender.plugins if ICheckpointed.providedBy(each)]
-        self._skipped = Recent()
         #: Those that it was started with. The others come through `notifyTarget`.
         self._given = [url for url in sender.targets if url not in sender.addedTargets]
         self._targets = set(self._given)
@@ -86,8 +84,7 @@ class Store(ABC):
         return None if page.status == 304 else self._contents.prepare(page)
 
     def notifyLinkSkipped(self, skip: Skip) -> None:
-        if self._skipped.isNew((skip.url, skip.reason)):
-            self._addSkip(skip)
+        self._addSkip(skip)
 
     @abstractmethod
     async def droppedFor(self, reasons: Sequence[str]) -> list[str]:
