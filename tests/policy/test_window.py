@@ -50,7 +50,7 @@ def noisy(seed):
 
 def test_aDistantHostIsSoonAtTheCeiling():
     host = Host(1200).crawl()
-    assert host.web.mostOpen == 100
+    assert host.web.mostOpen == 128
     assert host.stats.elapsed < 2.2  # 6 at a time would take 20 s
 
 
@@ -130,9 +130,9 @@ def test_anotherCrawlsLimitWins():
 
 def test_perHostStaysANumber():
     auto = Settings(perHost="auto")
-    assert (auto.perHost + 0, auto.concurrency, auto.isPerHostAuto) == (100, 128, True)
+    assert (auto.perHost + 0, auto.concurrency, auto.isPerHostAuto) == (128, 128, True)
     assert replace(auto, retries=0).isPerHostAuto
-    fixed = replace(auto, perHost=100)
+    fixed = replace(auto, perHost=128)
     assert (fixed.isPerHostAuto, fixed.concurrency) == (False, 32)
 
 

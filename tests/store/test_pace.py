@@ -12,7 +12,7 @@ def test_autoIsRememberedAsAutoAndNotAsItsCeiling(store):  # noqa: F811
     assert host.web.mostOpen < 12
     options = {"store": store.url or "crawl.db"}
     assert Plan([], options).settings.isPerHostAuto
-    assert not Plan([], {**options, "per-host": 100}).settings.isPerHostAuto
+    assert not Plan([], {**options, "per-host": 128}).settings.isPerHostAuto
     assert not Plan([HOME], options).settings.isPerHostAuto
 
 

@@ -92,7 +92,7 @@ GROUPS: dict[str, list[Option]] = {
     ],
     "politeness": [
         Option("concurrency", "N", "requests open at once (32, or 128 with --per-host auto)", values.count),
-        Option("per-host", "N", "requests open at once on one host (6), or auto: up to 100", values.countOrAuto),
+        Option("per-host", "N", "requests open at once on one host (6), or auto: up to 128", values.countOrAuto),
         Option("delay", "T", "the minimum time between requests to one host", values.duration),
         Option("rate", "R", "requests a second, over the whole crawl", values.number),
         Option("burst", "N", "requests that --rate lets through at once (1)", values.count),

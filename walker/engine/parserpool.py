@@ -21,7 +21,7 @@ from walker.model.link import Links
 from walker.model.page import Page
 from walker.parsing.links import LinkParser
 
-BUSY = 500_000  # bytes of HTML within a second
+BUSY = 200_000  # bytes of HTML within a second
 OVERWORKED = 2_000_000  # bytes of HTML without a break
 #: A process that has not answered for this many seconds is stuck. The slowest page that it is sent takes a few.
 PATIENCE = 8.0

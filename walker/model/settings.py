@@ -25,7 +25,7 @@ class _Implied(int):
     """A number that the user has not given. Unlike a flag beside it, it goes when `replace` gives another."""
 
 
-_CEILING = _Implied(100)
+_CEILING = _Implied(128)
 _CONCURRENCY, _CONCURRENCY_FOR_AUTO = _Implied(32), _Implied(128)
 
 

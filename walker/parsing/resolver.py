@@ -10,7 +10,7 @@ from urllib.parse import quote_from_bytes
 from walker.markup import charset
 from walker.model import urls
 
-_MOST_REMEMBERED = 10_000
+_MOST_REMEMBERED = 30_000
 _LONGEST_BASE = 2048  # of those under which anything is remembered
 _ROOTED = ("/", *urls.WEB)
 _NO_LEGACY_QUERIES = ("utf-8", "utf-16le", "utf-16be", "replacement")
