@@ -11,7 +11,8 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import accumulate, islice
+from itertools import accumulate, compress, islice
+from operator import mul
 
 from walker._util.lazy import lazy
 from walker.markup.layout import Box, Layout
@@ -111,6 +112,8 @@ class _Extractor:
         self._layout = layout
         self._dropped: list[Box] = []
         self._isKept = [True] * len(layout.lines)
+        lines = zip(layout.lines, layout.linked, strict=True)
+        self._ofLines = [len(line) - linked * (1 - _LINK_WEIGHT) for line, linked in lines]
 
     def extract(self) -> MainContent:
         layout = self._layout
@@ -121,14 +124,16 @@ class _Extractor:
         self._weigh()
         box = self._articleIn(box) or main or self._densestIn(box)
         skipLinks = self._dropSkipLinksIn(box)
-        numbers = [number for number in range(box.start, box.end) if self._isKept[number]]
+        numbers = list(compress(range(box.start, box.end), self._isKept[box.start : box.end]))
         if not numbers:
             box = main or layout.boxes[0]
             return MainContent(layout.lines, range(box.start, box.end), box)
         return MainContent(layout.lines, numbers, box, [*skipLinks, *(each.element for each in self._dropped)])
 
     def _marked(self) -> Box | None:
-        marked = (box for box in self._layout.boxes if box.element.tag == "main" or box.element.get("role") == "main")
+        marked = (
+            box for box in self._layout.boxes if box.element.tag == "main" or box.attributes.get("role") == "main"
+        )
         return max((box for box in marked if box.end > box.start), key=self._length, default=None)
 
     def _boilerplateIn(self, outer: Box, *, isMarked: bool) -> Iterator[Box]:
@@ -145,17 +150,17 @@ class _Extractor:
 
     def _isBoilerplate(self, box: Box, isInside: bool) -> bool:
         """Inside the content, a header or a "menu" may be the author's own, so it takes more evidence."""
-        element, tag = box.element, box.element.tag
-        if tag in _CONTROLS or element.get("role") in _ROLES:
+        element, tag, attribute = box.element, box.element.tag, box.attributes.get
+        if tag in _CONTROLS or attribute("role") in _ROLES:
             return True
         if tag not in _MAY_BE_NAMED:
             return False
-        if element.get("aria-hidden") == "true" or _UNDISPLAYED.search(element.get("style", "")):
+        if attribute("aria-hidden") == "true" or ((style := attribute("style")) and _UNDISPLAYED.search(style)):
             return True
-        if "print" in (names := element.get("class", "")) and _FOR_ONE_MEDIUM.search(names) and not _has(element, "h1"):
+        if "print" in (names := attribute("class", "")) and _FOR_ONE_MEDIUM.search(names) and not _has(element, "h1"):
             return True
         # A section's id is often made from its heading.
-        isNamed = _isNamed(names) or (tag != "section" and _isNamed(element.get("id", "")))
+        isNamed = _isNamed(names) or (tag != "section" and _isNamed(attribute("id", "")))
         if not (isNamed or tag in _EDGES):
             return False
         if not isInside:
@@ -237,12 +242,7 @@ class _Extractor:
 
     def _weigh(self) -> None:
         """Sum up the lines that are still kept, so that a box is weighed in one step."""
-        linkedIn = self._layout.linkedIn
-        weights = (
-            len(line) - linkedIn(number, number + 1) * (1 - _LINK_WEIGHT) if isKept else 0
-            for number, (line, isKept) in enumerate(zip(self._layout.lines, self._isKept, strict=True))
-        )
-        self._weights = [0, *accumulate(weights)]
+        self._weights: list[float] = [0, *accumulate(map(mul, self._ofLines, self._isKept))]
 
     def _weight(self, box: Box) -> float:
         return self._weights[box.end] - self._weights[box.start]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import accumulate
+from itertools import accumulate, count, repeat
 
 from lxml import etree
 
@@ -16,10 +16,12 @@ _NAVIGATION = frozenset({"navigation", "banner", "contentinfo", "search", "menu"
 class Box:
     """A block of a page. It holds the lines from `start` up to `end`."""
 
-    __slots__ = ("children", "element", "end", "start")
+    __slots__ = ("attributes", "children", "element", "end", "start")
 
-    def __init__(self, element: Element, start: int) -> None:
+    def __init__(self, element: Element, attributes: dict[str, str], start: int) -> None:
         self.element = element
+        #: The element's, which lxml is slow to give.
+        self.attributes = attributes
         self.start = self.end = start
         self.children: list[Box] = []
 
@@ -35,18 +37,20 @@ class Layout:
         #: In document order, the root's first.
         self.boxes: list[Box] = []
         self._anchors: dict[int, str] = {}
-        linked = self._walk(root)
-        self._linked = [0, *accumulate(linked)]
+        #: How much of each line is in links.
+        self.linked: list[int] = []
+        self._walk(root)
+        self._linked = [0, *accumulate(self.linked)]
         self._lengths = [0, *accumulate(map(len, self.lines))]
 
     def reading(self) -> Reading:
         roles = [""] * len(self.lines)
         for box in self.boxes:
-            element = box.element
-            role = "nav" if element.get("role") in _NAVIGATION and element.tag in BLOCKS else _ROLES.get(element.tag)
+            tag = box.element.tag
+            role = "nav" if box.attributes.get("role") in _NAVIGATION and tag in BLOCKS else _ROLES.get(tag)
             if role and box.start < box.end and roles[box.start] != "nav":
                 roles[box.start : box.end] = [role] * (box.end - box.start)
-        marks = ((number, role, self._anchors.get(number, "")) for number, role in enumerate(roles))
+        marks = zip(count(), roles, map(self._anchors.get, count(), repeat("")))
         return Reading("\n".join(self.lines), [mark for mark in marks if mark[1] or mark[2]])
 
     def lengthOf(self, start: int, end: int) -> int:
@@ -57,33 +61,33 @@ class Layout:
         """How many of those characters are in links."""
         return self._linked[end] - self._linked[start]
 
-    def _walk(self, root: Element) -> list[int]:
-        """Fill in the lines and boxes. Returns how much of each line is in links."""
-        lines, boxes, anchors, linked = self.lines, self.boxes, self._anchors, []
-        opened = [Box(root, 0)]
+    def _walk(self, root: Element) -> None:
+        lines, boxes, anchors, linked = self.lines, self.boxes, self._anchors, self.linked
+        box = Box(root, {}, 0)
+        outer: list[Box] = []
         line = inLinks = ""
         link = None
         walk = etree.iterwalk(root, events=("start", "end", "comment", "pi"))
         for event, element in walk:
             tag = element.tag
-            if isBlock := tag in BLOCKS or element is root:
-                if line and not line.isspace():
+            if (isBlock := tag in BLOCKS or element is root) and line:
+                if not line.isspace():
                     lines.append(line := collapse(line))
                     linked.append(min(len(collapse(inLinks)), len(line)) if inLinks else 0)
                 line = inLinks = ""
             if event != "start":
-                if element is opened[-1].element:
-                    opened.pop().end = len(lines)
+                if element is box.element:
+                    box.end, box = len(lines), outer.pop()
                 elif element is link:
                     link = None
                 text = element.tail
             else:
                 names = element.keys()
                 # A custom element may be a landmark, too.
-                if isBlock or (names and "role" in names and len(element)):
-                    boxes.append(box := Box(element, len(lines)))
-                    opened[-1].children.append(box)
-                    opened.append(box)
+                if isBlock or ("role" in names and len(element)):
+                    outer.append(box)
+                    box.children.append(box := Box(element, dict(element.items()) if names else {}, len(lines)))
+                    boxes.append(box)
                 if tag in UNSEEN or ("hidden" in names and element.get("hidden") != "until-found"):
                     walk.skip_subtree()
                     continue
@@ -98,4 +102,3 @@ class Layout:
                 line += text
                 if link is not None:
                     inLinks += text
-        return linked

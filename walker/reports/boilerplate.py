@@ -11,6 +11,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import repeat
 
 from walker.markup.content import MainContent
 from walker.model.link import Link, Links
@@ -37,6 +38,7 @@ class Boilerplate:
 
     def __init__(self, site: Site, progress: Progress | None = None) -> None:
         self._site = site
+        self._titles = {entry.title or "" for entry in site.pages.values()}
         # Chosen by URL, so that the sample stays much the same as the site changes.
         chosen = heapq.nsmallest(SAMPLE, site.pages, key=lambda url: zlib.crc32(url.encode()))
         sample = countedUpTo(len(chosen), site.skim(sorted(chosen)), "sampling", progress)
@@ -84,31 +86,30 @@ class Boilerplate:
         if not page.isHTML:
             return set()
         lines, labels = page.text.split("\n"), {text for text, _ in links}
-        neighbours = {self._site.pages[to].title or "" for _, to in links if to in self._site.pages}
-        counts = [self._counts.get(key, 0) for key in _keysOf(lines)]
+        counts = list(map(self._counts.get, _keysOf(lines), repeat(0)))
         roles = {line: role for line, role, _ in page.reading.outline if role}
         marked = {number for number, role in roles.items() if role == "nav"}
         # A nav that was never closed holds the whole page.
         found = marked if len(marked) < len(lines) else set()
-        inContent = set(page.content.numbers)
-        for number, count in enumerate(counts):
-            isLabel = lines[number] in labels
+        numbers, inContent = set(range(len(lines))), set(page.content.numbers)
+        for number in numbers - found:
+            count, isLabel = counts[number], lines[number] in labels
             isAround = number not in inContent and (isLabel or count >= _FEWEST)
             if isAround or count >= self._most or (count >= self._many and isLabel):
                 found.add(number)
         for edge in (range(len(lines)), range(len(lines) - 1, -1, -1)):
             found.update(self._repeatedFrom(edge, counts, found, roles))
         # Amid a page's own lines, only a template's are on nearly all pages. Half a shop's shirts may be of cotton.
-        own = [number for number in range(len(lines)) if number not in found]
-        amid = (
-            (number for number in range(own[0], own[-1]) if number not in roles and number in inContent) if own else ()
-        )
+        own = numbers - found
+        amid = found.intersection(range(min(own), max(own)) if own else (), inContent).difference(roles)
         found -= {number for number in amid if counts[number] < self._nearlyAll and lines[number] not in labels}
         # The names of the pages before and after stand next to "Prev" and "Next", or last under arrows.
-        beside = {other for number in found for other in (number - 1, number + 1) if 0 <= other < len(lines)}
-        if any(row[5] in ("prev", "next") for row in Links.of(page.links).rows()):
+        beside = {number for number in numbers - found if number - 1 in found or number + 1 in found}
+        if not {"prev", "next"}.isdisjoint(Links.of(page.links).rels):
             beside.update(range(max(0, len(lines) - 3), len(lines)))
-        found.update(number for number in beside if number not in roles and lines[number] in neighbours)
+        if mayBeTitles := [number for number in beside.difference(roles) if lines[number] in self._titles]:
+            neighbours = {self._site.pages[to].title or "" for _, to in links if to in self._site.pages}
+            found.update(number for number in mayBeTitles if lines[number] in neighbours)
         return found
 
     def _repeatedFrom(self, edge: range, counts: list[int], found: set[int], roles: Mapping[int, str]) -> list[int]:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from walker._util import zstd
 from walker._util.jsontext import JSONObject, pack, unpack
+from walker._util.lazy import lazy
 from walker.errors import classOf
 from walker.markup import media
 from walker.markup.reading import Reading
@@ -145,6 +146,10 @@ class StoredLinks(Links):
         self._rows: list[LinkRow] = unpack(links)
         self.urls = [row[0] for row in self._rows]
         self.invalid = list(map(Link.invalid, unpack(invalid)))
+
+    @lazy
+    def rels(self) -> list[str]:
+        return [row[5] for row in self._rows]
 
     def rows(self) -> list[LinkRow]:
         return self._rows

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import re
 from bisect import bisect_right
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from walker._util import zstd
+from walker._util import jsontext, zstd
 from walker._util.lazy import lazy
 from walker.fulltext.index.excerpts import tidy
 from walker.fulltext.index.survey import Content, Plan
@@ -88,8 +87,9 @@ class Document:
         return {number: tidy(line) for number, (line, terms) in lines if terms != " "}
 
     def pack(self) -> bytes:
-        facts = [self.url, self.title, self.canonical, self.renown, self.linkShare, self.names, self.sections]
-        return zstd.compress("\n".join([json.dumps(facts), *self.lines]).encode())
+        names, sections = list(map(tuple, self.names)), list(map(tuple, self.sections))
+        facts = [self.url, self.title, self.canonical, self.renown, self.linkShare, names, sections]
+        return zstd.compress("\n".join([jsontext.pack(facts), *self.lines]).encode())
 
     @classmethod
     def unpack(cls, packed: bytes) -> Document:
@@ -97,7 +97,7 @@ class Document:
             facts, *lines = zstd.decompress(packed).decode().split("\n")
         except zstd.ZstdError:
             raise DamagedDocument from None
-        url, title, canonical, renown, linkShare, names, sections = json.loads(facts)
+        url, title, canonical, renown, linkShare, names, sections = jsontext.unpack(facts)
         names, sections = list(map(Name._make, names)), list(map(Section._make, sections))
         return cls(url, title, canonical, renown, linkShare, names, sections, lines)
 
@@ -112,13 +112,14 @@ def documentOf(plan: Plan, content: Content, analyser: Analyser) -> Document:
     for kind, weight, text in called:
         name = text if kind == "title" else _PARAMETERS.sub("", text[:_LONGEST_NAME])
         # OrderedDict is also an ordered dict.
-        for spelling, share in ((name, 1.0), (_HUMP.sub(" ", name), 0.8)):
+        apart = _HUMP.sub(" ", name)
+        for spelling, share in [(name, 1.0)] if apart == name else [(name, 1.0), (apart, 0.8)]:
             if (terms := analyser.termsOf(spelling)) != " ":
                 key = kind, terms, spelling.lower()
                 weights[key] = max(round(weight * share, 2), weights.get(key, 0))
     names = [Name(kind, weight, terms, text) for (kind, terms, text), weight in weights.items()][:MOST_NAMES]
     linkShare = min(1.0, sum(map(len, content.labels)) / (content.length or 1))
-    lines = list(map(analyser.termsOf, content.lines))
+    lines = [analyser.termsOf(line) if line else " " for line in content.lines]
     title = content.title[:_LONGEST_REPEATED]
     return Document(plan.url, title, plan.canonical, plan.renown, linkShare, names, sections, lines)
 

@@ -10,6 +10,7 @@ import hashlib
 import marshal
 import sys
 from collections import Counter, defaultdict
+from operator import itemgetter
 from typing import NamedTuple
 
 from walker._util import zstd
@@ -71,8 +72,10 @@ class PackedContent(NamedTuple):
 
     def unpack(self) -> Content:
         title, ownTitle, found, outline, labels = marshal.loads(zstd.decompress(self.notes))
-        lines = ["" if number in found else line for number, line in enumerate(self.text.split("\n"))]
-        return Content(title, ownTitle, len(self.text), lines, outline, labels)
+        lines = self.text.split("\n")
+        for number in found:
+            lines[number] = ""
+        return Content(title, ownTitle, len(self.text), lines, outline, set(labels))
 
 
 class Survey:
@@ -102,12 +105,12 @@ class Survey:
             hasText = hasText or bool(page.text)
             incoming.add(links, set(ownLines), "\n".join([lines[number] for number in found]))
             if site.allowsIndexing(page) and (ownLines or title):
-                text, notes = "\n".join(ownLines), (title, boilerplate.ownTitle(title), found)
+                text, notes = "\n".join(ownLines), (title, boilerplate.ownTitle(title), sorted(found))
                 ofText = hashlib.sha256(text.encode(errors="replace")).digest()[:16]
                 copies[ofText if len(text) >= _TELLING_LENGTH else digestOf((title, ofText))].append(url)
-                digest = digestOf((site.pages[url].digest, *notes[:2], sorted(found), ofText))
+                digest = digestOf((site.pages[url].digest, *notes, ofText))
                 own[url] = digest, site.canonicalOf(page)
-                labels = {label for label, _ in links}
+                labels = list({label for label, _ in links})  # marshal would sort a set
                 self._notes[url] = zstd.compress(marshal.dumps((*notes, page.reading.outline, labels)))
         if not hasText:
             raise StoreError(f"{site.stored.path} holds no text: its pages have none, or the crawl did not keep it")
@@ -130,15 +133,15 @@ class _Incoming:
         self._usesAnywhere: Counter[str] = Counter()
 
     def add(self, links: set[tuple[str, str]], ownLines: set[str], boilerplate: str) -> None:
-        self._pages.update({to for _, to in links})
-        texts = {text for text, _ in links if 0 < len(text) <= _LONGEST_LABEL}
+        self._pages.update(set(map(itemgetter(1), links)))
+        texts = (text for text in set(map(itemgetter(0), links)) if 0 < len(text) <= _LONGEST_LABEL)
         isInContent = {text: text in ownLines or text not in boilerplate for text in texts}
         used, new = [], []
         for text, to in sorted(links):
             uses = self._uses[to]
             if text in uses:
                 uses[text] += 1
-            elif text in texts and len(uses) < _MOST_LABELS:
+            elif text in isInContent and len(uses) < _MOST_LABELS:
                 uses[sys.intern(text)] = 1
                 new.append(text)
             else:
