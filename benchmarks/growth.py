@@ -54,6 +54,8 @@ HTML = {
     "punctuation": repeating("<p>", ["*_`[(-.\\"]),
     "Chinese": repeating("<p>", ["漢字語"]),
     "combining marks": repeating("<p>a", ["\u0301\u0323"]),
+    "one hidden among many": repeating("<p hidden>x</p>", ["<b></b>"]),
+    "roles": repeating(["<div role=note>x</div>"]),
     "nested elements": repeating(["<div>x"]),
     "nested quotes and lists": repeating(["<blockquote><ul><li>x"]),
     "nested tables": repeating(["<table><tr><td>x"]),

@@ -3,6 +3,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from walker import Page
+from walker.markup.text import textOf
+from walker.markup.tree import parseHTML
 
 PROSE = "The kettle is put on at four, and the pot is warmed before the leaves go in."
 BODY = f"<h1>Tea</h1><p>{PROSE}</p>"
@@ -95,3 +97,16 @@ def test_theQuickTextHasTheLinesOfTheLayout(markup):
     page = Page("", headers={"Content-Type": "text/html"}, body=markup)
     assert page.text == page.reading.text
     assert bool(page.content.blocks) == bool(page.text)
+
+
+@pytest.mark.parametrize(
+    ("markup", "inner"),
+    [
+        ("<header>a</header>b<nav>c<footer>d</footer>e</nav>f<aside>g</aside>", "bf"),
+        ("<div role=navigation>a<p>b</div><div role=note>c</div>", "c"),
+        ("<article><header>a</header><nav>b</nav><aside>c</aside></article><footer>d", "ac"),
+        ("<nav hidden>a</nav>b<p hidden>c</p><nav>d</nav>e", "be"),
+    ],
+)
+def test_theInnerTextIsWithoutTheEdges(markup, inner):
+    assert textOf(parseHTML(markup.encode())).inner == list(inner)

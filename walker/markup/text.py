@@ -56,28 +56,30 @@ class _Transforms(threading.local):
 def _transform(*, hides: bool) -> etree.XSLT:
     """The mode says where the walk is: in the page at large, in an article, or in an edge."""
 
+    # A predicate in a pattern takes libxslt a count of the element's siblings, and xsl:choose or xsl:if would count
+    # each element twice against its limit on depth. So the tests are in the choice of children.
+    shown = "[not(@hidden != 'until-found')]" if hides else ""
+
     def template(match: str, mode: str, body: str, priority: int = 1) -> str:
         return f'<template match="{match}" mode="{mode}" priority="{priority}">{body}</template>'
 
-    def inside(mode: str, mark: str = _BLOCK) -> str:
-        return f'{mark}<apply-templates mode="{mode}"/>{mark}'
+    def inside(mode: str, mark: str = _BLOCK, predicates: str = shown) -> str:
+        select = f'select="self::*{predicates}/node()"' if predicates else ""
+        return f'{mark}<apply-templates {select} mode="{mode}"/>{mark}'
 
     edge = inside("edge", _EDGE)
     isEdge = f"@role and ({' or '.join(f'@role={role!r}' for role in _EDGE_ROLES)})"
-    # With xsl:choose each element would count twice against libxslt's limit on depth.
-    unlessEdge = f'<apply-templates select="self::*[not({isEdge})]/node()" mode="page"/>'
-    byRole = f'<if test="{isEdge}">{edge}</if>{_BLOCK}{unlessEdge}{_BLOCK}'
+    byRole = f'<if test="{isEdge}">{edge}</if>' + inside("page", _BLOCK, f"{shown}[not({isEdge})]")
     templates = [
         template("nav|header|footer|aside", "page", edge),
         template("div|section|form|ul|table", "page", byRole),
         template("main|article", "page", inside("article")),
         template("nav", "article", edge),
     ]
-    isBlock = f"contains(' {' '.join(BLOCKS)} ', concat(' ', name(), ' '))"
     for mode in ("page", "article", "edge"):
         templates += [template("|".join(BLOCKS), mode, inside(mode), 0), template("|".join(UNSEEN), mode, "")]
         if hides:
-            templates.append(template("*[@hidden != 'until-found']", mode, f'<if test="{isBlock}">{_BLOCK}</if>', 2))
+            templates.append(template("*", mode, inside(mode, ""), -1))
     stylesheet = f"""<stylesheet version="1.0" xmlns="http://www.w3.org/1999/XSL/Transform">
         <output method="text" encoding="utf-8"/>
         <template match="/"><apply-templates mode="page"/></template>{"".join(templates)}</stylesheet>"""
