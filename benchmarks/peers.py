@@ -62,9 +62,9 @@ def compare(root, pages, rounds, commandsFor, **serving):
 
 
 def rowsOf(medians):
-    baseline = medians[BASELINE].seconds
+    baseline, plain = medians[BASELINE].seconds, medians["walker"].seconds
     return [
-        (name, f"{seconds:.2f}", f"{megabytes:.0f}", f"{baseline / seconds:.1f}")
+        (name, f"{seconds:.2f}", f"{megabytes:.0f}", f"{baseline / seconds:.1f}", f"{seconds / plain:.2f}")
         for name, (seconds, megabytes) in medians.items()
     ]
 
@@ -88,6 +88,6 @@ def main(arguments):
         if root.exists():
             commands = partial(commandsFor, withStock=given.stock, other=given.other)
             medians = compare(root, pages, given.rounds, commands)
-            printTable((title, "Seconds", "Peak MB", "Times tuned Scrapy"), rowsOf(medians))
+            printTable((title, "Seconds", "Peak MB", "Times tuned Scrapy", "Times walker's time"), rowsOf(medians))
         else:
             print(f"{title} is left out: there is no {root}\n")

@@ -3,7 +3,7 @@ import pickle
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from walker import Link, LinkParser, Page
@@ -203,6 +203,7 @@ PIECES = [
 
 
 @given(st.lists(st.lists(st.sampled_from(PIECES), max_size=6).map("".join), max_size=8))
+@example(["/a/../b", "/a/./b", "/a/..", "/a./b~", "/a//b", "/a/b #c", "/a/b#c", "/" + "a/" * 20, "/" + "a" * 200])
 def test_rememberingNeverChangesAResolution(references):
     resolver = Resolver()
     for base in (

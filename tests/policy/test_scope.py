@@ -1,8 +1,10 @@
 import pytest
+from zope.interface import implementer
 
 from tests.support.crawling import HOME, walk
 from tests.support.servers import anchors
 from walker.engine import admission
+from walker.interfaces import ILinkFilter
 from walker.testing import Answer
 
 START = "http://a.shop.co.uk/docs/index.html"
@@ -27,6 +29,31 @@ def test_assetsAreFetchedOnRequestEvenAboveThePrefix():
     pages = {"/docs/": "<img src=/i.png><img src=//cdn.test/j.png><a href=/i.png></a>", "*": ""}
     assert walk(pages, [HOME + "docs/"], scope="prefix").paths == ["/docs/"]
     assert walk(pages, [HOME + "docs/"], scope="prefix", assets=True).paths == ["/docs/", "/i.png"]
+
+
+def test_aRefusalIsForgottenWhenTheScopeWidens():
+    pages = {
+        "/": anchors("http://new.test/a"),
+        "/late": Answer(status=302, headers={"Location": "http://new.test/"}, after=5),
+        "http://new.test/": anchors("a"),
+        "*": "",
+    }
+    assert "http://new.test/a" in walk(pages, [HOME, HOME + "late"]).paths
+
+
+def test_aHookIsToldOfASkipOnEachPageAndItIsCountedOnce():
+    seen = walk({"/": anchors("b", "http://far.test/"), "/b": anchors("http://far.test/")})
+    assert [skip.parent for skip in seen.skips] == [HOME, HOME + "b"]
+    assert seen.stats.skippedBy == {"scope": {"--scope host": 1}}
+
+
+def test_aPluginsFilterIsAskedAgainOnEachPage():
+    @implementer(ILinkFilter)
+    class OnlyFromB:
+        def allowLink(self, link, page):
+            return link.url != HOME + "c" or page.url == HOME + "b"
+
+    assert walk({"/": anchors("b", "c"), "/b": anchors("c"), "/c": ""}, plugins=[OnlyFromB()]).paths[-1] == "/c"
 
 
 def test_onlyATargetsRedirectWidensTheScope():
