@@ -86,3 +86,8 @@ def test_anyDepthOfNesting(tag):
     written = markdown(f"<{tag}>x " * 1500 + "end")
     assert written.count("x") == 1500
     assert len(written) < 30_000
+
+
+def test_aLongBaseIsNotRepeatedWithoutEnd():
+    written = markdown(f"<base href='/{'x' * 2**20}/'>" + "<a href=a>word</a> " * 100)
+    assert (written.count("[word]("), written.count("word")) == (16, 100)

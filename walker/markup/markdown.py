@@ -16,6 +16,7 @@ from walker.markup.tree import Element
 _DEEPEST = 100
 _MOST_INDENTS = 12
 _MOST_COLUMNS = 100
+_MOST_IN_ADDRESSES = 2**24  # characters, since each may repeat a long base
 _HEADINGS = {f"h{level}": "#" * level for level in range(1, 7)}
 _EMPHASES = {"em": "*", "i": "*", "strong": "**", "b": "**", "del": "~~", "s": "~~", "strike": "~~"}
 _SKIPPED = UNSEEN | {"head", "svg", "select", "button"}
@@ -75,6 +76,7 @@ class _Writer:
         self._resolve = resolve
         self._hidden = set() if content.root is None else set(_HIDDEN(content.root))
         self._addresses: dict[str, str | None] = {}
+        self._inAddresses = 0
         # The emphases and the link that are open, since they do not nest in Markdown.
         self._open: set[str] = set()
         self._indents = 0
@@ -187,11 +189,14 @@ class _Writer:
         output.inline.append(f"![{text}]({url})" if url else text)
 
     def _addressOf(self, reference: str) -> str | None:
+        if self._inAddresses > _MOST_IN_ADDRESSES:
+            return None
         if reference not in self._addresses:
             url = self._resolve(reference) or ""
             url = _NOT_FOR_URLS.sub(lambda char: f"%{ord(char[0]):02X}", url)
             url = re.sub(r"&(?=#?\w+;)", r"\\&", url) if ";" in url else url
             self._addresses[reference] = url if url.startswith(_LINKED_SCHEMES) else None
+        self._inAddresses += len(self._addresses[reference] or "")
         return self._addresses[reference]
 
     def _indented(self, element: Element, output: _Output, depth: int) -> None:
