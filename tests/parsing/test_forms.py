@@ -37,6 +37,10 @@ def test_theFieldsThatAreSent(html):
     assert submit(html).encoded == FORMS[html]
 
 
+def test_theActionIsRelativeToTheBase():
+    assert submit(f"<base href=/app/><form action=session>{USER}").url == "http://site.test/app/session"
+
+
 def test_theButtonHasTheLastWord():
     html = f"<form action=/a>{USER}<button name=do value=x><button name=do value=in formaction=/b formmethod=POST>"
     first, named = submit(html), submit(html, do="in")

@@ -68,7 +68,7 @@ class OfflineCopy(MirrorFolder):
             names = _namesFor(page)
             self.write(names, page.body)
             original = zstd.compress(page.utf8) if page.contentType in _CONVERTED else None
-            base = page.url if page.document is None else baseOf(page, page.document)
+            base = page.url if page.document is None else baseOf(page, page.document.iter("base"))
             encoding = page.encoding if original and page.isHTML else "utf-8"
             self._remember(page.url, None, "/".join(names), page.digest, page.contentType, base, encoding, original)
 

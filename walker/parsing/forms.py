@@ -73,7 +73,8 @@ def fillForm(page: Page, values: _Values, among: Collection[Element] | None = No
 
     encoding = _encodingOf(form, page)
     entries = list(_filledIn(_entriesOf(forms[form], submitter, encoding), values))
-    url = resolve(setting("action"), baseOf(page, page.document), page.encoding) if setting("action") else page.url
+    base = baseOf(page, page.document.iter("base"))
+    url = resolve(setting("action"), base, page.encoding) if setting("action") else page.url
     query = "&".join("=".join(_escaped(_encoded(text, encoding)) for text in entry[:2]) for entry in entries)
     body, contentType = query.encode(), _URLENCODED
     if setting("enctype").lower() == _MULTIPART:

@@ -135,7 +135,7 @@ def _relsOf(references: list[Reference]) -> list[str]:
     return list(map(relsOf(dict.fromkeys(elements)).get, elements, repeat("")))
 
 
-def baseOf(page: Page, bases: Iterable[Element]) -> str:
+def baseOf(page: Page, bases: Iterator[Element]) -> str:
     own = urls.normalize(page.url) or page.url
     for element in bases:
         if (href := element.get("href")) is not None:

@@ -85,7 +85,7 @@ def packedProfileOf(page: Page, *, withText: bool) -> str | None:
 
 def _profileOf(page: Page, root: Element, withText: bool) -> Profile:
     elements = elementsByTag(root, *_TAGS)
-    base, lines = baseOf(page, elements["base"]), Lines(page.utf8, root)
+    base, lines = baseOf(page, iter(elements["base"])), Lines(page.utf8, root)
     meta = metaOf(page.url, base if urls.isWeb(base) else page.url, page.headers, root, elements)
     exempt = _exemptIn(page, root, elements["img"])
     flaws = [(kind, markup, *lines.ofAll([each])) for kind, markup, each in _flawsIn(elements) if each not in exempt]
