@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import pytest
 from treq.client import HTTPClient
+from twisted.internet import defer
 from twisted.internet.defer import Deferred
 from twisted.web.client import Agent
 from zope.interface import implementer
@@ -48,6 +49,15 @@ class Fetching:
 class NothingPrivate:
     def allowVisit(self, visit):
         return "private" not in visit.url
+
+
+def test_aFetchThatIsCancelledInFlightIsNobodysFaultAndIsNotSentAgain():
+    async def giveUp(sender, page):
+        with pytest.raises(defer.TimeoutError):
+            await sender.fetch(HOME + "slow").addTimeout(1, sender.reactor)
+
+    seen = walk({"/": "", "/slow": Answer(after=5)}, plugins=[plugin := Fetching(giveUp)])
+    assert (plugin.outcomes, seen.paths, seen.stats.pluginErrors) == ([None], ["/", "/slow"], 0)
 
 
 def test_fetchIsPoliteAndCannotDeadlock():

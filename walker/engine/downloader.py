@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 
 from twisted.internet import error as netError
+from twisted.internet.defer import CancelledError
 
 from walker._util.jsontext import JSON
 from walker._util.waiting import AWAITABLE
@@ -30,6 +32,9 @@ from walker.policy.health import (
 
 _ANSWERING_FACT = "answering "
 _PROBE = Request(firstBytes=0)
+
+#: Whether a caller holds the request's Deferred. Otherwise a cancellation in a running crawl is the collector's fault.
+mayBeCancelled: ContextVar[bool] = ContextVar("mayBeCancelled", default=False)
 
 
 @dataclass(slots=True)
@@ -202,6 +207,8 @@ class Downloader:
         except (ConnectionRefusedError, netError.ConnectionRefusedError) as error:
             raise ConnectionRefused("connect", "the connection was refused") from error
         except Exception as error:
+            if isinstance(error, CancelledError) and mayBeCancelled.get():
+                raise
             self._parts.dispatch.blame("the collector", visit.url)
             raise DownloadError("protocol", f"the collector raised {type(error).__name__}: {error}") from error
         if "set-cookie" in page.headers:

@@ -17,7 +17,7 @@ from collections.abc import Awaitable, Callable
 from twisted.internet.defer import Deferred
 
 from walker._util.waiting import sleep
-from walker.engine.downloader import Downloader, Retry
+from walker.engine.downloader import Downloader, Retry, mayBeCancelled
 from walker.engine.parts import Parts
 from walker.engine.robots import Robots, RobotsEntry
 from walker.errors import RequestRefused
@@ -75,6 +75,7 @@ class Fetcher:
     async def _fetch(self, visit: Visit) -> Page:
         if visit.kind != "login":  # the user has asked for that by name, and robots.txt often forbids it
             await self.screen(visit, self.robots.entryFor)
+        mayBeCancelled.set(True)
         while isinstance(outcome := await self.downloader.attempt(visit, isQueued=False), Retry):
             self._parts.stats.retries += 1
             await sleep(self._parts.reactor, outcome.delay)
