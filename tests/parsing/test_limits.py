@@ -40,6 +40,13 @@ def test_aPageWithTooManyTags(monkeypatch):
     assert (len(page.links), page.missingLinks) == (500, "it has over 1,000 tags and attributes")
 
 
+@pytest.mark.parametrize("attribute", [" a{}", "/a{}", "\na{}=1", "a{}=''", 'a{}=""'])
+def test_attributesCountHoweverTheyAreSetApart(monkeypatch, attribute):
+    monkeypatch.setattr(tree, "MAX_NODES", 5000)
+    page = parsed(f"<p {''.join(map(attribute.format, range(100)))}>" * 100)
+    assert page.missingLinks == "it has over 5,000 tags and attributes"
+
+
 @pytest.mark.parametrize(
     "opening", ["<div>", "<span><div></span>", "<table><td>", "<x-\u00e9:y>", "<b><script>1</script>"]
 )

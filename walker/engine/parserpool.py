@@ -23,7 +23,7 @@ from walker.parsing.links import LinkParser
 
 BUSY = 200_000  # bytes of HTML within a second
 #: Bytes of HTML without a break. Starting another process costs as much as parsing several million.
-OVERWORKED = 8_000_000
+OVERWORKED = 5_000_000
 #: A process that has not answered for this many seconds is stuck. The slowest page that it is sent takes a few.
 PATIENCE = 8.0
 _MOST_LOSSES = 20

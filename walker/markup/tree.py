@@ -25,6 +25,7 @@ MAX_ATTRIBUTES = 500
 MAX_DEPTH = 512  # Chromium flattens what is nested deeper, too
 
 _HARMLESS = 32 * 1024  # in bytes, of any shape
+_BEFORE_A_NODE = b"< \t\n\v\f\r/\"'"
 _TAGS_A_FEED = 128
 _RESOURCE_LIMIT = 114  # libxml2's code, for which lxml 6.0.0 has no name
 
@@ -46,7 +47,7 @@ def parseHTML(source: bytes, onLimit: Callable[[str], object] = str) -> Element:
     parser = _parsers.small
     if len(source) > _HARMLESS:
         parser = _parsers.large
-        if len(source) > 2 * MAX_NODES or hasLongTag(source, MAX_ATTRIBUTES):
+        if _mayHaveTooManyNodes(source) or hasLongTag(source, MAX_ATTRIBUTES):
             source = _withinLimits(source, onLimit)
     root: Element | None = etree.fromstring(source, parser)
     if _hasStopped(parser.error_log):
@@ -74,6 +75,11 @@ def _hasStopped(log: etree._ListErrorLog) -> bool:
     if etree.ErrorTypes.ERR_NO_MEMORY in errors:
         raise MemoryError
     return _RESOURCE_LIMIT in errors
+
+
+def _mayHaveTooManyNodes(source: bytes) -> bool:
+    """Each takes two bytes or more, and follows one of a few."""
+    return len(source) > 2 * MAX_NODES and len(source) - len(source.translate(None, _BEFORE_A_NODE)) > MAX_NODES
 
 
 def _withinLimits(source: bytes, onLimit: Callable[[str], object]) -> bytes:
