@@ -69,6 +69,36 @@ def test_pagesThatAnswer304StayAndCostNothing(serve):
     assert len(first) == 1 and search("site.db", "otter") == first
 
 
+def test_aQueryReadsNoMoreOfALargeCrawlFileThanOfASmallOne(monkeypatch):
+    steps, connect = [], sqlite3.connect
+
+    def counting(path, *arguments, **options):
+        database = connect(path, *arguments, **options)
+        if not str(path).endswith("-index"):
+            database.set_progress_handler(lambda: steps.append(path), 1)
+        return database
+
+    def stepsFor(size):
+        path = stored({f"/{n}": page(f"Page {n}", f"<p>word{n}</p>") for n in range(size)}, f"{size}.db")
+        search(path, "word7")
+        with monkeypatch.context() as patch:
+            patch.setattr(sqlite3, "connect", counting)
+            steps.clear()
+            assert found("word7", path) == ["/7"]
+        return len(steps)
+
+    assert 0 < stepsFor(300) < 1.5 * stepsFor(10)
+
+
+def test_theWarningsFollowARefreshThatChangesNoPage():
+    stored({**SITE, "/down": Answer(status=404)})
+    assert search("site.db", "otter").isComplete
+    stored({**SITE, "/down": Answer(status=500)}, refresh=True, retries=0)
+    for _ in range(2):
+        matches = search("site.db", "otter")
+        assert not matches.isComplete and matches.warnings[1].endswith("/down: it answered 500")
+
+
 def test_aResumedCrawlIsFollowed():
     stored(SITE, maxPages=5)
     assert not search("site.db", "otter").isComplete

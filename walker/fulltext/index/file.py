@@ -23,7 +23,7 @@ from walker.store.sqlite.reader import StoredCrawl
 
 _APPLICATION_ID = 0x776C6B69  # "wlki"
 #: Raise it whenever the same crawl would give another index.
-_VERSION = 2
+_VERSION = 3
 _LAST_RESULT = "SELECT id, url, fetched_at, elapsed FROM results ORDER BY id DESC LIMIT 1"
 
 

@@ -1,8 +1,8 @@
 -- The index holds nothing that cannot be made again from the crawl file.
 
--- `stamp` and `listing` say which state of the crawl it was made from.
-CREATE TABLE state (stamp BLOB, listing BLOB, documents INTEGER, last INTEGER, length REAL);
-INSERT INTO state VALUES (NULL, NULL, 0, 0, 0);
+-- `stamp` and `listing` say which state of the crawl it was made from. `warnings` is a JSON list.
+CREATE TABLE state (stamp BLOB, listing BLOB, warnings TEXT, documents INTEGER, last INTEGER, length REAL);
+INSERT INTO state VALUES (NULL, NULL, '[]', 0, 0, 0);
 
 CREATE TABLE plans (id INTEGER PRIMARY KEY, url TEXT NOT NULL, digest BLOB NOT NULL, length INTEGER NOT NULL);
 CREATE TABLE documents (id INTEGER PRIMARY KEY, packed BLOB NOT NULL);

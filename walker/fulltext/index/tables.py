@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import sqlite3
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from walker._util.processes import mapInProcesses
 from walker.fulltext.index.documents import MOST_NAMES, Document, documentOf
 from walker.fulltext.index.survey import PackedContent, Plan, Survey, digestOf
 from walker.fulltext.index.words import Analyser
+from walker.reports.coverage import Coverage
 from walker.reports.progress import Progress, counted, countedUpTo
 from walker.reports.site import Site
 
@@ -54,8 +56,11 @@ class Index:
         listing = digestOf(sorted((e.url, e.isPage, e.location, e.content, e.digest) for e in entries))
         if listing != self._listing:
             self._follow(Survey(self.site, progress), progress)
-        totals = "SELECT ?, ?, count(*), coalesce(max(id), 0), coalesce(avg(length), 0) FROM plans"
-        self._run(f"UPDATE state SET (stamp, listing, documents, last, length) = ({totals})", [stamp, listing])
+        # Finding them reads every record, which is too slow for each query.
+        warnings = json.dumps(Coverage(self.site.stored).warnings())
+        self._run("UPDATE state SET (stamp, listing, warnings) = (?, ?, ?)", [stamp, listing, warnings])
+        totals = "SELECT count(*), coalesce(max(id), 0), coalesce(avg(length), 0) FROM plans"
+        self._run(f"UPDATE state SET (documents, last, length) = ({totals})")
         self._readState()
 
     def document(self, number: int) -> Document:
@@ -95,8 +100,11 @@ class Index:
         return [row for (row,) in self._run(sql, [expression, max(count, _MOST_RANKED), count])]
 
     def _readState(self) -> None:
+        state = self._run("SELECT * FROM state").fetchone()
         #: `size` counts the documents, and `length` is the mean length of a body's terms.
-        self.stamp, self._listing, self.size, self._last, self.length = self._run("SELECT * FROM state").fetchone()
+        self.stamp, self._listing, warnings, self.size, self._last, self.length = state
+        #: Why the crawl may not be the whole site. Empty if it is.
+        self.warnings: list[str] = json.loads(warnings)
 
     def _follow(self, survey: Survey, progress: Progress | None) -> None:
         plans = {digestOf(plan): plan for plan in survey.plans()}

@@ -14,7 +14,6 @@ from walker.fulltext.index.query import parseQuery
 from walker.fulltext.index.tables import Index
 from walker.fulltext.search.ranking import Scorer, rank
 from walker.fulltext.search.snippets import snippetOf
-from walker.reports.coverage import Coverage
 from walker.reports.progress import Progress
 
 COLUMNS = ("url", "title", "snippet", "score")
@@ -80,7 +79,7 @@ def search(
 
 
 def _answer(index: Index, words: str, limit: int, offset: int) -> Matches:
-    asked, coverage = parseQuery(words, index), Coverage(index.site.stored)
+    asked = parseQuery(words, index)
     for query in (asked, *asked.loosened()) if asked.wanted and index.size else ():
         scorer = Scorer(query, index)
         if ranked := rank(scorer, index, min(offset + limit, index.size)):
@@ -88,5 +87,5 @@ def _answer(index: Index, words: str, limit: int, offset: int) -> Matches:
             for score, document in ranked[offset:]:
                 url, snippet, highlights = snippetOf(document, index.site.textOf(document.url), scorer)
                 results.append(Match(url, document.title, snippet, round(score, 3), highlights))
-            return Matches(results, query is not asked, coverage.isComplete, coverage.warnings())
-    return Matches([], False, coverage.isComplete, coverage.warnings())
+            return Matches(results, query is not asked, not index.warnings, index.warnings)
+    return Matches([], False, not index.warnings, index.warnings)
