@@ -1,5 +1,6 @@
 """How near walker comes to the 1,000 pages a second that 100 connections allow when an answer takes 100 ms."""
 
+import argparse
 import tempfile
 from pathlib import Path
 
@@ -12,7 +13,9 @@ HOSTS, CONCURRENCY, LATENCY = 200, 100, 0.1
 
 
 def main(arguments):
-    pages = int(arguments[0]) if arguments else 150
+    parser = argparse.ArgumentParser("latency", description=__doc__)
+    parser.add_argument("pages", type=int, nargs="?", default=150, help="on each host")
+    pages = parser.parse_args(arguments).pages
     authority, rows = trustme.CA(), []
     with tempfile.TemporaryDirectory() as folder:
         bundle = Path(folder, "ca.pem")

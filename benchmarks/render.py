@@ -1,5 +1,6 @@
-"""Rendered pages a second and peak memory, on a client-rendered site: ``render [PAGES]``."""
+"""Rendered pages a second and peak memory, on a client-rendered site."""
 
+import argparse
 import json
 import os
 import subprocess
@@ -20,7 +21,9 @@ fetch(location.pathname + ".json").then((answer) => answer.json()).then((page) =
 
 
 def main(arguments):
-    total = int(arguments[0]) if arguments else 500
+    parser = argparse.ArgumentParser("render", description=__doc__)
+    parser.add_argument("pages", type=int, nargs="?", default=500)
+    total = parser.parse_args(arguments).pages
     with tempfile.TemporaryDirectory() as folder:
         _writeApplication(Path(folder, "site"), total)
         with nginx(Path(folder, "site")) as origin:

@@ -1,5 +1,6 @@
-"""Whether time and memory stay flat as a crawl grows, and what starting costs: scale [PART...]"""
+"""Whether time and memory stay flat as a crawl grows, and what starting costs."""
 
+import argparse
 import sys
 import tracemalloc
 
@@ -68,5 +69,10 @@ def start():
 
 def main(arguments):
     parts = {part.__name__: part for part in (start, frontier, hosts, pages)}
-    for name in arguments or parts:
+    parser = argparse.ArgumentParser("scale", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}; by default, all")
+    chosen = parser.parse_args(arguments).parts
+    if unknown := [name for name in chosen if name not in parts]:
+        parser.error(f"no part is named {unknown[0]}")
+    for name in chosen or parts:
         parts[name]()

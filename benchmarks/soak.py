@@ -1,5 +1,6 @@
 """50,000 URLs over 200 hosts, a fifth of which fail in mixed ways. It exits with 1 unless the crawl is sound."""
 
+import argparse
 import os
 import sys
 from collections import Counter
@@ -52,6 +53,8 @@ async def soak(reactor, targets, total):
 
 
 def main(arguments):
-    pages = int(arguments[0]) if arguments else 250
+    parser = argparse.ArgumentParser("soak", description=__doc__)
+    parser.add_argument("pages", type=int, nargs="?", default=250, help="on each host")
+    pages = parser.parse_args(arguments).pages
     with manyHosts(HOSTS, pages, faults=True) as targets:
         task.react(soak, (targets, HOSTS * pages))
