@@ -20,13 +20,14 @@ from walker.config.options import OptionValues
 from walker.daemon import allowed, health, notify
 from walker.daemon.configured import ConfiguredCrawl
 from walker.daemon.context import Context
+from walker.daemon.definition import Definition
 from walker.daemon.errors import Conflict
 from walker.daemon.folder import Record, writePrivately
 from walker.daemon.run import Run, isChecked
 from walker.daemon.state import ENDED, UNDER_WAY, Phase, State, checkMove
 from walker.daemon.stats import statsAsJSON
 from walker.daemon.webhook import Webhook
-from walker.errors import StoreError, UsageError, WalkerError
+from walker.errors import StoreError, WalkerError
 from walker.model import urls
 from walker.model.record import timestamp
 from walker.model.stats import Stats
@@ -42,14 +43,13 @@ log = Logger("walker")
 
 
 class Job:
-    """A crawl with its schedule. It is `configured` if the daemon's owner names it now, with its secrets."""
+    """A crawl with its schedule."""
 
     def __init__(self, context: Context, record: Record, configured: ConfiguredCrawl | None = None) -> None:
         self._context = context
         self.record = record
         self.id = record.id
-        self._configured = configured
-        self.options = self._optionsWith(record.edits)
+        self._definition = Definition(context, record, configured)
         self.store: str = self.options.get("store") or str(context.folder.fileOf(record.id, "db"))
         self._phase = Phase.IDLE
         self._run: Run | None = None
@@ -68,7 +68,11 @@ class Job:
 
     @property
     def targets(self) -> list[str]:
-        return (self._configured or self.record).urls + self.record.added
+        return self._definition.targets
+
+    @property
+    def options(self) -> OptionValues:
+        return self._definition.options
 
     @property
     def nextRunAt(self) -> float | None:
@@ -114,7 +118,7 @@ class Job:
 
     def prepare(self, options: OptionValues | None = None) -> Run:
         """A run that is not started. Raises `UsageError` if the options or the plugins are wrong."""
-        if self.record.needsOwner and self._configured is None:
+        if self._definition.lacksOwner:
             raise Conflict(f"{self.id} needs options from the command line or config file, which no longer has it")
         return Run(self._context, self.id, self.targets, {**(options or self.options), "store": self.store})
 
@@ -168,10 +172,7 @@ class Job:
 
     def addTargets(self, targets: Sequence[str]) -> None:
         """A finished crawl goes on with them, and any other has them when it does."""
-        known = set(self.targets)
-        new = [url for url in targets if url not in known]
-        self._checkTargets(new)
-        self.record.added += new
+        new = self._definition.addTargets(targets)
         if self._run and self._run.sender.stats.ending is None:
             self._run.sender.addTargets(new)
         elif new:
@@ -180,27 +181,14 @@ class Job:
     def edit(self, changes: OptionValues) -> None:
         """Change options, of which None unsets one. A run takes them at once, and goes on if its limit is raised."""
         record, old = self.record, self.options
-        changes = {
-            name: value
-            for name, value in changes.items()
-            if value != old.get(name) or (value and name in allowed.SECRETS)
-        }
-        self._checkEdits(changes)
-        new = self._optionsWith(record.edits | changes)
+        changes = self._definition.changesIn(changes)
+        new = self._definition.optionsWith(changes)
         self.prepare(new)
         limit = _LIMITS.get(record.ending or "") if record.state is State.FINISHED else None
         isRaised = limit in changes and (limit not in new or new[limit] > old.get(limit, 0))
         if isRaised:
             self._context.checkRoom()
-        if record.source == "api":
-            record.options = {name: each for name, each in (record.options | changes).items() if each is not None}
-        else:
-            record.edits |= changes
-            record.overridden |= allowed.shown(
-                {name: (self._configured or record).options.get(name) for name in changes}
-            )
-        self.options = new
-        record.isOutdated |= allowed.changesWhatIsCrawled(old, new)
+        self._definition.apply(changes)
         if "every" in changes:
             record.scheduledAt = self._context.reactor.seconds()
         self._aimWebhook()
@@ -279,47 +267,8 @@ class Job:
     def _link(self) -> str | None:
         return self._context.dashboardURL and f"{self._context.dashboardURL}#/{self.id}"
 
-    @property
-    def _isPrivileged(self) -> bool:
-        """Whether it may reach addresses that the API's own crawls may not."""
-        return self._context.publicOnly and not self.options.get("public-only")
-
-    def _optionsWith(self, edits: OptionValues) -> OptionValues:
-        given = (self._configured or self.record).options | edits
-        options = {name: value for name, value in given.items() if value is not None}
-        if self.record.source == "owner":
-            return options
-        return self._context.defaults | options | ({"public-only": True} if self._context.publicOnly else {})
-
-    def _checkTargets(self, new: Sequence[str]) -> None:
-        if len(self.record.added) + len(new) > allowed.MOST_TARGETS:
-            raise UsageError(f"up to {allowed.MOST_TARGETS:,} targets can be added to a crawl")
-        # A target is sent the crawl's credentials, and is reached with the crawl's own rights.
-        if self.record.source == "owner" and (self._isPrivileged or {"header", "auth"} & self.options.keys()):
-            origins = set(map(urls.originOf, self.record.urls))
-            if foreign := next((url for url in new if urls.originOf(url) not in origins), None):
-                raise UsageError(f"{self.id} takes targets only on its own sites, not on {urls.originOf(foreign)}")
-
-    def _checkEdits(self, changes: OptionValues) -> None:
-        """No edit may send a secret somewhere new, or give the API more reach than its own crawls have."""
-        if "name" in changes:
-            raise UsageError("a crawl's name cannot be changed")
-        if changes.get("login") and "login-field" in self.options and "login-field" not in changes:
-            raise UsageError("give login-field again with a new login, so that no password goes to the wrong site")
-        if self.record.source == "owner":
-            owners, locked = (self._configured or self.record).options, set[str]()
-            if allowed.CREDENTIALS & owners.keys() or self.record.urls != (self._configured or self.record).urls:
-                locked |= allowed.CREDENTIALS | {"insecure"}
-            if self._isPrivileged:
-                locked |= {"scope", "login"}
-            if self._context.publicOnly or owners.get("public-only"):
-                locked.add("public-only")
-            if refused := sorted(locked & changes.keys()):
-                raise UsageError(f"{refused[0]} of {self.id} can be changed only by the daemon's owner")
-
     def _aimWebhook(self) -> None:
-        isClients = "notify" in (self.record.options if self.record.source == "api" else self.record.edits)
-        publicOnly = isClients and (self._context.publicOnly or self.options.get("public-only", False))
+        publicOnly = self._definition.isWebhookPublicOnly
         self._webhook.aim(self.options.get("notify"), notify.routeOf(self.options, publicOnly=publicOnly))
 
     def _halt(self) -> Deferred[None]:
