@@ -15,9 +15,9 @@ from benchmarks.search.crawling import crawlInto
 from benchmarks.support.measuring import printTable
 from benchmarks.support.sites import POSTGRESQL_MANUAL, PYTHON_MANUAL
 from walker import Page, StoredCrawl
-from walker.markup.reading import BLOCKS
-from walker.reports.boilerplate import Boilerplate
-from walker.reports.site import Site
+from walker.document.reading import BLOCKS
+from walker.site.boilerplate import Boilerplate
+from walker.site.model import Site
 
 DOCS = Path("/usr/share/doc")
 DOCBOOK = "/html/body/div[not(@class='navheader' or @class='navfooter' or @class='footer')]"

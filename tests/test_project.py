@@ -12,10 +12,9 @@ import pytest
 from tests.support.processes import ROOT, run
 
 LAYERS = [
-    *("_version", "_baseerrors", "errors", "_util", "markup", "model", "interfaces", "parsing", "comparing"),
-    *("policy", "http"),
-    *("replay", "engine", "testing", "outputs", "render", "store", "reports", "linkcheck", "fulltext", "config"),
-    *("aio", "blocking", "daemon", "cli", "tap", "__main__"),
+    *("_version", "_baseerrors", "errors", "_util", "model", "document", "interfaces", "comparing", "policy", "http"),
+    *("replay", "engine", "testing", "outputs", "render", "store", "config", "formats", "site", "linkcheck"),
+    *("auditing", "changes", "exporting", "fulltext", "aio", "blocking", "daemon", "cli", "tap", "__main__"),
 ]
 
 
@@ -102,6 +101,6 @@ def test_helpLoadsNothingHeavy():
     assert not loaded & {"twisted", "lxml", "treq"}
 
 
-@pytest.mark.parametrize("module", ["engine.parserprocess", "parsing.profile", "fulltext.index.tables"])
+@pytest.mark.parametrize("module", ["engine.parsing.process", "document.profile", "fulltext.index.tables"])
 def test_workerProcessesStartWithoutTwisted(module):
     assert "twisted" not in loadedBy(f"import walker.{module}")

@@ -9,20 +9,26 @@ from walker._version import VERSION
 
 if TYPE_CHECKING:
     from walker import aio as aio
+    from walker.auditing import PageRule as PageRule
+    from walker.auditing import readAudit as readAudit
+    from walker.auditing.running import audit as audit
     from walker.blocking import crawl as crawl
-    from walker.config.auditing import audit as audit
-    from walker.config.checking import check as check
+    from walker.changes import diff as diff
     from walker.daemon.service import WalkerDaemon as WalkerDaemon
     from walker.daemon.web.resource import DaemonResource as DaemonResource
+    from walker.document.links import LinkParser as LinkParser
     from walker.engine.frontier import DictFrontier as DictFrontier
     from walker.engine.sender import WalkerSender as WalkerSender
     from walker.engine.slots import SharedHosts as SharedHosts
+    from walker.exporting.sitemap import sitemap as sitemap
+    from walker.exporting.why import why as why
     from walker.fulltext.concordance import concordance as concordance
     from walker.fulltext.concordance import vocabulary as vocabulary
     from walker.fulltext.search import search as search
     from walker.http.collector import HTTPCollector as HTTPCollector
     from walker.linkcheck import Baseline as Baseline
     from walker.linkcheck import readFindings as readFindings
+    from walker.linkcheck.running import check as check
     from walker.model.link import Link as Link
     from walker.model.link import Refusal as Refusal
     from walker.model.link import Skip as Skip
@@ -30,6 +36,7 @@ if TYPE_CHECKING:
     from walker.model.result import Result as Result
     from walker.model.settings import Settings as Settings
     from walker.model.stats import Stats as Stats
+    from walker.model.submitting import fillForm as fillForm
     from walker.model.visit import Request as Request
     from walker.model.visit import Visit as Visit
     from walker.model.work import Batch as Batch
@@ -39,16 +46,9 @@ if TYPE_CHECKING:
     from walker.outputs.tables import CSVOutput as CSVOutput
     from walker.outputs.tables import JSONLinesOutput as JSONLinesOutput
     from walker.outputs.warc import WARCOutput as WARCOutput
-    from walker.parsing.links import LinkParser as LinkParser
-    from walker.parsing.submitting import fillForm as fillForm
     from walker.render.renderer import Renderer as Renderer
     from walker.replay import WARCCollector as WARCCollector
-    from walker.reports.audit import PageRule as PageRule
-    from walker.reports.audit import readAudit as readAudit
-    from walker.reports.diff import diff as diff
-    from walker.reports.pagetable import readPages as readPages
-    from walker.reports.sitemap import sitemap as sitemap
-    from walker.reports.why import why as why
+    from walker.site.table import readPages as readPages
     from walker.store.postgres.frontier import SharedCrawl as SharedCrawl
     from walker.store.sqlite.crawlfile import CrawlFile as CrawlFile
     from walker.store.sqlite.reader import StoredCrawl as StoredCrawl
@@ -67,11 +67,11 @@ _HOMES = {
     "ItemsOutput": "outputs.items",
     "JSONLinesOutput": "outputs.tables",
     "Link": "model.link",
-    "LinkParser": "parsing.links",
+    "LinkParser": "document.links",
     "MirrorOutput": "outputs.mirror",
     "Pace": "model.work",
     "Page": "model.page",
-    "PageRule": "reports.audit",
+    "PageRule": "auditing",
     "Refusal": "model.link",
     "Renderer": "render.renderer",
     "Request": "model.visit",
@@ -87,19 +87,19 @@ _HOMES = {
     "WARCOutput": "outputs.warc",
     "WalkerDaemon": "daemon.service",
     "WalkerSender": "engine.sender",
-    "audit": "config.auditing",
-    "check": "config.checking",
+    "audit": "auditing.running",
+    "check": "linkcheck.running",
     "concordance": "fulltext.concordance",
     "crawl": "blocking",
-    "diff": "reports.diff",
-    "readAudit": "reports.audit",
-    "readPages": "reports.pagetable",
-    "fillForm": "parsing.submitting",
+    "diff": "changes",
+    "readAudit": "auditing",
+    "readPages": "site.table",
+    "fillForm": "model.submitting",
     "readFindings": "linkcheck",
     "search": "fulltext.search",
-    "sitemap": "reports.sitemap",
+    "sitemap": "exporting.sitemap",
     "vocabulary": "fulltext.concordance",
-    "why": "reports.why",
+    "why": "exporting.why",
 }
 __all__ = sorted(_HOMES)
 

@@ -11,7 +11,7 @@ from benchmarks.support.sites import madePage, pathOf
 from tests.support.crawling import crawl
 from tests.support.servers import anchors, reply
 from walker import CrawlFile, LinkParser, Page
-from walker.engine import parser, parserpool, parserprocess
+from walker.engine.parsing import pool, process, scheduler
 from walker.store.rows import contentOf
 
 ODDITIES = "<meta name=robots content=noindex><a\nhref='http://[#x' rel=Next>é</a><img src=i.png>"
@@ -22,7 +22,7 @@ PAGES = {pathOf(number): madePage(number, 300).replace("utf-8", "latin1") + ODDI
 def spy(monkeypatch):
     """On two cores, with any crawl busy: the processes `started`, and the pages `answered` for."""
     spy = SimpleNamespace(started=[], answered=[], signal=None)
-    start, apply = subprocess.Popen, parserprocess.applyAnswer
+    start, apply = subprocess.Popen, process.applyAnswer
 
     def startAndNote(*arguments, **keywords):
         spy.started.append(start(*arguments, **keywords))
@@ -34,10 +34,10 @@ def spy(monkeypatch):
             spy.started[0].send_signal(spy.signal)
         return apply(answer, page, linkParser)
 
-    for module in (parser, parserpool):
+    for module in (scheduler, pool):
         monkeypatch.setattr(module, "usableCores", lambda: 2)
-    monkeypatch.setattr(parserpool, "BUSY", 0)
-    monkeypatch.setattr(parserprocess, "applyAnswer", applyAndNote)
+    monkeypatch.setattr(pool, "BUSY", 0)
+    monkeypatch.setattr(process, "applyAnswer", applyAndNote)
     monkeypatch.setattr(subprocess, "Popen", startAndNote)
     return spy
 
@@ -82,13 +82,13 @@ def test_aPageLargerThanOneReadOfTheSocket(spy, crawlAndCompare):
 
 @pytest.mark.parametrize(("overworked", "started"), [(-1, 2), (10**9, 1)])
 def test_anotherStartsOnlyIfNeededAndIfThereIsACoreForIt(spy, crawlAndCompare, monkeypatch, overworked, started):
-    monkeypatch.setattr(parserpool, "OVERWORKED", overworked)
+    monkeypatch.setattr(pool, "OVERWORKED", overworked)
     crawlAndCompare()
     assert len(spy.started) == started
 
 
 def test_noneStartsForASlowCrawl(spy, crawlAndCompare, monkeypatch):
-    monkeypatch.setattr(parserpool, "BUSY", 10**9)
+    monkeypatch.setattr(pool, "BUSY", 10**9)
     crawlAndCompare()
     assert spy.started == []
 
@@ -100,8 +100,8 @@ def test_noneStartsWhereHooksMayWantEachTree(spy, crawlAndCompare):
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
 def test_aProcessThatDiesOrIsStuckIsReplaced(spy, crawlAndCompare, monkeypatch, number):
-    monkeypatch.setattr(parserpool, "PATIENCE", 4)
-    monkeypatch.setattr(parserpool, "OVERWORKED", 10**9)
+    monkeypatch.setattr(pool, "PATIENCE", 4)
+    monkeypatch.setattr(pool, "OVERWORKED", 10**9)
     spy.signal = number
     crawlAndCompare()
     assert spy.answered and len(spy.started) > 1
@@ -112,7 +112,7 @@ def test_aParseThatNeverEndsCostsOnePage(serve, monkeypatch):
     monkeypatch.setattr(
         LinkParser, "parse", lambda self, page: over.wait() if "stuck" in page.url else parse(self, page)
     )
-    monkeypatch.setattr(parser, "PARSE_TIME", 1)
+    monkeypatch.setattr(scheduler, "PARSE_TIME", 1)
     site = serve({"/": anchors("stuck1", "stuck2", "stuck3", "z"), "*": "<title>Fine</title>" + " " * 40_000})
     records = crawl(site.url).records
     assert (records["/stuck3"]["detail"], records["/z"]["title"]) == ("the parser ran out of time", "Fine")

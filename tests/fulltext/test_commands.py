@@ -10,7 +10,7 @@ from tests.fulltext.sites import page, stored
 from tests.support.crawling import HOME
 from walker.cli.main import main
 from walker.cli.reporting import widthOf
-from walker.reports.sitemap import protocol
+from walker.exporting.sitemap import protocol
 from walker.testing import Answer
 
 SITE = {

@@ -1,6 +1,6 @@
 from tests.support.crawling import HOME, webOf
 from walker import Settings
-from walker.config.checking import check
+from walker.linkcheck.running import check
 from walker.testing import Answer, MemoryWeb
 from walker.testing.web import resultOf
 

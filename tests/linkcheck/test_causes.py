@@ -8,7 +8,7 @@ from lxml import html
 from tests.linkcheck.support import AWAY, checked, typed
 from tests.support.crawling import HOME
 from tests.support.servers import anchors
-from walker.reports.formats.text import inBrief
+from walker.formats.text import inBrief
 from walker.testing import Answer
 
 NAMES = ["ash", "beech", "cedar", "damson", "elm", "fir", "gean"]

@@ -15,8 +15,8 @@ from tests.support.crawling import HOME
 from tests.support.processes import require
 from tests.support.servers import anchors
 from walker.config.checkoptions import FORMATS
+from walker.formats import sarif
 from walker.linkcheck import Baseline, Finding, Referrer, Report
-from walker.reports.formats import sarif
 
 NASTY = '=1+1 </script><img src=x onerror="document.title=1">`[a](javascript:b)` @all \x1b[2J\x9b\u202e\n# \uffff{0}'
 

@@ -10,10 +10,10 @@ from tests.linkcheck.support import AWAY, GONE, checked, finding, methods, typed
 from tests.support.crawling import HOME, walk, webOf
 from tests.support.servers import anchors
 from walker import CrawlFile, StoredCrawl, diff
-from walker.config.checking import Check, check
 from walker.errors import ConnectionRefused, UsageError
 from walker.linkcheck import readFindings
 from walker.linkcheck.reporting import readFailing
+from walker.linkcheck.running import Check, check
 from walker.model.record import timestamp
 from walker.testing import Answer
 from walker.testing.web import resultOf

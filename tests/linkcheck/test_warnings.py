@@ -5,8 +5,8 @@ import pytest
 from tests.linkcheck.support import AWAY, checked, finding, verdicts
 from tests.support.crawling import HOME
 from tests.support.servers import anchors
+from walker.document.resolver import resolve
 from walker.linkcheck.suspicion import suspicionOf
-from walker.parsing.resolver import resolve
 from walker.testing import Answer
 
 PAGE = "https://site.test/docs/page.html"

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from walker.config.checking import Check
 from walker.config.plan import Plan
 from walker.errors import UsageError
+from walker.linkcheck.running import Check
 from walker.model import urls
 from walker.model.targets import parseTarget
 

@@ -22,13 +22,13 @@ def main(arguments: Sequence[str]) -> int:
     targets, options = readOptions("walker audit", _DESCRIPTION, arguments, {"auditing": AUDIT_OPTIONS})
 
     from walker._util.reactor import globalReactor
+    from walker.auditing import RULES
+    from walker.auditing.auditing import chooseRules
+    from walker.auditing.rule import SEVERITIES, Rule
+    from walker.auditing.running import Audit
     from walker.cli.judging import failOnAmong, judge
-    from walker.config.auditing import Audit
     from walker.config.plugins import loadPlugin
     from walker.interfaces import IAuditRule
-    from walker.reports.audit import RULES
-    from walker.reports.audit.auditing import chooseRules
-    from walker.reports.audit.rule import SEVERITIES, Rule
 
     plugins = [loadPlugin(spec, globalReactor()) for spec in options.pop("plugin", ())]
     own = [plugin for plugin in plugins if IAuditRule.providedBy(plugin)]

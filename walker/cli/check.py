@@ -18,7 +18,7 @@ def main(arguments: Sequence[str]) -> int:
     targets, options = readOptions("walker check", _DESCRIPTION, arguments, more)
 
     from walker.cli.judging import failOnAmong, judge
-    from walker.config.checking import Check
     from walker.linkcheck.findings import FAILING, VERDICTS
+    from walker.linkcheck.running import Check
 
     return judge(lambda: Check(targets, options), targets, options, FAILING | failOnAmong(VERDICTS, options))

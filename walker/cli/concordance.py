@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
+from walker._util.progress import Progress
 from walker.cli import reporting
 from walker.cli.console import say
 from walker.config.arguments import Parser
@@ -15,8 +16,7 @@ from walker.errors import UsageError
 from walker.fulltext.concordance import Occurrence, Word, concordance, vocabulary
 from walker.fulltext.concordance.pages import occurrencesPage, writeAlphabet
 from walker.outputs.text import forTerminal, jsonLine
-from walker.reports.coverage import Coverage
-from walker.reports.progress import Progress
+from walker.site.coverage import Coverage
 from walker.store.sqlite.reader import StoredCrawl
 
 _FORMATS = ("text", "csv", "json", "html")

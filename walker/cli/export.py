@@ -13,14 +13,14 @@ from walker.config import values
 from walker.config.arguments import Parser
 from walker.config.status import DONE
 from walker.errors import UsageError
+from walker.exporting.markdown import WRITTEN, writeMarkdown
 from walker.model.result import Result
 from walker.outputs.appending import AppendingOutput, ReaderHasGone
 from walker.outputs.items import ItemsOutput
 from walker.outputs.sinks import whyUnwritable
 from walker.outputs.tables import CSVOutput, JSONLinesOutput
-from walker.reports.boilerplate import Boilerplate
-from walker.reports.markdown import WRITTEN, writeMarkdown
-from walker.reports.site import Site
+from walker.site.boilerplate import Boilerplate
+from walker.site.model import Site
 from walker.store.sqlite.reader import StoredCrawl
 
 _WITHOUT_MARKUP = """SELECT 1 FROM results JOIN contents ON contents.id = content WHERE run = ? AND source IS NULL

@@ -11,20 +11,20 @@ from pathlib import Path
 from typing import TypeVar
 
 from walker._util.reactor import globalReactor
+from walker.auditing import AuditReport
 from walker.cli.console import printData, printLines, say
 from walker.cli.running import progress, runCrawl
 from walker.config.options import OptionValues
 from walker.config.outcome import Outcome
-from walker.config.sources import Source
 from walker.config.status import COULD_NOT_FINISH, DONE, HAS_FINDINGS, INTERRUPTED
 from walker.config.values import didYouMean
 from walker.errors import SiteIsDown, UsageError
+from walker.formats.document import counted
+from walker.formats.text import inBrief
 from walker.linkcheck import Report
+from walker.linkcheck.baseline import Baseline
+from walker.linkcheck.sources import Source
 from walker.outputs.sinks import whyUnwritable
-from walker.reports.audit import AuditReport
-from walker.reports.baseline import Baseline
-from walker.reports.formats.document import counted
-from walker.reports.formats.text import inBrief
 
 R = TypeVar("R", Report, AuditReport)
 

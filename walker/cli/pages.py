@@ -10,13 +10,13 @@ from walker.cli.console import say
 from walker.cli.reporting import checkOutput, emit, emitCSV, emitLines, formatFor, positive, widthOf
 from walker.config.arguments import Parser
 from walker.config.status import DONE
+from walker.exporting.pages import columnNamed, render, select
+from walker.formats.document import counted
 from walker.model import urls
 from walker.outputs.text import forTerminal, jsonLine
-from walker.reports.folders import shown
-from walker.reports.formats.document import counted
-from walker.reports.pagetable import COLUMNS, PageRow, PageTable, readPages, render, select
-from walker.reports.pagetable.selection import columnNamed
-from walker.reports.pagetable.table import PageLink
+from walker.site.folders import shown
+from walker.site.rows import COLUMNS, PageRow
+from walker.site.table import PageLink, PageTable, readPages
 
 _FORMATS = ("text", "csv", "json")
 _ON_A_TERMINAL = ("url", "status", "depth", "inlinks", "words", "title")

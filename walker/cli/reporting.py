@@ -11,15 +11,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
 
+from walker._util.progress import Progress
 from walker.cli.console import ERASE_LINE, printData, printLines, say
 from walker.config import values
 from walker.config.arguments import Parser
 from walker.config.values import didYouMean
 from walker.errors import UsageError
+from walker.formats.writing import writeFile
 from walker.outputs.sinks import whyUnwritable
 from walker.outputs.text import csvLine, forTerminal
-from walker.reports.progress import Progress
-from walker.reports.writing import writeFile
 
 _REDRAW = 0.1
 _QUIET_BETWEEN = 10.0

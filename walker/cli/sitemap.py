@@ -11,9 +11,9 @@ from walker.cli.console import say
 from walker.config.arguments import Parser
 from walker.config.status import DONE
 from walker.errors import UsageError
+from walker.exporting.sitemap import SiteMap, sitemap
+from walker.exporting.sitemap.protocol import folderOf
 from walker.outputs.text import jsonLine
-from walker.reports.sitemap import SiteMap, sitemap
-from walker.reports.sitemap.protocol import folderOf
 
 _FORMATS = ("xml", "tree", "html", "dot", "json", "orphans")
 _ORPHANS_SHOWN = 20

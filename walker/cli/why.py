@@ -8,7 +8,7 @@ from dataclasses import asdict
 from walker.cli.console import printJSON, printLines
 from walker.config.arguments import Parser
 from walker.config.status import DONE
-from walker.reports.why import Explanation, why
+from walker.exporting.why import Explanation, why
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -10,8 +10,8 @@ from lxml import etree
 
 from walker._util.jsontext import JSON
 from walker.comparing.regions import Regions
-from walker.markup import media
-from walker.markup.reading import collapse
+from walker.document import media
+from walker.document.reading import collapse
 from walker.model.link import ASSET_KINDS, Link
 from walker.model.page import Page
 

@@ -10,7 +10,7 @@ import re
 from collections import defaultdict
 
 from walker.comparing.spans import WORD
-from walker.markup.tree import Element
+from walker.document.tree import Element
 from walker.model.page import Page
 
 #: Begins the name of a region in the main content. Such a name may mean something else on another page.

@@ -12,7 +12,7 @@ from walker.linkcheck.reporting import readFailing
 from walker.linkcheck.storage import keepFaults, readFaultHistory
 from walker.model import urls
 from walker.model.page import Page
-from walker.reports.coverage import Coverage
+from walker.site.coverage import Coverage
 from walker.store.runs import IS_PAGE, Run
 from walker.store.sqlite.reader import StoredCrawl
 

@@ -11,6 +11,8 @@ from twisted.logger import Logger
 from walker._util.jsontext import JSONObject
 from walker._util.reactor import IReactor
 from walker._util.waiting import sleep
+from walker.changes import Diff, SiteWide, diff
+from walker.changes.formats import asText
 from walker.config.options import OptionValues
 from walker.daemon.chat import payloadFor
 from walker.errors import DownloadError, StoreError
@@ -20,8 +22,6 @@ from walker.model.settings import Settings
 from walker.model.visit import Request, Visit
 from walker.outputs.text import forTerminal, jsonLine
 from walker.policy.health import MAX_RETRY_AFTER, backoff, retryAfter
-from walker.reports.diff import Diff, SiteWide, diff
-from walker.reports.diff.formats import asText
 
 CHANGES = ("added", "removed", "changed", "broken", "fixed")
 

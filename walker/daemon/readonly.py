@@ -15,7 +15,7 @@ from walker._util.threads import Threads
 from walker.daemon import health
 from walker.daemon.cache import ReportCache, stampOf
 from walker.daemon.stats import statsAsJSON, storedStats
-from walker.reports.coverage import Coverage
+from walker.site.coverage import Coverage
 from walker.store.sqlite.reader import StoredCrawl
 
 _STATES = {None: "stopped", "stopped": "stopped", "aborted": "failed"}

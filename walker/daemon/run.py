@@ -10,7 +10,6 @@ from zope.interface import implementer
 
 from walker._util.jsontext import JSONObject
 from walker._util.waiting import settled
-from walker.config.checking import makeCheckingSender
 from walker.config.options import OptionValues
 from walker.config.outcome import Outcome
 from walker.config.plan import Plan
@@ -21,6 +20,7 @@ from walker.daemon.stats import statsAsJSON, storedStats
 from walker.engine.sender import WalkerSender
 from walker.errors import DownloadError
 from walker.interfaces import ICollector, ICollectorWrapper, ICrawlExhaustedHook, ILifecycle, IPaceHook, ISender, IStore
+from walker.linkcheck.running import makeCheckingSender
 from walker.model import urls
 from walker.model.page import Page
 from walker.model.stats import Stats

@@ -7,13 +7,13 @@ from dataclasses import replace
 from itertools import compress, count
 
 from walker._util.waiting import settled, sleep
+from walker.document.references import MAX_LINKS
 from walker.engine.dispatch import Dispatch
 from walker.engine.parts import Parts
 from walker.model import urls
 from walker.model.link import Link, Links, Refusal
 from walker.model.page import Page
 from walker.model.visit import Visit
-from walker.parsing.html import MAX_LINKS
 
 _LINKS_A_TURN = 1000  # of the reactor, which must not stall on a sitemap
 INVALID = Refusal("not a valid URL", "invalid")

@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 
 from walker._util.jsontext import JSON
 from walker._util.reactor import IReactor
-from walker.engine.parser import ScheduledParser, WithSitemaps
+from walker.document.links import LinkParser
+from walker.engine.parsing.scheduler import ScheduledParser, WithSitemaps
 from walker.engine.wrapping import Declarations
 from walker.interfaces import ICollector, ICollectorWrapper, ILinkParser
 from walker.model.settings import Settings
-from walker.parsing.links import LinkParser
 from walker.policy import filters
 from walker.policy.actions import Actions
 from walker.policy.loops.runaway import RunawayURLs

@@ -14,11 +14,11 @@ from walker.engine.wrapping import Declarations
 from walker.errors import AbortCrawl, DownloadError
 from walker.interfaces import ICollector, ICollectorWrapper, ILifecycle, ISender
 from walker.model import routes, urls
+from walker.model.forms import fillForm
 from walker.model.page import Page
+from walker.model.submitting import requestFor
 from walker.model.targets import parseTarget
 from walker.model.visit import GET, Request, Visit
-from walker.parsing.forms import fillForm
-from walker.parsing.submitting import requestFor
 from walker.policy.bounces import LoginForm, NoForm
 from walker.policy.loops.addresses import Address
 

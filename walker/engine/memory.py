@@ -6,8 +6,8 @@ from collections import deque
 
 from twisted.internet.defer import Deferred
 
+from walker.document import media
 from walker.http.spool import IN_MEMORY
-from walker.markup import media
 from walker.model.page import Page
 
 BUDGET = 256 * 2**20

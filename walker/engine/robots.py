@@ -17,7 +17,7 @@ from walker.model import urls
 from walker.model.link import Link, Refusal
 from walker.model.result import Result
 from walker.model.visit import Request, Visit
-from walker.parsing.robots import MAX_ROBOTS_SIZE, RobotsRules
+from walker.policy.robots import MAX_ROBOTS_SIZE, RobotsRules
 
 _KEPT_FOR = 24 * 3600.0
 _FAILURE_KEPT_FOR = 300.0

@@ -15,13 +15,13 @@ from twisted.python.failure import Failure
 from twisted.web.client import ResponseDone
 from twisted.web.http import PotentialDataLoss
 
+from walker.document import media
+from walker.document.sitemaps import MAX_SITEMAP_SIZE
 from walker.errors import DownloadError
 from walker.http.codings import Inflater, tooLarge
 from walker.http.spool import IN_MEMORY, Spool
-from walker.markup import media
 from walker.model.page import Page
 from walker.model.settings import Settings
-from walker.parsing.sitemaps import MAX_SITEMAP_SIZE
 
 #: A body that nobody needs is still kept up to this size.
 LARGE = 2**20

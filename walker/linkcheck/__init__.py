@@ -9,10 +9,10 @@ A check is a plain crawl into a crawl file, then a follow-up, then a query:
 * `judging` turns a graph into findings. It sees sets and never an order, so neither does its result.
 """
 
+from walker.formats.document import Referrer
+from walker.linkcheck.baseline import Baseline
 from walker.linkcheck.findings import Finding
 from walker.linkcheck.report import Report
 from walker.linkcheck.reporting import readFindings
-from walker.reports.baseline import Baseline
-from walker.reports.formats.document import Referrer
 
 __all__ = ["Baseline", "Finding", "Referrer", "Report", "readFindings"]

@@ -7,9 +7,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
+from walker.document import media
 from walker.errors import DownloadError
 from walker.linkcheck.references import References
-from walker.markup import media
 from walker.model.page import Page
 from walker.model.record import timestamp
 from walker.policy.health import retryAfter

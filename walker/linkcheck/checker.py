@@ -26,7 +26,7 @@ from walker.model.link import Refusal
 from walker.model.visit import Visit
 from walker.policy.filters import compileIgnored
 from walker.policy.health import PAUSE_FACT
-from walker.reports.folders import FOLDER_FACT
+from walker.site.folders import FOLDER_FACT
 from walker.store.sqlite.crawlfile import CrawlFile
 from walker.store.sqlite.reader import StoredCrawl
 

@@ -9,9 +9,9 @@ from twisted.internet.defer import CancelledError, Deferred
 from zope.interface import implementer
 
 from walker._util.waiting import Timer, settled
+from walker.document import media
 from walker.errors import DownloadError
 from walker.interfaces import ICollector, ISender
-from walker.markup import media
 from walker.model import urls
 from walker.model.link import ASSET_KINDS
 from walker.model.page import Page

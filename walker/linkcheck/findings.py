@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from walker._util.jsontext import JSON
-from walker.reports.formats.document import Referrer, Rule
+from walker.formats.document import Referrer, Rule
 
 #: Every verdict with its meaning, gravest first. A target gets the first that fits.
 VERDICTS = {

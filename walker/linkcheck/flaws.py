@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from walker.document.profile import EMPTY, NO_MAP
+from walker.formats.document import Referrer
 from walker.linkcheck.answers import Answer
 from walker.linkcheck.findings import Finding
 from walker.linkcheck.graph import LinkGraph, namesItsPage
 from walker.linkcheck.references import References
-from walker.parsing.profile import EMPTY, NO_MAP
-from walker.reports.formats.document import Referrer
 from walker.store.sqlite.reader import StoredCrawl
 
 

@@ -18,18 +18,18 @@ from walker._util.reactor import IReactor
 from walker._util.textfiles import readText
 from walker._util.threads import Threads
 from walker._util.waiting import settled
+from walker.document import media
+from walker.document.links import LinkParser
+from walker.document.sitemaps import mayBeSitemap
 from walker.errors import DownloadError, UsageError
 from walker.interfaces import Eventually, ICollector, ICredentialed, ILifecycle, ISender
 from walker.linkcheck.redirectsfile import RedirectsFile
-from walker.markup import media
 from walker.model import urls
 from walker.model.link import Links
 from walker.model.page import Page
 from walker.model.targets import parseTarget
 from walker.model.visit import Visit
-from walker.parsing.links import LinkParser
-from walker.parsing.sitemaps import mayBeSitemap
-from walker.reports.folders import NOWHERE
+from walker.site.folders import NOWHERE
 
 _INDEXES = ("index.html", "index.htm")
 _PAGES = (".html", ".htm", ".xhtml")

@@ -8,6 +8,7 @@ from dataclasses import replace
 from twisted.internet.defer import Deferred, DeferredQueue
 
 from walker._util.threads import Threads
+from walker.document.links import LinkParser
 from walker.engine.redirects import MAX_REDIRECTS
 from walker.errors import DownloadError, RequestRefused
 from walker.interfaces import ISender
@@ -24,7 +25,6 @@ from walker.model.link import ASSET_KINDS, Links
 from walker.model.page import Page
 from walker.model.settings import Settings
 from walker.model.visit import Visit
-from walker.parsing.links import LinkParser
 from walker.policy.schedule import Schedule
 from walker.store.rows import contentOf
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from walker._util.jsontext import pack, unpack
+from walker.document.profile import METADATA, NO_ALT
 from walker.errors import ConnectionRefused, HostDown, StoreError, classOf
 from walker.linkcheck import storage
 from walker.linkcheck.answers import Answer
@@ -15,10 +16,9 @@ from walker.linkcheck.references import References
 from walker.linkcheck.suspicion import Suspicion, suspicionOf
 from walker.model import urls
 from walker.model.link import ASSET_KINDS, Link, Links, Refusal
-from walker.parsing.profile import METADATA, NO_ALT
 from walker.policy.scope import Scope
-from walker.reports.coverage import Coverage, gapFrom, mayHoldLinks
-from walker.reports.folders import FOLDER_FACT
+from walker.site.coverage import Coverage, gapFrom, mayHoldLinks
+from walker.site.folders import FOLDER_FACT
 from walker.store.runs import IS_PAGE
 from walker.store.sqlite.reader import StoredCrawl
 

@@ -12,7 +12,7 @@ from walker.linkcheck.judging import storedText
 from walker.linkcheck.soft404 import probesFor, toCompare
 from walker.model import urls
 from walker.model.visit import Visit
-from walker.reports.folders import FOLDER_FACT
+from walker.site.folders import FOLDER_FACT
 from walker.store.sqlite.reader import StoredCrawl
 
 # A URL that is referred to in several ways is requested as the first of them.

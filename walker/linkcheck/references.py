@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from walker._util.jsontext import unpack
+from walker.document.profile import Profile
 from walker.model.link import Link
-from walker.parsing.profile import Profile
 from walker.policy.machines import RELATIONS
 from walker.store.rows import StoredLinks
 

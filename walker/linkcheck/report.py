@@ -9,18 +9,18 @@ from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Self
 
+from walker import formats
 from walker._util.jsontext import JSON
+from walker.formats.document import Document, Entry, Group, Referrer, counted, isInTemplate
+from walker.linkcheck.baseline import Baseline, Fault, onAnyOrigin
 from walker.linkcheck.causes import byCause
 from walker.linkcheck.findings import FAILING, VERDICTS, Finding
 from walker.linkcheck.folder import Folder
 from walker.model import urls
 from walker.outputs.text import csvLine, jsonLine
 from walker.policy.filters import NoFollow
-from walker.reports import formats
-from walker.reports.baseline import Baseline, Fault, onAnyOrigin
-from walker.reports.coverage import sampledNote
-from walker.reports.folders import NOWHERE, shown, subjectOf
-from walker.reports.formats.document import Document, Entry, Group, Referrer, counted, isInTemplate
+from walker.site.coverage import sampledNote
+from walker.site.folders import NOWHERE, shown, subjectOf
 
 _COLUMNS = ("verdict", "url", "fragment", "status", "detail", "suggestion", "final", "since")
 _REASONS_SHOWN = 8

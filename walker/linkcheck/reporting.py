@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from walker.errors import HostDown, HostPaused, classOf
+from walker.formats.document import Referrer
 from walker.linkcheck.access import isAllNofollow, sentToSignIn
 from walker.linkcheck.findings import VERDICTS, Finding
 from walker.linkcheck.flaws import flawsIn
@@ -24,9 +25,8 @@ from walker.model import urls
 from walker.model.link import ASSET_KINDS, Link
 from walker.policy.filters import firstMatch
 from walker.policy.machines import FOR_A_SCRIPT
-from walker.reports.coverage import SAMPLED
-from walker.reports.folders import FOLDER_FACT
-from walker.reports.formats.document import Referrer
+from walker.site.coverage import SAMPLED
+from walker.site.folders import FOLDER_FACT
 from walker.store.sqlite.reader import StoredCrawl
 
 #: The fact that holds the patterns that the crawl's own check ignored.

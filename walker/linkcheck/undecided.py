@@ -7,7 +7,7 @@ from collections.abc import Collection
 from walker.linkcheck.graph import LinkGraph
 from walker.linkcheck.storage import Target
 from walker.linkcheck.verdicts import MISSING, verdictOn
-from walker.reports.history import lastSeen
+from walker.site.history import lastSeen
 from walker.store.sqlite.reader import StoredCrawl
 
 

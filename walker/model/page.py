@@ -15,24 +15,24 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 from walker._baseerrors import UsageError
 from walker._util.jsontext import JSON
 from walker._util.lazy import lazy
-from walker.markup import charset, media
-from walker.markup.pdf import PDF, readPDF
-from walker.markup.reading import Reading, anchorsOf, titleOf
-from walker.markup.text import Text, textOf
-from walker.markup.tree import Element, parseHTML
+from walker.document import charset, media
+from walker.document.meta import Meta, directivesIn, metaOf
+from walker.document.pdf import PDF, readPDF
+from walker.document.reading import Reading, anchorsOf, titleOf
+from walker.document.text import Text, textOf
+from walker.document.tree import Element, parseHTML
 from walker.model import urls
 from walker.model.exchange import Exchange
 from walker.model.headers import Headers
 from walker.model.link import Link, Links
-from walker.model.meta import Meta, directivesIn, metaOf
 from walker.model.steering import Follow, Item, itemAsJSON
 from walker.model.visit import Request, Visit
 
 if TYPE_CHECKING:
     from parsel import Selector, SelectorList
 
-    from walker.markup.content import MainContent
-    from walker.markup.layout import Layout
+    from walker.document.content import MainContent
+    from walker.document.layout import Layout
 
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
 
@@ -202,14 +202,14 @@ class Page:
     @lazy
     def layout(self) -> Layout | None:
         """Its lines, and the blocks that hold them. None if it is not HTML."""
-        from walker.markup.layout import Layout
+        from walker.document.layout import Layout
 
         return None if self.document is None else Layout(self.document)
 
     @lazy
     def content(self) -> MainContent:
         """The page without its menus, banners and footers: its ``blocks`` of text, ``words`` and ``digest``."""
-        from walker.markup.content import MainContent, mainContentOf
+        from walker.document.content import MainContent, mainContentOf
 
         if self.layout is not None:
             return mainContentOf(self.layout)
@@ -221,7 +221,7 @@ class Page:
     @lazy
     def markdown(self) -> str:
         """The main content as Markdown, with absolute links."""
-        from walker.markup.markdown import markdownOf
+        from walker.document.markdown import markdownOf
 
         return markdownOf(self.content, lambda reference: urls.join(self._base, reference))
 
@@ -271,7 +271,7 @@ class Page:
     @lazy
     def selector(self) -> Selector:
         """A parsel selector over `document`, or over an XML page without its namespaces."""
-        from walker.markup.selectors import selectorOver
+        from walker.document.selectors import selectorOver
 
         return selectorOver(self.document, self.contentType, lambda: self.source)
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from walker._util.jsontext import JSONObject
-from walker.markup import media
+from walker.document import media
 from walker.model.link import Link, Links
 from walker.model.page import Page
 from walker.model.result import Result

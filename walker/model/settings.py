@@ -145,7 +145,7 @@ class Settings:
             raise SettingError("protocols", f"takes http and https, not {','.join(self.protocols)!r}")
 
     def _checkSelectors(self) -> None:
-        from walker.markup.selectors import asXPath
+        from walker.document.selectors import asXPath
 
         for name, query in self.extract.items():
             try:

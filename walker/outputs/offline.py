@@ -24,15 +24,15 @@ from typing import TypeAlias
 from urllib.parse import quote
 
 from walker._util import zstd
+from walker.document import media
+from walker.document.links import baseOf
+from walker.document.resolver import fragmentOf, resolve
 from walker.errors import AbortCrawl
 from walker.interfaces import IURLRewriter
-from walker.markup import media
 from walker.model import urls
 from walker.model.page import Page
 from walker.outputs.mirrorfolder import INDEX, MirrorFolder, namesFor, shortened
 from walker.outputs.relinking import relinkedCSS, relinkedHTML
-from walker.parsing.links import baseOf
-from walker.parsing.resolver import fragmentOf, resolve
 
 _SCHEMA = """
     PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;

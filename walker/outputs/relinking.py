@@ -7,9 +7,9 @@ import re
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-from walker.markup.tags import attributesIn, endOfTag, startTags
+from walker.document.attributes import refreshURL, srcsetURLs
+from walker.document.tags import attributesIn, endOfTag, startTags
 from walker.model import urls
-from walker.parsing.attributes import refreshURL, srcsetURLs
 
 #: From a reference as written to the one that replaces it.
 Relink: TypeAlias = Callable[[str], str]

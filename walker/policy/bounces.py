@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
+from walker.document.links import LinkParser
 from walker.errors import DownloadError
 from walker.model import routes, urls
 from walker.model.page import Page
-from walker.parsing.links import LinkParser
 from walker.policy.verbs import SIGN_OUT, wordsOf
 
 _LOGIN = re.compile(r"log[-_]?[io]n|sign[-_]?[io]n|(?<![a-z])(?:auth(?!or)|sso|sessions?/new)", re.IGNORECASE)

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from zope.interface import implementer
 
 from walker._util.jsontext import JSON
+from walker.document.selectors import asXPath, textOf
 from walker.interfaces import IDownloadEndHook
-from walker.markup.selectors import asXPath, textOf
 from walker.model.page import Page
 
 

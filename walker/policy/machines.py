@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from zope.interface import implementer
 
+from walker.document.tree import parseHTML
 from walker.interfaces import ILinkFilter
-from walker.markup.tree import parseHTML
 from walker.model import urls
 from walker.model.link import Link, Refusal
 from walker.model.page import Page

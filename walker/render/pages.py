@@ -8,8 +8,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from walker.document import charset
 from walker.errors import DownloadError, WalkerError
-from walker.markup import charset
 from walker.model import routes, urls
 from walker.model.page import Page
 from walker.model.visit import Visit

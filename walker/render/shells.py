@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from walker.markup.text import textOf
-from walker.markup.tree import Element
+from walker.document.text import textOf
+from walker.document.tree import Element
 from walker.model.page import Page
 
 _LITTLE_TEXT = 200

@@ -14,15 +14,15 @@ from typing import Any, NamedTuple, TypeAlias
 from walker._util import zstd
 from walker._util.jsontext import JSONObject, pack, unpack
 from walker._util.lazy import lazy
+from walker.document import media
+from walker.document.profile import packedProfileOf
+from walker.document.reading import Reading
 from walker.errors import classOf
-from walker.markup import media
-from walker.markup.reading import Reading
 from walker.model.link import Link, LinkRow, Links
 from walker.model.page import NOT_PARSED, Page
 from walker.model.record import COLUMNS, recordOf
 from walker.model.result import Result
 from walker.model.visit import GET, Request, Visit
-from walker.parsing.profile import packedProfileOf
 
 #: The values of some columns, to be written.
 Row: TypeAlias = tuple[object, ...]

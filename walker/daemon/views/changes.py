@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from walker._util.jsontext import JSONObject
+from walker.changes import Diff, diff
+from walker.changes.formats import Entry, documentOf
 from walker.comparing.edits import Edit
 from walker.daemon.views.query import Download, Query, Source, about
 from walker.linkcheck import readFindings
 from walker.linkcheck.storage import readFaultHistory
-from walker.reports.diff import Diff, diff
-from walker.reports.diff.formats import Entry, documentOf
 from walker.store.sqlite.reader import StoredCrawl
 
 _FORMATS = ("text", "json", "markdown", "html")

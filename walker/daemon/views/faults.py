@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from walker._util.jsontext import JSONObject
+from walker.auditing import AuditReport, readAudit
 from walker.config.checkoptions import FORMATS
 from walker.daemon.cache import ReportCache
 from walker.daemon.health import NOT_REQUESTED, faultsBefore
@@ -15,8 +16,7 @@ from walker.daemon.views.query import Download, Query, Source, about
 from walker.linkcheck import Finding, Report, readFindings
 from walker.linkcheck.graph import NOT_REACHED
 from walker.linkcheck.storage import readFaultHistory
-from walker.reports.audit import AuditReport, readAudit
-from walker.reports.pagetable import readPages
+from walker.site.table import readPages
 from walker.store.runs import Run
 from walker.store.sqlite.reader import StoredCrawl
 

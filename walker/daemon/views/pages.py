@@ -10,13 +10,13 @@ from walker._util.jsontext import JSONObject
 from walker.daemon.views.query import Download, Query, Source, about
 from walker.engine.redirects import MAX_REDIRECTS
 from walker.errors import UsageError
+from walker.exporting.pages import render, select
+from walker.exporting.sitemap import SiteMap, sitemap
+from walker.exporting.sitemap.tree import Branch
+from walker.exporting.why import why
 from walker.linkcheck import readFindings
 from walker.outputs.text import csvLine, forTerminal, jsonLine
-from walker.reports.pagetable import readPages, render, select
-from walker.reports.pagetable.table import PageLink
-from walker.reports.sitemap import SiteMap, sitemap
-from walker.reports.sitemap.tree import Branch
-from walker.reports.why import why
+from walker.site.table import PageLink, readPages
 from walker.store.sqlite.reader import StoredCrawl
 
 _TABLE_FORMATS = ("csv", "json")

@@ -13,7 +13,7 @@ from walker.config.options import OptionValues
 from walker.daemon.cache import ReportCache
 from walker.errors import UsageError
 from walker.model import urls
-from walker.reports.coverage import Coverage
+from walker.site.coverage import Coverage
 from walker.store.sqlite.reader import StoredCrawl
 
 T = TypeVar("T")

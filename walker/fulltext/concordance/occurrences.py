@@ -6,12 +6,12 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from walker._util.progress import Progress
 from walker.fulltext.index import excerpts
 from walker.fulltext.index.documents import Document
 from walker.fulltext.index.file import openIndex
 from walker.fulltext.index.query import Phrase, phraseOf
 from walker.fulltext.index.words import tokensOf
-from walker.reports.progress import Progress
 
 
 class Occurrence(NamedTuple):

@@ -9,10 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from walker.formats.writing import render, writeFile
 from walker.fulltext.concordance.occurrences import Occurrence
 from walker.fulltext.concordance.words import Word
 from walker.fulltext.index.words import HAN, fold
-from walker.reports.writing import render, writeFile
 
 #: A letter with more links than this takes several files.
 _MOST_LINKS = 10_000

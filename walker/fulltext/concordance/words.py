@@ -11,10 +11,10 @@ from functools import lru_cache
 from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
+from walker._util.progress import Progress, counted
 from walker._util.unicode import normalized
 from walker.fulltext.index.file import openIndex
 from walker.fulltext.index.words import HAN, HIRAGANA, KATAKANA, fold, piecesOf, spellingsIn
-from walker.reports.progress import Progress, counted
 
 _ONE_SCRIPT = re.compile(f"(?P<han>[{HAN}]+)|[{HIRAGANA}]+|[{KATAKANA}]+|[^{HAN}{HIRAGANA}{KATAKANA}]+")
 _LONGEST_HAN_WORD = 4

@@ -14,7 +14,7 @@ from walker.fulltext.index.excerpts import tidy
 from walker.fulltext.index.survey import Content, Plan
 from walker.fulltext.index.words import Analyser
 from walker.model import urls
-from walker.reports.boilerplate import partsOfTitle
+from walker.site.boilerplate import partsOfTitle
 
 MOST_NAMES = 2**12
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from walker.markup.reading import collapse
+from walker.document.reading import collapse
 
 _LONGEST_WORD = 20
 

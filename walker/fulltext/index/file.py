@@ -13,12 +13,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib.resources import files
 
+from walker._util.progress import Progress
 from walker.errors import StoreError
 from walker.fulltext.index.documents import DamagedDocument
 from walker.fulltext.index.survey import digestOf
 from walker.fulltext.index.tables import Index
-from walker.reports.progress import Progress
-from walker.reports.site import Site
+from walker.site.model import Site
 from walker.store.sqlite.reader import StoredCrawl
 
 _APPLICATION_ID = 0x776C6B69  # "wlki"

@@ -14,11 +14,11 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from walker._util import zstd
+from walker._util.progress import Progress, countedUpTo
+from walker.document.reading import Mark
 from walker.errors import StoreError
-from walker.markup.reading import Mark
-from walker.reports.boilerplate import Boilerplate
-from walker.reports.progress import Progress, countedUpTo
-from walker.reports.site import Site
+from walker.site.boilerplate import Boilerplate
+from walker.site.model import Site
 
 _LONGEST_LABEL = 120
 _MOST_LABELS = 200

@@ -7,12 +7,12 @@ import sqlite3
 from typing import NamedTuple
 
 from walker._util.processes import mapInProcesses
+from walker._util.progress import Progress, counted, countedUpTo
 from walker.fulltext.index.documents import MOST_NAMES, Document, documentOf
 from walker.fulltext.index.survey import PackedContent, Plan, Survey, digestOf
 from walker.fulltext.index.words import Analyser
-from walker.reports.coverage import Coverage
-from walker.reports.progress import Progress, counted, countedUpTo
-from walker.reports.site import Site
+from walker.site.coverage import Coverage
+from walker.site.model import Site
 
 #: Where more rows than this match, only the first so many, which are the shallowest, are put in order.
 _MOST_RANKED = 4000

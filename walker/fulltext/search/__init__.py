@@ -8,13 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from walker._util.jsontext import JSONObject
+from walker._util.progress import Progress
 from walker.errors import UsageError
 from walker.fulltext.index.file import UnusableIndex, openIndex
 from walker.fulltext.index.query import parseQuery
 from walker.fulltext.index.tables import Index
 from walker.fulltext.search.ranking import Scorer, rank
 from walker.fulltext.search.snippets import snippetOf
-from walker.reports.progress import Progress
 
 COLUMNS = ("url", "title", "snippet", "score")
 

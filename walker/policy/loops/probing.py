@@ -14,13 +14,13 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from walker._util.waiting import settled
+from walker.document.links import LinkParser
 from walker.errors import DownloadError, RequestRefused
 from walker.interfaces import ILinkFilter, ISender
 from walker.model import urls
 from walker.model.link import Link
 from walker.model.page import Page
 from walker.model.visit import Visit
-from walker.parsing.links import LinkParser
 from walker.policy.loops.novelty import LARGEST_READ
 
 #: Whether a URL is of the kind under test, given the URL of the page that links to it.

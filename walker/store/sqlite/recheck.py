@@ -12,11 +12,11 @@ from walker._util.waiting import sleep
 from walker.comparing.edits import REGIONS, SAMPLES, Comparison, Version, compare, sharedRegionsIn
 from walker.comparing.facets import Facets, facetsOf
 from walker.comparing.regions import Regions
+from walker.document.links import LinkParser
 from walker.errors import DownloadError, RequestRefused
 from walker.interfaces import ISender
 from walker.model.page import Page
 from walker.model.visit import Visit
-from walker.parsing.links import LinkParser
 from walker.store.sqlite.journal import Journal
 from walker.store.sqlite.writer import Writer
 

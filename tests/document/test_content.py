@@ -1,0 +1,112 @@
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from walker import Page
+from walker.document.text import textOf
+from walker.document.tree import parseHTML
+
+PROSE = "The kettle is put on at four, and the pot is warmed before the leaves go in."
+BODY = f"<h1>Tea</h1><p>{PROSE}</p>"
+MENU = "<ul><li><a href=/>Home</a><li><a href=/shop>Our shop</a></ul>"
+
+
+def blocks(markup):
+    page = Page("http://site.test/", headers={"Content-Type": "text/html"}, body=markup)
+    assert page.content.lines == page.text.splitlines()
+    return page.content.blocks
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        f"<p>Banner</p><main>{BODY}</main><p>{PROSE} {PROSE}",
+        f"<p>Banner</p><app-page role=main>{BODY}</app-page><p>Footer",
+        f"<main hidden>Old view</main><main><nav>Crumbs</nav>{BODY}<div class=share-buttons>{MENU}</div></main>",
+        f"<div>Banner</div><article>{BODY}</article><article>A teaser</article>",
+        f"<header>Site</header>{BODY}<aside>Beside</aside><footer>Us</footer>",
+        f"<div id=topNav>Site</div>{BODY}<div class='x site-footer'>Us</div><p style='display: none'>Pop",
+        f"<div><h1><a href=/>Site</a></h1></div><div>{MENU}</div><div>{BODY}</div><div>Made by us</div>",
+        f"<table><tr><td>{MENU}</td><td>{BODY}</td></tr></table>",
+        f"<nav>{BODY}",
+        f"<main><div class=noprint>From the wiki</div>{BODY}<div class=printfooter>Retrieved from here</div></main>",
+        f"<main><a class=jump-link href=#m>To the menu</a> <a class=skip href=#s>To search</a>{BODY}</main>",
+        f"<main><nav>{MENU * 50}</nav>{BODY}<footer>{MENU}</footer></main>",
+        f"{BODY}<footer>{PROSE * 9}</footer>",
+        f"<div class='with-sidebar'><div class=sidebar>{MENU}</div>{BODY}</div>",
+    ],
+)
+def test_whatIsAroundTheContentIsLeftOut(markup):
+    assert blocks(markup) == ["Tea", PROSE]
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        MENU,
+        f"<main>{BODY}{MENU}</main>",
+        f"<div>{BODY}<div class=toc>{MENU}</div></div>",
+        f"<main><header><h2>Tea</h2></header><p>{PROSE}</p><aside>A footnote</aside></main>",
+        f"<main>{BODY}<section id=cookies><p><a href=a>Cookies</a></section><div class=menu>Soup</div></main>",
+        "".join(f"<article><h2>Post {number}</h2><p>{PROSE}</p></article>" for number in range(3)),
+        f"<h1>Tea</h1><p>An introduction</p><div>{PROSE * 9}</div>",
+        f"<div>{PROSE * 3}</div><div>{PROSE}</div>",
+        "<h1>Files</h1><table>" + "<tr><td><a href=a>a.c</a><td>12" * 5 + "</table>",
+        "<nav>Only a menu</nav>",
+        "",
+    ],
+)
+def test_allOfAPagesOwnTextIsKept(markup):
+    assert blocks(markup) == Page("", headers={"Content-Type": "text/html"}, body=markup).text.splitlines()
+
+
+def test_wordsAndDigest():
+    one, other, third = (
+        Page("", body=f"<nav>{menu}</nav><main>{text}</main>").content
+        for menu, text in (("a", "It's tea - 東京"), ("b", "It's tea - 東京"), ("a", "Coffee"))
+    )
+    assert one.words == 4
+    assert one.digest == other.digest != third.digest
+
+
+PIECES = [
+    *("<p>", "</p>", "<div>", "</div>", "<br>", "<b>", "</b>", "<li>", "<nav>", "</nav>", "<a href=x>", "</a>"),
+    *("<p hidden>", "<b hidden=''>", "<i hidden=until-found>", "<script>s</script>", "<x-y role=main>", "</x-y>"),
+    *(
+        "<!-- c -->",
+        "</html>",
+        "<svg><title>t</title></svg>",
+        "a",
+        "é ",
+        " ",
+        "\n",
+        "\t",
+        "&nbsp;",
+        "&#13;",
+        "\x01",
+        "\x7f",
+    ),
+]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
+@example("<div>a" * 2000)
+@example("<div>a" * 5000)
+def test_theQuickTextHasTheLinesOfTheLayout(markup):
+    page = Page("", headers={"Content-Type": "text/html"}, body=markup)
+    assert page.text == page.reading.text
+    assert bool(page.content.blocks) == bool(page.text)
+
+
+@pytest.mark.parametrize(
+    ("markup", "inner"),
+    [
+        ("<header>a</header>b<nav>c<footer>d</footer>e</nav>f<aside>g</aside>", "bf"),
+        ("<div role=navigation>a<p>b</div><div role=note>c</div>", "c"),
+        ("<article><header>a</header><nav>b</nav><aside>c</aside></article><footer>d", "ac"),
+        ("<nav hidden>a</nav>b<p hidden>c</p><nav>d</nav>e", "be"),
+    ],
+)
+def test_theInnerTextIsWithoutTheEdges(markup, inner):
+    assert textOf(parseHTML(markup.encode())).inner == list(inner)

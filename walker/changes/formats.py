@@ -1,0 +1,151 @@
+"""A diff for people: as text, Markdown or one HTML file."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+from walker.changes.changes import Diff, SiteWide
+from walker.comparing.edits import Edit
+from walker.document.inline import codeSpan
+from walker.formats.writing import render
+from walker.outputs.text import forTerminal, jsonLine
+
+_MOST_EDITS = 20  # on one page; JSON has them all
+_LONGEST = 600
+_BOLD, _RED, _GREEN, _FAINT, _PLAIN = (f"\x1b[{code}m" for code in (1, 31, 32, 2, 0))
+
+
+@dataclass
+class Entry:
+    """Some edits, and the pages that have them."""
+
+    urls: list[str]
+    edits: list[Edit] = field(default_factory=list)
+    isSiteWide: bool = False
+
+    @property
+    def shown(self) -> list[Edit]:
+        return [_shortened(edit) for edit in self.edits[:_MOST_EDITS]]
+
+    @property
+    def more(self) -> str:
+        return f"and {len(self.edits) - _MOST_EDITS:,} more edits" if len(self.edits) > _MOST_EDITS else ""
+
+    @property
+    def reach(self) -> str:
+        """What to say before the first URL."""
+        return f"On {len(self.urls):,} pages, such as " if self.isSiteWide else ""
+
+    @property
+    def listed(self) -> list[str]:
+        return self.urls[:1] if self.isSiteWide else self.urls
+
+
+def sectionsOf(diff: Diff) -> dict[str, list[Entry]]:
+    """By title, the most serious first."""
+    unindexed, changed = set(diff.unindexed), set(diff.changed)
+    sections = {
+        "Newly broken": _entries(diff, diff.broken),
+        "No longer indexable": _entries(diff, diff.unindexed),
+        "Removed": _entries(diff, diff.removed),
+        "Changed": _entries(diff, [url for url in diff.details if url in changed and url not in unindexed]),
+        "Changed across the site": _siteWide(diff.shared),
+        "Added": _entries(diff, diff.added),
+        "Fixed": _entries(diff, diff.fixed),
+        "Ignored as other views of content": [Entry(diff.views, isSiteWide=len(diff.views) > 1)] if diff.views else [],
+        "Ignored as noise, since it differs on nearly every page": _siteWide(diff.noise),
+    }
+    return {f"{title} ({_countOf(entries):,})": entries for title, entries in sections.items() if entries}
+
+
+def documentOf(diff: Diff, form: str) -> str:
+    """The whole report, as ``text``, ``json``, ``markdown`` or ``html``."""
+    if form == "json":
+        return jsonLine(diff.asJSON(details=True))
+    if form == "html":
+        return "".join(asHTML(diff))
+    return "".join(line + "\n" for line in (asMarkdown(diff) if form == "markdown" else asText(diff)))
+
+
+def headlineOf(diff: Diff) -> str:
+    return f"{'Changes' if diff.hasChanges else 'No change'} from {diff.before.startedAt} to {diff.after.startedAt}"
+
+
+def asText(diff: Diff, *, colour: bool = False) -> Iterator[str]:
+    """Lines that are safe for a terminal."""
+
+    def paint(text: str, style: str) -> str:
+        return style + forTerminal(text) + _PLAIN if colour and text else forTerminal(text)
+
+    yield headlineOf(diff)
+    for title, entries in sectionsOf(diff).items():
+        yield from ("", paint(title, _BOLD))
+        for entry in entries:
+            yield from (f"  {entry.reach}{forTerminal(url)}" for url in entry.listed)
+            for edit in entry.shown:
+                for number, (sign, words) in enumerate(sidesOf(edit)):
+                    style = _RED if sign == "-" else _GREEN
+                    line = paint(edit.lead, _FAINT) + paint(words, style) + paint(edit.trail, _FAINT)
+                    yield f"    {'' if number else edit.what:<11} {paint(sign, style)} {line}"
+            if entry.more:
+                yield f"    {entry.more}"
+
+
+def asMarkdown(diff: Diff) -> Iterator[str]:
+    """A page's words are set as code, so none becomes a link, a mention or markup."""
+    yield f"# {headlineOf(diff)}"
+    for caveat in diff.caveats:
+        yield from ("", caveat)
+    for title, entries in sectionsOf(diff).items():
+        yield from ("", f"## {title}", "")
+        for entry in entries:
+            yield from (f"- {entry.reach}{codeSpan(forTerminal(url))}" for url in entry.listed)
+            if entry.edits:
+                yield "  ```diff"
+                for edit in entry.shown:
+                    lines = (f"{sign} {edit.what}: {edit.lead}{words}{edit.trail}" for sign, words in sidesOf(edit))
+                    yield from (f"  {forTerminal(line)}" for line in lines)
+                yield from [f"  # {entry.more}"] if entry.more else []
+                yield "  ```"
+
+
+def asHTML(diff: Diff) -> Iterator[str]:
+    return render("diff.html", headline=headlineOf(diff), caveats=diff.caveats, sections=sectionsOf(diff))
+
+
+def sidesOf(edit: Edit) -> list[tuple[str, str]]:
+    """The sign and the words of what went and of what came. A line that is wholly new has only the one side."""
+    return [(sign, words) for sign, words in (("-", edit.old), ("+", edit.new)) if words or edit.lead or edit.trail]
+
+
+def _entries(diff: Diff, urls: Iterable[str]) -> list[Entry]:
+    """Pages with just the same edits are listed together."""
+    groups = defaultdict(list)
+    for url in urls:
+        groups[tuple(diff.details.get(url, ()))].append(url)
+    return [Entry(some, list(edits)) for edits, some in groups.items()]
+
+
+def _siteWide(found: list[SiteWide]) -> list[Entry]:
+    groups = defaultdict(list)
+    for edit, urls in found:
+        groups[tuple(urls)].append(edit)
+    return [Entry(list(urls), edits, isSiteWide=True) for urls, edits in groups.items()]
+
+
+def _countOf(entries: list[Entry]) -> int:
+    return sum(len(entry.edits if entry.isSiteWide and entry.edits else entry.urls) for entry in entries)
+
+
+def _shortened(edit: Edit) -> Edit:
+    if edit.what == "bytes":
+        return replace(edit, old=f"SHA-256 {edit.old[:12]}…", new=f"SHA-256 {edit.new[:12]}…")
+    return replace(edit, old=_oneLine(edit.old), new=_oneLine(edit.new))
+
+
+def _oneLine(words: str) -> str:
+    if len(words) > _LONGEST:
+        words = f"{words[: _LONGEST // 2]} […] {words[-_LONGEST // 2 :]}"
+    return words.replace("\n", " ¶ ")

@@ -1,0 +1,196 @@
+"""
+What a check and an audit need to know of an HTML page, beyond its links.
+
+It is worked out while the crawl has the page's tree, and stored, so that neither has to parse every page again.
+"""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections.abc import Iterator
+from itertools import filterfalse
+from operator import itemgetter
+from typing import TypeAlias, TypedDict
+
+from walker._util.jsontext import JSON, pack, unpack
+from walker.document.lines import Lines
+from walker.document.links import baseOf
+from walker.document.meta import META_TAGS, metaOf
+from walker.document.references import htmlReferences
+from walker.document.resolver import fragmentOf, resolve
+from walker.document.tree import Element, elementsByTag
+from walker.model import urls
+from walker.model.link import LinkRow
+from walker.model.page import Page
+
+#: The ``rel`` of a reference in a page's metadata.
+METADATA = "metadata"
+#: The kinds of flaw: an empty ``src`` or ``href``, a ``usemap`` that names no map, and an image with no ``alt``.
+EMPTY, NO_MAP, NO_ALT = "empty", "no map", "no alt"
+
+#: A flaw's kind, the markup that it is about, and its line.
+Flaw: TypeAlias = tuple[str, str, int]
+_ByTag: TypeAlias = dict[str, list[Element]]
+
+_EXEMPTING = ("data-walker-ignore", "data-proofer-ignore")
+_SOURCES = {"img": "src", "script": "src", "source": "src", "link": "href"}
+_IN_META = {
+    **dict.fromkeys(["og:image", "og:image:url", "og:image:secure_url", "twitter:image", "twitter:image:src"], "image"),
+    **dict.fromkeys(["msapplication-tileimage", "image", "thumbnailurl"], "image"),
+    **{f"og:{medium}{variant}": "link" for medium in ("video", "audio") for variant in ("", ":url", ":secure_url")},
+    **dict.fromkeys(["og:url", "twitter:url", "twitter:player", "citation_pdf_url"], "link"),
+}
+_IN_LINKED_DATA = {
+    **dict.fromkeys(["image", "logo", "thumbnailUrl"], "image"),
+    **dict.fromkeys(["url", "contentUrl", "embedUrl", "item", "sameAs"], "link"),
+}
+_TAGS = tuple({*META_TAGS, *_SOURCES, "base", "map", "template"})
+_UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]+")  # in Chinese and Japanese, each character counts as a word
+
+_NO_UNSPACED_LEAD = bytes([*range(0xE3), *range(0xEA, 0x100)])
+
+
+class Profile(TypedDict, total=False):
+    """A key whose value would be empty is left out. The first six are as in `Meta`."""
+
+    description: str
+    canonical: str
+    lang: str
+    hreflang: dict[str, str]
+    h1: list[str]
+    json_ld_errors: list[str]
+    #: Every canonical URL, if the markup names more than one.
+    canonicals: list[str]
+    hasViewport: bool
+    #: That of its body, which a 304 does not tell.
+    size: int
+    #: How many words it has outside its menus, header, footer and asides, and a hash of their longest line.
+    #: Finding `Page.content` would cost a crawl many times more.
+    words: int
+    fingerprint: int
+    flaws: list[Flaw]
+    #: Those in its metadata and its ``Link`` header. A crawl does not follow them.
+    references: list[LinkRow]
+    #: The text and the line of each reference that is exempt from checks.
+    exempt: list[tuple[str, int]]
+
+
+def packedProfileOf(page: Page, *, withText: bool) -> str | None:
+    """The `Profile` as JSON, or None for what is not HTML. A parser process may have made it already."""
+    if page.packedProfile or not page.body or page.document is None:
+        return page.packedProfile
+    return pack(_profileOf(page, page.document, withText))
+
+
+def _profileOf(page: Page, root: Element, withText: bool) -> Profile:
+    elements = elementsByTag(root, *_TAGS)
+    base, lines = baseOf(page, iter(elements["base"])), Lines(page.utf8, root)
+    meta = metaOf(page.url, base if urls.isWeb(base) else page.url, page.headers, root, elements)
+    exempt = _exemptIn(page, root, elements["img"])
+    flaws = [(kind, markup, *lines.ofAll([each])) for kind, markup, each in _flawsIn(elements) if each not in exempt]
+    exempted = [each for each in htmlReferences(root) if each[2] in exempt] if exempt else []
+    canonicals = [link.get("href", "") for link in elements["link"] if link.get("rel") == "canonical"]
+    distinct = {urls.join(base, href) for href in canonicals} if len(canonicals) > 1 else ()
+    profile = {
+        **{key: meta.get(key) for key in ("description", "canonical", "lang", "hreflang", "h1", "json_ld_errors")},
+        "canonicals": sorted(filter(None, distinct)) if len(distinct) > 1 else None,
+        "hasViewport": any(element.get("name", "").lower() == "viewport" for element in elements["meta"]),
+        "size": page.size,
+        **(measuresOf(page._textOfTree.inner) if withText else {}),
+        "flaws": sorted(flaws, key=itemgetter(2)),
+        "references": [
+            (url, fragmentOf(raw), kind, raw, "", METADATA, *lines.ofAll([element]))
+            for raw, kind, element in _inMetadata(elements)
+            if element not in exempt and urls.isWeb(url := resolve(raw, base))
+        ]
+        + list(_inHeaders(page)),
+        "exempt": [(raw, lines.ofAll([element])[0] + below) for raw, _, element, below in exempted],
+    }
+    return {key: value for key, value in profile.items() if value}  # type: ignore[return-value]
+
+
+def _exemptIn(page: Page, root: Element, images: list[Element]) -> set[Element]:
+    """What its author has marked, and the tracking pixels, which no reader sees and which count each request."""
+    exempt = {image for image in images if _isPixel(image) and "?" in image.get("src", "")}
+    if b"er-ignore" in page.utf8:
+        for element in root.iter("*"):
+            if element not in exempt and any(name in element.attrib for name in _EXEMPTING):
+                exempt.update(element.iter())
+    return exempt
+
+
+def _flawsIn(elements: _ByTag) -> Iterator[tuple[str, str, Element]]:
+    inert: set[Element] = set()
+    for template in elements["template"]:
+        inert.update(() if template in inert else template.iter())
+    for tag, attribute in _SOURCES.items():
+        for element in elements[tag]:
+            if not element.get(attribute, "absent").strip() and element not in inert and not _isFilledIn(element):
+                yield EMPTY, f'<{tag} {attribute}="">', element
+    maps = {each.get(name) for each in elements["map"] for name in ("name", "id")}
+    for image in filterfalse(inert.__contains__, elements["img"]):
+        if (usemap := image.get("usemap")) and usemap.partition("#")[2] not in maps:
+            yield NO_MAP, usemap, image
+        if image.get("alt") is None and not _needsNoAlt(image):
+            yield NO_ALT, (image.get("data-src") or image.get("src") or "")[:200], image
+
+
+def _isFilledIn(element: Element) -> bool:
+    """Whether it has its address in another attribute, such as ``srcset`` or a lazy loader's."""
+    return any(value.strip() for name, value in element.items() if re.search("src|href|lazy|original", name))
+
+
+def _isPixel(image: Element) -> bool:
+    return image.get("width") in ("0", "1", "2") and image.get("height") in ("0", "1", "2")
+
+
+def _needsNoAlt(image: Element) -> bool:
+    isHidden = image.get("role") in ("presentation", "none") or image.get("aria-hidden") == "true"
+    return isHidden or _isPixel(image) or bool(image.get("aria-label") or image.get("aria-labelledby"))
+
+
+def _inMetadata(elements: _ByTag) -> Iterator[tuple[str, str, Element]]:
+    for element in elements["meta"]:
+        name = (element.get("property") or element.get("name") or element.get("itemprop") or "").lower()
+        if name in _IN_META and (raw := element.get("content", "").strip()):
+            yield raw, _IN_META[name], element
+    for script in elements["script"]:
+        if "ld+json" in script.get("type", ""):
+            try:
+                found = dict(_inLinkedData(unpack(script.text or "")))
+            except (ValueError, RecursionError):
+                continue  # the audit reports it
+            yield from ((raw, kind, script) for raw, kind in found.items())
+
+
+def _inHeaders(page: Page) -> Iterator[LinkRow]:
+    if "link" in page.headers:
+        meta = metaOf(page.url, page.url, page.headers, None)
+        named = filter(urls.isWeb, dict.fromkeys([meta["canonical"] or "", *meta["hreflang"].values()]))
+        yield from ((url.partition("#")[0], "", "link", url, "", METADATA, None) for url in named)
+
+
+def _inLinkedData(value: JSON, kind: str | None = None) -> Iterator[tuple[str, str]]:
+    # One with braces is a template, as for a site's search. A fragment names a node of the data, and no anchor.
+    if kind and isinstance(value, str) and value.startswith(("/", *urls.WEB)) and "{" not in value:
+        yield value.partition("#")[0], kind
+    elif isinstance(value, list):
+        for each in value:
+            yield from _inLinkedData(each, kind)
+    elif isinstance(value, dict):
+        for key, each in value.items():
+            yield from () if key == "@context" else _inLinkedData(each, _IN_LINKED_DATA.get(key))
+
+
+def measuresOf(lines: list[str]) -> dict[str, int]:
+    """`Profile.words` and `Profile.fingerprint`. No line is empty."""
+    text = " ".join(lines)
+    unspaced = sum(len(run) - 1 for run in _UNSPACED.findall(text)) if _mayBeUnspaced(text) else 0
+    longest = max(lines, key=len, default="").encode(errors="replace")
+    return {"words": text.count(" ") + bool(text) + unspaced, "fingerprint": zlib.crc32(longest)}
+
+
+def _mayBeUnspaced(text: str) -> bool:
+    """Whether it has a character from U+3000 to U+9FFF. That is many times quicker to tell than with a pattern."""
+    return not text.isascii() and bool(text.encode(errors="replace").translate(None, _NO_UNSPACED_LEAD))

@@ -1,0 +1,126 @@
+"""
+The URLs in a sitemap, a sitemap index, or an RSS or Atom feed.
+
+Real ones have bare ampersands, junk before the declaration, wrong namespaces and no end. An XML parser
+refuses or corrupts those, so they are scanned for tags instead. That way no entity is ever expanded.
+"""
+
+from __future__ import annotations
+
+import gzip
+import html
+import re
+import zlib
+from collections.abc import Iterator
+from io import BytesIO
+
+from walker.document import charset
+from walker.document.resolver import fragmentOf, resolve
+from walker.model.link import Link
+from walker.model.page import Page
+from walker.model.urls import WEB
+
+MAX_SITEMAP_SIZE = 64 * 2**20  # the protocol allows 50 MiB
+
+_GZIP = b"\x1f\x8b"
+_ROOT = re.compile(r"<(?:[\w.-]+:)?(?:urlset|sitemapindex|rss|feed|RDF|(html|body|head))[\s>]", re.IGNORECASE)
+_TOKEN = re.compile(
+    r"""<!--.*?(?:-->|\Z) | <!\[CDATA\[.*?(?:]]>|\Z)
+      | <(?P<slash>/?)(?P<prefix>[\w.-]++:)?(?P<name>[\w.-]++)(?P<attributes>[^<>]*+)>
+        (?:\s*+<!\[CDATA\[(?P<literal>.*?)(?:]]>|\Z) | (?P<text>[^<]*+)(?=<))?""",
+    re.DOTALL | re.VERBOSE,
+)
+_ATTRIBUTE = re.compile(r"""\b(href|rel|isPermaLink)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
+_ESCAPE = re.compile(r"&(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});")
+_SITEMAP_ROOT = re.compile("urlset|sitemapindex", re.IGNORECASE)
+_URL_LINE = re.compile(r"(?<![^\r\n])[ \t]*+(https?://[^\r\n]*+)", re.IGNORECASE)
+_LINE = re.compile(r"\S[^\r\n]*+")
+_ENTRY_KINDS = {"url": "link", "sitemap": "sitemap", "item": "link", "entry": "link"}
+_ADDRESSED = frozenset({"loc", "link", "guid", "url", "sitemap"})
+_FEED_ENTRIES = ("item", "entry")
+_EXTENSIONS = ("image:", "video:", "news:", "media:")
+
+
+def mayBeSitemap(page: Page) -> bool:
+    """A page is read as one only where a sitemap was asked for, or where the user named it."""
+    purpose = page.visit.purpose
+    if purpose != "sitemap" and (purpose != "target" or page.contentType == "image/svg+xml"):
+        return False
+    if not page.isHTML or page.body.startswith(_GZIP):
+        return True
+    start = page.body[:4096].decode("latin-1").replace("\0", "").lstrip("\xef\xbb\xbf\xff\xfe \t\r\n")
+    root = _ROOT.search(start)
+    return not root[1] if root else purpose == "sitemap" and start.startswith(WEB)
+
+
+def sitemapLinks(page: Page) -> Iterator[Link]:
+    """If some of it cannot be read, the page's ``missingLinks`` says why."""
+    body = page.body
+    for _ in range(2):  # some servers compress a .gz file again, and do not say so
+        if body.startswith(_GZIP):
+            body = _inflated(body, page)
+    if len(body) > MAX_SITEMAP_SIZE:
+        page.missingLinks = f"the sitemap is over {MAX_SITEMAP_SIZE // 2**20} MiB, and the rest of it was not read"
+        body = body[:MAX_SITEMAP_SIZE]
+    text = charset.decode(body, charset.detectEncoding(body, page.headers.get("content-type", ""), html=False))
+    del body
+    root = _ROOT.search(text, 0, 2**16)
+    if page.missingLinks and not root:
+        text = text[: text.rfind("\n") + 1]  # half a URL is none
+    line, counted = 1, 0
+    for raw, kind, offset in (
+        _inXML(text, isFeed=not _SITEMAP_ROOT.search(root[0])) if root and not root[1] else _inText(text)
+    ):
+        line += text.count("\n", counted, offset) - text.count("\n", offset, counted)
+        counted = offset
+        yield Link(resolve(raw, page.url), fragmentOf(raw), kind, raw, rel="sitemap", line=line)
+
+
+def _inflated(packed: bytes, page: Page) -> bytes:
+    inflated, file = BytesIO(), gzip.GzipFile(fileobj=BytesIO(packed))
+    try:
+        while inflated.tell() <= MAX_SITEMAP_SIZE and (piece := file.read1(2**16)):
+            inflated.write(piece)
+    except (EOFError, OSError, zlib.error) as error:
+        # Something after the end of the stream is no harm, and a script often leaves a newline there.
+        if not (str(error).startswith("Not a gzipped file") and inflated.tell()):
+            page.missingLinks = "the compressed sitemap is damaged or cut short"
+    return inflated.getvalue()
+
+
+def _inText(text: str) -> Iterator[tuple[str, str, int]]:
+    """Prose is no sitemap, though a line of it may be a URL."""
+    sample = [line[0] for line in _LINE.finditer(text, 0, 2**20) if not line[0].startswith("#")]
+    if 2 * sum(line.lower().startswith(WEB) for line in sample) > len(sample):
+        yield from ((line[1].rstrip(), "link", line.start()) for line in _URL_LINE.finditer(text))
+
+
+def _inXML(text: str, *, isFeed: bool) -> Iterator[tuple[str, str, int]]:
+    entry = ""
+    # An entry may have no address but its own text, or in RSS its guid.
+    fallback: list[tuple[str, str, int]] = []
+    isLinked = False
+    for token in _TOKEN.finditer(text):
+        name = (token["name"] or "").lower()
+        if token["prefix"] in _EXTENSIONS:
+            continue
+        if name in _ENTRY_KINDS and not (name == "url" and entry in _FEED_ENTRIES):
+            yield from () if isLinked else fallback
+            entry, isLinked, fallback = "" if token["slash"] else name, False, []
+        if token["slash"] or name not in _ADDRESSED or not (raw := _addressIn(token)):
+            continue
+        if name == "loc" or (name == "link" and entry in _FEED_ENTRIES):
+            isLinked = True
+            yield raw, _ENTRY_KINDS.get(entry, "link"), token.start()
+        elif name == "link" and entry == "url":  # a translation
+            yield raw, "link", token.start()
+        elif raw.lower().startswith(WEB) and (name == "guid" or (name == entry and not isFeed)):
+            fallback = [(raw, _ENTRY_KINDS.get(entry, "link"), token.start())]
+
+
+def _addressIn(token: re.Match[str]) -> str:
+    attributes = {name: double or single for name, double, single in _ATTRIBUTE.findall(token["attributes"])}
+    if attributes.get("rel", "alternate") != "alternate" or attributes.get("isPermaLink") == "false":
+        return ""
+    escaped = attributes.get("href") or token["text"] or ""
+    return (token["literal"] or _ESCAPE.sub(lambda escape: html.unescape(escape[0]), escaped)).strip()

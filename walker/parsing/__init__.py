@@ -1,1 +1,0 @@
-"""Pages to links and rules. No I/O."""

@@ -1,1 +1,0 @@
-"""Reports on a stored crawl."""

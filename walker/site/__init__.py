@@ -1,0 +1,1 @@
+"""The one model of a stored crawl, which every report reads."""
