@@ -11,14 +11,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import chain, islice
 
+from walker._util.files import checkWritable, writeFile
 from walker._util.progress import Progress
 from walker.cli.console import ERASE_LINE, printData, printLines, say
 from walker.config import values
 from walker.config.arguments import Parser
 from walker.config.values import didYouMean
 from walker.errors import UsageError
-from walker.formats.writing import writeFile
-from walker.outputs.sinks import whyUnwritable
 from walker.outputs.text import csvLine, forTerminal
 
 _REDRAW = 0.1
@@ -61,12 +60,8 @@ def formatFor(given: argparse.Namespace, formats: Sequence[str]) -> str:
 
 
 def checkOutput(output: str | None, store: str) -> None:
-    if output is None:
-        return
-    if reason := whyUnwritable(output):
-        raise UsageError(f"--output cannot write {output}: {reason}")
-    if os.path.realpath(output) == os.path.realpath(store):
-        raise UsageError("--output would overwrite the crawl file")
+    if output is not None:
+        checkWritable("--output", output, [store])
 
 
 def emit(pieces: Iterable[str], output: str | None) -> None:
