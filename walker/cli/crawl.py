@@ -14,8 +14,8 @@ def main(arguments: Sequence[str]) -> int:
 
     from walker._util.reactor import globalReactor
     from walker.cli.running import progress, runCrawl, startLogging
-    from walker.config.outcome import Outcome
     from walker.config.plan import Plan
+    from walker.outputs.summary import Outcome
 
     startLogging()
     reactor = globalReactor()

@@ -8,9 +8,9 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from walker._util.status import COULD_NOT_FINISH, DONE, INTERRUPTED, WRONG_USAGE
 from walker._version import VERSION
 from walker.cli.console import say
-from walker.config.status import COULD_NOT_FINISH, DONE, INTERRUPTED, WRONG_USAGE
 from walker.config.values import didYouMean
 from walker.errors import UsageError, WalkerError
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from walker._util.status import DONE
 from walker.cli.console import printLines, say
 from walker.cli.running import startLogging
 from walker.config.arguments import Parser
 from walker.config.plugins import installedMakers
-from walker.config.status import DONE
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import closing
 
+from walker._util.status import DONE
 from walker.cli.console import say
 from walker.config import values
 from walker.config.arguments import Parser
-from walker.config.status import DONE
 from walker.errors import UsageError
 from walker.outputs.sinks import whyUnwritable
 from walker.store.postgres.crawls import DEFAULT_NAME

@@ -1,15 +1,20 @@
-"""Command lines. A mistake in one is a `UsageError` of one line."""
+"""Reading options from a command line, a TOML file or a mapping. A mistake is a `UsageError` of one line."""
 
 from __future__ import annotations
 
 import argparse
 import os
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NoReturn
 
+from walker._util.files import readText
 from walker.config.options import GROUPS, Option, OptionValues
 from walker.config.values import didYouMean
 from walker.errors import UsageError
+
+#: The options that a config file may give as a table, and what joins a key to its value on the command line.
+_SEPARATORS = {"header": ":", "login-field": "=", "threshold": "=", "extract": "="}
 
 
 class Parser(argparse.ArgumentParser):
@@ -83,11 +88,8 @@ def readOptions(
     }
     if "config" not in given:
         return targets, given
-
-    from walker.config.config import readConfig
-
     path = given.pop("config")
-    configured, fromFile = readConfig(path, options, os.path.dirname(path), overridden=given)
+    configured, fromFile = _readConfig(path, options, overridden=given)
     if targets or "urls" in given:
         fromFile.pop("urls", None)
         configured = []
@@ -103,3 +105,74 @@ def _add(section: argparse._ArgumentGroup, option: Option) -> None:
         # So that the command line can switch off what a config file switches on.
         opposite = f"--{option.name[3:]}" if option.name.startswith("no-") else f"--no-{option.name}"
         section.add_argument(opposite, dest=option.name, action="store_const", const=False, help=argparse.SUPPRESS)
+
+
+def _readConfig(
+    path: str, options: Mapping[str, Option], overridden: Collection[str]
+) -> tuple[list[str], OptionValues]:
+    """The targets and the options in a config file. A relative path in it starts from its folder."""
+    import tomllib
+
+    try:
+        table = tomllib.loads(readText(path))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}") from None
+    table = {key: value for key, value in table.items() if key not in overridden}
+    try:
+        return _readTable(table, options, os.path.dirname(path))
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def _readTable(table: OptionValues, options: Mapping[str, Option], folder: str) -> tuple[list[str], OptionValues]:
+    # `urls` is the targets themselves if it is a list, and else the file that has them.
+    targets = table.pop("urls") if isinstance(table.get("urls"), list) else []
+    if not all(isinstance(target, str) for target in targets):
+        raise UsageError("urls expects a list of URLs")
+    return targets, readMapping(table, options, folder)
+
+
+def readMapping(
+    table: OptionValues, options: Mapping[str, Option], folder: str = "", *, expand: bool = True
+) -> OptionValues:
+    """Check and parse options that are given as TOML or JSON values, under their long names."""
+    read: OptionValues = {}
+    for key, value in table.items():
+        if key not in options or key == "config":
+            raise UsageError(f"unknown option {key!r}{didYouMean(key, options.keys() - {key})}")
+        option = options[key]
+        if option.isNested:
+            if not (isinstance(value, list) and all(isinstance(each, dict) for each in value)):
+                raise UsageError(f"{key} expects tables, each headed [[{key}]]")
+            read[key] = [_readTable(each, options, folder) for each in value]
+        elif option.placeholder is None:
+            if not isinstance(value, bool):
+                raise UsageError(f"{key} expects true or false")
+            read[key] = value
+        else:
+            texts = [_fromFolder(option, text, folder) for text in _textsOf(option, value)]
+            read[key] = option.read(texts, key, expand=expand)
+    return read
+
+
+def _textsOf(option: Option, value: object) -> list[str]:
+    if isinstance(value, dict) and option.name in _SEPARATORS:
+        value = [f"{name}{_SEPARATORS[option.name]}{each}" for name, each in value.items()]
+    given = value if isinstance(value, list) and option.repeats else [value]
+    if option.name == "plugin":
+        given = [spec for each in given for spec in (_specsOf(each) if isinstance(each, dict) else [each])]
+    if any(isinstance(each, bool) or not isinstance(each, str | int | float) for each in given):
+        raise UsageError(f"{option.name} expects {option.placeholder}{', or a list of them' if option.repeats else ''}")
+    return [f"{each:f}" if isinstance(each, float) else str(each) for each in given]
+
+
+def _specsOf(table: dict[str, object]) -> list[str]:
+    """Plugins by name, each with a table of keywords or with its one argument."""
+    return [f"{name}(**{each!r})" if isinstance(each, dict) else f"{name}={each}" for name, each in table.items()]
+
+
+def _fromFolder(option: Option, text: str, folder: str) -> str:
+    isPlugin = option.name == "plugin" and re.match(r"[^=(]+\.py:\w", text)
+    if not (isPlugin or (option.isPath and "://" not in text)) or text in ("", "-") or text.startswith(("~", "${")):
+        return text
+    return os.path.join(folder, text)

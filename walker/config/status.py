@@ -1,7 +1,5 @@
-"""Exit statuses."""
+"""Moved to `walker._util.status`."""
 
-DONE = 0
-HAS_FINDINGS = 1
-WRONG_USAGE = 2
-COULD_NOT_FINISH = 3
-INTERRUPTED = 130
+from walker._util.status import COULD_NOT_FINISH, DONE, HAS_FINDINGS, INTERRUPTED, WRONG_USAGE
+
+__all__ = ["COULD_NOT_FINISH", "DONE", "HAS_FINDINGS", "INTERRUPTED", "WRONG_USAGE"]

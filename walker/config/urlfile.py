@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from io import BytesIO, StringIO
 from pathlib import Path
 
-from walker._util.textfiles import decodeText
+from walker._util.files import decodeText
 from walker.errors import UsageError
 from walker.model import urls
 from walker.model.targets import parseTarget

@@ -1,0 +1,142 @@
+"""A crawl's summary and exit status."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from twisted.python.failure import Failure
+from zope.interface import implementer
+
+from walker._util.status import COULD_NOT_FINISH, DONE, INTERRUPTED, WRONG_USAGE
+from walker.errors import UsageError, WalkerError
+from walker.interfaces import IDownloadFailedHook, IItemHook, IStore
+from walker.model.link import Skip
+from walker.model.settings import Settings
+from walker.model.stats import Stats
+from walker.model.visit import Visit
+from walker.outputs.appending import ReaderHasGone
+from walker.outputs.items import ItemsOutput
+from walker.policy.markers import IFirstSkipHook
+
+if TYPE_CHECKING:
+    from walker.engine.sender import WalkerSender
+
+_ENDINGS = {
+    "exhausted": "Finished",
+    "max-pages": "Reached --max-pages",
+    "max-time": "Reached --max-time",
+    "idle": "Reached --idle-timeout",
+    "stopped": "Interrupted",
+    "aborted": "Aborted",
+}
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_RULES_SHOWN = 3
+_LISTED_IN_FULL = ("variant", "loop")
+_SHAPES_SHOWN = 20
+_TROUBLES_SHOWN = 5
+_WORTH_ADVICE = 2.0  # seconds
+
+
+@implementer(IDownloadFailedHook, IFirstSkipHook)
+class Outcome:
+    """A plugin that makes a crawl's summary, and notes each target that gave no page."""
+
+    def __init__(self) -> None:
+        self._troubles: list[str] = []
+
+    def notifyDownloadFailed(self, visit: Visit, failure: Failure) -> None:
+        if visit.purpose == "target":
+            self._note(f"{visit.url} failed: {failure.value}")
+
+    def notifyLinkSkipped(self, skip: Skip) -> None:
+        if skip.kind == "target" or (skip.kind == "redirect" and skip.reason != "scope" and not self._troubles):
+            self._note(f"{skip.url} was not requested: {skip.rule}")
+
+    def conclude(self, sender: WalkerSender, failure: Failure | None) -> tuple[int, list[str]]:
+        """The exit status, and the lines that explain it."""
+        stats = sender.stats
+        store = IStore(sender.frontier) if IStore.providedBy(sender.frontier) else None
+        resumed = store and store.resumed
+        tried = stats.downloaded + stats.failed
+        if failure:
+            return self._aborted(stats, failure)
+        if resumed and resumed.finished and stats.finished and not tried:
+            return DONE, [f"This crawl was already finished at {resumed.endedAt}. Add --refresh to crawl it again."]
+        lines = list(summarize(stats))
+        if _wasHeldBackByLatency(stats, sender.settings):
+            lines.append("Most of the time went in waiting for answers. --per-host auto may be much faster.")
+        if stats.items and not (store or sender.settings.extract or any(map(_takesItems, sender.plugins))):
+            lines.append("Nothing has kept the items. To write them, add --items FILE.")
+        if not stats.finished and store:
+            lines.append(f"Run it again{' with a higher limit' if stats.ending == 'max-pages' else ''} to go on.")
+        if stats.ending == "stopped":
+            return INTERRUPTED, lines
+        if stats.pages or resumed or (not stats.finished and not self._troubles):
+            return DONE, [*lines, *(each for each in self._troubles if " failed: " in each)]
+        return COULD_NOT_FINISH, [*lines, "No target gave a page.", *self._troubles]
+
+    def _aborted(self, stats: Stats, failure: Failure) -> tuple[int, list[str]]:
+        if failure.check(ReaderHasGone):
+            return DONE, []
+        reason = failure.getErrorMessage() if failure.check(WalkerError) else describe(failure)
+        lines = [
+            *(summarize(stats) if stats.downloaded + stats.failed else ()),
+            f"walker: {reason or 'a plugin aborted'}",
+        ]
+        return WRONG_USAGE if failure.check(UsageError) else COULD_NOT_FINISH, lines
+
+    def _note(self, trouble: str) -> None:
+        if len(self._troubles) < _TROUBLES_SHOWN:
+            self._troubles.append(trouble)
+
+
+def _wasHeldBackByLatency(stats: Stats, settings: Settings) -> bool:
+    """A user who has chosen a pace is not told to choose another."""
+    isChosen = settings.perHost != Settings.perHost or settings.delay or settings.rate
+    return not isChosen and stats.latencyWait > max(_WORTH_ADVICE, 0.6 * stats.elapsed)
+
+
+def _takesItems(plugin: object) -> bool:
+    return IItemHook.providedBy(plugin) or isinstance(plugin, ItemsOutput)
+
+
+def describe(failure: Failure) -> str:
+    """An exception in one line, with where it was raised. If a plugin has misused walker, that is the plugin's line."""
+    frames = [each for each in failure.frames if not (failure.check(UsageError) and each[1].startswith(_PACKAGE))]
+    place = f" ({frames[-1][1]}, line {frames[-1][2]})" if frames else ""
+    return f"{type(failure.value).__name__}: {failure.getErrorMessage()}{place}"
+
+
+def summarize(stats: Stats) -> Iterator[str]:
+    left = f", {stats.queued:,} still queued" if stats.queued and not stats.finished else ""
+    yield (
+        f"{_ENDINGS[str(stats.ending)]}: {stats.downloaded:,} downloaded, {stats.failed:,} failed{left}; "
+        f"{stats.size / 1e6:,.1f} MB in {stats.elapsed:,.1f} s."
+    )
+    failures = [(what, count) for what, count in stats.outcomes.most_common() if isinstance(what, str) or what >= 400]
+    if failures:
+        yield "Failed: " + ", ".join(f"{what} ({count:,})" for what, count in failures)
+    for reason, rules in stats.skippedBy.items():
+        if reason not in _LISTED_IN_FULL:
+            shown = [f"{rule} ({count:,})" for rule, count in rules.most_common(_RULES_SHOWN)]
+            more = f", and {len(rules) - len(shown)} more rules" if len(rules) > len(shown) else ""
+            yield f"Skipped {rules.total():,} for {reason}: {', '.join(shown)}{more}"
+    if "action" in stats.skippedBy:
+        yield "An action is a link that seems to change something. To follow some, name them with --allow-action RE."
+    for reason in _LISTED_IN_FULL:
+        rules = stats.skippedBy.get(reason, Counter())
+        for rule, count in rules.most_common(_SHAPES_SHOWN):
+            yield f"Skipped {count:,} for {reason}{', in the trap' if reason == 'loop' else ':'} {rule}"
+        if rest := rules.most_common()[_SHAPES_SHOWN:]:
+            yield f"Skipped {sum(count for _, count in rest):,} for {reason}, in {len(rest):,} smaller groups"
+    if "variant" in stats.skippedBy:
+        yield "A variant is another view of content that the crawl has. To fetch some, name them with --allow-loop RE."
+    if stats.traps:
+        yield "If a trap is real pages, name them with --allow-loop RE."
+    if stats.items:
+        yield f"Items: {stats.items:,}"
+    if stats.pluginErrors:
+        yield f"Plugin errors: {stats.pluginErrors:,}"
