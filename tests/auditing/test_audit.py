@@ -24,7 +24,7 @@ from walker.auditing import RULES
 from walker.cli.main import main
 from walker.config.checkoptions import FORMATS
 from walker.errors import PluginError, UsageError
-from walker.formats.text import inBrief
+from walker.formats.listing import inBrief
 from walker.interfaces import IAuditRule, ICollector
 from walker.testing import Answer, resultOf
 
@@ -253,7 +253,7 @@ def test_alternatesOnOtherSitesAreRequestedUnlessThatIsForbidden():
 def test_faultOnNearlyEveryPageIsOneFaultForPeople():
     pages = {f"/{number}": page(f"p{number}", lang="") for number in range(9)}
     report = audited({"/": page("home", body=anchors(*pages), title="")} | pages)
-    brief = "\n".join(inBrief(report.asDocument()))
+    brief = "\n".join(inBrief(report.asListing()))
     assert brief.index("error  title-missing: 1 URL") < brief.index("lang-missing: one fault in a template, on 9 URLs")
     assert report.summary()[0] == "Audited 10 pages: 1 error, 1 warning."
     asJSON = json.loads(report.render("json"))

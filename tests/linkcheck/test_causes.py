@@ -8,14 +8,14 @@ from lxml import html
 from tests.linkcheck.support import AWAY, checked, typed
 from tests.support.crawling import HOME
 from tests.support.servers import anchors
-from walker.formats.text import inBrief
+from walker.formats.listing import inBrief
 from walker.testing import Answer
 
 NAMES = ["ash", "beech", "cedar", "damson", "elm", "fir", "gean"]
 
 
 def titles(report):
-    return [group.title for group in report.asDocument().groups]
+    return [group.title for group in report.asListing().groups]
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_moves(old, new, cause):
 def test_linkInATemplate(link, cause):
     pages = {f"/{name}/": f"<p>The {name}" + anchors(link.format(name)) for name in NAMES}
     robots = typed("User-agent: *\nDisallow: /private", "text/plain")
-    (group,) = checked({"/": anchors(*pages), "/robots.txt": robots} | pages).asDocument().groups
+    (group,) = checked({"/": anchors(*pages), "/robots.txt": robots} | pages).asListing().groups
     assert group.title.startswith(f"7 URLs: {cause}")
     assert "template" in group.remarks[0]
 
@@ -61,7 +61,7 @@ def test_unrelatedFindingsAndPairsStandAlone():
 def test_peopleSeeOneGroupAndMachinesEveryFinding():
     pages = {f"/{name}": Answer.redirect(name + "/") for name in NAMES} | {f"/{name}/": name for name in NAMES}
     report = checked({"/": anchors(*NAMES)} | pages)
-    brief = "\n".join(inBrief(report.asDocument()))
+    brief = "\n".join(inBrief(report.asListing()))
     assert brief.count("moved (warning)") == 1 and "and 2 more" in brief
     assert report.render("markdown").count("###") == 1
     assert len(html.fromstring(report.render("html")).xpath("//tbody/tr")) == 1

@@ -15,7 +15,7 @@ from tests.support.crawling import HOME
 from tests.support.processes import require
 from tests.support.servers import anchors
 from walker.config.checkoptions import FORMATS
-from walker.formats import sarif
+from walker.formats import ci
 from walker.linkcheck import Baseline, Finding, Referrer, Report
 
 NASTY = '=1+1 </script><img src=x onerror="document.title=1">`[a](javascript:b)` @all \x1b[2J\x9b\u202e\n# \uffff{0}'
@@ -105,14 +105,14 @@ def test_markdownFitsInAStepSummary(findings, referrers, note):
 
 
 def test_sarifKeepsWithinGitHubsLimits(monkeypatch):
-    monkeypatch.setattr(sarif, "MOST_RESULTS", 50)
+    monkeypatch.setattr(ci, "MOST_RESULTS", 50)
     report = Report([*large(60, 1, "moved"), *large(1, 1001)], True, [HOME])
     (run,) = json.loads(report.render("sarif"))["runs"]
     first = run["results"][0]
     assert (len(run["results"]), first["level"], len(first["locations"])) == (50, "error", 1000)
     assert first["message"]["text"].endswith("1 more location left out")
     assert "11 results are left out" in run["invocations"][0]["toolExecutionNotifications"][-1]["message"]["text"]
-    monkeypatch.setattr(sarif, "MOST_BYTES", 3000)
+    monkeypatch.setattr(ci, "MOST_BYTES", 3000)
     assert len(gzip.compress(report.render("sarif").encode())) <= 3000
 
 

@@ -19,7 +19,7 @@ from walker.auditing.rules import RULES
 from walker.auditing.site import AuditedSite
 from walker.engine.verification import verifyPart
 from walker.errors import PluginError, StoreError, UsageError
-from walker.formats.document import counted
+from walker.formats.listing import counted
 from walker.interfaces import IAuditRule
 from walker.policy.filters import compileIgnored, firstMatch
 from walker.site.coverage import NOT_FINISHED, SAMPLED, sampledNote

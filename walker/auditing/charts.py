@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections import Counter
 
-from walker.formats.document import Chart
+from walker.formats.listing import Chart
 from walker.site.rows import PageRow
 from walker.site.table import PageTable
 

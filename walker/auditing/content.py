@@ -7,8 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import TypeAlias
 
 from walker.auditing.site import AuditedSite
-from walker.formats.document import counted
-from walker.formats.text import shortened
+from walker.formats.listing import counted, shortened
 from walker.site.rows import PageRow
 
 Found: TypeAlias = Iterator[tuple[str, str]]

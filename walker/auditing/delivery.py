@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from walker.auditing.content import Found
 from walker.auditing.indexing import failureOf
 from walker.auditing.site import AuditedSite
-from walker.formats.document import counted
+from walker.formats.listing import counted
 from walker.model import urls
 from walker.policy.health import CERTIFICATE_FACT
 from walker.policy.loops.addresses import Address

@@ -6,7 +6,7 @@ import re
 
 from walker.auditing.content import Found
 from walker.auditing.site import AuditedSite
-from walker.formats.document import counted
+from walker.formats.listing import counted
 from walker.model import urls
 from walker.policy.loops.addresses import Address
 from walker.site.rows import PageRow

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 from walker import formats
 from walker._util.jsontext import JSON
-from walker.formats.document import Chart, Document, Entry, Group, Level, Referrer, Rule, counted, isInTemplate
+from walker.formats.listing import Advice, Chart, Entry, Group, Level, Listing, Referrer, counted, isInTemplate
 from walker.interfaces import IAuditRule
 from walker.linkcheck.baseline import Baseline, Fault, onAnyOrigin
 from walker.model import urls
@@ -89,16 +89,16 @@ class AuditReport:
         if format == "csv":
             rows = ((*each[:4], self.rules[each.rule].why, self.rules[each.rule].remedy) for each in self.issues)
             return "\ufeff" + ",".join((*Issue._fields[:4], "why", "remedy")) + "\r\n" + "".join(map(csvLine, rows))
-        return formats.render(self.asDocument(), format)
+        return formats.render(self.asListing(), format)
 
-    def asDocument(self) -> Document:
-        return Document(
+    def asListing(self) -> Listing:
+        return Listing(
             "audit",
             "Audit of",
             shown(subjectOf(self.targets)),
             self.summary(),
             self.complete or self.isSample,
-            {name: Rule(rule.why, rule.remedy) for name, rule in self.rules.items()},
+            {name: Advice(rule.why, rule.remedy) for name, rule in self.rules.items()},
             [self._groupOf(list(issues)) for _, issues in groupby(self.issues, lambda issue: issue.rule)],
             ("Severity", "Rule", "Issues", "Where"),
             urls.originOf(self.targets[0]) if self.targets else "",

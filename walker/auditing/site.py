@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from walker._util.lazy import lazy
-from walker.formats.document import Referrer
+from walker.formats.listing import Referrer
 from walker.model.link import ASSET_KINDS
 from walker.model.page import Page
 from walker.policy.machines import FOR_A_SCRIPT

@@ -19,8 +19,7 @@ from walker.config.outcome import Outcome
 from walker.config.status import COULD_NOT_FINISH, DONE, HAS_FINDINGS, INTERRUPTED
 from walker.config.values import didYouMean
 from walker.errors import SiteIsDown, UsageError
-from walker.formats.document import counted
-from walker.formats.text import inBrief
+from walker.formats.listing import counted, inBrief
 from walker.linkcheck import Report
 from walker.linkcheck.baseline import Baseline
 from walker.linkcheck.sources import Source
@@ -145,7 +144,7 @@ def _publish(report: Report | AuditReport, format: str | None, file: str | None)
         Path(file).write_bytes(rendered.encode(errors="replace"))
     try:
         if file or format in (None, "text"):
-            printLines(inBrief(report.asDocument()))
+            printLines(inBrief(report.asListing()))
         else:
             printData(report.render(str(format)))
         sys.stdout.flush()

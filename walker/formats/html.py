@@ -1,40 +1,58 @@
-"""One page that needs nothing else. Its policy lets only its own script and style run."""
+"""HTML pages, from the templates in ``templates/``. Every value is escaped."""
 
 from __future__ import annotations
 
 from base64 import b64encode
 from collections import Counter
+from collections.abc import Iterator
+from functools import cache
 from hashlib import sha256
 from importlib.resources import files
+from typing import TYPE_CHECKING
 
-import jinja2
-from markupsafe import Markup
-
-from walker.formats.document import Document, counted, reachOf
+from walker.formats.listing import Listing, counted, reachOf
 from walker.model import urls
-from walker.outputs.text import forTerminal
+from walker.outputs.text import forTerminal, withoutControls
 from walker.site.folders import NOWHERE
 
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
-def render(document: Document) -> str:
-    template, style, script = (
-        files(__package__).joinpath(f"report.{ending}").read_text("utf-8") for ending in ("html", "css", "js")
-    )
-    environment = jinja2.Environment(autoescape=True, finalize=_visible, trim_blocks=True, lstrip_blocks=True)
-    environment.tests["visitable"] = lambda url: urls.isWeb(url) and not url.startswith(NOWHERE)
-    return environment.from_string(template).render(
-        document=document,
+
+def render(template: str, **values: object) -> Iterator[str]:
+    """Yield a page in pieces, so that a large one need not be held in memory."""
+    stream = _templates().get_template(template).stream(values)
+    stream.enable_buffering(500)
+    return map(withoutControls, stream)
+
+
+def asHTML(listing: Listing) -> str:
+    """A report as one self-contained page, whose policy lets only its own script and style run."""
+    style, script = (files(__package__).joinpath(f"templates/report.{end}").read_text("utf-8") for end in ("css", "js"))
+    # A report spells control characters out, since one may be why a link is broken.
+    environment = _templates().overlay(finalize=lambda value: forTerminal(value) if type(value) is str else value)
+    return environment.get_template("report.html").render(
+        listing=listing,
         counted=counted,
         reachOf=reachOf,
-        counts=Counter(group.kind for group, _ in document.entries()),
-        style=Markup(style),
-        script=Markup(script),
+        counts=Counter(group.kind for group, _ in listing.entries()),
+        style=style,
+        script=script,
         policy=f"default-src 'none'; base-uri 'none'; style-src {_hashOf(style)}; script-src {_hashOf(script)}",
     )
 
 
-def _visible(value: object) -> object:
-    return forTerminal(value) if type(value) is str else value
+@cache
+def _templates() -> Environment:
+    import jinja2
+
+    loader = jinja2.PackageLoader("walker.formats")
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters["number"] = "{:,}".format
+    environment.filters["path"] = lambda url: urls.readable(urls.pathAndQueryOf(url)) if urls.isWeb(url) else url
+    environment.filters["href"] = lambda url: url if urls.isWeb(url) else "#"
+    environment.tests["visitable"] = lambda url: urls.isWeb(url) and not url.startswith(NOWHERE)
+    return environment
 
 
 def _hashOf(source: str) -> str:

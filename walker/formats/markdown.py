@@ -1,11 +1,11 @@
-"""Markdown, within the 1 MiB that GitHub takes for a step's summary."""
+"""A report as Markdown, within the 1 MiB that GitHub takes for a step's summary."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
 
-from walker.formats.document import Document, Entry, Group, Referrer, counted, reachOf
+from walker.formats.listing import Entry, Group, Listing, Referrer, counted, reachOf
 from walker.outputs.text import forTerminal
 
 MOST_BYTES = 1_000_000
@@ -18,11 +18,11 @@ _AWKWARD = re.compile(r"[`<>\[\]]")
 _PUNCTUATION = re.compile(r"[^\w ,;/=?%-]|_")
 
 
-def render(document: Document) -> str:
-    summary = "".join(f"- {_prose(line.strip())}\n" for line in document.summary)
-    head = f"# {document.title} {_code(document.subject)}\n\n{summary}"
+def asMarkdown(listing: Listing) -> str:
+    summary = "".join(f"- {_prose(line.strip())}\n" for line in listing.summary)
+    head = f"# {listing.title} {_code(listing.subject)}\n\n{summary}"
     for most in _LISTED:
-        sections, left = _sectionsThatFit(document, most, MOST_BYTES - _sizeOf(head))
+        sections, left = _sectionsThatFit(listing, most, MOST_BYTES - _sizeOf(head))
         if not left:
             break
     if most is None:
@@ -32,31 +32,31 @@ def render(document: Document) -> str:
     return f"{head}- {cut}\n{sections}"
 
 
-def _sectionsThatFit(document: Document, most: int | None, room: int) -> tuple[str, int]:
-    """The first groups, and how many entries the others have."""
+def _sectionsThatFit(listing: Listing, most: int | None, room: int) -> tuple[str, int]:
+    """Render the groups that fit in `room` bytes, and count the entries of the others."""
     sections: list[str] = []
     label = None
-    for number, group in enumerate(document.groups):
+    for number, group in enumerate(listing.groups):
         lines = [] if group.label == label else [f"\n## {group.label}\n"]
-        for line in _linesOf(group, document, most):
+        for line in _linesOf(group, listing, most):
             lines.append(line + "\n")
             if (room := room - _sizeOf(line) - 1) < 0:
-                return "".join(sections), sum(len(each.entries) for each in document.groups[number:])
+                return "".join(sections), sum(len(each.entries) for each in listing.groups[number:])
         sections += lines
         label = group.label
     return "".join(sections), 0
 
 
-def _linesOf(group: Group, document: Document, most: int | None) -> Iterator[str]:
+def _linesOf(group: Group, listing: Listing, most: int | None) -> Iterator[str]:
     if group.title is None:
         (entry,) = group.entries
         remarks = "; ".join(map(_prose, (*entry.remarks, *group.remarks)))
         yield from ("", f"### {_code(entry.subject)}", "", remarks, "")
-        items, count = _referrerItems(entry.referrers, document, most, ""), len(entry.referrers)
+        items, count = _referrerItems(entry.referrers, listing, most, ""), len(entry.referrers)
     else:
         yield from ("", f"### {_prose(group.title)}", "")
         yield from (line for remark in group.remarks for line in (_prose(remark), ""))
-        items, count = _entryItems(group.entries, document, most), len(group.entries)
+        items, count = _entryItems(group.entries, listing, most), len(group.entries)
     if count > _UNFOLDED:
         reach = counted(count, "URL") if group.title else reachOf(group.entries[0].referrers)
         yield from (f"<details><summary>{reach}</summary>", "")
@@ -65,17 +65,17 @@ def _linesOf(group: Group, document: Document, most: int | None) -> Iterator[str
         yield from ("", "</details>")
 
 
-def _entryItems(entries: Sequence[Entry], document: Document, most: int | None) -> Iterator[str]:
+def _entryItems(entries: Sequence[Entry], listing: Listing, most: int | None) -> Iterator[str]:
     for entry in entries[:most]:
         yield f"- {_code(entry.subject)} {'; '.join(map(_prose, entry.remarks))}"
-        yield from _referrerItems(entry.referrers, document, most and _LISTED[-1], "  ")
+        yield from _referrerItems(entry.referrers, listing, most and _LISTED[-1], "  ")
     if most and len(entries) > most:
         yield f"- and {len(entries) - most:,} more"
 
 
-def _referrerItems(referrers: Sequence[Referrer], document: Document, most: int | None, indent: str) -> Iterator[str]:
+def _referrerItems(referrers: Sequence[Referrer], listing: Listing, most: int | None, indent: str) -> Iterator[str]:
     for referrer in referrers[:most]:
-        yield f"{indent}- {_code(document.placeOf(referrer))} {referrer.raw and _code(referrer.raw)}".rstrip()
+        yield f"{indent}- {_code(listing.placeOf(referrer))} {referrer.raw and _code(referrer.raw)}".rstrip()
     if most and len(referrers) > most:
         yield f"{indent}- and {len(referrers) - most:,} more"
 
@@ -89,7 +89,7 @@ def _prose(text: str) -> str:
 
 
 def _code(text: str) -> str:
-    """Nothing in code becomes a link, a mention or markup."""
+    """Quote text as code, in which nothing becomes a link, a mention or markup."""
     text = forTerminal(text)
     if text.strip() and not _AWKWARD.search(text):
         return f"`{text}`"

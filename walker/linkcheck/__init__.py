@@ -9,7 +9,7 @@ A check is a plain crawl into a crawl file, then a follow-up, then a query:
 * `judging` turns a graph into findings. It sees sets and never an order, so neither does its result.
 """
 
-from walker.formats.document import Referrer
+from walker.formats.listing import Referrer
 from walker.linkcheck.baseline import Baseline
 from walker.linkcheck.findings import Finding
 from walker.linkcheck.report import Report

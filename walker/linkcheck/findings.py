@@ -5,17 +5,19 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from walker._util.jsontext import JSON
-from walker.formats.document import Referrer, Rule
+from walker.formats.listing import Advice, Referrer
 
 #: Every verdict with its meaning, gravest first. A target gets the first that fits.
 VERDICTS = {
-    "broken": Rule("The target does not exist, or cannot be asked for.", "Correct the link, or remove it."),
-    "dead-anchor": Rule("The page has no such anchor.", "Correct the fragment, or give the page that id."),
-    "soft-404": Rule("The target answers just as a URL that cannot exist does.", "Correct the link, or add the page."),
-    "suspicious": Rule("The link is probably not what its author meant.", "Correct the link."),
-    "blocked": Rule("The server would not say whether the target exists.", "Try the link in a browser."),
-    "unreachable": Rule("No whole answer came.", "Check again later."),
-    "moved": Rule("The target has a new address for good.", "Link to the new address."),
+    "broken": Advice("The target does not exist, or cannot be asked for.", "Correct the link, or remove it."),
+    "dead-anchor": Advice("The page has no such anchor.", "Correct the fragment, or give the page that id."),
+    "soft-404": Advice(
+        "The target answers just as a URL that cannot exist does.", "Correct the link, or add the page."
+    ),
+    "suspicious": Advice("The link is probably not what its author meant.", "Correct the link."),
+    "blocked": Advice("The server would not say whether the target exists.", "Try the link in a browser."),
+    "unreachable": Advice("No whole answer came.", "Check again later."),
+    "moved": Advice("The target has a new address for good.", "Link to the new address."),
 }
 FAILING = frozenset({"broken", "dead-anchor"})
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from walker.document.profile import EMPTY, NO_MAP
-from walker.formats.document import Referrer
+from walker.formats.listing import Referrer
 from walker.linkcheck.answers import Answer
 from walker.linkcheck.findings import Finding
 from walker.linkcheck.graph import LinkGraph, namesItsPage

@@ -11,7 +11,7 @@ from typing import Self
 
 from walker import formats
 from walker._util.jsontext import JSON
-from walker.formats.document import Document, Entry, Group, Referrer, counted, isInTemplate
+from walker.formats.listing import Entry, Group, Listing, Referrer, counted, isInTemplate
 from walker.linkcheck.baseline import Baseline, Fault, onAnyOrigin
 from walker.linkcheck.causes import byCause
 from walker.linkcheck.findings import FAILING, VERDICTS, Finding
@@ -85,11 +85,11 @@ class Report:
         """The report as ``text``, ``json``, ``csv``, ``junit``, ``sarif``, ``markdown`` or ``html``."""
         if format == "json":
             return jsonLine(self.asJSON())
-        return self._asCSV() if format == "csv" else formats.render(self.asDocument(), format)
+        return self._asCSV() if format == "csv" else formats.render(self.asListing(), format)
 
-    def asDocument(self) -> Document:
+    def asListing(self) -> Listing:
         folder = self.folder
-        return Document(
+        return Listing(
             "check",
             "Links of",
             os.path.basename(folder.path) if folder and folder.base == NOWHERE else subjectOf(self.targets),

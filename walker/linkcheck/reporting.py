@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from walker.errors import HostDown, HostPaused, classOf
-from walker.formats.document import Referrer
+from walker.formats.listing import Referrer
 from walker.linkcheck.access import isAllNofollow, sentToSignIn
 from walker.linkcheck.findings import VERDICTS, Finding
 from walker.linkcheck.flaws import flawsIn

@@ -1,0 +1,91 @@
+"""
+The tables in which a link check keeps its results. A crawl never reads them.
+
+``check_answers``  the reply to each request that the check added to the crawl
+``check_skips``    the URLs that the check did not request, and why
+``check_faults``   when each finding of the last check was first seen
+``check_history``  the links that failed in each run; only the run's own check writes it
+``check_reports``  the latest run's report, so that viewing it costs no pass over the links
+
+Every function blocks. A write is one short transaction, so a crawl may be writing to the file meanwhile.
+"""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from walker._util.jsontext import JSONObject, pack, unpack
+from walker.model.link import Refusal
+from walker.store.sqlite.database import explained
+from walker.store.sqlite.reader import StoredCrawl
+
+
+def readReplies(stored: StoredCrawl, *, onlyWithCrawl: bool = False) -> Iterator[JSONObject]:
+    """The latest run's replies. `onlyWithCrawl` leaves out those of checks that were made of the file later."""
+    sql = "SELECT answer FROM check_answers WHERE run = ? AND with_crawl >= ?"
+    return (unpack(reply) for (reply,) in stored.query(sql, [stored.run.id, onlyWithCrawl]))
+
+
+def readReply(stored: StoredCrawl, url: str) -> JSONObject | None:
+    """What `url` answered to a check of the latest run. Its ``status``, ``error`` and ``location`` may be absent."""
+    rows = stored.query("SELECT answer FROM check_answers WHERE url = ? AND run = ?", [url, stored.run.id])
+    return next((unpack(reply) for (reply,) in rows), None)
+
+
+def checkedURLs(stored: StoredCrawl) -> set[str]:
+    return {url for (url,) in stored.query("SELECT url FROM check_answers WHERE run = ?", [stored.run.id])}
+
+
+def keepReplies(path: str, run: int, replies: Iterable[JSONObject], *, withCrawl: bool) -> None:
+    rows = [(reply["url"], run, withCrawl, pack(reply)) for reply in replies]
+    with transaction(path) as database:
+        database.executemany("REPLACE INTO check_answers VALUES (?, ?, ?, ?)", rows)
+
+
+def readRefusals(stored: StoredCrawl) -> dict[str, Refusal]:
+    rows = stored.query("SELECT url, rule, reason FROM check_skips WHERE run = ?", [stored.run.id])
+    return {url: Refusal(rule, reason) for url, rule, reason in rows}
+
+
+def readFirstSeen(stored: StoredCrawl) -> dict[tuple[str, str], str]:
+    """Map the URL and fragment of each finding of the last check to the time when it was first seen."""
+    return {(url, fragment): since for url, fragment, since in stored.query("SELECT * FROM check_faults")}
+
+
+def concludeCheck(
+    path: str, run: int, refusals: Mapping[str, Refusal], firstSeen: Mapping[tuple[str, str], str]
+) -> None:
+    """Replace what the check before left with what this one found."""
+    skips = [(url, run, refusal.rule, refusal.reason) for url, refusal in refusals.items()]
+    faults = [(*target, since) for target, since in firstSeen.items()]
+    with transaction(path) as database:
+        database.execute("DELETE FROM check_answers WHERE run < ?", [run])
+        database.execute("DELETE FROM check_skips")
+        database.executemany("INSERT INTO check_skips VALUES (?, ?, ?, ?)", skips)
+        database.execute("DELETE FROM check_faults")
+        database.executemany("INSERT INTO check_faults VALUES (?, ?, ?)", faults)
+
+
+def readFaultHistory(stored: StoredCrawl) -> dict[int, set[str]]:
+    """Map each run to the links that failed in it, or had failed before and were not seen to be mended."""
+    return {run: set(json.loads(faults)) for run, faults in stored.query("SELECT run, faults FROM check_history")}
+
+
+def keepFaults(path: str, run: int, faults: Iterable[str]) -> None:
+    """Write a run's entry in the history."""
+    with transaction(path) as database:
+        database.execute("DELETE FROM check_history WHERE run NOT IN (SELECT id FROM runs)")
+        database.execute("REPLACE INTO check_history VALUES (?, ?)", [run, json.dumps(sorted(faults))])
+
+
+@contextmanager
+def transaction(path: str) -> Iterator[sqlite3.Connection]:
+    address = f"{Path(path).absolute().as_uri()}?mode=rw"
+    with explained(path, "write"), closing(sqlite3.connect(address, 30, uri=True, isolation_level=None)) as database:
+        database.executescript("PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE")
+        yield database
+        database.execute("COMMIT")
