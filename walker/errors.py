@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from walker._baseerrors import UsageError, WalkerError
-
 if TYPE_CHECKING:
     from walker.model.link import Refusal
     from walker.model.page import Page
@@ -28,6 +26,14 @@ __all__ = [
     "UsageError",
     "WalkerError",
 ]
+
+
+class WalkerError(Exception):
+    """The base of walker's exceptions. Its message is one line, fit to show to a user."""
+
+
+class UsageError(WalkerError, ValueError):
+    """A setting, a target or an option is wrong."""
 
 
 class PluginError(UsageError, TypeError):

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from walker._util.waiting import Waiters
+from walker.model.visit import MAX_REDIRECTS as MAX_REDIRECTS
 from walker.model.visit import Visit
 
-MAX_REDIRECTS = 20  # as in browsers
 _MOST_REMEMBERED = 10_000
 
 

@@ -11,8 +11,8 @@ from hashlib import blake2b
 from pathlib import PurePath
 from typing import Any, TypeAlias
 
-from walker._baseerrors import UsageError
 from walker._util.jsontext import JSON
+from walker.errors import UsageError
 from walker.model.visit import GET, Request, Visit
 
 #: A mapping or a dataclass.

@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 from urllib.parse import urlencode
 
-from walker._baseerrors import UsageError
+from walker.errors import UsageError
+
+MAX_REDIRECTS = 20  # as in browsers
 
 _IDEMPOTENT = ("GET", "HEAD", "OPTIONS", "PUT", "DELETE")
 _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
@@ -72,19 +74,32 @@ class Request:
     @staticmethod
     def json(value: object, *, method: str = "POST", headers: _Pairs = (), retry: bool | None = None) -> Request:
         """A request whose body is `value` as JSON."""
-        fields = _withDefaults(headers, {"Content-Type": "application/json", "Accept": "application/json"})
-        return Request(method, fields, json.dumps(value), retry=retry)
+        headers = _withDefaults(headers, {"Content-Type": "application/json", "Accept": "application/json"})
+        return Request(method, headers, json.dumps(value), retry=retry)
 
     @staticmethod
     def form(values: Mapping[str, object], *, headers: _Pairs = (), retry: bool | None = None) -> Request:
         """A POST of `values` as a form. A list gives its name several values, and None leaves it out."""
-        fields = _withDefaults(headers, {"Content-Type": "application/x-www-form-urlencoded"})
+        headers = _withDefaults(headers, {"Content-Type": "application/x-www-form-urlencoded"})
         sent = {name: value for name, value in values.items() if value is not None}
-        return Request("POST", fields, urlencode(sent, doseq=True), retry=retry)
+        return Request("POST", headers, urlencode(sent, doseq=True), retry=retry)
 
     @property
     def mayBeRetried(self) -> bool:
         return self.method in _IDEMPOTENT if self.retry is None else self.retry
+
+
+@dataclass(frozen=True, slots=True)
+class WatchedRequest(Request):
+    """A request whose maker times it from the moment it is sent, and not while it waits its turn. It is not public."""
+
+    whenSent: Callable[[], object] | None = field(default=None, compare=False, repr=False)
+
+    @staticmethod
+    def of(request: Request, whenSent: Callable[[], object]) -> WatchedRequest:
+        return WatchedRequest(
+            **{each.name: getattr(request, each.name) for each in fields(Request)} | {"whenSent": whenSent}
+        )
 
 
 def _asHeaders(headers: _Pairs) -> tuple[tuple[str, str], ...]:
