@@ -55,10 +55,10 @@ _PRELOAD_KINDS = {"style": "stylesheet", "script": "script", "worker": "script",
 _PLAIN_ATTRIBUTES = frozenset(
     {"href", "src", "class", "id", "title", "alt", "target", "accesskey", "srcset", "sizes", "width", "height"}
 )
-_LAZY_ATTRIBUTES = frozenset(
+LAZY_ATTRIBUTES = frozenset(
     {"data-src", "data-srcset", "data-lazy-src", "data-lazy-srcset", "data-lazy", "data-original", "data-poster"}
 )
-_IS_ADDRESS = re.compile(r"(?!holder\.js/)(?=[^./]*[./])[^{}<>]+")
+IS_ADDRESS = re.compile(r"(?!holder\.js/)(?=[^./]*[./])[^{}<>]+")
 _LONGEST_REL = 200
 _LONGEST_REMEMBERED = 2**17
 _SETS_METHOD = re.compile(r"data-(?:[a-z]+-)?method|(?:data-)?hx-(?:post|put|patch|delete)")
@@ -179,8 +179,8 @@ def _inLazyLoaded(element: Element) -> Iterator[Reference]:
     """A script loads these when the reader scrolls to them. Other scripts keep templates there, which are no URLs."""
     if not _PLAIN_ATTRIBUTES.issuperset(names := element.keys()):
         kind = _ATTRIBUTES[str(element.tag)]["src"]
-        lazy = {name: kind if name.endswith("src") else "image" for name in names if name in _LAZY_ATTRIBUTES}
-        yield from (each for each in _inAttributes(element, lazy) if _IS_ADDRESS.fullmatch(each[0]))
+        lazy = {name: kind if name.endswith("src") else "image" for name in names if name in LAZY_ATTRIBUTES}
+        yield from (each for each in _inAttributes(element, lazy) if IS_ADDRESS.fullmatch(each[0]))
 
 
 def _inStyle(element: Element) -> Iterator[Reference]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import cast
@@ -34,13 +34,17 @@ class BodyReader(Protocol):
     A protocol that inflates a response's body into its `Page`, within the size limit.
 
     It never enforces a limit by raising, since Twisted takes an exception on the last piece for a success.
+    `onLoad` may change the page's body before anything else sees it.
     """
 
-    def __init__(self, page: Page, settings: Settings, length: int | None) -> None:
+    def __init__(
+        self, page: Page, settings: Settings, length: int | None, onLoad: Callable[[Page], None] | None
+    ) -> None:
         self.finished: Deferred[Page] = Deferred(lambda _: self._hangUp())
         self._page = page
         self._limit = max(settings.maxSize, MAX_SITEMAP_SIZE) if _isSitemap(page) else settings.maxSize
         self._length = length
+        self._onLoad = onLoad
         self._firstBytes = page.visit.request.firstBytes
         self._body = Spool()
         self._digestInstead: hashlib._Hash | None = None
@@ -140,9 +144,9 @@ class BodyReader(Protocol):
             page.digest = self._digestInstead.hexdigest()
             page.isPartial = True
         if body.size > IN_MEMORY or (asSent and asSent.size > IN_MEMORY):
-            page._loadLater(partial(_load, body, asSent))
+            page._loadLater(partial(_load, body, asSent, self._onLoad))
         else:
-            _load(body, asSent, page)
+            _load(body, asSent, self._onLoad, page)
         # The head of a redirect or of an error has said all that matters.
         if error and not (page.location or page.status >= 400):
             error.page = page
@@ -151,10 +155,12 @@ class BodyReader(Protocol):
             self.finished.callback(page)
 
 
-def _load(body: Spool, asSent: Spool | None, page: Page) -> None:
+def _load(body: Spool, asSent: Spool | None, onLoad: Callable[[Page], None] | None, page: Page) -> None:
     page.body = body.read()
     if asSent is not None:
         page.exchange = replace(page.exchange, body=asSent.read())
+    if onLoad:
+        onLoad(page)
 
 
 def _isSitemap(page: Page) -> bool:

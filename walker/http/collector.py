@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
 from twisted.internet import error as netError
@@ -19,13 +19,13 @@ from walker.http.agent import Agent
 from walker.http.body import BodyReader
 from walker.http.client import ExactURL, NoCookies, clientOn
 from walker.http.connection import Response
-from walker.http.cookies import CookieJar
-from walker.http.credentials import Credentials, asHeaderValue
+from walker.http.cookies import Cookie, CookieJar
+from walker.http.credentials import Credentials
 from walker.http.dial import connectError
-from walker.interfaces import ICollector, ICredentialed, ILifecycle, ISender
+from walker.interfaces import ICollector, ICredentialed, ILifecycle, ISender, IStore
 from walker.model import urls
 from walker.model.exchange import Exchange
-from walker.model.headers import Headers
+from walker.model.headers import Headers, asHeaderValue
 from walker.model.page import Page
 from walker.model.settings import Settings
 from walker.model.visit import Visit
@@ -53,6 +53,7 @@ class HTTPCollector:
         self._ownSettings = settings
         self._settings = settings or Settings()
         self._credentials = Credentials(self._settings)
+        self._sender: ISender | None = None
         self._client = client
         self._agent: Agent | None = None
         self._noCookies = NoCookies()
@@ -66,6 +67,8 @@ class HTTPCollector:
         if self._ownSettings is None:
             self._ownSettings = self._settings = sender.settings
             self._credentials.configure(self._settings)
+        self._sender = sender
+        self._credentials.grant(url for url in sender.targets if url not in sender.addedTargets)
         self._connected()
         sender.cookies = self.cookies
 
@@ -74,20 +77,34 @@ class HTTPCollector:
             await self._agent.pool.close()
 
     def trust(self, target: str) -> None:
-        self._credentials.trust(target)
+        """A target that is added to a started crawl gets only the password in its own URL."""
+        self._credentials.noteTarget(target)
+        if self._sender is None:
+            self._credentials.grant([target])
 
     def collect(self, visit: Visit) -> Deferred[Page]:
-        request = visit.request
-        secrets = self._credentials.headersFor(visit.url)
+        if self._sender and not self._credentials.areGranted:
+            self._credentials.grant(_firstTargetsOf(self._sender))
+        client, request = self._connected(), visit.request
+        url, body = urls.withoutUserinfo(visit.url) if "@" in visit.url else visit.url, request.body
+        given, asked = self._credentials.headersFor(visit.url), request.headers
+        # The answers to a sign-in are not kept, and its form must go back as it came.
+        isSecret = visit.kind != "login" and (self._settings.signsIn or "Authorization" in given)
+        cookies = (self.cookies.cookiesFor(url) if self.cookies else []) if isSecret else None
+        if cookies is not None:
+            restore = self._credentials.redactorFor(visit.url, cookies).restore
+            url = urls.normalize(restored) or url if (restored := restore(url)) != url else url
+            body = restore(body.decode("latin-1")).encode("latin-1")
+            asked = tuple((name, restore(value)) for name, value in asked)
         headers = TwistedHeaders()
-        fields = {"User-Agent": asHeaderValue(self._settings.userAgent), "Accept": _ACCEPT, **secrets}
-        for name, value in (*fields.items(), *request.headers):
+        fields = {"User-Agent": asHeaderValue(self._settings.userAgent), "Accept": _ACCEPT, **given}
+        for name, value in (*fields.items(), *asked):
             headers.setRawHeaders(name, [value.encode("latin-1", "replace")])
-        exchange = self._connected().request(
+        exchange = client.request(
             request.method,
-            ExactURL(urls.withoutUserinfo(visit.url) if "@" in visit.url else visit.url),
+            ExactURL(url),
             headers=headers,
-            data=request.body or None,
+            data=body or None,
             cookies=self._noCookies,
             allow_redirects=False,
             unbuffered=True,
@@ -96,7 +113,7 @@ class HTTPCollector:
         # What the deadline does: it cancels the request, or once there is a body, keeps what has come of it.
         onDeadline: list[Callable[[], None]] = [exchange.cancel]
         deadline = self._reactor.callLater(self._settings.timeout, lambda: onDeadline[-1]())
-        return exchange.addCallback(self._read, visit, secrets, onDeadline).addBoth(self._conclude, deadline)
+        return exchange.addCallback(self._read, visit, cookies, onDeadline).addBoth(self._conclude, deadline)
 
     def _connected(self) -> HTTPClient:
         if self._client is None:
@@ -105,27 +122,20 @@ class HTTPCollector:
         return self._client
 
     def _read(
-        self, response: Any, visit: Visit, secrets: dict[str, str], onDeadline: list[Callable[[], None]]
+        self, response: Any, visit: Visit, cookies: list[Cookie] | None, onDeadline: list[Callable[[], None]]
     ) -> Deferred[Page]:
-        original = response.original
-        if isinstance(original, Response):
-            head = original.head
-            headers = head.headers
-            sent = original.sent.items()
-            shown = [field for field in sent if field[0] not in _SECRET_HEADERS and field[0].title() not in secrets]
-            major, minor = min(head.version, (1, 1))  # readers of archives know no later version
-            statusLine = f"HTTP/{major}.{minor} {head.status} {head.phrase}"
-            exchange = Exchange(visit.request.method, shown, statusLine, None, None, *original.peer)
-        else:
-            raw = original.headers.getAllRawHeaders()
-            headers = Headers((name.decode(), each.decode("latin-1")) for name, values in raw for each in values)
-            exchange = Exchange(visit.request.method)
-        if (secrets or self._settings.signsIn) and "set-cookie" in headers:
-            headers = _withCookiesHidden(headers)
+        """`cookies` are those that were sent, or None if the crawl has no secret to hide."""
+        original, redactor = response.original, None
+        headers, exchange = _headOf(original, visit, self._credentials.headersFor(visit.url))
+        if cookies is not None:
+            received = self.cookies.cookiesFor(visit.url) if self.cookies else []
+            redactor = self._credentials.redactorFor(visit.url, [*cookies, *received])
+            headers, exchange = redactor.hideInHeaders(headers), redactor.hideInExchange(exchange)
         page = Page(visit.url, original.code, headers, b"", visit.depth, visit.parent)
         page.visit, page.exchange = visit, exchange
+        length = original.length if isinstance(original.length, int) else None
         try:
-            reader = BodyReader(page, self._settings, original.length if isinstance(original.length, int) else None)
+            reader = BodyReader(page, self._settings, length, redactor.hideInBody if redactor else None)
         except DownloadError:
             original.stopProducing()
             raise
@@ -156,12 +166,28 @@ def _after(outcome: Page | Failure, action: Callable[..., None], *arguments: obj
     return outcome
 
 
-def _withCookiesHidden(headers: Headers) -> Headers:
-    """A signed-in crawl's cookies are as good as its password, and headers end up in outputs."""
-    return Headers(
-        (name, value.partition("=")[0] + "=hidden" if name.lower() == "set-cookie" else value)
-        for name, value in headers.fields
-    )
+def _firstTargetsOf(sender: ISender) -> list[str]:
+    """For a crawl that was started with no target: those that its store began with, or else the first to be added."""
+    resumed = sender.frontier.resumed if IStore.providedBy(sender.frontier) else None  # type: ignore[attr-defined]
+    if resumed is None:
+        return sender.targets
+    added = set(resumed.addedTargets)
+    return [url for url in resumed.targets if url not in added] or resumed.targets[:1] or sender.targets
+
+
+def _headOf(response: Any, visit: Visit, given: Mapping[str, str]) -> tuple[Headers, Exchange]:
+    """A response's headers, and what an archive needs besides. It gets no request header that the user has `given`."""
+    if not isinstance(response, Response):
+        raw = response.headers.getAllRawHeaders()
+        headers = Headers((name.decode(), each.decode("latin-1")) for name, values in raw for each in values)
+        return headers, Exchange(visit.request.method)
+    head = response.head
+    shown = [
+        field for field in response.sent.items() if field[0] not in _SECRET_HEADERS and field[0].title() not in given
+    ]
+    major, minor = min(head.version, (1, 1))  # readers of archives know no later version
+    statusLine = f"HTTP/{major}.{minor} {head.status} {head.phrase}"
+    return head.headers, Exchange(visit.request.method, shown, statusLine, None, None, *response.peer)
 
 
 def _translate(failure: Failure) -> Exception:

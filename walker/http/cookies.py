@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from walker.errors import UsageError
-from walker.http.credentials import asHeaderValue
 from walker.model import urls
+from walker.model.headers import asHeaderValue
 
 MAX_COOKIE_SIZE = 4096
 MAX_COOKIES_A_DOMAIN = 180  # as in Chromium

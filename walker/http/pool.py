@@ -15,12 +15,12 @@ from walker._util.waiting import Waiters
 from walker.errors import AddressNotPublic, DownloadError, ProxyError
 from walker.http.body import BodyReader
 from walker.http.connection import Connection, Peer
-from walker.http.credentials import asHeaderValue
 from walker.http.dial import Dial
 from walker.http.dns import Names, isPublic
 from walker.http.proxies import Proxies, Proxy
 from walker.http.wire import Message
 from walker.model import urls
+from walker.model.headers import asHeaderValue
 from walker.model.page import Page
 from walker.model.settings import Settings
 

@@ -2,10 +2,30 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar, overload
 
 T = TypeVar("T")
+
+# Request headers that say what the client wants or is, and so cannot sign it in.
+_NO_CREDENTIAL = re.compile(
+    r"""accept(?:-.*)? | content-.* | if-.* | sec-(?:ch|fetch|gpc).* | x-forwarded-(?:for|host|port|proto)
+    | cache-control | connection | dnt | forwarded | from | host | origin | pragma | prefer | priority | range | referer
+    | save-data | te | traceparent | upgrade-insecure-requests | user-agent | via | x-real-ip
+    | x-request(?:-id|ed-with)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def mayBeCredential(name: str) -> bool:
+    """Whether a request header can sign a client in. Any header that is not a standard one can."""
+    return not _NO_CREDENTIAL.fullmatch(name)
+
+
+def asHeaderValue(text: str) -> str:
+    """Text as its UTF-8 bytes, one character each, which is how headers are held."""
+    return text.encode(errors="surrogateescape").decode("latin-1")
 
 
 class Headers(Mapping[str, str]):

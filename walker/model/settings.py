@@ -10,10 +10,13 @@ from typing import Any
 
 from walker._version import VERSION
 from walker.errors import UsageError
+from walker.model import urls
+from walker.model.headers import mayBeCredential
 
 SCOPES = ("host", "domain", "prefix", "any")
 
-_LISTS = ("include", "exclude", "skipExtensions", "protocols", "allowLoops", "allowActions", "stripParams")
+_PATTERNS = ("include", "exclude", "allowLoops", "allowActions", "stripParams")
+_LISTS = (*_PATTERNS, "skipExtensions", "protocols", "credentialOrigins")
 _LEAST_COUNTS = {"maxDepth": 0, "maxPages": 1, "concurrency": 1, "perHost": 1, "burst": 1, "retries": 0, "maxSize": 1}
 _POSITIVE = ("maxTime", "idleTimeout", "rate", "timeout")
 _OPTIONAL = frozenset({"maxDepth", "maxPages", "burst", "maxTime", "idleTimeout", "rate", "delay"})
@@ -86,6 +89,8 @@ class Settings:
     userAgent: str = f"walker/{VERSION}"
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     auth: str | None = field(default=None, repr=False)
+    #: The only origins that are sent `auth` and `headers`. By default, those of the targets that the crawl starts with.
+    credentialOrigins: Sequence[str] = ()
     cookies: str | None = None
     login: str | None = field(default=None, repr=False)
     loginFields: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -103,6 +108,7 @@ class Settings:
             object.__setattr__(self, "perHost", _CEILING)
         if isinstance(self.concurrency, _Implied):
             object.__setattr__(self, "concurrency", _CONCURRENCY_FOR_AUTO if self.isPerHostAuto else _CONCURRENCY)
+        object.__setattr__(self, "credentialOrigins", tuple(dict.fromkeys(map(_asOrigin, self.credentialOrigins))))
         self._checkNumbers()
         self._checkFilters()
         self._checkRequests()
@@ -111,7 +117,8 @@ class Settings:
 
     @property
     def signsIn(self) -> bool:
-        return bool(self.auth or self.headers or self.cookies or self.login)
+        """Whether they hold a credential. A header such as ``Accept-Language`` is none."""
+        return bool(self.auth or self.cookies or self.login) or any(map(mayBeCredential, self.headers))
 
     @property
     def isPerHostAuto(self) -> bool:
@@ -135,7 +142,7 @@ class Settings:
     def _checkFilters(self) -> None:
         if self.scope not in SCOPES:
             raise SettingError("scope", f"must be one of {', '.join(SCOPES)}, not {self.scope!r}")
-        for name in ("include", "exclude", "allowLoops", "allowActions", "stripParams"):
+        for name in _PATTERNS:
             for pattern in getattr(self, name):
                 try:
                     re.compile(pattern)
@@ -167,6 +174,13 @@ class Settings:
             raise SettingError("auth", "must be USER:PASSWORD")
         if self.loginFields and not self.login:
             raise SettingError("loginFields", "needs the address of a login page")
+
+
+def _asOrigin(text: str) -> str:
+    url = urls.normalize(text) if isinstance(text, str) else None
+    if not (url and urls.isWeb(url)):
+        raise SettingError("credentialOrigins", "takes http and https origins, such as https://example.org")
+    return urls.originOf(url)
 
 
 def asSettings(given: Settings | Mapping[str, Any] | None) -> Settings:
