@@ -65,12 +65,12 @@ def _serviceFor(arguments: Sequence[str]) -> IService:
 
     reactor = globalReactor()
     if _ASK_FOR_MANY.intersection(options):
-        from walker.daemon.server import DaemonServer
+        from walker.daemon.process import DaemonServer
 
         return DaemonServer(reactor, targets, options)
 
     from walker.config.plan import Plan
-    from walker.daemon.single import SingleCrawl
+    from walker.daemon.process import SingleCrawl
 
     for option in (*daemonoptions.DAEMON_OPTIONS, *daemonoptions.JOB_OPTIONS):
         if options.get(option.name) and option.name != "notify":

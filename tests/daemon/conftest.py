@@ -18,9 +18,9 @@ def daemon(tmp_path):
         each.end()
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def shared(tmp_path_factory):
-    """One for a whole module, whose tests leave one another's crawls alone."""
+    """One for all the tests, which leave one another's crawls alone."""
     started = Daemon(tmp_path_factory.mktemp("daemon"), env={"SECRET": "of the owner", "no_proxy": "*"})
     yield started
     started.end()

@@ -12,7 +12,7 @@ from zope.interface import implementer
 from tests.support.crawling import HOME, webOf
 from tests.support.processes import TWISTD, waitFor
 from tests.support.servers import anchors
-from walker.daemon.configured import configuredIn
+from walker.daemon.definition import configuredIn
 from walker.daemon.service import WalkerDaemon
 from walker.interfaces import ICollectorWrapper
 from walker.testing.web import resultOf
@@ -100,17 +100,21 @@ def manyPages(count):
 class Bench:
     """Puts a web in memory in place of each crawl's collector."""
 
-    def __init__(self, pages):
+    def __init__(self, pages, folder="state"):
+        self.folder = folder
         self.web = webOf(pages)
         self.clock = self.web.clock
         self.daemon = None
+        self.plugins = []
 
     def wrapCollector(self, collector):
         return self.web
 
     def restart(self, targets=(), options=None, **more):
         self.stop()
-        self.daemon = WalkerDaemon(self.clock, "state", maxCrawls=1, makePlugins=lambda id: [self], **more)
+        self.daemon = WalkerDaemon(
+            self.clock, self.folder, maxCrawls=1, makePlugins=lambda id: [self, *self.plugins], **more
+        )
         for crawl in configuredIn(targets, options or {})[0]:
             self.daemon.declare(crawl)
         self.daemon.startService()
@@ -135,6 +139,15 @@ class Bench:
         while (due := min((call.getTime() for call in self.clock.getDelayedCalls()), default=moment)) < moment:
             self.clock.advance(max(0, due - self.clock.seconds()))
         self.clock.advance(moment - self.clock.seconds())
+
+    def serve(self, pages):
+        self.web.resources.update(webOf(pages).resources)
+
+    def wait(self, seconds):
+        """Let time pass, and return the URLs that were requested meanwhile."""
+        before = len(self.web.log)
+        self.until(self.clock.seconds() + seconds)
+        return [visit.url for _, visit in self.web.log[before:]]
 
     @property
     def starts(self):

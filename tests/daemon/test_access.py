@@ -1,4 +1,4 @@
-"""No one gets in."""
+"""Who is let in, what a client may ask for, and where secrets go."""
 
 import json
 import socket
@@ -13,12 +13,13 @@ from twisted.internet.testing import MemoryReactorClock
 from twisted.web.server import Request
 from twisted.web.test.requesthelper import DummyChannel
 
+from tests.support.crawling import HOME
 from tests.support.processes import waitFor, walker
 from walker.config.daemonoptions import GROUPS, endpoint
 from walker.config.options import OPTIONS
-from walker.daemon.allowed import ALLOWED
-from walker.daemon.server import DaemonServer
-from walker.daemon.web.access import Access
+from walker.daemon.options import ALLOWED
+from walker.daemon.process import DaemonServer
+from walker.daemon.web.resource import Access
 
 ROUTES = ["/", "/api", "/api/crawls", "/api/crawls/any", "/metrics", "/static/app.js", "/unknown", "/signin"]
 
@@ -137,7 +138,7 @@ def test_secrets_reach_the_site_and_nothing_else(shared, serve):
     site, hook = serve({"/": "home"}), serve({"*": "thanks"})
     target = site.url.replace("//", "//user:hunter2@")
     id = shared.start(target, header={"X-Key": "hunter2"}, notify=hook.url + "hunter2")
-    waitFor(lambda: "Notified" in shared.log.read_text())
+    waitFor(lambda: f"Notified {hook.origin}" in shared.log.read_text())
     assert site.hit("/").headers["x-key"] == "hunter2"
     told = [shared.request("GET", path).text for path in ("/api/crawls", "/metrics", f"/api/crawls/{id}/tree")]
     everything = "".join([*told, shared.log.read_text(), hook.hits[0].body.decode(), json.dumps(hook.hits[0].headers)])
@@ -165,6 +166,7 @@ def test_listening_beyond_loopback_makes_crawls_from_the_api_public_only(listen,
     daemon.folder.close()
 
 
+@pytest.mark.slow
 def test_behind_a_proxy_the_api_cannot_reach_a_private_address(daemon, serve):
     site, owners, hook = serve({"/": "private"}), serve({"/": "the owner's"}), serve({"*": "thanks"})
     exposed = daemon("--allow-host", "walker.test", "--name", "own", owners.url)
@@ -178,6 +180,7 @@ def test_behind_a_proxy_the_api_cannot_reach_a_private_address(daemon, serve):
     assert site.hits == hook.hits == []
 
 
+@pytest.mark.slow
 def test_the_owner_may_allow_private_addresses_and_sets_the_caps(daemon, serve):
     site = serve({"/": "home", "/slow": lambda hit: hit.socket.recv(1) and None})
     caps = ["--max-crawls", "1", "--keep-crawls", "2"]
@@ -193,3 +196,29 @@ def test_the_owner_may_allow_private_addresses_and_sets_the_caps(daemon, serve):
     assert json.loads(shown.stdout) == running.get("/api/crawls")
     refused = walker("status", running.url, env={"WALKER_TOKEN": "another"})
     assert (refused.returncode, "does not take this token" in refused.stderr) == (3, True)
+
+
+@pytest.mark.parametrize("secret", [{"auth": "ann:hunter2"}, {"header": {"X-Api-Key": "hunter2"}}])
+@pytest.mark.parametrize("isGivenLater", [False, True])
+def test_a_credential_stays_with_the_origins_that_the_crawl_began_with(shared, serve, secret, isGivenLater):
+    own, other = serve({"*": "own"}), serve({"*": "other"})
+    shared.ended(id := shared.start(own.url, **({} if isGivenLater else secret)))
+    shared.tell(id, "targets", {"urls": [other.url, own.url + "added"]})
+    shared.ended(id)
+    if isGivenLater:
+        shared.request("PATCH", f"/api/crawls/{id}", {"options": secret})
+    shared.tell(id, "refresh")
+    assert shared.ended(id)["credential_origins"] == [own.origin]
+    assert (other.counts["/"], own.counts["/added"]) == (2, 2)
+    assert not [hit for hit in other.hits if {"authorization", "x-api-key"} & hit.headers.keys()]
+    assert {"authorization", "x-api-key"} & [hit for hit in own.hits if hit.path == "/added"][-1].headers.keys()
+
+
+def test_a_password_from_the_api_does_not_follow_the_owners_crawl_to_another_site(bench):
+    (job,) = bench.restart([HOME], {"name": "site"}).values()
+    bench.edit(job, auth="ann:secret", retries=1)
+    bench.tell(job, "targets", [HOME + "added"])
+    job = bench.restart([HOME + "a"], {"name": "site"})["site"]
+    assert (job.options["auth"], job.describe()["urls"]) == ("ann:secret", [HOME + "a", HOME + "added"])
+    job = bench.restart(["http://other.test/"], {"name": "site"})["site"]
+    assert (job.options, job.describe()["urls"]) == ({"name": "site", "retries": 1}, ["http://other.test/"])

@@ -20,6 +20,7 @@ from tests.support.servers import anchors, redirect, reply
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
+pytestmark = pytest.mark.slow
 
 PATIENCE = 60_000
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -488,19 +489,19 @@ def test_a_webhook_over_https_is_tested_and_told_each_thing_once(page, shared, s
     panel = signedIn(f"{id}/settings")
     sees(page, panel, "status 403", "webhook")
     alert = json.loads(hook.hits[0].body)
-    assert alert["text"].splitlines()[1].startswith(f"Broken: {site.url}gone (")
+    assert alert["text"].splitlines()[2].startswith(f"Broken: {site.url}gone (")
     assert alert["text"].splitlines()[-1] == alert["link"] == f"{shared.url}#/{id}"
     hook.routes["/hook"] = reply()
     click(page, "Send a test")
-    expect(panel).to_contain_text("The last test was delivered")
+    expect(panel).to_contain_text("The last alert was delivered")  # the one that had been refused
     for path in "ab":
         page.get_by_label("URLs to add").fill(site.url + path)
         click(page, "Add targets")
         expect(panel).to_contain_text(f"/{path}: fetched")
         shared.ended(id)
-    expect(panel).to_contain_text("The last alert was delivered")
+    waitFor(lambda: len(hook.hits) > 3)
     told = [(body.get("test"), body["broken"]) for hit in hook.hits[1:] for body in [json.loads(hit.body)]]
-    assert told == [(True, []), (None, [site.url + "lost"])]
+    assert told == [(True, []), (None, [site.url + "gone"]), (None, [site.url + "lost"])]
 
 
 def test_a_link_from_another_site_stays_signed_in_and_any_tab_signs_out(page, shared, signedIn, serve):

@@ -6,19 +6,15 @@ from pathlib import Path
 import pytest
 
 from tests.daemon.support import manyPages
-from tests.support.crawling import HOME, webOf
+from tests.support.crawling import HOME
 from tests.support.servers import anchors
 from walker import StoredCrawl
-from walker.daemon.errors import Conflict
+from walker.daemon.job import Conflict
 from walker.errors import UsageError
 from walker.linkcheck import readFindings
 from walker.testing import Answer
 
 PASSWORD = '<form><input name="p" type="password"></form>'
-
-
-def serving(bench, pages):
-    bench.web.resources.update(webOf(pages).resources)
 
 
 def runsOf(job):
@@ -43,7 +39,7 @@ def test_a_new_schedule_keeps_the_beat_and_the_history(bench):
 
 @pytest.mark.parametrize("limit", [100, None])
 def test_a_crawl_at_its_page_limit_goes_on_when_it_is_raised(bench, limit):
-    serving(bench, manyPages(9))
+    bench.serve(manyPages(9))
     job = bench.create(**{"max-pages": 4})
     bench.until(10)
     assert (labelOf(job), job.describe()["commands"]) == ("at its limit", ["refresh"])
@@ -56,7 +52,7 @@ def test_a_crawl_at_its_page_limit_goes_on_when_it_is_raised(bench, limit):
 
 
 def test_a_check_that_reaches_the_page_limit_says_so_and_goes_on(bench):
-    serving(bench, {"/": "".join(f'<img src="/{number}.png">' for number in range(9))})
+    bench.serve({"/": "".join(f'<img src="/{number}.png">' for number in range(9))})
     job = bench.create(check=True, **{"max-pages": 4})
     bench.until(100)
     assert (labelOf(job), job.describe()["commands"]) == ("at its limit", ["refresh"])
@@ -81,7 +77,7 @@ def test_the_findings_of_a_run_are_ready_when_it_ends(bench, monkeypatch):
 
 
 def test_a_crawl_at_its_time_limit_can_be_resumed(bench):
-    serving(bench, manyPages(5))
+    bench.serve(manyPages(5))
     job = bench.create(delay=1, **{"max-time": 4.5})
     bench.until(10)
     assert "resume" in job.describe()["commands"]
@@ -92,7 +88,7 @@ def test_a_crawl_at_its_time_limit_can_be_resumed(bench):
 
 @pytest.mark.parametrize("isPaused", [False, True])
 def test_a_run_takes_a_new_pace_at_once(bench, isPaused):
-    serving(bench, manyPages(9))
+    bench.serve(manyPages(9))
     job = bench.create(delay=100)
     bench.until(250)
     assert labelOf(job) == "slowed"
@@ -173,10 +169,10 @@ def test_an_edit_of_the_owners_crawl_lasts_until_the_owner_changes_that_option(b
 
 
 def test_the_history_counts_what_broke_and_was_mended(bench):
-    serving(bench, {"/": anchors("/a", "/b", "/a#part"), "/a": "<p id=part>"})
+    bench.serve({"/": anchors("/a", "/b", "/a#part"), "/a": "<p id=part>"})
     job = bench.create(every=100, **{"keep-runs": 2})
     bench.until(50)
-    serving(bench, {"/a": "no part", "/b": "there"})
+    bench.serve({"/a": "no part", "/b": "there"})
     bench.until(250)
     figures = [[each[name] for name in ("pages", "broken", "new", "fixed")] for each in job.record.history]
     assert figures == [[2, 1, None, None], [3, 1, 1, 1], [3, 1, 0, 0]]
@@ -196,7 +192,7 @@ def test_the_history_counts_what_broke_and_was_mended(bench):
     ],
 )
 def test_a_crawl_that_was_kept_out_says_so(bench, pages, label):
-    serving(bench, pages)
+    bench.serve(pages)
     job = bench.create()
     bench.until(100)
     assert labelOf(job) == label
@@ -215,7 +211,7 @@ def test_a_crawl_that_was_kept_out_says_so(bench, pages, label):
     ],
 )
 def test_a_running_crawl_says_what_it_waits_for(bench, pages, label, words):
-    serving(bench, pages)
+    bench.serve(pages)
     job = bench.create()
     bench.until(0.3)
     assert (job.record.state, labelOf(job)) == ("running", label)

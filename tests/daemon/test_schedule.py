@@ -8,7 +8,7 @@ import pytest
 from tests.daemon.support import manyPages
 from tests.support.crawling import HOME, webOf
 from walker import WalkerSender
-from walker.daemon.errors import Conflict
+from walker.daemon.job import Conflict
 from walker.testing import Answer
 from walker.testing.web import resultOf
 

@@ -11,7 +11,7 @@ import pytest
 from tests.support.processes import TWISTD, recordsIn, run, waitFor
 from tests.support.servers import anchors, reply
 from walker import tap
-from walker.daemon.notify import withCheck
+from walker.daemon.alerts import withCheck
 
 
 def test_it_outlives_sighup_and_notifies_before_it_exits(serve):

@@ -6,8 +6,8 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
+from walker._util.files import readText
 from walker._util.jsontext import JSONObject
-from walker._util.textfiles import readText
 from walker.cli.console import printJSON, printLines, say
 from walker.config import daemonoptions
 from walker.config.arguments import Parser

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 
 from walker._util.jsontext import JSONObject
 from walker.daemon.cache import ReportCache
-from walker.engine.redirects import MAX_REDIRECTS
 from walker.linkcheck import readFindings
 from walker.linkcheck.reporting import readFailing
-from walker.linkcheck.storage import keepFaults, readFaultHistory
 from walker.model import urls
 from walker.model.page import Page
+from walker.model.stats import Stats
+from walker.model.visit import MAX_REDIRECTS
 from walker.site.coverage import Coverage
 from walker.store.runs import IS_PAGE, Run
+from walker.store.sqlite.checks import keepFaults, readFaultHistory
 from walker.store.sqlite.reader import StoredCrawl
 
 #: The reason that a report gives for a link that no check has come to.
@@ -163,3 +165,37 @@ def _hasSignInForm(page: Page) -> bool:
         if len(passwords) == 1 and passwords != ["new-password"] and len(typed) <= _MOST_INPUTS:
             return True
     return False
+
+
+def storedStats(store: str) -> Stats:
+    """Those of the latest run in a crawl file. It blocks."""
+    stats = Stats()
+    with StoredCrawl(store) as stored:
+        for status, error, count, size in stored.query(
+            "SELECT status, error, count(*), total(size) FROM records GROUP BY 1, 2"
+        ):
+            stats.outcomes[error or status] += count
+            stats.size += int(size)
+            if error or status >= 400:
+                stats.failed += count
+            else:
+                stats.downloaded += count
+        for reason, count in stored.query("SELECT reason, count(*) FROM skipped GROUP BY 1"):
+            stats.skippedBy[reason] = Counter({"any rule": count})
+        (stats.queued,) = next(stored.query("SELECT count(*) FROM frontier WHERE state < 2"))
+    return stats
+
+
+def statsAsJSON(stats: Stats, earlier: Stats | None = None) -> JSONObject:
+    earlier = earlier or Stats()
+    return {
+        "downloaded": earlier.downloaded + stats.downloaded,
+        "failed": earlier.failed + stats.failed,
+        "queued": stats.queued,
+        "in_flight": stats.inFlight,
+        "retries": stats.retries,
+        "size": earlier.size + stats.size,
+        "plugin_errors": stats.pluginErrors,
+        "outcomes": {str(outcome): count for outcome, count in (earlier.outcomes + stats.outcomes).items()},
+        "skipped": dict(earlier.skipped + stats.skipped),
+    }

@@ -1,9 +1,11 @@
 """
-One of a daemon's crawls, through all its runs.
+The life cycle of one of a daemon's crawls.
 
-`Record.state` is on disk before a command is answered, so a daemon that was killed need only start what its records
-say is running. One run is under way at most, and the next is scheduled only when it has ended, so that a crawl cannot
-overlap itself.
+A command, the schedule or the end of a run changes the crawl's `Record`, which says what should be happening. Then
+`Job._steer` makes it so: it starts, pauses or stops the sender, and sets the schedule's alarm. The record is on disk
+before a command is answered, so after a restart steering is all that is needed.
+
+A crawl has one sender at most, and its next run is scheduled only when the last has ended, so runs never overlap.
 """
 
 from __future__ import annotations
@@ -11,204 +13,208 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 
-from twisted.internet.defer import Deferred, succeed
+from twisted.internet.defer import Deferred
 from twisted.logger import Logger
 
 from walker._util.jsontext import JSONObject
 from walker._util.waiting import Timer, Waiters
 from walker.config.options import OptionValues
-from walker.daemon import allowed, health, notify
-from walker.daemon.configured import ConfiguredCrawl
-from walker.daemon.context import Context
-from walker.daemon.definition import Definition
-from walker.daemon.errors import Conflict
-from walker.daemon.folder import Record, writePrivately
-from walker.daemon.run import Run, isChecked
-from walker.daemon.state import ENDED, UNDER_WAY, Phase, State, checkMove
-from walker.daemon.stats import statsAsJSON
-from walker.daemon.webhook import Webhook
+from walker.daemon import alerts, health
+from walker.daemon.definition import ConfiguredCrawl, Definition
+from walker.daemon.options import shown
+from walker.daemon.run import Context, Run, isChecked
+from walker.daemon.state import Record, State, writePrivately
 from walker.errors import StoreError, WalkerError
 from walker.model import urls
 from walker.model.record import timestamp
 from walker.model.stats import Stats
 from walker.outputs.text import forTerminal
 
-_TARGETS_SHOWN = 100
+TARGETS_SHOWN = 100
+
 _WAIT_FOR_ROOM = 5.0
 _RUNS_REMEMBERED = 60
+_LEAST_TIME = 0.001
 #: The option that sets each limit at which a run can end.
 _LIMITS = {"max-pages": "max-pages", "max-time": "max-time", "idle": "idle-timeout"}
 
 log = Logger("walker")
 
 
+class Conflict(WalkerError):
+    """A command that does not fit the state of its crawl."""
+
+
+class TooMany(WalkerError):
+    """A request past one of the daemon's caps."""
+
+
 class Job:
-    """A crawl with its schedule."""
+    """A crawl through all its runs, with its schedule. A command that raises has changed nothing."""
 
     def __init__(self, context: Context, record: Record, configured: ConfiguredCrawl | None = None) -> None:
         self._context = context
         self.record = record
         self.id = record.id
-        self._definition = Definition(context, record, configured)
+        self._definition = Definition(record, configured, context.defaults, context.publicOnly)
         self.store: str = self.options.get("store") or str(context.folder.fileOf(record.id, "db"))
-        self._phase = Phase.IDLE
+        self._link = context.dashboardURL and f"{context.dashboardURL}#/{self.id}"
         self._run: Run | None = None
+        #: Whether work has been asked for that the present sender does not know of.
+        self._needsAnotherSender = False
+        self._runningSince: float | None = None
+        self._isClosed = False
         self._whenOver: Waiters[None] = Waiters()
-        self._alarm = Timer(context.reactor, self._ring)
-        self._webhook = Webhook(context.reactor, record, self._saveOrLog)
-
-    @property
-    def isUnderWay(self) -> bool:
-        return self.record.state in UNDER_WAY
-
-    @property
-    def isWriting(self) -> bool:
-        run = self._run
-        return self.record.state is State.RUNNING and run is not None and run.sender.stats.ending is None
-
-    @property
-    def targets(self) -> list[str]:
-        return self._definition.targets
+        self._alarm = Timer(context.reactor, self._startScheduledRun)
+        self._webhook = alerts.Webhook(context.reactor, record, self._saveOrLog)
 
     @property
     def options(self) -> OptionValues:
         return self._definition.options
 
     @property
-    def nextRunAt(self) -> float | None:
-        """Runs keep to the beat of the last start. Those that fell inside a long run or a stop are left out."""
-        every, started, ended = self.options.get("every"), self.record.startedAt, self.record.endedAt
-        if not every or started is None or ended is None or self.record.state not in ENDED:
-            return None
-        return float(started + every * ((max(ended, self.record.scheduledAt) - started) // every + 1))
+    def isUnderWay(self) -> bool:
+        """Whether it counts towards the daemon's cap."""
+        return self.record.state in (State.RUNNING, State.PAUSED)
 
     @property
-    def isBetweenRuns(self) -> bool:
-        """Whether it was stopped after a run had ended, so that only its schedule is on hold."""
-        record = self.record
-        return record.state is State.STOPPED and record.ending != "stopped" and record.endedAt is not None
+    def isWriting(self) -> bool:
+        return self.record.state is State.RUNNING and self._run is not None and self._run.isLive
+
+    @property
+    def nextRunAt(self) -> float | None:
+        """Runs keep to the beat of the last start. Those that fell inside a long run or a hold are left out."""
+        record, every = self.record, self.options.get("every")
+        if not every or record.hold or record.hasWork or record.startedAt is None or record.endedAt is None:
+            return None
+        missed = (max(record.endedAt, record.scheduledAt) - record.startedAt) // every
+        return float(record.startedAt + every * (missed + 1))
 
     def describe(self) -> JSONObject:
-        record = self.record
+        """The crawl as the API shows it."""
+        record, run = self.record, self._run
         times = {
-            "created": record.createdAt,
-            "started": record.startedAt,
-            "ended": record.endedAt,
-            "next_run": self.nextRunAt,
+            "created_at": record.createdAt,
+            "started_at": record.startedAt,
+            "ended_at": record.endedAt,
+            "next_run_at": self.nextRunAt,
         }
-        latest = record.history[-1] if record.history else None
-        if record.state is State.RUNNING:
-            condition = self._run and self._run.condition
-        else:
-            condition = health.conditionOf(record.ending, latest, isOutdated=record.isOutdated)
+        commands = {
+            "pause": record.state is State.RUNNING,
+            "resume": record.hold or (not record.hasWork and self._isCutShort),
+            "stop": self.isUnderWay or self.nextRunAt,
+            "refresh": not self.isUnderWay,
+        }
         return {
             "id": self.id,
             "state": record.state.value,
-            "urls": [urls.withoutUserinfo(url) for url in self.targets[:_TARGETS_SHOWN]],
-            "options": allowed.shown(self.options),
-            "stats": (self._run and self._run.stats) or record.stats or statsAsJSON(Stats()),
+            "urls": [urls.withoutUserinfo(url) for url in self._definition.targets[:TARGETS_SHOWN]],
+            "options": shown(self.options),
+            "credential_origins": self._definition.credentialOrigins[:TARGETS_SHOWN],
+            "stats": (run and run.stats) or record.stats or health.statsAsJSON(Stats()),
             "ending": record.ending,
             "error": record.error,
-            **{f"{name}_at": None if at is None else timestamp(at) for name, at in times.items()},
-            "condition": condition,
-            "health": latest,
-            "webhook": self._webhook.describe() if "notify" in self.options else None,
-            "commands": self._commands(),
+            **{name: None if at is None else timestamp(at) for name, at in times.items()},
+            "condition": (run and run.condition) if record.state is State.RUNNING else self._condition,
+            "health": self._latest,
+            "webhook": self._webhook.describe(),
+            "commands": [name for name, applies in commands.items() if applies],
         }
 
-    def prepare(self, options: OptionValues | None = None) -> Run:
-        """A run that is not started. Raises `UsageError` if the options or the plugins are wrong."""
-        if self._definition.lacksOwner:
-            raise Conflict(f"{self.id} needs options from the command line or config file, which no longer has it")
-        return Run(self._context, self.id, self.targets, {**(options or self.options), "store": self.store})
+    def check(self, changes: OptionValues) -> None:
+        """Raise `UsageError` unless the crawl could run with these changes to its options."""
+        Run(self._context, self._definition.planWith({**changes, "store": self.store}))
 
     def wake(self) -> None:
         """Go on as the record says."""
         self._aimWebhook()
-        if self.record.state is State.RUNNING:
-            self._beginOrFail()
-        elif self.record.state is State.FINISHED and not self.record.history:  # it is from format 1
-            summary = self._context.readers.run(health.summaryOf, self._context.reports, self.store)
-            summary.addCallbacks(self._beginHistory, lambda failure: failure.trap(StoreError))
-        self._schedule()
+        self._steer()
+        if self.record.state is State.FINISHED and not self.record.history:
+            Deferred.fromCoroutine(self._review(None))
 
-    def refresh(self, *, restart: bool = True) -> None:
-        """Start a new run. Without `restart`, a run that was cut off is finished instead."""
+    def refresh(self) -> None:
+        """Start a new run, even if the last was not finished."""
         if self.isUnderWay:
             raise Conflict(f"{self.id} is still under way")
-        self._begin(refresh=True, restart=restart)
-        self.record.startedAt, self.record.stats = self._context.reactor.seconds(), {}
+        self._checkCanStart()
+        self.record.hold = None
+        self.record.askForNewRun(restart=True)
+        self._addWork()
 
     def pause(self) -> None:
-        self._moveTo(State.PAUSED)
-        if self._run:
-            self._run.sender.pause()
+        if not self.isUnderWay:
+            raise Conflict(f"{self.id} is {self.record.state}, so it cannot be paused")
+        self.record.hold = State.PAUSED
+        self._steer()
 
     def resume(self) -> None:
+        """Release a hold, and do whatever there is left to do."""
         record = self.record
-        if record.state is State.FINISHED and self._isAtPageLimit:
+        if hasWork := record.hasWork or self._isCutShort:
+            self._checkCanStart()
+        elif not record.hold and record.ending == "max-pages":
             raise Conflict(f"{self.id} has reached its page limit: raise max-pages to go on")
-        if record.state is State.FINISHED and record.ending not in _LIMITS:
+        elif not record.hold:
             raise Conflict(f"{self.id} is finished: refresh it, or add targets")
-        if self.isBetweenRuns:
-            self._moveTo(State.FAILED if record.error else State.FINISHED)
-            record.refresh, record.scheduledAt = False, self._context.reactor.seconds()
-            self._schedule()
-        elif self._run and self.isUnderWay:
-            self._moveTo(State.RUNNING)
-            self._run.sender.resume()
-        else:
-            self._begin()
+        record.hold, record.hasWork, record.scheduledAt = None, hasWork, self._now()
+        self._steer()
 
-    def stop(self) -> Deferred[None]:
-        """End the run and the schedule. It fires once the crawl file is closed."""
-        if self.isUnderWay:
-            self._moveTo(State.STOPPED)
-            self.record.ending = "stopped"
+    async def stop(self) -> None:
+        """End the run and hold the schedule. It returns once the crawl file is closed."""
+        record = self.record
+        if self.isUnderWay and record.hasWork:
+            record.ending, record.endedAt = "stopped", self._now()
+        if self.isUnderWay or self.nextRunAt:
+            record.hold = State.STOPPED
+            self._steer()
             self._saveOrLog()
-        elif self.nextRunAt:
-            self._moveTo(State.STOPPED)
-        return self._halt()
+        if self._run:
+            await self._whenOver.wait()
 
     def addTargets(self, targets: Sequence[str]) -> None:
-        """A finished crawl goes on with them, and any other has them when it does."""
-        new = self._definition.addTargets(targets)
-        if self._run and self._run.sender.stats.ending is None:
+        """A crawl that has ended goes on with them. One on hold does when it is resumed."""
+        if not (new := self._definition.newTargetsIn(targets)):
+            return
+        if not self.record.hold:
+            self._checkCanStart()
+        self.record.added += new
+        if self._run and self._run.isLive:
             self._run.sender.addTargets(new)
-        elif new:
-            self._goOn()
+        else:
+            self._addWork()
 
-    def edit(self, changes: OptionValues) -> None:
+    def edit(self, edits: OptionValues) -> None:
         """Change options, of which None unsets one. A run takes them at once, and goes on if its limit is raised."""
-        record, old = self.record, self.options
-        changes = self._definition.changesIn(changes)
-        new = self._definition.optionsWith(changes)
-        self.prepare(new)
-        limit = _LIMITS.get(record.ending or "") if record.state is State.FINISHED else None
-        isRaised = limit in changes and (limit not in new or new[limit] > old.get(limit, 0))
-        if isRaised:
-            self._context.checkRoom()
+        record, changes = self.record, self._definition.changesIn(edits)
+        self._checkHasOwner()
+        self.check(changes)
+        limit, options = _LIMITS.get(record.ending or ""), self._definition.optionsWith(changes)
+        isRaised = limit in changes and (limit not in options or options[limit] > self.options.get(limit, 0))
+        if isRaised and not record.hold:
+            self._checkCanStart()
         self._definition.apply(changes)
         if "every" in changes:
-            record.scheduledAt = self._context.reactor.seconds()
+            record.scheduledAt = self._now()
         self._aimWebhook()
-        self._schedule()
-        if self._run and self.isUnderWay and (changes.keys() - {"every", "notify"} or record.isOutdated):
-            self._enter(Phase.RESTARTING)
-            self._run.sender.stopService()
+        if self._run and self.isUnderWay and changes.keys() - {"every", "notify"}:
+            self._run.stop()
+            self._addWork()
         elif isRaised:
-            self._goOn()
+            self._addWork()
+        else:
+            self._steer()
 
     async def testWebhook(self) -> None:
         if "notify" not in self.options:
             raise Conflict(f"{self.id} has no webhook: set its notify option")
-        await self._webhook.test(notify.testSummaryOf(self.describe(), self._link))
+        await self._webhook.test(self.describe(), self._link)
 
-    def close(self) -> Deferred[None]:
+    async def close(self) -> None:
         """Stop working, but leave the record as it is for the next start."""
-        self._enter(Phase.CLOSED)
+        self._isClosed = True
         self._webhook.close()
-        return self._halt()
+        self._steer()
+        await self.whenIdle()
 
     async def whenIdle(self) -> None:
         while self._run:
@@ -221,155 +227,153 @@ class Job:
         file = self._context.folder.fileOf(self.id, "json")
         return self._context.disk.run(writePrivately, file, json.dumps(vars(self.record)))
 
-    def _saveOrLog(self) -> None:
-        self.save().addErrback(lambda failure: log.error("{id}: {error}", id=self.id, error=failure.value))
+    def _addWork(self) -> None:
+        self.record.hasWork = self._needsAnotherSender = True
+        self._steer()
 
-    def _beginHistory(self, summary: JSONObject) -> None:
-        if self._phase is Phase.IDLE and not self.record.history:
-            self.record.history = [summary]
-            self._saveOrLog()
-
-    def _moveTo(self, state: State) -> None:
-        checkMove(self.id, self.record.state, state)
-        self.record.state = state
-
-    def _enter(self, phase: Phase) -> None:
-        checkMove(self.id, self._phase, phase)
-        self._phase = phase
-
-    def _commands(self) -> list[str]:
-        """Those that would do something now."""
-        state, ending = self.record.state, self.record.ending
-        isCutShort = ending in _LIMITS and not self._isAtPageLimit
-        applies = {
-            "pause": state is State.RUNNING,
-            "resume": isCutShort if state is State.FINISHED else state is not State.RUNNING,
-            "stop": self.isUnderWay or self.nextRunAt is not None,
-            "refresh": not self.isUnderWay,
-        }
-        return [name for name in applies if applies[name]]
-
-    @property
-    def _isAtPageLimit(self) -> bool:
-        done = self.record.stats.get("downloaded", 0) + self.record.stats.get("failed", 0)
-        isReached = done >= self.options.get("max-pages", done + 1) or self._hasCheckReachedLimit
-        return self.record.ending == "max-pages" and isReached
-
-    @property
-    def _hasCheckReachedLimit(self) -> bool:
-        """A check's requests count towards ``max-pages``, though they come when the crawl is exhausted."""
-        if not (self.record.history and isChecked(self.options) and "max-pages" in self.options):
-            return False
-        latest = self.record.history[-1]
-        return bool(latest["unrequested"] and latest["checked"] + latest["unrequested"] > self.options["max-pages"])
-
-    @property
-    def _link(self) -> str | None:
-        return self._context.dashboardURL and f"{self._context.dashboardURL}#/{self.id}"
-
-    def _aimWebhook(self) -> None:
-        publicOnly = self._definition.isWebhookPublicOnly
-        self._webhook.aim(self.options.get("notify"), notify.routeOf(self.options, publicOnly=publicOnly))
-
-    def _halt(self) -> Deferred[None]:
-        self._alarm.set(None)
-        if self._run is None:
-            return succeed(None)
-        over = self._whenOver.wait()
-        self._run.sender.stopService()
-        return over.addCallback(lambda _: self._halt())
-
-    def _schedule(self) -> None:
-        at = None if self._phase is Phase.CLOSED else self.nextRunAt
-        self._alarm.set(at and max(0.0, at - self._context.reactor.seconds()))
-
-    def _ring(self) -> None:
-        if self.record.source == "owner" or self._context.hasRoom():
-            self._beginOrFail(isScheduled=True)
+    def _steer(self) -> None:
+        """Bring the sender, the clock and the alarm into line with the record."""
+        record, run, now = self.record, self._run, self._now()
+        state = State.STOPPED if self._isClosed else record.state
+        if self._runningSince is not None:
+            record.timeUsed += now - self._runningSince
+        self._runningSince = now if state is State.RUNNING and (run is None or run.isLive) else None
+        due = None if self._isClosed else self.nextRunAt
+        self._alarm.set(due and max(0.0, due - now))
+        if run is None:
+            if state is State.RUNNING:
+                Deferred.fromCoroutine(self._crawl())
+        elif state is State.RUNNING:
+            run.sender.resume()
+        elif state is State.PAUSED:
+            run.sender.pause()
         else:
-            self._alarm.set(_WAIT_FOR_ROOM)
+            run.stop()
 
-    def _goOn(self) -> None:
-        """There is more to do for a run that has ended, or is about to."""
-        if self._run:
-            self._enter(Phase.RESTARTING)
-        elif self.record.state in ENDED:
-            self._begin()
-
-    def _begin(self, *, refresh: bool = False, restart: bool = False) -> None:
-        record = self.record
-        if self._run:
-            raise Conflict(f"{self.id} is still stopping")
-        refresh = refresh or record.refresh or record.isOutdated
-        run = self.prepare({**self.options, "refresh": refresh, "restart": restart})
-        self._enter(Phase.CRAWLING)
-        self._moveTo(State.RUNNING)
-        if record.startedAt is None:
-            record.startedAt = self._context.reactor.seconds()
-        self._run, record.refresh, record.isOutdated = run, refresh, False
-        record.ending = record.error = record.endedAt = None
-        self._alarm.set(None)
-        self._aimWebhook()
-        log.info("{id}: crawling {first}", id=self.id, first=run.sender.targets[0])
-        Deferred.fromCoroutine(self._see(run))
-
-    def _beginOrFail(self, *, isScheduled: bool = False) -> None:
-        record = self.record
-        try:
-            if isScheduled:
-                self.refresh(restart=False)
-            else:
-                self._begin()
-        except WalkerError as error:
-            log.error("{id}: {error}", id=self.id, error=forTerminal(str(error)))
-            self._moveTo(State.FAILED)
-            record.error = str(error)
-            record.startedAt = record.endedAt = self._context.reactor.seconds()
-            self._schedule()
+    def _startScheduledRun(self) -> None:
+        if self.record.source == "api":
+            try:
+                self._context.checkRoom()
+            except WalkerError:
+                self._alarm.set(_WAIT_FOR_ROOM)
+                return
+        self.record.askForNewRun()
+        self._addWork()
         self._saveOrLog()
 
-    async def _see(self, run: Run) -> None:
-        """See a run to its end and record it, unless it was cut short only to be started again."""
+    async def _crawl(self) -> None:
+        """See one sender from its start to its end, and record how it went."""
         record = self.record
+        if record.isOutdated:
+            record.askForNewRun()
+        if record.startedAt is None:
+            record.startedAt = self._now()
+        record.ending = record.error = record.endedAt = None
+        record.isOutdated = self._needsAnotherSender = False
+        try:
+            run = self._run = self._makeRun()
+        except Exception as error:  # such as a plugin that cannot be made, or a file that has gone
+            log.error("{id}: {error}", id=self.id, error=forTerminal(str(error)))
+            self._conclude("aborted", str(error), alerts.Changes())
+        else:
+            await self._follow(run)
+        self._run = None
+        self._steer()
+        self._saveOrLog()
+        self._whenOver.fire(None)
+
+    def _makeRun(self) -> Run:
+        record = self.record
+        self._checkHasOwner()
+        options: OptionValues = {"store": self.store, "refresh": record.refresh, "restart": record.restart}
+        if limit := self.options.get("max-time"):
+            options["max-time"] = max(limit - record.timeUsed, _LEAST_TIME)
+        return Run(self._context, self._definition.planWith(options), self._context.makePlugins(self.id), self._opened)
+
+    def _opened(self) -> None:
+        if not self._needsAnotherSender:
+            self.record.refresh = self.record.restart = False
+            self._saveOrLog()
+
+    async def _follow(self, run: Run) -> None:
+        record = self.record
+        log.info("{id}: crawling {first}", id=self.id, first=run.sender.targets[0])
         lines, error = await run.toEnd()
         for line in lines:
             log.info("{id}: {line}", id=self.id, line=forTerminal(line))
         ending, record.stats = run.sender.stats.ending, run.stats or record.stats
-        if ending != "stopped" or not self.isUnderWay:
-            record.refresh = record.refresh and ending in ("stopped", "aborted")
-            changes = await self._review(error) if ending != "stopped" else None
-            if ending == "exhausted" and changes and self._hasCheckReachedLimit:
-                ending = "max-pages"
-            if self.isUnderWay:
-                self._moveTo(State.FAILED if error else State.FINISHED)
-            record.ending, record.error, record.endedAt = ending, error, self._context.reactor.seconds()
-            if changes is not None and "notify" in self.options:
-                self._webhook.announce(self.describe(), changes, self._link)
-        self._run, phase = None, self._phase
-        if phase is not Phase.CLOSED:
-            self._enter(Phase.IDLE)
-        if phase is Phase.RESTARTING and record.state not in (State.PAUSED, State.STOPPED):
-            self._beginOrFail()
-        self._saveOrLog()
-        self._schedule()
-        self._whenOver.fire(None)
+        if ending != "stopped":
+            changes = await self._review(error)
+            self._conclude("max-pages" if ending == "exhausted" and self._isCheckAtLimit else ending, error, changes)
+        elif not run.isStopAsked:  # a plugin has stopped it
+            record.hold, record.ending, record.endedAt = State.STOPPED, ending, self._now()
 
-    async def _review(self, error: str | None) -> notify.Changes:
-        """Add the run to the history, and return what has changed."""
+    def _conclude(self, ending: str | None, error: str | None, changes: alerts.Changes) -> None:
+        record = self.record
+        record.ending, record.error, record.endedAt = ending, error, self._now()
+        record.hasWork, record.timeUsed, self._runningSince = self._needsAnotherSender, 0.0, None
+        if "notify" in self.options:
+            outcome = {"state": "failed" if error else "finished", "condition": self._condition}
+            self._webhook.announce(self.describe() | outcome, changes, self._link)
+
+    async def _review(self, error: str | None) -> alerts.Changes:
+        """Add the latest run to the history, and return what has changed."""
         record, context = self.record, self._context
         before = set(record.failing)
         try:
             review = await context.readers.run(health.review, context.reports, self.store, before, error)
-            changes = (
-                await context.readers.run(notify.changesIn, self.store)
-                if "notify" in self.options
-                else notify.Changes()
-            )
+            isTold = "notify" in self.options
+            changes = await context.readers.run(alerts.changesIn, self.store) if isTold else alerts.Changes()
         except Exception as failure:
             tell = log.error if isinstance(failure, StoreError) else log.failure
             tell("{id}: cannot tell what changed", id=self.id)
-            return notify.Changes()
+            return alerts.Changes()
         earlier = [each for each in record.history if each["run"] != review.summary["run"]]
         record.history = [*earlier[1 - _RUNS_REMEMBERED :], review.summary]
         record.failing = sorted(review.failing)
-        return notify.Changes(notify.withCheck(changes.urls, before, review.failing), review.reasons, changes.diff)
+        return alerts.Changes(alerts.withCheck(changes.urls, before, review.failing), review.reasons, changes.diff)
+
+    def _checkCanStart(self) -> None:
+        if not self.isUnderWay:
+            self._context.checkRoom()
+        self._checkHasOwner()
+
+    def _checkHasOwner(self) -> None:
+        if self._definition.lacksOwner:
+            raise Conflict(f"{self.id} needs options from the command line or config file, which no longer has it")
+
+    @property
+    def _latest(self) -> JSONObject | None:
+        """The summary of the last run that ended."""
+        return self.record.history[-1] if self.record.history else None
+
+    @property
+    def _condition(self) -> JSONObject | None:
+        return health.conditionOf(self.record.ending, self._latest, isOutdated=self.record.isOutdated)
+
+    @property
+    def _isCutShort(self) -> bool:
+        """Whether the run that has ended would get further if it went on."""
+        record = self.record
+        if record.ending == "max-pages" and not record.error:
+            done = record.stats.get("downloaded", 0) + record.stats.get("failed", 0)
+            return done < self.options.get("max-pages", done + 1) and not self._isCheckAtLimit
+        return record.error is not None or record.ending in _LIMITS
+
+    @property
+    def _isCheckAtLimit(self) -> bool:
+        """A check's requests count towards ``max-pages``, though they come when the crawl is exhausted."""
+        latest, limit = self._latest, self.options.get("max-pages")
+        if not (latest and limit and isChecked(self.options)):
+            return False
+        return bool(latest["unrequested"] and latest["checked"] + latest["unrequested"] > limit)
+
+    def _aimWebhook(self) -> None:
+        route = alerts.routeOf(self.options, publicOnly=self._definition.isWebhookPublicOnly)
+        self._webhook.aim(self.options.get("notify"), route)
+
+    def _saveOrLog(self) -> None:
+        self.save().addErrback(lambda failure: log.error("{id}: {error}", id=self.id, error=failure.value))
+
+    def _now(self) -> float:
+        return self._context.reactor.seconds()

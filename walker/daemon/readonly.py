@@ -14,7 +14,7 @@ from walker._util.reactor import IReactor
 from walker._util.threads import Threads
 from walker.daemon import health
 from walker.daemon.cache import ReportCache, stampOf
-from walker.daemon.stats import statsAsJSON, storedStats
+from walker.daemon.health import statsAsJSON, storedStats
 from walker.site.coverage import Coverage
 from walker.store.sqlite.reader import StoredCrawl
 
@@ -24,8 +24,6 @@ _TARGETS_SHOWN = 100
 
 class ReadOnlyBackend:
     """One crawl file in the place of a daemon, and of its only crawl."""
-
-    isReadOnly = True
 
     def __init__(self, reactor: IReactor, store: str) -> None:
         self.reactor = reactor

@@ -1,23 +1,26 @@
-"""One run of one of a daemon's crawls, and its figures."""
+"""A sender at work for one of a daemon's crawls: its counters, and what holds it up."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
 from walker._util.jsontext import JSONObject
+from walker._util.reactor import IReactor
+from walker._util.threads import Threads
 from walker._util.waiting import settled
 from walker.config.options import OptionValues
 from walker.config.outcome import Outcome
 from walker.config.plan import Plan
 from walker.config.status import DONE, INTERRUPTED
-from walker.daemon.context import Context
-from walker.daemon.health import condition
-from walker.daemon.stats import statsAsJSON, storedStats
-from walker.engine.sender import WalkerSender
+from walker.daemon.cache import ReportCache
+from walker.daemon.health import condition, statsAsJSON, storedStats
+from walker.daemon.state import StateFolder
+from walker.engine.slots import SharedHosts
 from walker.errors import DownloadError
 from walker.interfaces import ICollector, ICollectorWrapper, ICrawlExhaustedHook, ILifecycle, IPaceHook, ISender, IStore
 from walker.linkcheck.running import makeCheckingSender
@@ -32,7 +35,30 @@ _NOTICEABLE = 1.0
 _TARGETS_WATCHED = 20
 
 
+@dataclass
+class Context:
+    """The resources and settings that a daemon's crawls share."""
+
+    reactor: IReactor
+    folder: StateFolder
+    hosts: SharedHosts
+    #: One thread, so that records are written in order.
+    disk: Threads
+    readers: Threads
+    #: What the options of a crawl from the API start from.
+    defaults: OptionValues
+    #: Whether the API is kept from private addresses.
+    publicOnly: bool
+    makePlugins: Callable[[str], Iterable[object]]
+    #: Raises `TooMany` or `Conflict` unless one more crawl may start.
+    checkRoom: Callable[[], None]
+    reports: ReportCache
+    #: Where alerts link to.
+    dashboardURL: str | None
+
+
 def isChecked(options: OptionValues) -> bool:
+    """Whether a crawl with these options also requests assets and links to other sites."""
     return bool(options.get("check", "every" in options))
 
 
@@ -60,29 +86,39 @@ class _OutageWatch:
 
 @implementer(ILifecycle, IPaceHook, ICollectorWrapper, ICrawlExhaustedHook)
 class Run:
-    """One sender, and the plugin that watches it. Making one checks its options, and raises `UsageError`."""
+    """
+    One sender, and the plugin that watches it. A wrong option raises `UsageError`.
 
-    def __init__(self, context: Context, id: str, targets: Sequence[str], options: OptionValues) -> None:
+    `onOpen` is called once the crawl file has begun or resumed its run.
+    """
+
+    def __init__(
+        self, context: Context, plan: Plan, plugins: Iterable[object] = (), onOpen: Callable[[], None] = lambda: None
+    ) -> None:
         self._context = context
-        self._store = options["store"]
+        self._store = plan.options["store"]
+        self._onOpen = onOpen
         self._outcome = Outcome()
         self._earlier: Stats | None = None
         self._gaps: dict[str, float] = {}
         self._pausedUntil: dict[str, float] = {}
         #: The error of each host whose latest request got no answer, or a 5xx.
         self._outages: dict[str, str] = {}
+        self._checks = isChecked(plan.options)
         self._isChecking = False
-        plan = Plan(targets, options)
-        plugins = [*context.makePlugins(id), self._outcome, self]
-        self._checks = isChecked(options)
-        if self._checks:
-            self.sender: WalkerSender = makeCheckingSender(plan, context.reactor, plugins, hosts=context.hosts)
-        else:
-            self.sender = plan.makeSender(context.reactor, plugins, hosts=context.hosts)
+        makeSender = makeCheckingSender if self._checks else Plan.makeSender
+        self.sender = makeSender(plan, context.reactor, [*plugins, self._outcome, self], hosts=context.hosts)
+        #: Whether the daemon has told it to stop. A plugin may stop the sender too.
+        self.isStopAsked = False
+
+    @property
+    def isLive(self) -> bool:
+        """Whether the sender still takes targets."""
+        return self.sender.stats.ending is None and not self.isStopAsked
 
     @property
     def stats(self) -> JSONObject | None:
-        """With what was done before the run was stopped and resumed. None until that is known."""
+        """The counters, with what was done before the run was last resumed. None until that is known."""
         return statsAsJSON(self.sender.stats, self._earlier) if self._earlier else None
 
     @property
@@ -107,6 +143,10 @@ class Run:
             return condition("checking links", "The pages are crawled. Images and other links are being checked.")
         return None
 
+    def stop(self) -> None:
+        self.isStopAsked = True
+        self.sender.stopService()
+
     def notifyPace(self, host: str, pace: Pace) -> None:
         self._gaps[host] = pace.gap
         if pace.pause:
@@ -119,6 +159,7 @@ class Run:
         return _OutageWatch(collector, self._outages)
 
     async def open(self, sender: ISender) -> None:
+        self._onOpen()
         isResumed = IStore.providedBy(sender.frontier) and IStore(sender.frontier).resumed
         self._earlier = await self._context.readers.run(storedStats, self._store) if isResumed else Stats()
 
@@ -126,7 +167,7 @@ class Run:
         """The figures stay."""
 
     async def toEnd(self) -> tuple[list[str], str | None]:
-        """The lines that tell how it went, and the reason if it failed."""
+        """Run the sender. Returns the lines of its summary, and the reason if it failed."""
         failure = None
         try:
             await self.sender.run()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import secrets
 from collections.abc import Callable, Iterable
@@ -15,21 +14,14 @@ from walker._util.reactor import IReactor
 from walker._util.threads import Threads
 from walker.config.daemonoptions import MOST_KEPT, MOST_RUNNING
 from walker.config.options import OptionValues
-from walker.daemon import allowed
 from walker.daemon.cache import ReportCache
-from walker.daemon.configured import ConfiguredCrawl
-from walker.daemon.context import Context
-from walker.daemon.errors import Conflict, TooMany
-from walker.daemon.folder import Record, StateFolder
-from walker.daemon.job import Job
-from walker.daemon.state import ENDED, State
+from walker.daemon.definition import ConfiguredCrawl
+from walker.daemon.job import Conflict, Job, TooMany
+from walker.daemon.options import readChanges, readOptions, readTargets
+from walker.daemon.run import Context
+from walker.daemon.state import Record, StateFolder
 from walker.engine.slots import SharedHosts
 from walker.errors import UsageError
-from walker.model import urls
-
-#: A crawl that its owner no longer names stays to be looked at and finished, but not to be repeated.
-_NOT_KEPT = frozenset({"every", "refresh"})
-_KEPT = (allowed.ALLOWED - allowed.SECRETS - _NOT_KEPT) | {"store"}
 
 
 class WalkerDaemon(Service):
@@ -39,8 +31,6 @@ class WalkerDaemon(Service):
     `publicOnly` keeps crawls from the API off private addresses. `makePlugins` is called with a crawl's ID for
     each of its runs. `defaults` are options by long name, for crawls from the API. Alerts link to `dashboardURL`.
     """
-
-    isReadOnly = False
 
     def __init__(
         self,
@@ -69,7 +59,6 @@ class WalkerDaemon(Service):
             defaults or {},
             publicOnly,
             makePlugins,
-            self._hasRoom,
             self._checkRoom,
             self._reports,
             dashboardURL and dashboardURL.removesuffix("/") + "/",
@@ -82,7 +71,7 @@ class WalkerDaemon(Service):
     def declare(self, crawl: ConfiguredCrawl) -> None:
         """Before the start, add one of the owner's crawls. Raises `UsageError` if it could not run."""
         self.folder.open()
-        Job(self._context, _recordOf(crawl, None, 0.0), crawl).prepare()
+        Job(self._context, crawl.recordAfter(None, 0.0), crawl).check({})
         self._configured[crawl.id] = crawl
 
     def startService(self) -> None:
@@ -90,8 +79,11 @@ class WalkerDaemon(Service):
         self.running = True
         records = {record.id: record for record in sorted(self.folder.records(), key=lambda each: each.createdAt)}
         for crawl in self._configured.values():
-            records[crawl.id] = _recordOf(crawl, records.get(crawl.id), self.reactor.seconds())
+            records[crawl.id] = crawl.recordAfter(records.get(crawl.id), self.reactor.seconds())
         self.crawls = {id: Job(self._context, record, self._configured.get(id)) for id, record in records.items()}
+        if hasattr(self.reactor, "addSystemEventTrigger"):
+            # At shutdown each sender stops itself, which its job would take for a plugin's doing.
+            self.reactor.addSystemEventTrigger("before", "shutdown", lambda: self.running and self.stopService())
         for job in self.crawls.values():
             job.wake()
 
@@ -105,18 +97,19 @@ class WalkerDaemon(Service):
 
     async def create(self, targets: object, options: object) -> Job:
         """Start a crawl from a client's JSON values."""
-        given = allowed.readOptions(options)
-        record = Record(given.get("name") or secrets.token_hex(6), allowed.readTargets(targets), given)
+        given = readOptions(options)
+        record = Record(given.get("name") or secrets.token_hex(6), readTargets(targets), given, self.reactor.seconds())
         self._checkReach(given)
         if record.id in self.crawls or record.id in self._beingDeleted:
             raise Conflict(f"there is already a crawl called {record.id}")
         if len(self.crawls) >= self._keepCrawls:
             raise TooMany(f"the daemon keeps no more than {self._keepCrawls:,} crawls: delete some")
         self._checkRoom()
-        record.createdAt, record.state = self.reactor.seconds(), State.STOPPED
+        record.askForNewRun(restart=True)
         job = Job(self._context, record)
-        job.refresh()
+        job.check({})
         self.crawls[job.id] = job
+        job.wake()
         try:
             await job.save()
         except Exception:
@@ -126,12 +119,11 @@ class WalkerDaemon(Service):
 
     async def command(self, job: Job, name: str, targets: object = None) -> None:
         """``pause``, ``resume``, ``stop``, ``refresh``, add ``targets``, or ``notify`` as a test."""
-        if name in ("refresh", "targets", *(() if job.isBetweenRuns else ["resume"])) and not job.isUnderWay:
-            self._checkRoom()
+        self._checkRunning()
         if name == "stop":
             await job.stop()
         elif name == "targets":
-            job.addTargets(allowed.readTargets(targets))
+            job.addTargets(readTargets(targets))
         elif name == "notify":
             await job.testWebhook()
         else:
@@ -141,10 +133,9 @@ class WalkerDaemon(Service):
 
     async def edit(self, job: Job, options: object) -> None:
         """Change a crawl's options from a client's JSON value, and keep its history."""
-        changes = allowed.readChanges(options)
+        changes = readChanges(options)
         self._checkReach(changes)
-        if not self.running:
-            raise Conflict("the daemon is not running")
+        self._checkRunning()
         job.edit(changes)
         await job.save()
 
@@ -168,41 +159,18 @@ class WalkerDaemon(Service):
         ):
             raise UsageError("public-only cannot be switched off: the daemon's owner has not allowed it")
 
-    def _hasRoom(self) -> bool:
-        return sum(job.isUnderWay for job in self.crawls.values()) < self._maxCrawls
-
-    def _checkRoom(self) -> None:
+    def _checkRunning(self) -> None:
         if not self.running:
             raise Conflict("the daemon is not running")
-        if not self._hasRoom():
+
+    def _checkRoom(self) -> None:
+        self._checkRunning()
+        if sum(job.isUnderWay for job in self.crawls.values()) >= self._maxCrawls:
             raise TooMany(f"the daemon has no more than {self._maxCrawls:,} crawls under way: stop one, or wait")
 
     async def _close(self) -> None:
-        for closing in [job.close() for job in self.crawls.values()]:
+        for closing in [Deferred.fromCoroutine(job.close()) for job in self.crawls.values()]:
             await closing
         await self._context.disk.run(self.folder.close)
         self._context.disk.stop()
         self._context.readers.stop()
-
-
-def _recordOf(crawl: ConfiguredCrawl, earlier: Record | None, now: float) -> Record:
-    """The record for one of the owner's crawls, going on from the one that an earlier start left."""
-    kept = json.loads(json.dumps({name: value for name, value in crawl.options.items() if name in _KEPT}))
-    targets = list(map(urls.withoutUserinfo, crawl.urls))
-    # A crawl file that the owner names may hold a finished crawl, which is kept unless a schedule asks for more.
-    wantsNewRun = "store" not in kept or "every" in crawl.options
-    record = earlier or Record(crawl.id, targets, kept, createdAt=now, refresh=wantsNewRun)
-    hasOtherTargets = record.urls != targets
-    changed = {name for name in kept | record.options if kept.get(name) != record.options.get(name)}
-    if hasOtherTargets or changed - allowed.INHERITED or crawl.options.get("refresh"):
-        record.state = State.RUNNING if record.state in ENDED else record.state
-        record.refresh, record.startedAt, record.stats = True, None, {}
-    elif record.state is State.FAILED and "every" not in crawl.options:
-        record.state = State.RUNNING
-    record.source, record.urls, record.options = "owner", targets, kept
-    record.needsOwner = targets != crawl.urls or bool(crawl.options.keys() - _KEPT - _NOT_KEPT - {"notify"})
-    # An edit through the API lasts until the owner changes the same option.
-    given = json.loads(json.dumps(allowed.shown({name: crawl.options.get(name) for name in record.edits})))
-    record.edits = {name: value for name, value in record.edits.items() if given[name] == record.overridden.get(name)}
-    record.added = [] if hasOtherTargets else record.added
-    return record

@@ -11,7 +11,7 @@ from walker.changes.formats import Entry, documentOf
 from walker.comparing.edits import Edit
 from walker.daemon.views.query import Download, Query, Source, about
 from walker.linkcheck import readFindings
-from walker.linkcheck.storage import readFaultHistory
+from walker.store.sqlite.checks import readFaultHistory
 from walker.store.sqlite.reader import StoredCrawl
 
 _FORMATS = ("text", "json", "markdown", "html")

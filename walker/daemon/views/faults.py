@@ -15,9 +15,9 @@ from walker.daemon.run import isChecked
 from walker.daemon.views.query import Download, Query, Source, about
 from walker.linkcheck import Finding, Report, readFindings
 from walker.linkcheck.graph import NOT_REACHED
-from walker.linkcheck.storage import readFaultHistory
 from walker.site.table import readPages
 from walker.store.runs import Run
+from walker.store.sqlite.checks import readFaultHistory
 from walker.store.sqlite.reader import StoredCrawl
 
 _REFERRERS_SHOWN = 10

@@ -8,13 +8,13 @@ from itertools import groupby
 
 from walker._util.jsontext import JSONObject
 from walker.daemon.views.query import Download, Query, Source, about
-from walker.engine.redirects import MAX_REDIRECTS
 from walker.errors import UsageError
 from walker.exporting.pages import render, select
 from walker.exporting.sitemap import SiteMap, sitemap
 from walker.exporting.sitemap.tree import Branch
 from walker.exporting.why import why
 from walker.linkcheck import readFindings
+from walker.model.visit import MAX_REDIRECTS
 from walker.outputs.text import csvLine, forTerminal, jsonLine
 from walker.site.table import PageLink, readPages
 from walker.store.sqlite.reader import StoredCrawl

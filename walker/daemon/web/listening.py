@@ -16,9 +16,11 @@ from twisted.web.resource import IResource, Resource
 from twisted.web.server import Request, Site
 
 from walker._util.reactor import IReactor
-from walker.daemon.web.access import LARGEST_REQUEST, TOO_LARGE
 from walker.errors import UsageError, WalkerError
 from walker.outputs.text import jsonLine
+
+LARGEST_REQUEST = 2**20
+TOO_LARGE = f"a request may hold up to {LARGEST_REQUEST:,} bytes"
 
 _PATIENCE = 60
 _MOST_DISCARDED = 64 * LARGEST_REQUEST

@@ -1,9 +1,12 @@
-"""The API's routes, for a request that has been let in. docs/api.rst describes them."""
+"""The API's routes, for a request that has been let in."""
 
 from __future__ import annotations
 
+import json
 import threading
-from collections.abc import Coroutine
+from collections.abc import Collection, Coroutine
+from functools import cache
+from importlib.resources import files
 from typing import TypeAlias, TypeVar
 
 from klein import Klein
@@ -12,20 +15,18 @@ from twisted.logger import Logger
 from twisted.python.failure import Failure
 from twisted.web.iweb import IRequest
 from twisted.web.server import Request
-from werkzeug.exceptions import HTTPException, MethodNotAllowed
+from werkzeug.exceptions import Forbidden, HTTPException, MethodNotAllowed, NotFound
 
 from walker._util.jsontext import JSONObject
 from walker._util.threads import Threads
 from walker._util.waiting import settled
 from walker._version import VERSION
-from walker.daemon.allowed import readTargets
-from walker.daemon.errors import Conflict, NoSuchCrawl, ReadOnly, TooMany
-from walker.daemon.job import Job
+from walker.daemon.job import Conflict, Job, TooMany
+from walker.daemon.options import readTargets
 from walker.daemon.readonly import ReadOnlyBackend
 from walker.daemon.service import WalkerDaemon
 from walker.daemon.views import QUICK, VIEWS, Download, Query, Source
 from walker.daemon.web import metrics
-from walker.daemon.web.answers import asError, asFile, asJSON, fieldsOf, parametersOf, staticFile, withType
 from walker.errors import StoreError, UsageError, WalkerError
 from walker.model import urls
 from walker.outputs.text import jsonLine
@@ -33,6 +34,9 @@ from walker.outputs.text import jsonLine
 T = TypeVar("T")
 
 _MOST_WAITING = 64
+_EXTENSIONS = {"text": "txt", "tree": "txt", "markdown": "md", "junit": "xml"}
+_DOWNLOAD_TYPES = {"json": "application/json", "csv": "text/csv; charset=utf-8"}
+_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 log = Logger("walker")
 
@@ -40,7 +44,7 @@ log = Logger("walker")
 #: What the routes serve.
 Backend: TypeAlias = WalkerDaemon | ReadOnlyBackend
 
-_STATUSES = {UsageError: 400, ReadOnly: 403, NoSuchCrawl: 404, Conflict: 409, TooMany: 429, WalkerError: 500}
+_STATUSES = {UsageError: 400, Conflict: 409, TooMany: 429, WalkerError: 500}
 
 
 class Routes:
@@ -64,50 +68,50 @@ class Routes:
 
     @app.route("/metrics", methods=["GET"])
     async def metrics(self, request: Request) -> bytes:
-        return withType(request, metrics.CONTENT_TYPE, await self._quick.run(metrics.exposition, await self._all()))
+        return _withType(request, metrics.CONTENT_TYPE, await self._quick.run(metrics.exposition, await self._all()))
 
     @app.route("/api", methods=["GET"])
     def about(self, request: Request) -> bytes:
-        return asJSON(request, {"version": VERSION, "read_only": isinstance(self._daemon, ReadOnlyBackend)})
+        return _asJSON(request, {"version": VERSION, "read_only": isinstance(self._daemon, ReadOnlyBackend)})
 
     @app.route("/api/crawls", methods=["GET"])
     async def crawls(self, request: Request) -> bytes:
-        return asJSON(request, {"crawls": await self._all()})
+        return _asJSON(request, {"crawls": await self._all()})
 
     @app.route("/api/crawls", methods=["POST"])
     async def create(self, request: Request) -> bytes:
-        daemon, fields = self._writable(), fieldsOf(request, ("urls", "options"))
+        daemon, fields = self._writable(), _fieldsOf(request, ("urls", "options"))
         options = {} if fields.get("options") is None else fields["options"]
         job = await _toItsEnd(daemon.create(fields.get("urls"), options))
         request.setHeader("Location", f"crawls/{job.id}")
-        return asJSON(request, job.describe(), 201)
+        return _asJSON(request, job.describe(), 201)
 
     @app.route("/api/crawls/<id>", methods=["GET"])
     async def crawl(self, request: Request, id: str) -> bytes:
-        return asJSON(request, await settled(self._find(id).describe()))
+        return _asJSON(request, await settled(self._find(id).describe()))
 
     @app.route("/api/crawls/<id>", methods=["DELETE"])
     async def delete(self, request: Request, id: str) -> bytes:
         await _toItsEnd(self._writable().delete(self._job(id)))
-        return asJSON(request, {"deleted": id})
+        return _asJSON(request, {"deleted": id})
 
     @app.route("/api/crawls/<id>/<any(pause, resume, stop, refresh, targets, notify):name>", methods=["POST"])
     async def command(self, request: Request, id: str, name: str) -> bytes:
         daemon, job = self._writable(), self._job(id)
-        targets = fieldsOf(request, ("urls",)).get("urls") if name == "targets" else None
+        targets = _fieldsOf(request, ("urls",)).get("urls") if name == "targets" else None
         await _toItsEnd(daemon.command(job, name, targets))
         asked = {"targets": list(map(urls.withoutUserinfo, readTargets(targets)))} if name == "targets" else {}
-        return asJSON(request, job.describe() | asked)
+        return _asJSON(request, job.describe() | asked)
 
     @app.route("/api/crawls/<id>", methods=["PATCH"])
     async def edit(self, request: Request, id: str) -> bytes:
         daemon, job = self._writable(), self._job(id)
-        await _toItsEnd(daemon.edit(job, fieldsOf(request, ("options",)).get("options")))
-        return asJSON(request, job.describe())
+        await _toItsEnd(daemon.edit(job, _fieldsOf(request, ("options",)).get("options")))
+        return _asJSON(request, job.describe())
 
     @app.route(f"/api/crawls/<id>/<any({', '.join(VIEWS)}):name>", methods=["GET"])
     async def view(self, request: Request, id: str, name: str) -> bytes:
-        query = Query(parametersOf(request))
+        query = Query(_parametersOf(request))
         crawl, threads = self._find(id), self._quick if name in QUICK else self._slow
         if threads.pending >= _MOST_WAITING:
             raise TooMany("too many reports are being made: ask again soon")
@@ -126,7 +130,9 @@ class Routes:
             format, body = await threads.run(make)
         except StoreError as error:
             raise Conflict(_inAClientsWords(str(error), crawl.store, id)) from None
-        return asFile(request, f"{id}-{name}", format, body) if format else withType(request, "application/json", body)
+        if format is None:
+            return _withType(request, "application/json", body)
+        return _asFile(request, f"{id}-{name}", format, body)
 
     @app.handle_errors(Exception)
     def failed(self, request: IRequest, failure: Failure) -> bytes:
@@ -136,7 +142,8 @@ class Routes:
             request.setHeader("Allow", ", ".join(sorted(error.valid_methods or ())))
             return asError(request, 405, f"{request.method.decode(errors='replace')} is not allowed here")
         if isinstance(error, HTTPException):
-            return asError(request, 404, "there is no such route")
+            isOurs = error.description != type(error).description
+            return asError(request, *((error.code, error.description) if isOurs else (404, "there is no such route")))
         if status := next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 0):
             return asError(request, status, str(error))
         log.failure("A request to the API failed", failure)
@@ -147,7 +154,7 @@ class Routes:
 
     def _find(self, id: str) -> Job | ReadOnlyBackend:
         if id not in self._daemon.crawls:
-            raise NoSuchCrawl("there is no such crawl")
+            raise NotFound("there is no such crawl")
         return self._daemon.crawls[id]
 
     def _job(self, id: str) -> Job:
@@ -156,7 +163,7 @@ class Routes:
 
     def _writable(self) -> WalkerDaemon:
         if isinstance(self._daemon, ReadOnlyBackend):
-            raise ReadOnly("this server only shows a crawl file")
+            raise Forbidden("this server only shows a crawl file")
         return self._daemon
 
 
@@ -174,3 +181,60 @@ def _toItsEnd(work: Coroutine[Deferred[T], object, T]) -> Deferred[T]:
     outcome: Deferred[T] = Deferred()
     Deferred.fromCoroutine(work).chainDeferred(outcome)
     return outcome
+
+
+def bodyOf(request: Request) -> bytes:
+    if request.content is None:
+        return b""
+    request.content.seek(0)
+    return bytes(request.content.read())
+
+
+def _fieldsOf(request: Request, known: Collection[str]) -> dict[str, object]:
+    try:
+        fields = json.loads(bodyOf(request))
+    except (ValueError, RecursionError):
+        fields = None
+    if not isinstance(fields, dict):
+        raise UsageError('the body must be a JSON object, such as {"urls": ["https://example.org/"]}')
+    if unknown := sorted(fields.keys() - known):
+        raise UsageError(f"unknown field {unknown[0]!r}: the body takes {' and '.join(known)}")
+    return fields
+
+
+def _parametersOf(request: Request) -> dict[str, str]:
+    given = request.args or {}
+    return {name.decode(errors="replace"): each[-1].decode(errors="replace") for name, each in given.items()}
+
+
+def _asJSON(request: Request, value: object, status: int = 200) -> bytes:
+    request.setResponseCode(status)
+    return _withType(request, "application/json", jsonLine(value).encode())
+
+
+def asError(request: Request, status: int, message: str) -> bytes:
+    return _asJSON(request, {"error": message}, status)
+
+
+def _asFile(request: Request, name: str, format: str, body: bytes) -> bytes:
+    """A download. A browser never shows it as one of the dashboard's pages."""
+    request.setHeader("Content-Disposition", f'attachment; filename="{name}.{_EXTENSIONS.get(format, format)}"')
+    return _withType(request, _DOWNLOAD_TYPES.get(format, "text/plain; charset=utf-8"), body)
+
+
+def _withType(request: Request, contentType: str, body: bytes) -> bytes:
+    request.setHeader("Content-Type", contentType)
+    request.setHeader("Content-Length", str(len(body)))
+    return body
+
+
+def staticFile(request: Request, name: str) -> bytes:
+    if name not in _staticFiles():
+        raise NotFound
+    return _withType(request, f"{_TYPES[name.rpartition('.')[2]]}; charset=utf-8", _staticFiles()[name])
+
+
+@cache
+def _staticFiles() -> dict[str, bytes]:
+    folder = files("walker.daemon.web").joinpath("static")
+    return {file.name: file.read_bytes() for file in folder.iterdir() if file.name.rpartition(".")[2] in _TYPES}

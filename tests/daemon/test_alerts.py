@@ -1,13 +1,15 @@
-"""The payloads against what each service's documentation asks."""
+"""Alerts: their payloads against what each service's documentation asks, and their delivery."""
 
 import json
+import re
 
 import pytest
 
 from tests.support.crawling import onReactor
-from tests.support.servers import reply
+from tests.support.processes import waitFor
+from tests.support.servers import anchors, reply
 from walker import Settings
-from walker.daemon import notify
+from walker.daemon import alerts
 
 CRAWL = {"urls": ["https://site.test/"], "state": "finished", "error": None}
 BROKEN = ["https://site.test/gone", "```@everyone <users/all> [a](b)", *(f"https://site.test/{'x' * 500}",) * 2000]
@@ -15,9 +17,12 @@ BROKEN = ["https://site.test/gone", "```@everyone <users/all> [a](b)", *(f"https
 
 @pytest.fixture
 def posted(serve):
-    def post(path):
-        site, summary = serve({"*": reply(status=204)}), notify.summaryOf(CRAWL, notify.Changes({"broken": BROKEN}))
-        onReactor(lambda reactor: notify.post(reactor, site.origin + path, summary, Settings(), 1))
+    def post(path, **crawl):
+        site, summary = (
+            serve({"*": reply(status=204)}),
+            alerts.summaryOf(CRAWL | crawl, alerts.Changes({"broken": BROKEN})),
+        )
+        onReactor(lambda reactor: alerts.post(reactor, site.origin + path, summary, Settings(), 1))
         (hit,) = site.hits
         return json.loads(hit.body)
 
@@ -51,3 +56,24 @@ def test_googleChatGetsNoFieldThatItDoesNotKnow(posted):
 @pytest.mark.parametrize("path", ["/services/T0/B0/token", "/api/webhooks/123/token/slack", "/hook"])
 def test_anyOtherGetsTheSummary(posted, path):
     assert posted(path).keys() >= {"text", "broken", "counts"}
+
+
+@pytest.mark.parametrize(
+    ("path", "field"), [("/hooks/a", "text"), ("/api/webhooks/1/a", "content"), ("/v1/spaces/A/messages", "text")]
+)
+@pytest.mark.parametrize("error", [None, "it said ```\n@channel [x](y)\x1b"])
+def test_whatASiteWroteIsOnlyEverCode(posted, path, field, error):
+    headline, quoted, rest = posted(path, error=error)[field].split("```")
+    assert re.fullmatch(r"The crawl of https://site\.test/ [\w ,:]+\n", headline)
+    assert ("@everyone" in quoted, "@channel" in quoted, "\x1b" in quoted, rest) == (True, bool(error), False, "")
+
+
+@pytest.mark.parametrize(("status", "isKept"), [(404, True), (400, False)])
+def test_anAlertWaitsForAWebhookThatWorks(shared, serve, status, isKept):
+    site, hook = serve({"/": anchors("/gone")}), serve({"/wrong": reply(status=status), "/right": "thanks"})
+    id = shared.start(site.url, notify=hook.url + "wrong")
+    waitFor(lambda: shared.crawl(id)["webhook"]["last"])
+    assert shared.crawl(id)["webhook"]["unsent"] == isKept
+    shared.request("PATCH", f"/api/crawls/{id}", {"options": {"notify": hook.url + "right"}})
+    waitFor(lambda: not shared.crawl(id)["webhook"]["unsent"])
+    assert [json.loads(hit.body)["broken"] for hit in hook.hits[1:]] == [[site.url + "gone"]] * isKept

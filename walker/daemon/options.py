@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import re
 
-from walker._util.jsontext import pack
 from walker.config.config import readMapping
 from walker.config.daemonoptions import DAEMON_OPTIONS, JOB_OPTIONS
 from walker.config.options import OPTIONS, OptionValues
 from walker.errors import UsageError
-from walker.model.settings import Settings
 from walker.model.targets import parseTarget
-from walker.store.settings import FIXED_SETTINGS
 
 #: These say who the crawler is to a site, so they never pass from the owner to a client's crawl.
 CREDENTIALS = frozenset({"header", "auth", "cookies", "login", "login-field"})
@@ -39,6 +36,7 @@ _NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
 
 
 def readTargets(given: object) -> list[str]:
+    """The targets in a client's JSON value."""
     if not (isinstance(given, list) and given and all(isinstance(each, str) for each in given)):
         raise UsageError("urls expects a list of one or more URLs")
     if len(given) > MOST_TARGETS:
@@ -49,6 +47,7 @@ def readTargets(given: object) -> list[str]:
 
 
 def readOptions(given: object) -> OptionValues:
+    """The options in a client's JSON value."""
     if not isinstance(given, dict):
         raise UsageError('options expects an object, such as {"max-depth": 2}')
     for name, value in given.items():
@@ -74,15 +73,8 @@ def readChanges(given: object) -> OptionValues:
     return unset | readOptions({name: value for name, value in given.items() if name not in kept | unset.keys()})
 
 
-def changesWhatIsCrawled(old: OptionValues, new: OptionValues) -> bool:
-    """Whether a run that began under `old` would hold other URLs under `new`."""
-    defaults = {
-        name: getattr(Settings, each.setting) for name, each in OPTIONS.items() if each.setting in FIXED_SETTINGS
-    }
-    return any(pack(old.get(name, default)) != pack(new.get(name, default)) for name, default in defaults.items())
-
-
 def shown(options: OptionValues) -> OptionValues:
+    """The options as a client may see them, with secrets and the owner's paths hidden."""
     return {name: value if name in ALLOWED - SECRETS or value is None else _HIDDEN for name, value in options.items()}
 
 
