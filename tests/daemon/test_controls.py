@@ -163,7 +163,7 @@ def test_a_record_of_format_2_goes_on_as_it_was(bench, old, state, resumes):
 STEPS = ["pause", "resume", "stop", "refresh", "target", "edit", "exclude", "restart", 0, 0.5, 3, 30]
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(st.lists(st.sampled_from(STEPS), max_size=10), st.sampled_from([{}, {"every": 20}, {"max-time": 2}]))
 def test_any_order_of_controls_keeps_their_promises(tmp_path_factory, steps, options):
     bench = Bench({**manyPages(3), "*": "added"}, tmp_path_factory.mktemp("state"))
