@@ -38,7 +38,7 @@ class BodyReader(Protocol):
     """
 
     def __init__(
-        self, page: Page, settings: Settings, length: int | None, onLoad: Callable[[Page], None] | None
+        self, page: Page, settings: Settings, length: int | None, onLoad: Callable[[Page], None] | None = None
     ) -> None:
         self.finished: Deferred[Page] = Deferred(lambda _: self._hangUp())
         self._page = page
