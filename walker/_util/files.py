@@ -176,6 +176,14 @@ def publish(draft: str, path: str, *, private: bool = False) -> None:
         os.unlink(draft)
 
 
+def setAside(path: str, aside: str) -> None:
+    """Keep a file's content under another name, before a draft is published over it."""
+    try:
+        os.link(os.path.realpath(path), aside)
+    except OSError:
+        shutil.copy2(path, aside)
+
+
 def makePrivate(*paths: FileName) -> None:
     """Take all permissions from the group and from others. A file that is missing, or is not ours, is passed over."""
     for path in paths:

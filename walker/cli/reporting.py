@@ -64,25 +64,27 @@ def checkOutput(output: str | None, store: str) -> None:
         checkWritable("--output", output, [store])
 
 
-def emit(pieces: Iterable[str], output: str | None) -> None:
+def emit(pieces: Iterable[str], output: str | None, *, private: bool = False) -> None:
     if output in (None, "-"):
         for piece in pieces:
             printData(piece)
     else:
-        writeFile(str(output), pieces)
+        writeFile(str(output), pieces, private=private)
 
 
-def emitLines(lines: Iterable[str], output: str | None) -> None:
+def emitLines(lines: Iterable[str], output: str | None, *, private: bool = False) -> None:
     if output in (None, "-"):
         printLines(lines)
     else:
-        emit((forTerminal(line) + "\n" for line in lines), output)
+        emit((forTerminal(line) + "\n" for line in lines), output, private=private)
 
 
-def emitCSV(columns: Sequence[str], rows: Iterable[Iterable[object]], output: str | None) -> None:
+def emitCSV(
+    columns: Sequence[str], rows: Iterable[Iterable[object]], output: str | None, *, private: bool = False
+) -> None:
     """A file starts with the mark that tells a spreadsheet it is UTF-8."""
     heading = ("" if output in (None, "-") else "\ufeff") + ",".join(columns) + "\r\n"
-    emit(chain([heading], map(csvLine, rows)), output)
+    emit(chain([heading], map(csvLine, rows)), output, private=private)
 
 
 def hasColour() -> bool:

@@ -1,5 +1,5 @@
 """
-The site as files under ``DIR/host/path``.
+A site as files under ``DIR/host/path``.
 
 Names that walker makes up have an ``@``, which is escaped wherever a URL has one, so they never clash:
 
@@ -16,6 +16,7 @@ import re
 from pathlib import Path
 from urllib.parse import unquote
 
+from walker._util.files import makePrivate
 from walker.errors import AbortCrawl
 from walker.model import urls
 from walker.model.page import Page
@@ -33,13 +34,14 @@ class MirrorFolder:
     It blocks, and is called from one thread. No URL, and no link in the folder, leads a write outside it.
     """
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, *, private: bool = False) -> None:
         self.root = root
+        self.isPrivate = private
         # For each index.html written: whether it came from the folder's own URL.
         self._indexes: dict[Path, bool] = {}
 
     def save(self, page: Page) -> None:
-        if page.status < 300 and not page.isPartial and page.visit.request.method == "GET":
+        if page.status < 300 and not page.isPartial:
             self.write(namesFor(page.url), page.body)
 
     def finish(self) -> None:
@@ -53,10 +55,11 @@ class MirrorFolder:
                 file /= self.asideFor(file.name)
             elif file.name == INDEX:
                 file = self._makeWayForIndex(file, body, isFolder=not name)
-            partial = file.with_name("@partial")
-            partial.unlink(missing_ok=True)
-            partial.write_bytes(body)
-            partial.replace(file)
+            draft = file.with_name("@partial")
+            draft.unlink(missing_ok=True)
+            draft.touch(0o600 if self.isPrivate else 0o666)
+            draft.write_bytes(body)
+            draft.replace(file)
         except OSError as error:
             raise AbortCrawl(f"cannot write the mirror in {self.root}: {error.strerror}") from None
 
@@ -66,7 +69,7 @@ class MirrorFolder:
 
     def makeFolders(self, names: list[str]) -> Path:
         folder = self.root
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(0o700 if self.isPrivate else 0o777, parents=True, exist_ok=True)
         for name in names:
             folder /= name
             if folder.is_symlink():
@@ -76,6 +79,8 @@ class MirrorFolder:
                 folder.mkdir()
                 aside.replace(folder / self.asideFor(name))
             folder.mkdir(exist_ok=True)
+            if self.isPrivate:  # the names of its files tell of the site too
+                makePrivate(folder)
         return folder
 
     def _makeWayForIndex(self, file: Path, body: bytes, *, isFolder: bool) -> Path:

@@ -8,16 +8,18 @@ from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 from walker.document.attributes import refreshURL, srcsetURLs
+from walker.document.references import IS_ADDRESS, LAZY_ATTRIBUTES
 from walker.document.tags import attributesIn, endOfTag, startTags
 from walker.model import urls
 
 #: From a reference as written to the one that replaces it.
 Relink: TypeAlias = Callable[[str], str]
 
-_ADDRESSES = frozenset({"href", "xlink:href", "src", "poster", "background", "action", "formaction", "data-src"})
-_SETS = frozenset({"srcset", "imagesrcset", "data-srcset"})
+_ADDRESSES = frozenset({"href", "xlink:href", "src", "poster", "background", "action", "formaction"})
+_SETS = frozenset({"srcset", "imagesrcset"})
 # A file has no origin, so a browser would refuse whatever is loaded with these.
 _DROPPED = frozenset({"integrity", "crossorigin"})
+_DEEPEST_SRCDOC = 3
 _ATTRIBUTE = re.compile(r"""([^\s/>][^\s/>=]*+)(?:\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s>]*+)))?""")
 # In an attribute, &copy=1 is no entity.
 _ENTITY = re.compile(r"&(?:#\w+;?|\w+;|amp(?![\w=]))")
@@ -36,9 +38,9 @@ _CSS_ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{1,6})\s?|\n|(.))")
 _NOT_FOR_CSS = re.compile(r"""["'\\<\n]""")
 
 
-def relinkedHTML(source: bytes, relink: Relink) -> bytes:
+def relinkedHTML(source: bytes, relink: Relink, depth: int = 0) -> bytes:
     """`source` is UTF-8. Its ``base`` loses its address, since each reference is then complete in itself."""
-    return b"".join(_piecesOf(source, relink))
+    return b"".join(_piecesOf(source, relink, depth))
 
 
 def loadedByScriptsIn(source: bytes) -> Iterator[str]:
@@ -89,14 +91,14 @@ def _character(hexadecimal: str) -> str:
     return chr(code) if 0 < code < 0xD800 or 0xE000 <= code <= 0x10FFFF else "\ufffd"
 
 
-def _piecesOf(source: bytes, relink: Relink) -> Iterator[bytes]:
+def _piecesOf(source: bytes, relink: Relink, depth: int) -> Iterator[bytes]:
     done = 0
     for name, attributes, offset in startTags(source):
         if offset < done:
             continue
         start = offset + 1 + len(name)
         yield source[done:start]
-        yield _relinkedAttributes(name.decode(), attributes, relink).encode()
+        yield _relinkedAttributes(name.decode(), attributes, relink, depth).encode()
         done = start + len(attributes)
         if name == b"style" and (end := _END_OF_STYLE.search(source, done)):
             yield relinkedCSS(source[done : end.start()].decode(), relink).encode()
@@ -107,7 +109,7 @@ def _piecesOf(source: bytes, relink: Relink) -> Iterator[bytes]:
     yield source[done:]
 
 
-def _relinkedAttributes(tag: str, attributes: bytes, relink: Relink) -> str:
+def _relinkedAttributes(tag: str, attributes: bytes, relink: Relink, depth: int) -> str:
     pragma = attributesIn(attributes).get(b"http-equiv", b"").strip().lower() if tag == "meta" else b""
     if pragma == b"content-security-policy":
         return ""
@@ -117,10 +119,14 @@ def _relinkedAttributes(tag: str, attributes: bytes, relink: Relink) -> str:
         value = _ENTITY.sub(lambda entity: html.unescape(entity[0]), "".join(attribute.groups("")[1:]))
         if name in _DROPPED or (tag, name) == ("base", "href"):
             return ""
-        if name in _ADDRESSES or (tag, name) == ("object", "data"):
-            new = relink(value)
-        elif name in _SETS:
+        # Scripts keep templates in the lazy attributes too.
+        isLazy = name in LAZY_ATTRIBUTES and IS_ADDRESS.fullmatch(value.strip())
+        if name in _SETS or (isLazy and name.endswith("srcset")):
             new = _relinkedSet(value, relink)
+        elif name in _ADDRESSES or isLazy or (tag, name) == ("object", "data"):
+            new = relink(value)
+        elif (tag, name) == ("iframe", "srcdoc") and depth < _DEEPEST_SRCDOC:
+            new = relinkedHTML(value.encode(), relink, depth + 1).decode()
         elif name == "style":
             new = relinkedCSS(value, relink)
         elif name == "content" and pragma == b"refresh" and (url := refreshURL(value)):

@@ -18,7 +18,7 @@ from walker.model.settings import Settings
 from walker.model.stats import Stats
 from walker.model.visit import Visit
 from walker.outputs.appending import ReaderHasGone
-from walker.outputs.items import ItemsOutput
+from walker.outputs.tables import ItemsOutput
 from walker.policy.markers import IFirstSkipHook
 
 if TYPE_CHECKING:

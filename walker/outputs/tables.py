@@ -1,11 +1,12 @@
-"""The records, one a line."""
+"""The outputs with a line for each record or item: JSON Lines and CSV."""
 
 from __future__ import annotations
 
 import codecs
-import os
 from collections.abc import Iterable, Sequence
 
+from walker._util.files import FileName
+from walker._util.jsontext import JSON
 from walker.errors import UsageError
 from walker.interfaces import ISender
 from walker.model.record import COLUMNS, recordOf
@@ -17,7 +18,7 @@ FIELDS = ("links", "headers", "text", "markdown", "meta", "body", "method")
 
 
 class _Table(AppendingOutput):
-    def __init__(self, path: str | os.PathLike[str], fields: Sequence[str] = ()) -> None:
+    def __init__(self, path: FileName, fields: Sequence[str] = ()) -> None:
         super().__init__(path)
         if unknown := [field for field in fields if field not in FIELDS and field not in COLUMNS]:
             raise UsageError(f"there is no field {unknown[0]!r}: choose from {', '.join(FIELDS)}")
@@ -45,7 +46,7 @@ class CSVOutput(_Table):
     Each name in ``Settings.extract`` is a column. Give them as `extracted` too, for a store to write it again.
     """
 
-    def __init__(self, path: str | os.PathLike[str], fields: Sequence[str] = (), extracted: Iterable[str] = ()) -> None:
+    def __init__(self, path: FileName, fields: Sequence[str] = (), extracted: Iterable[str] = ()) -> None:
         super().__init__(path, fields)
         self._addColumns(extracted)
 
@@ -69,6 +70,41 @@ class CSVOutput(_Table):
 
     def _columns(self) -> list[str]:
         return [*COLUMNS, *self.fields, *(["body_base64"] if self.needsBodies else [])]
+
+
+class ItemsOutput(AppendingOutput):
+    """
+    An output of what ``page.emit`` is given: JSON Lines, or CSV if `path` ends in ``.csv``.
+
+    A CSV file gets a column for every key, in the order in which they first appear. Its heading is brought up to
+    date when the output closes. With a store, a crash loses no item and repeats none.
+    """
+
+    def __init__(self, path: FileName) -> None:
+        super().__init__(path)
+        self.name = f"{self.path} items"
+        self._isCSV = self._hasGrowingHeading = self.path.lower().endswith(".csv")
+        self._columns: dict[str, None] = {}
+
+    def preamble(self) -> bytes:
+        return codecs.BOM_UTF8 + csvLine(self._columns).encode() if self._isCSV else b""
+
+    def encode(self, result: Result) -> bytes:
+        items = result.items or ()
+        if not self._isCSV:
+            return "".join(map(jsonLine, items)).encode()
+        self._columns.update((key, None) for item in items for key in item)
+        return "".join(csvLine(map(item.get, self._columns)) for item in items).encode()
+
+    def checkpoint(self) -> JSON:
+        place = super().checkpoint()
+        return place and [place, list(self._columns)]
+
+    def restore(self, checkpoint: JSON) -> bool:
+        place, columns = checkpoint if isinstance(checkpoint, list) else (None, ())
+        isRestored = super().restore(place)
+        self._columns = dict.fromkeys(columns if isRestored else ())
+        return isRestored
 
 
 def tableFor(path: str, fields: Sequence[str], extracted: Iterable[str] = ()) -> JSONLinesOutput | CSVOutput:
