@@ -1,12 +1,17 @@
 """What both stores promise beyond `FrontierContract`, which is about one run."""
 
+import os
+
 import pytest
 from zope.interface import implementer
 
 from tests.store.postgres.support import snapshotOf
 from tests.support.crawling import HOME, walk, webOf
+from tests.support.plugins import onPage
 from tests.support.servers import anchors
-from walker import CrawlFile, JSONLinesOutput, SharedCrawl, StoredCrawl, diff
+from walker import CrawlFile, JSONLinesOutput, Request, SharedCrawl, StoredCrawl, diff
+from walker.config.arguments import readOptions
+from walker.config.plan import Plan
 from walker.errors import ConnectionRefused, DownloadError, SiteIsDown, UsageError
 from walker.interfaces import IDownloadEndHook, IFactHook, ILifecycle
 from walker.testing import Answer, resultOf
@@ -17,6 +22,8 @@ FACTS = ("site é", "Site a", "sitemap", "run")
 
 
 class InFile:
+    url = "crawl.db"
+
     def frontier(self, **options):
         return CrawlFile("crawl.db", **options)
 
@@ -182,3 +189,63 @@ def test_aPauseOfAnHourEndsEachRunUntilItIsOver(store):
     web.clock.advance(3601)
     assert web.crawl([HOME], frontier=store.frontier()).finished
     assert HOME + "b" in web.requested
+
+
+@pytest.mark.parametrize("failure", [Answer(status=503), Answer(status=500), Answer(error="timeout")])
+@pytest.mark.parametrize("limit", [None, 3])
+def test_aResumeTriesAgainWhatAnOutageCost(store, failure, limit):
+    down = {**SITE, "/a": failure, "/b": Answer(status=404)}
+    walk(down, frontier=store.frontier(), retries=0, maxPages=limit, perHost=1)
+    up = {**SITE, "/a": anchors("d")}
+    assert sorted(walk(up, frontier=store.frontier()).paths) == (["/a", "/c", "/d"] if limit else ["/a", "/d"])
+    assert walk(up, frontier=store.frontier()).paths == []
+    with store.read() as stored:
+        assert stored.run.finished
+        statuses = sorted((each.visit.url.removeprefix(HOME), each.page.status) for each in stored.everyResult())
+    assert statuses == [("", 200), ("a", 200), ("b", 404), ("c", 200), ("d", 200)]
+
+
+@pytest.mark.parametrize("isCopied", [False, True])
+def test_aRetryKeepsItsDataAndAPOSTIsNotSentAgain(store, isCopied):
+    def steer(page):
+        if page.url == HOME:
+            page.follow("x", data={"n": 1})
+            page.follow("safe", request=Request.json({}, retry=True))
+            page.follow("order", request=Request("POST"))
+
+    down = {"/": "", "/x": Answer(status=503), "/safe": Answer(status=503), "/order": Answer(status=503)}
+    walk(down, plugins=[onPage(steer)], frontier=store.frontier(), retries=0)
+    if isCopied:
+        store.read().close()
+    again = walk(SITE, frontier=CrawlFile("crawl.db") if isCopied else store.frontier())
+    assert {path: dict(each.visit.data) for path, each in again.results.items()} == {"/x": {"n": 1}, "/safe": {}}
+
+
+def test_aSignedInCrawlsFileIsPrivate(store):
+    for settings, isPrivate in (({}, False), ({"auth": "me:secret"}, True), ({}, True)):
+        walk(SITE, frontier=store.frontier(refresh=True), **settings)
+        store.read().close()
+        assert (os.stat("crawl.db").st_mode & 0o077 == 0) == isPrivate
+
+
+def test_aStoredOptionHoldsUntilItIsGivenAnewOrUnset(store):
+    def refresh(*arguments):
+        plan = Plan(*readOptions("", "", ["--store", store.url, "--refresh", *arguments]))
+        web = webOf(SITE)
+        resultOf(plan.makeSender(web.clock, collector=web).run(), web.clock)
+        return "".join(url.removeprefix(HOME) for url in web.requested), plan.settings.delay
+
+    assert refresh(HOME, "--exclude", "/a", "--delay", "0.01") == ("bc", 0.01)
+    assert refresh(HOME) == refresh() == ("bc", 0.01)
+    assert refresh(HOME, "--exclude", "/b") == ("ac", 0.01)
+    assert refresh("--unset", "exclude") == refresh(HOME) == ("abc", 0.01)
+    assert refresh(HOME, "--no-links") == refresh(HOME) == ("", 0.01)
+    assert refresh(HOME, "--unset", "all") == refresh(HOME) == ("abc", None)
+
+
+def test_credentialsNeverGoToATargetThatWasAdded(store):
+    walk(SITE, plugins=[addingOther()], frontier=store.frontier())
+    for _ in range(2):
+        plan = Plan([], {"store": store.url, "auth": "me:secret"})
+        assert (plan.targets, plan.settings.credentialOrigins) == ([HOME, OTHER], (HOME[:-1],))
+        walk(SITE, plan.targets, frontier=store.frontier(refresh=True))

@@ -22,7 +22,10 @@ def main(arguments: Sequence[str]) -> int:
     if "-" not in (options.get("warc"), options.get("items")):
         options.setdefault("output", "-")
     outcome = Outcome()
-    sender = Plan(targets, options).makeSender(reactor, [outcome, *progress()])
+    plan = Plan(targets, options)
+    if plan.inherited:
+        say(f"Keeping the stored {', '.join(f'--{name}' for name in plan.inherited)}. To drop one, add --unset NAME.")
+    sender = plan.makeSender(reactor, [outcome, *progress()])
     status, lines = outcome.conclude(sender, runCrawl(sender))
     for line in lines:
         say(line)

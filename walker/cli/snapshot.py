@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import closing
 
+from walker._util.files import checkWritable
 from walker._util.status import DONE
 from walker.cli.console import say
 from walker.config import values
 from walker.config.arguments import Parser
 from walker.errors import UsageError
-from walker.outputs.sinks import whyUnwritable
 from walker.store.postgres.crawls import DEFAULT_NAME
 from walker.store.postgres.snapshot import snapshot
 
@@ -22,15 +22,12 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument(
         "--crawl", metavar="NAME", default=DEFAULT_NAME, help="the crawl to copy, if the database has several"
     )
-    parser.add_argument(
-        "--keep-runs", metavar="N", type=values.count, default=5, help="how many runs the file keeps (5)"
-    )
+    parser.add_argument("--keep-runs", metavar="N", type=values.count, help="how many runs the file keeps (5)")
     given = parser.parse(arguments)
     if "://" in given.file:
         raise UsageError("the database's address comes first, and then the name of a file")
-    if reason := "it must be a file" if given.file.strip() in ("-", "") else whyUnwritable(given.file):
-        raise UsageError(f"cannot write {given.file}: {reason}")
-    if given.keep_runs < 2:
+    checkWritable("a snapshot", given.file, mustBeFile=True)
+    if given.keep_runs in (0, 1):
         raise UsageError("at least 2 runs must be kept, or there is nothing to compare")
 
     from walker.store.postgres.database import Database

@@ -112,6 +112,13 @@ GROUPS: dict[str, list[Option]] = {
             field="headers",
         ),
         Option("auth", "USER:PASSWORD", "Basic authentication, sent only to the targets' origins", expands=True),
+        Option(
+            "credential-origin",
+            "URL",
+            "send --auth and --header to this origin, in place of the targets' own",
+            repeats=True,
+            field="credentialOrigins",
+        ),
         Option("cookies", "FILE", "load cookies from a Netscape cookies.txt", values.path, expands=True),
         Option("login", "URL", "submit the form on this page before the crawl", expands=True),
         Option(
@@ -157,6 +164,7 @@ GROUPS: dict[str, list[Option]] = {
         Option("crawl", "NAME", "which of a PostgreSQL database's crawls to work on"),
         Option("lease-time", "T", "how long a silent worker keeps its URLs (20s)", values.duration),
         Option("refresh", None, "crawl a finished store again"),
+        Option("unset", "LIST", "forget stored options, such as exclude,max-depth, or all", values.words, repeats=True),
         Option("keep-runs", "N", "how many runs a crawl file keeps (5)", values.count),
         Option("warc", "FILE", "archive requests and responses; gzipped if it ends in .gz", values.path),
         Option("mirror", "DIR", "save each page as DIR/host/path", values.path),

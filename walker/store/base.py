@@ -19,11 +19,15 @@ from walker.interfaces import (
     ITargetHook,
 )
 from walker.model.frontiers import IDurableFrontier
-from walker.model.link import Skip
 from walker.model.page import Page
+from walker.model.record import timestamp
+from walker.model.result import Result
+from walker.outputs.appending import AppendingOutput
+from walker.policy.health import isTransient
 from walker.policy.markers import IFirstSkipHook
 from walker.store.contents import Contents
 from walker.store.runs import Run
+from walker.store.settings import PACE_LIMITS, fixedSettingsOf, valuesOf
 
 #: The depths of a URL that has been started, and of one that has not been seen.
 STARTED, UNSEEN = -1, 2**30
@@ -32,6 +36,9 @@ STARTED, UNSEEN = -1, 2**30
 @implementer(IStore, ISteerableFrontier, IDurableFrontier, ILifecycle, IDownloadEndHook, IFirstSkipHook, ITargetHook)
 class Store(ABC):
     """The base of a frontier that keeps its crawl in a database, which it calls from a thread of its own."""
+
+    #: The settings that it stores as a run's limits.
+    _LIMITS: Sequence[str] = PACE_LIMITS
 
     def __init__(self, *, refresh: bool, keepText: bool) -> None:
         #: The run that was resumed, as it was then; None if a new one was started.
@@ -44,13 +51,18 @@ class Store(ABC):
         self._sender = sender
         self._threads = Threads(sender.reactor, "walker-store")
         self._contents = Contents(sender.reactor, withText=self.keepText)
-        self._outputs: list[ICheckpointed] = [each for each in sender.plugins if ICheckpointed.providedBy(each)]
-        #: Those that it was started with. The others come through `notifyTarget`.
-        self._given = [url for url in sender.targets if url not in sender.addedTargets]
-        self._targets = set(self._given)
-        self._hasRunEnded = False
+        self._outputs = [ICheckpointed(each) for each in sender.plugins if ICheckpointed.providedBy(each)]
+        self._files = [each for each in sender.plugins if isinstance(each, AppendingOutput)]
+        if sender.hasCredentials:
+            for output in self._files:  # now, since a resume may write to them before they are opened
+                output.makePrivate()
+        # Those that were added later come through `notifyTarget`.
+        given = [url for url in sender.targets if url not in sender.addedTargets]
+        limits = valuesOf(sender.settings, self._LIMITS)
+        wanted = Run(0, timestamp(sender.reactor.seconds()), None, None, given, fixedSettingsOf(sender), limits)
+        self._targets, self._hasRunEnded = set(given), False
         try:
-            await self._open()
+            self._targets.update((await self._open(wanted)).targets)
         except BaseException:
             await self.close()
             raise
@@ -76,6 +88,8 @@ class Store(ABC):
                 await disconnecting
 
     def notifyTarget(self, url: str) -> None:
+        if self._sender.hasCredentials:  # a target may bring a password
+            self._makePrivate()
         if url not in self._targets:
             self._targets.add(url)
             self._addTarget(url)
@@ -83,16 +97,13 @@ class Store(ABC):
     def notifyDownloadEnd(self, page: Page) -> Deferred[None] | None:
         return None if page.status == 304 else self._contents.prepare(page)
 
-    def notifyLinkSkipped(self, skip: Skip) -> None:
-        self._addSkip(skip)
-
     @abstractmethod
     async def droppedFor(self, reasons: Sequence[str]) -> list[str]:
         """See `IDurableFrontier.droppedFor`."""
 
     @abstractmethod
-    async def _open(self) -> None:
-        """Resume or start a run, and restore the outputs. Set `_isOpen` as soon as there is a run to end."""
+    async def _open(self, wanted: Run) -> Run:
+        """Resume the last run or start `wanted`, and restore the outputs. Set `_isOpen` once there is a run to end."""
 
     @abstractmethod
     async def _endRun(self) -> None:
@@ -111,5 +122,10 @@ class Store(ABC):
         """Keep a target that was added after the crawl started."""
 
     @abstractmethod
-    def _addSkip(self, skip: Skip) -> None:
-        """Keep a URL that was refused."""
+    def _makePrivate(self) -> None:
+        """Keep other users from reading the crawl, which has credentials. It may be called many times."""
+
+
+def isWorthRetrying(result: Result) -> bool:
+    """Whether a failure may be an outage's. The URL is then queued again when its run is resumed."""
+    return result.error is not None and isTransient(result.error) and result.visit.request.mayBeRetried

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from walker.store.settings import StoredSettings, firstDifference
+from walker.store.settings import StoredSettings, firstDifference, withoutDefaults
 
 #: The SQL condition on a result that it is a page.
 IS_PAGE = "(error IS NULL AND (status < 300 OR status = 304))"
@@ -23,7 +23,7 @@ class Run:
     targets: list[str]
     #: The settings that decide which URLs it holds.
     settings: StoredSettings
-    #: The limits that it last ran under, which a command with no URL takes over.
+    #: The limits that it last ran under.
     limits: StoredSettings = field(default_factory=dict)
     #: Those of `targets` that were added while it ran, which a command need not give again.
     addedTargets: list[str] = field(default_factory=list)
@@ -31,6 +31,14 @@ class Run:
     @property
     def finished(self) -> bool:
         return self.ending == "exhausted"
+
+    def following(self, last: Run) -> Run:
+        """This run, which a sender wants, with what it inherits from the store's last one."""
+        limits = self.limits if self.targets else self.limits | last.limits | withoutDefaults(self.limits)
+        # An added target stays one, so that a later command does not send it the first targets' credentials.
+        targets = set(self.targets or last.targets)
+        added = self.addedTargets or [url for url in last.addedTargets if url in targets]
+        return replace(self, limits=limits, addedTargets=added)
 
 
 def conflictWith(run: Run, targets: Sequence[str], settings: StoredSettings) -> str | None:
@@ -48,4 +56,5 @@ def startsAfresh(run: Run, conflict: str | None, *, refresh: bool, hasPages: boo
 
 def lastingFacts(run: Run, settings: StoredSettings) -> list[str]:
     """How the keys begin of the facts that pass from `run` to a new run with `settings`."""
-    return ["paused until "] if firstDifference(run.settings, settings) else ["paused until ", "site "]
+    always = ["paused until ", "action "]
+    return always if firstDifference(run.settings, settings) else [*always, "site "]

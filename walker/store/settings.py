@@ -17,17 +17,8 @@ PACE_LIMITS = ("perHost", "delay", "rate", "burst")
 
 #: The settings that decide which URLs a crawl holds.
 FIXED_SETTINGS = (
-    *("scope", "include", "exclude", "skipExtensions", "protocols", "assets", "sitemaps", "allowLoops"),
-    *(
-        "allowActions",
-        "maxDepth",
-        "ignoreRobots",
-        "ignoreNofollow",
-        "robotsAgent",
-        "headFirst",
-        "stripParams",
-        "followLinks",
-    ),
+    *("scope", "include", "exclude", "skipExtensions", "protocols", "assets", "sitemaps", "followLinks", "maxDepth"),
+    *("allowLoops", "allowActions", "ignoreRobots", "ignoreNofollow", "robotsAgent", "headFirst", "stripParams"),
 )
 _NOT_RENDERED = {"renderIfNeeded": False, "render": False, "waitFor": None}
 
@@ -44,7 +35,7 @@ def valuesOf(settings: Settings, names: Iterable[str]) -> StoredSettings:
 
 
 def withoutDefaults(values: StoredSettings) -> StoredSettings:
-    return {name: value for name, value in values.items() if value != getattr(Settings, name)}
+    return {name: value for name, value in values.items() if value != getattr(Settings, name, None)}
 
 
 def firstDifference(stored: StoredSettings, given: StoredSettings) -> str | None:

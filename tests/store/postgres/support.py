@@ -22,11 +22,11 @@ def workers(url, count=2, **settings):
 
 
 @contextmanager
-def worker(url, targets=(A,), refresh=False, **settings):
+def worker(url, targets=(A,), refresh=False, plugins=(), **settings):
     clock, frontier = Clock(), SharedCrawl(url, refresh=refresh)
     waited = _Waited(frontier, clock)
     waited.clock, waited.frontier = clock, frontier
-    waited.open(MemoryWeb({}, clock).sender(targets, frontier=frontier, settings=Settings(**settings)))
+    waited.open(MemoryWeb({}, clock).sender(targets, plugins=plugins, frontier=frontier, settings=Settings(**settings)))
     try:
         yield waited
     finally:

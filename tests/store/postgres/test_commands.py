@@ -86,7 +86,7 @@ def test_aWorkerThatDisagreesIsToldAndOneThatIsInterruptedGivesBack(url, serve, 
     other = walker("crawl", site.url + "other", "--store", url, "--refresh")
     assert (other.returncode, "other is not one of its targets" in other.stderr) == (2, True)
     joins = walker("crawl", site.url, "--store", url, "--max-time", 3)
-    assert (joins.returncode, "limits: --per-host was 6 and is now 2" in joins.stderr) == (0, True)
+    assert (joins.returncode, "Keeping the stored --per-host" in joins.stderr) == (0, True)
     worker.send_signal(signal.SIGTERM)
     assert worker.wait(60) == 130
     assert "1 downloaded, 0 failed, 1 queued, 0 leased" in ask("status", url)[1]

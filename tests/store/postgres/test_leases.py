@@ -213,7 +213,7 @@ class TestLeaseKeeper:
     @pytest.fixture(autouse=True)
     def _start(self):
         self.web = MemoryWeb({"*": Answer(after=15)})
-        self.leases = LeaseKeeper(self.web.clock, 10)
+        self.leases = LeaseKeeper(self.web.clock, 10, onLoss=lambda: None)
         self.leases.renew(0, 0)
         self.leases.hold([Visit(A)])
 
@@ -249,7 +249,7 @@ class TestLeaseKeeper:
         site = serve({"/": "page"})
 
         async def main(reactor):
-            leases, collector = LeaseKeeper(reactor, 1), HTTPCollector(reactor)
+            leases, collector = LeaseKeeper(reactor, 1, onLoss=lambda: None), HTTPCollector(reactor)
             leases.hold([Visit(site.url)])
             leases.renew(0, reactor.seconds())
             request = Deferred.fromCoroutine(leases.request(collector, Visit(site.url)))

@@ -15,6 +15,7 @@ from walker.model.result import Result
 from walker.model.urls import hostOf
 from walker.model.visit import Visit
 from walker.model.work import Pace
+from walker.store.base import isWorthRetrying
 from walker.store.rows import RESULT_COLUMNS, Content, resultRow, toJSON, visitFrom, visitRow
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
@@ -42,6 +43,9 @@ class Changes:
         record = dict(zip(RESULT_COLUMNS, resultRow(result), strict=True))
         self._append("results", {"key": key, "number": contentNumber, **record})
         self.add(found, key)
+        if isWorthRetrying(result):
+            offer = offerOf(self._crawl, replace(result.visit, failures=0), None)
+            self.document.setdefault("retries", {})[result.visit.key] = offer
 
     def giveBack(self, visit: Visit, delay: float) -> None:
         # A URL that redirected back to itself needs the cookies that this worker was given on the way.

@@ -17,7 +17,7 @@ from walker._util.waiting import Timer
 from walker.errors import StoreError
 from walker.store.postgres.changes import Changes, asJSONB, packContent
 from walker.store.postgres.leases import LeaseKeeper
-from walker.store.postgres.outages import LONGEST_PAUSE, Answer, retryThroughOutages
+from walker.store.postgres.outages import LONGEST_PAUSE, Reply, retryThroughOutages
 from walker.store.rows import Content
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ _RENEWALS_A_LEASE = 10
 _GATHERING = 0.005
 
 #: The reply to one step, whose type depends on the step.
-_Reply: TypeAlias = Deferred[Any]
+_StepReply: TypeAlias = Deferred[Any]
 
 
 class _Replies(TypedDict):
@@ -49,12 +49,12 @@ class _Call:
     """The arguments of one call of ``walker.serve``."""
 
     #: The arguments of each step, and who waits for its reply.
-    steps: list[tuple[Sequence[object], _Reply | None]] = field(default_factory=list)
+    steps: list[tuple[Sequence[object], _StepReply | None]] = field(default_factory=list)
     #: Steps that come after all others, so that they can use the slots that those free.
-    lastSteps: list[tuple[Sequence[object], _Reply | None]] = field(default_factory=list)
+    lastSteps: list[tuple[Sequence[object], _StepReply | None]] = field(default_factory=list)
     contents: list[Content] = field(default_factory=list)
     #: Keys whose depths are wanted, and who waits for each lot.
-    asked: list[tuple[list[str], _Reply]] = field(default_factory=list)
+    asked: list[tuple[list[str], _StepReply]] = field(default_factory=list)
 
 
 class BatchingClient:
@@ -87,7 +87,7 @@ class BatchingClient:
         self._next = _Call()
         self._isDue = False
         self._changes: Changes | None = None
-        self._sending: Deferred[Answer[_Replies]] | None = None
+        self._sending: Deferred[Reply[_Replies]] | None = None
         self._number = 0
         self._reapAt = reactor.seconds() + self._interval
         self._failure: Failure | None = None
@@ -108,7 +108,7 @@ class BatchingClient:
         self._next.contents.append(content)
         return len(self._next.contents)
 
-    def ask(self, *step: object, last: bool = False) -> _Reply:
+    def ask(self, *step: object, last: bool = False) -> _StepReply:
         """The reply to a step of ``walker.serve``, which sees every change made so far."""
         reply = self._promise()
         (self._next.lastSteps if last else self._next.steps).append((step, reply))
@@ -126,7 +126,7 @@ class BatchingClient:
         if self._sending:
             self._sending.cancel()
 
-    def _promise(self) -> _Reply:
+    def _promise(self) -> _StepReply:
         if self._failure:
             return fail(self._failure)
         self._sendIn(0)
@@ -142,7 +142,7 @@ class BatchingClient:
         self._sending = Deferred.fromCoroutine(self._exchange(call))
         self._sending.addCallbacks(self._answered, self._failed, callbackArgs=(call,), errbackArgs=(call,))
 
-    async def _exchange(self, call: _Call) -> Answer[_Replies]:
+    async def _exchange(self, call: _Call) -> Reply[_Replies]:
         changes, self._changes = self._changes, None
         if changes:
             self._beforeSending(changes)
@@ -158,7 +158,7 @@ class BatchingClient:
             raise StoreError(f"the crawl in {self._database.name} was replaced or upgraded while this worker was away")
         return answer
 
-    def _answered(self, answer: Answer[_Replies], call: _Call) -> None:
+    def _answered(self, answer: Reply[_Replies], call: _Call) -> None:
         self._sending = None
         self._timer.set(0 if self._isDue else self._interval)
         if answer.wasDelayed:

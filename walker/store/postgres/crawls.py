@@ -6,7 +6,7 @@ import json
 import os
 import socket
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 from uuid import UUID, uuid4
 
@@ -17,7 +17,7 @@ from walker.store.postgres.changes import keyOf
 from walker.store.postgres.schema import batchesOf, versionOf
 from walker.store.rows import toJSON
 from walker.store.runs import Run, conflictWith, lastingFacts, startsAfresh
-from walker.store.settings import PACE_LIMITS, StoredSettings, firstDifference, valuesOf, withoutDefaults
+from walker.store.settings import PACE_LIMITS, StoredSettings, firstDifference, withoutDefaults
 
 if TYPE_CHECKING:
     from psycopg import Connection
@@ -25,11 +25,13 @@ if TYPE_CHECKING:
     from walker.store.postgres.database import Database
 
 DEFAULT_NAME = "default"
+#: The key of the fact that a crawl has credentials. A snapshot of it is then private.
+PRIVATE_FACT = "has credentials"
 
 #: The settings that hold over all workers, in the order of `_LIMIT_COLUMNS`. They may change while none works.
 LIMITS = (*PACE_LIMITS, "maxPages")
 _LIMIT_COLUMNS = "per_host, delay, rate, burst, max_pages"
-_TABLES = ("hosts", "seen", "queue", "results", "skips", "facts", "checkpoints", "added_targets")
+_TABLES = ("hosts", "seen", "queue", "results", "skips", "facts", "checkpoints", "added_targets", "retries")
 _LONGEST_NAME = 100
 _NAMES_SHOWN = 10
 
@@ -64,22 +66,16 @@ class CrawlStatus:
     pages: int
 
     @property
-    def limits(self) -> StoredSettings:
-        return self.run.limits
-
-    @property
     def isBusy(self) -> bool:
         return any(worker.state == "working" for worker in self.workers)
 
 
 @dataclass(frozen=True)
 class JoinRequest:
-    """A worker's request to join a crawl."""
+    """A worker's request to join a crawl, or to start it as `wanted`."""
 
     crawl: str
-    targets: Sequence[str]
-    settings: Settings
-    fixedSettings: StoredSettings
+    wanted: Run
     leaseTime: float
     refresh: bool
     id: UUID = field(default_factory=uuid4)
@@ -94,57 +90,66 @@ def checkName(name: str) -> str:
 def namesIn(database: Database) -> list[str]:
     """The names of a database's crawls. Raises `StoreError` if it holds none."""
     with database.connected() as connection:
-        hasTables = versionOf(connection, database.name)
-        rows = connection.execute("SELECT name FROM walker.crawls ORDER BY name") if hasTables else ()
-        if names := [name for (name,) in rows]:
+        if names := _namesIn(connection, database.name):
             return names
     raise StoreError(f"{database.name} holds no crawl yet: give `walker crawl` a URL to start from")
 
 
 def statusOf(database: Database, name: str) -> CrawlStatus:
     """The status of the crawl `name`. Raises `StoreError` if there is none."""
+    if status := findCrawl(database, name):
+        return status
+    names = ", ".join(namesIn(database)[:_NAMES_SHOWN])
+    raise StoreError(f"{database.name} holds no crawl named {name}: --crawl takes {names}")
+
+
+def findCrawl(database: Database, name: str) -> CrawlStatus | None:
     checkName(name)
-    names = namesIn(database)
     with database.connected() as connection:
-        if status := _read(connection, name):
-            return status
-    raise StoreError(f"{database.name} holds no crawl named {name}: --crawl takes {', '.join(names[:_NAMES_SHOWN])}")
+        return _read(connection, name) if name in _namesIn(connection, database.name) else None
 
 
 def join(database: Database, request: JoinRequest) -> CrawlStatus:
     """Add a worker to a crawl, which is made if need be. Returns the crawl as the worker found it."""
-    limits = valuesOf(request.settings, LIMITS)
     with database.exclusively() as connection:
         # It is there already if the answer to an earlier try was lost.
         connection.execute("DELETE FROM walker.workers WHERE id = %s", [request.id])
         status = _read(connection, request.crawl)
-        targets = request.targets or (status.run.targets if status else [])
-        if status and not request.targets:
-            limits = status.run.limits | withoutDefaults(limits)
+        wanted = request.wanted.following(status.run) if status else request.wanted
         facts: list[str] = []
         if status and _isReplaced(status, request, f"the crawl {request.crawl} in {database.name}"):
-            facts = _factsWith(connection, status.run.id, lastingFacts(status.run, request.fixedSettings))
+            facts = _factsWith(connection, status.run.id, lastingFacts(status.run, wanted.settings))
             _delete(connection, status.run.id)
-            status = None
+            wanted, status = replace(wanted, targets=wanted.targets or status.run.targets), None
         if status is None:
-            _create(connection, request, targets, limits, facts)
-        elif not status.isBusy and limits != status.run.limits:
-            _setLimits(connection, status.run.id, limits)
+            _create(connection, request.crawl, wanted, facts)
+        elif not status.isBusy and wanted.limits != status.run.limits:
+            _setLimits(connection, status.run.id, wanted.limits)
         connection.execute(
             """INSERT INTO walker.workers (id, crawl, name, lease_time, joined_at, seen_at)
                SELECT %s, id, %s, %s, walker.now(), walker.now() FROM walker.crawls WHERE name = %s""",
             [request.id, f"{socket.gethostname()}:{os.getpid()}", request.leaseTime, request.crawl],
         )
-        return status or statusOf(database, request.crawl)
+        if status and not status.isBusy:
+            connection.execute("SELECT walker.retry(w) FROM walker.workers AS w WHERE id = %s", [request.id])
+        status = status or _read(connection, request.crawl)
+        assert status
+        return status
+
+
+def _namesIn(connection: Connection, database: str) -> list[str]:
+    rows = connection.execute("SELECT name FROM walker.crawls ORDER BY name") if versionOf(connection, database) else ()
+    return [name for (name,) in rows]
 
 
 def _isReplaced(status: CrawlStatus, request: JoinRequest, label: str) -> bool:
     """Whether the crawl is started afresh, which it never is under a worker. Raises if it cannot be joined either."""
-    run, conflict = status.run, conflictWith(status.run, request.targets, request.fixedSettings)
-    if extra := set(request.targets).difference(run.targets):
+    run, wanted = status.run, request.wanted
+    conflict = conflictWith(run, wanted.targets, wanted.settings)
+    if extra := set(wanted.targets).difference(run.targets):
         conflict = f"{min(extra)} is not one of its targets"
     if status.isBusy:
-        if conflict := conflict or firstDifference(run.limits, withoutDefaults(valuesOf(request.settings, LIMITS))):
+        if conflict := conflict or firstDifference(run.limits, withoutDefaults(wanted.limits)):
             raise UsageError(f"{label} is running with other settings: {conflict}. Name another with --crawl")
         return False
     if startsAfresh(run, conflict, refresh=request.refresh, hasPages=bool(status.pages)):
@@ -159,13 +164,13 @@ def _factsWith(connection: Connection, crawl: int, prefixes: Sequence[str]) -> l
     return [fact for (fact,) in connection.execute(sql, [crawl, [f'["{prefix}' for prefix in prefixes]])]
 
 
-def _create(
-    connection: Connection, request: JoinRequest, targets: Sequence[str], limits: StoredSettings, facts: list[str]
-) -> None:
+def _create(connection: Connection, name: str, run: Run, facts: list[str]) -> None:
     sql = f"""INSERT INTO walker.crawls (name, targets, terms, max_depth, {_LIMIT_COLUMNS}, is_auto, started_at, facts)
               VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, walker.now(), 1) RETURNING id"""
-    values = [request.crawl, toJSON(targets), toJSON(request.fixedSettings), request.settings.maxDepth]
-    (crawl,) = connection.execute(sql, [*values, *_columnsOf(limits)]).fetchall()[0]
+    values = [name, toJSON(run.targets), toJSON(run.settings), run.settings["maxDepth"]]
+    (crawl,) = connection.execute(sql, [*values, *_columnsOf(run.limits)]).fetchall()[0]
+    sql = "INSERT INTO walker.added_targets (key, url, crawl) SELECT *, %s FROM unnest(%s::uuid[], %s::text[])"
+    connection.execute(sql, [crawl, [keyOf(crawl, url) for url in run.addedTargets], run.addedTargets])
     # They are fact number 1, from no worker, so every worker is told of them.
     sql = """INSERT INTO walker.facts (key, crawl, number, worker, fact)
              SELECT key, %s, 1, %s, fact FROM unnest(%s::uuid[], %s::text[]) AS _(key, fact)"""

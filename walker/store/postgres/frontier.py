@@ -11,14 +11,15 @@ from twisted.logger import Logger
 from zope.interface import implementer
 
 from walker._util.jsontext import JSON
-from walker.errors import StoreError, UsageError
-from walker.interfaces import Eventually, ICheckpointed, ICollector, ICollectorWrapper, IFrontier
+from walker.errors import LeaseLost, StoreError, UsageError
+from walker.interfaces import Eventually, ICheckpointed, ICollector, ICollectorWrapper, IFrontier, IOutput
 from walker.model.frontiers import ISharedFrontier
 from walker.model.link import Skip
 from walker.model.result import Result
 from walker.model.urls import hostOf
 from walker.model.visit import Visit
 from walker.model.work import Batch, Pace
+from walker.outputs.appending import AppendingOutput
 from walker.store.base import UNSEEN, Store
 from walker.store.postgres import crawls
 from walker.store.postgres.changes import Changes, keyOf, offerOf, unpackVisit
@@ -26,7 +27,8 @@ from walker.store.postgres.client import BatchingClient
 from walker.store.postgres.leases import LeasedCollector, LeaseKeeper
 from walker.store.postgres.outages import retryThroughOutages
 from walker.store.rows import toJSON
-from walker.store.settings import firstDifference, fixedSettingsOf, valuesOf
+from walker.store.runs import Run
+from walker.store.settings import firstDifference
 
 LEASE_TIME = 20.0
 
@@ -37,7 +39,7 @@ _SHORTEST_POLL, _LONGEST_POLL = 0.05, 0.5
 log = Logger("walker")
 
 
-@implementer(IFrontier, ISharedFrontier, ICollectorWrapper)
+@implementer(IFrontier, ISharedFrontier, ICollectorWrapper, IOutput)
 class SharedCrawl(Store):
     """
     A frontier that many workers share: the crawl `name` in the PostgreSQL database at `url`.
@@ -46,6 +48,8 @@ class SharedCrawl(Store):
     With `refresh`, a crawl that has ended and has no worker is replaced.
     The others take over this worker's URLs once it has been silent for `leaseTime` seconds.
     """
+
+    _LIMITS = crawls.LIMITS
 
     def __init__(
         self,
@@ -70,35 +74,36 @@ class SharedCrawl(Store):
         self._collector = LeasedCollector(collector)
         return self._collector
 
-    async def _open(self) -> None:
-        sender, reactor = self._sender, self._sender.reactor
+    async def _open(self, wanted: Run) -> Run:
+        reactor = self._sender.reactor
         # A URL's depth only ever falls, so what is known here is never wrong about its having been seen.
         self._depths: dict[str, int] = {}
         self._lastFact = 0
         self._poll = _SHORTEST_POLL
-        me = crawls.JoinRequest(
-            self.name, self._given, sender.settings, fixedSettingsOf(sender), self._leaseTime, self._refresh
-        )
+        self._isPrivate = False
+        me = crawls.JoinRequest(self.name, wanted, self._leaseTime, self._refresh)
         status, joinedAt, _ = await retryThroughOutages(reactor, self._threads, crawls.join, self._database, me)
         self._run, self._crawl = status.run, status.run.id
-        self._targets.update(self._run.targets)
-        self._leases = LeaseKeeper(reactor, self._leaseTime)
+        self._leases = LeaseKeeper(reactor, self._leaseTime, self._undoLostPages)
         self._leases.renew(0, joinedAt)
         self._client = BatchingClient(
             reactor, self._threads, self._database, me.id, self._crawl, self._leases, self._checkpoint
         )
         self._isOpen = True
-        difference = firstDifference(valuesOf(sender.settings, crawls.LIMITS), self._run.limits)
-        if status.isBusy and difference:
+        if status.isBusy and (difference := firstDifference(wanted.limits, self._run.limits)):
             log.warn("keeping to the crawl's limits: {difference}", difference=difference)
         # An output goes on from where this machine left it. One that is new holds only this worker's pages.
         for output in self._outputs:
             if place := await self._client.ask("checkpoint", self._keyOf(output)):
                 output.restore(json.loads(place))
+        self._firstPlaces = {output: output.checkpoint() for output in self._files}
+        if self._sender.hasCredentials:
+            self._makePrivate()
         if self._collector:
             self._collector.leases = self._leases
-        if not self._given:
-            sender.addTargets(self._run.targets)
+        if not wanted.targets:
+            self._sender.addTargets(self._run.targets)
+        return self._run
 
     async def _endRun(self) -> None:
         self._hasLearnt = False
@@ -122,6 +127,14 @@ class SharedCrawl(Store):
         isStuck = self._threads.pending  # on a network that has gone
         closing = self._threads.run(self._database.close)
         return None if isStuck else closing
+
+    def notifyLinkSkipped(self, skip: Skip) -> None:
+        self._client.changes.skip(skip)
+
+    def write(self, result: Result) -> None:
+        """Keep a page that another worker has taken over from the checkpointed outputs, which are written next."""
+        if not self._leases.holds(result.visit.key):
+            raise LeaseLost(f"the lease on {result.visit.url} has run out")
 
     def add(self, visits: Sequence[Visit]) -> Deferred[None]:
         self._client.changes.add(visits)
@@ -181,8 +194,10 @@ class SharedCrawl(Store):
     def _addTarget(self, url: str) -> None:
         self._client.changes.addTarget(url)
 
-    def _addSkip(self, skip: Skip) -> None:
-        self._client.changes.skip(skip)
+    def _makePrivate(self) -> None:
+        if not self._isPrivate:
+            self._isPrivate = True
+            self.learn(crawls.PRIVATE_FACT, True)
 
     async def _askIfUnseen(self, urls: list[str], depth: int) -> set[str]:
         depths = await self._client.depthsOf([keyOf(self._crawl, url) for url in urls])
@@ -194,6 +209,16 @@ class SharedCrawl(Store):
 
     def _keyOf(self, output: ICheckpointed) -> str:
         return keyOf(self._crawl, f"{socket.gethostname()} {output.name}")
+
+    def _undoLostPages(self) -> None:
+        """Cut the files back to what the database has. Its replies come before any new lease."""
+
+        def restore(place: str | None, output: AppendingOutput) -> None:
+            output.restore(json.loads(place) if place else self._firstPlaces.get(output))
+
+        for output in self._files:
+            asking = self._client.ask("checkpoint", self._keyOf(output)).addCallback(restore, output)
+            asking.addErrback(lambda _: None)  # a broken client or output raises its failure again
 
     def _checkpoint(self, changes: Changes) -> None:
         if "results" in changes.document:

@@ -8,7 +8,7 @@ passed since it *sent* the last call that was answered. That needs no agreement 
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from twisted.internet.defer import CancelledError, Deferred
 from twisted.python.failure import Failure
@@ -25,9 +25,10 @@ _TRUSTED_SHARE = 0.9
 
 
 class LeaseKeeper:
-    """The leases that a worker holds, and how long it can be sure of them."""
+    """The leases that a worker holds, and how long it can be sure of them. `onLoss` is told when they are taken."""
 
-    def __init__(self, reactor: IReactor, leaseTime: float) -> None:
+    def __init__(self, reactor: IReactor, leaseTime: float, onLoss: Callable[[], None]) -> None:
+        self._onLoss = onLoss
         self._reactor = reactor
         self.leaseTime = leaseTime
         self._trustedUntil = 0.0
@@ -44,6 +45,7 @@ class LeaseKeeper:
         if epoch != self.epoch:
             self.epoch = epoch
             self._held = dict.fromkeys(self._held, False)
+            self._onLoss()
             self._hangUp()
         self._trustedUntil = sentAt + self.leaseTime * _TRUSTED_SHARE
         self._lapse.set(max(0.0, self._trustedUntil - self._reactor.seconds()))

@@ -23,7 +23,7 @@ class Outage(StoreError):
     """A failure of the database that a retry may get past."""
 
 
-class Answer(NamedTuple, Generic[T]):
+class Reply(NamedTuple, Generic[T]):
     """The result of a call that may have been retried."""
 
     value: T
@@ -34,7 +34,7 @@ class Answer(NamedTuple, Generic[T]):
 
 async def retryThroughOutages(
     reactor: IReactor, threads: Threads, call: Callable[..., T], *arguments: object
-) -> Answer[T]:
+) -> Reply[T]:
     """Make a blocking call until the database answers it, however long that takes."""
     pause, reasons = LONGEST_PAUSE / 16, set()
     while True:
@@ -50,4 +50,4 @@ async def retryThroughOutages(
         else:
             if reasons:
                 log.warn("the database is back")
-            return Answer(value, askedAt, bool(reasons))
+            return Reply(value, askedAt, bool(reasons))

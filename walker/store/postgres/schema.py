@@ -50,7 +50,11 @@ def upgrade(connection: Connection, name: str) -> None:
 def batchesOf(
     connection: Connection, table: str, columns: Sequence[str], crawl: int, order: str = "crawl"
 ) -> Iterator[list[TupleRow]]:
-    """A crawl's rows in a table. In an earlier format, a missing table is empty and a missing column is null."""
+    """
+    A crawl's rows in a table. In an earlier format, a missing table is empty and a missing column is null.
+
+    A reader cannot upgrade, since its role may be read-only and older workers may be running.
+    """
     sql = "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass(%s)"
     if present := {column for (column,) in connection.execute(sql, [f"walker.{table}"])}:
         selected = ", ".join(column if column in present else "NULL" for column in columns)

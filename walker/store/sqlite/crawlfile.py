@@ -20,15 +20,15 @@ from walker.model.record import timestamp
 from walker.model.result import Result
 from walker.model.visit import Visit
 from walker.model.work import Batch, Pace
-from walker.store.base import Store
+from walker.store.base import Store, isWorthRetrying
 from walker.store.rows import resultRow, toJSON
 from walker.store.runs import Run
-from walker.store.settings import PACE_LIMITS, fixedSettingsOf, valuesOf, withoutDefaults
+from walker.store.settings import PACE_LIMITS
 from walker.store.sqlite.conditional import ConditionalCollector
 from walker.store.sqlite.journal import Journal
 from walker.store.sqlite.recheck import Rechecker
 from walker.store.sqlite.window import Window
-from walker.store.sqlite.writer import Progress, Writer
+from walker.store.sqlite.writer import KEEP_RUNS, Progress, Writer
 
 _REPLAYED_AT_ONCE = 200
 
@@ -38,9 +38,10 @@ class CrawlFile(Store):
     """
     A frontier that keeps a whole crawl in one SQLite file. Pass it to `WalkerSender` as the ``frontier``.
 
-    It resumes the file's last run, or with `refresh` starts a new one if that has ended, or with `restart` even if
-    it has not. A new run asks only for what has changed unless `conditional` is off, and leaves `keepRuns` runs in
-    the file. Without `keepText`, a crawl is quicker and smaller but cannot be searched.
+    It resumes the file's last run, or with `refresh` starts a new one if that has ended, or with `restart` even if it
+    has not. A resumed run tries again the URLs that failed with a temporary error. A new run asks only for what has
+    changed unless `conditional` is off, and leaves `keepRuns` runs in the file. Without `keepText`, a crawl is
+    quicker and smaller but cannot be searched.
     """
 
     def __init__(
@@ -49,7 +50,7 @@ class CrawlFile(Store):
         *,
         refresh: bool = False,
         restart: bool = False,
-        keepRuns: int = 5,
+        keepRuns: int = KEEP_RUNS,
         conditional: bool = True,
         keepText: bool = True,
     ) -> None:
@@ -68,29 +69,28 @@ class CrawlFile(Store):
         self._conditional = ConditionalCollector(collector)
         return self._conditional
 
-    async def _open(self) -> None:
-        reactor, settings, targets = self._sender.reactor, self._sender.settings, self._given
-        limits = valuesOf(settings, PACE_LIMITS)
-        wanted = Run(0, timestamp(reactor.seconds()), None, None, targets, fixedSettingsOf(self._sender), limits)
+    async def _open(self, wanted: Run) -> Run:
+        reactor, self._isPrivate = self._sender.reactor, self._sender.hasCredentials
+        if self._keepRuns != KEEP_RUNS:
+            wanted = replace(wanted, limits=wanted.limits | {"keepRuns": self._keepRuns})
         writer, progress = await self._threads.run(self._begin, wanted)
         self._journal = Journal(reactor, self._threads, writer, self._outputs)
-        if progress.results:
+        if progress.isResumed:
             await self._restoreOutputs(progress, writer)
         run, self.resumed = progress.run, progress.run if progress.isResumed else None
-        if not targets:
-            limits |= run.limits | withoutDefaults(limits)
-        self._targets.update(run.targets)
-        everyTarget = list(dict.fromkeys([*run.targets, *targets]))
+        limits, everyTarget = wanted.following(run).limits, list(dict.fromkeys([*run.targets, *wanted.targets]))
         self._run = replace(run, targets=everyTarget, limits=limits, addedTargets=list(run.addedTargets))
         # A finished run that is given nothing new keeps the time at which it ended.
         self._hasChanged = not run.finished or everyTarget != run.targets
         self._isRunUnsaved = self._hasChanged and self._run != run
-        self._window = Window(replace(settings, **limits), reactor.seconds, self._journal, writer, progress)
+        settings = replace(self._sender.settings, **{name: limits[name] for name in PACE_LIMITS})
+        self._window = Window(settings, reactor.seconds, self._journal, writer, progress)
         self._facts = progress.facts
         if self._conditional and self._isConditional and progress.hasEarlierRuns:
             self._conditional.useEarlierRuns(self._journal, writer)
         self._rechecker = Rechecker(self._sender, self._journal, writer) if progress.hasEarlierRuns else None
         self._isOpen = True
+        return run
 
     async def _endRun(self) -> None:
         if self._hasChanged:
@@ -112,6 +112,9 @@ class CrawlFile(Store):
             return super().notifyDownloadEnd(page)
         rechecking = Deferred.fromCoroutine(self._rechecker.recheck(page))
         return rechecking.addCallback(lambda _: self._contents.prepare(page) or succeed(None))
+
+    def notifyLinkSkipped(self, skip: Skip) -> None:
+        self._journal.changes.skips.append(skip)
 
     async def commit(self) -> None:
         """Make all that has been finished so far visible to those who read the file."""
@@ -147,7 +150,7 @@ class CrawlFile(Store):
         self._journal.changes.results.append((resultRow(result), unchanged or content))
         self._window.add(found)
         self._window.schedule.finish(result.visit.key)
-        self._window.markDone(result.visit.key)
+        self._window.markDone(result.visit.key, mayBeRetried=isWorthRetrying(result))
         return self._journal.resultAdded()
 
     def giveBack(self, visit: Visit, delay: float) -> None:
@@ -172,13 +175,16 @@ class CrawlFile(Store):
         self._run.addedTargets.append(url)
         self._hasChanged = self._isRunUnsaved = True
 
-    def _addSkip(self, skip: Skip) -> None:
-        self._journal.changes.skips.append(skip)
+    def _makePrivate(self) -> None:
+        if self._writer and not self._isPrivate:
+            self._isPrivate = True
+            self._writer.makePrivate()
 
     def _begin(self, wanted: Run) -> tuple[Writer, Progress]:
-        writer = self._writer = Writer(self.path)
+        writer = self._writer = Writer(self.path, private=self._isPrivate)
         restart, self._restart = self._restart, False
-        return writer, writer.begin(wanted, self._refresh, self._keepRuns, restart=restart)
+        rewritable = [each.name for each in self._files if not each.needsBodies]
+        return writer, writer.begin(wanted, rewritable, refresh=self._refresh, restart=restart)
 
     def _closeWriter(self) -> None:
         writer, self._writer = self._writer, None

@@ -19,7 +19,9 @@ class WriterLock:
         import filelock
 
         self._path = os.path.realpath(path) + "-lock"
-        self._lock = filelock.FileLock(self._path, timeout=0, thread_local=False)
+        # Whoever may not open the crawl file may not hold its lock either.
+        mode = os.stat(path).st_mode & 0o666 | 0o600 if os.path.isfile(path) else 0o600
+        self._lock = filelock.FileLock(self._path, timeout=0, mode=mode, thread_local=False)
         while True:
             with open(self._path, "ab") as file:
                 wanted = os.fstat(file.fileno())

@@ -117,9 +117,10 @@ class Window:
         self._started(destination)
         return True
 
-    def markDone(self, key: str) -> None:
+    def markDone(self, key: str, *, mayBeRetried: bool = False) -> None:
         self._depths.set(key, STARTED)
-        self._journal.changes.done.append(key)
+        changes = self._journal.changes
+        (changes.failed if mayBeRetried else changes.done).append(key)
         self._done += 1
 
     def _started(self, visit: Visit) -> None:

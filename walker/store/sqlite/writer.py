@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 import json
+import os
+import sqlite3
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
 from itertools import chain
+from pathlib import Path
 from typing import cast
 
+from twisted.logger import Logger
+
+from walker._util.files import isPrivate, makePrivate
 from walker._util.jsontext import JSONObject
 from walker.model.page import Page
 from walker.model.result import Result
@@ -20,9 +27,14 @@ from walker.store.sqlite.lock import WriterLock
 from walker.store.sqlite.reader import selectEveryResult, selectResults
 from walker.store.sqlite.runs import readRuns, runToResume, saveRun, startRun
 
-QUEUED, IN_MEMORY, DONE = range(3)
+#: The states of a URL in the frontier. One that has `FAILED` is done until its run is resumed.
+QUEUED, IN_MEMORY, DONE, FAILED = range(4)
+KEEP_RUNS = 5
 
 _ROWS_A_STATEMENT = 128
+# How the names end of the files that belong to a crawl file.
+_COMPANIONS = ("-wal", "-shm", "-lock", "-index", "-index-wal", "-index-shm")
+_RESULT_TABLES = ("results", "other_results")
 _TAG = RESULT_COLUMNS.index("tag")
 _VISIT = ", ".join(VISIT_COLUMNS)
 # As `Visit.updatedBy` has it.
@@ -43,6 +55,8 @@ _SKIP = """
     WHERE excluded.reason IN ('robots', 'loop') AND reason != excluded.reason"""
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
 
+log = Logger("walker")
+
 
 @dataclass
 class Changes:
@@ -51,6 +65,7 @@ class Changes:
     #: key, host, state, and the values of `visitRow`.
     queued: list[Values] = field(default_factory=list)
     done: list[str] = field(default_factory=list)
+    failed: list[str] = field(default_factory=list)
     #: A `resultRow`, with its content or the id of the stored content that it shares.
     results: list[tuple[Values, Content | int | None]] = field(default_factory=list)
     #: The fields of a `Skip`.
@@ -77,26 +92,42 @@ class Progress:
 class Writer:
     """A crawl file, opened for writing and locked against other writers."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, *, private: bool = False) -> None:
         self._path = path
-        self._run = 0
+        self._run = self._lastResult = 0
         self._order = ""
         with explained(path, "open"):
             self._lock = WriterLock(path)
         try:
+            if private:  # from the start, or another user could open it while it is empty and read it later
+                with explained(path, "open"), suppress(FileExistsError):
+                    os.close(os.open(os.path.realpath(path), os.O_CREAT | os.O_EXCL, 0o600))
             self._database = openToWrite(path)
         except BaseException:
             self._lock.release()
             raise
+        if private:
+            self.makePrivate()
 
-    def begin(self, wanted: Run, refresh: bool, keep: int, *, restart: bool = False) -> Progress:
-        """Resume the last run or start `wanted`, and commit that."""
+    def makePrivate(self) -> None:
+        """Let only the owner read the file and its companions. Those that are made later take its permissions."""
+        makePrivate(*(os.path.realpath(self._path) + ending for ending in ("", *_COMPANIONS)))
+        if os.name == "posix" and not isPrivate(self._path):
+            log.warn("cannot make {path} private, so other users can read this signed-in crawl", path=self._path)
+
+    def begin(self, wanted: Run, rewritable: Sequence[str], *, refresh: bool, restart: bool) -> Progress:
+        """
+        Resume the last run or start `wanted`, and commit that.
+
+        If failures are to be retried, the `rewritable` outputs lose their checkpoints, since they hold those failures.
+        """
         with explained(self._path, "write"):
             run = self._database.execute
-            resumed = None if restart else runToResume(self._database, self._path, wanted, refresh=refresh)
-            run("BEGIN IMMEDIATE")
-            current = resumed or startRun(self._database, wanted, keep)
-            self._run = current.id
+            current = None if restart else runToResume(self._database, self._path, wanted, refresh=refresh)
+            isResumed = current is not None
+            current = self._enter(current) if current else self.start(wanted)
+            if self._requeueFailures(rewritable):
+                current = replace(current, ending=None, endedAt=None)
             self._orderQueue(hasDepthLimit=wanted.settings["maxDepth"] is not None)
             run("UPDATE frontier SET state = 0 WHERE state = 1 AND state < 2")
             hosts = run("SELECT DISTINCT host FROM frontier WHERE state = 0 AND state < 2").fetchall()
@@ -109,7 +140,7 @@ class Writer:
             known = self._lastId("frontier")
             return Progress(
                 current,
-                resumed is not None,
+                isResumed,
                 len(readRuns(self._database)) > 1,
                 run("SELECT count(*) FROM all_results WHERE run = ?", [self._run]).fetchone()[0],
                 known,
@@ -118,6 +149,14 @@ class Writer:
                 {key: json.loads(value) for key, value in run("SELECT * FROM facts")},
                 {name: json.loads(value) for name, value in run("SELECT * FROM checkpoints")},
             )
+
+    def start(self, wanted: Run) -> Run:
+        """Add a run, and delete the oldest. Nothing is committed."""
+        with explained(self._path, "write"):
+            self._beginTransaction()
+            for last in readRuns(self._database)[-1:]:
+                wanted = wanted.following(last)
+            return self._enter(startRun(self._database, wanted, wanted.limits.get("keepRuns", KEEP_RUNS)))
 
     def apply(self, changes: Changes) -> int:
         """Write without committing. Returns how many URLs were new to the frontier."""
@@ -128,6 +167,8 @@ class Writer:
             if changes.done:
                 sql = f"UPDATE frontier SET state = 2, steering = NULL WHERE url {_IN_LIST}"
                 self._database.execute(sql, [toJSON(changes.done)])
+            if changes.failed:
+                self._database.execute(f"UPDATE frontier SET state = 3 WHERE url {_IN_LIST}", [toJSON(changes.failed)])
             if changes.results:
                 self._insertResults(changes.results)
             self._insert(_SKIP, [(self._run, *skip) for skip in changes.skips])
@@ -180,7 +221,7 @@ class Writer:
 
     def depthsOf(self, urls: Sequence[str]) -> list[Values]:
         """Each of `urls` that is in the frontier, with its depth, or -1 if it is done."""
-        sql = f"SELECT url, CASE state WHEN 2 THEN -1 ELSE depth END AS depth FROM frontier WHERE url {_IN_LIST}"
+        sql = f"SELECT url, CASE WHEN state >= 2 THEN -1 ELSE depth END AS depth FROM frontier WHERE url {_IN_LIST}"
         with explained(self._path):
             return self._fetch(sql, [toJSON(urls)], "url, depth")
 
@@ -232,6 +273,24 @@ class Writer:
             where = "+run = ? AND results.id BETWEEN ? AND ?"
             return list(selectEveryResult(self._database, where, [self._run, after + 1, last])), last
 
+    def _enter(self, run: Run) -> Run:
+        self._beginTransaction()
+        # Counted here, so that a retry's result does not get the id of the failure that it replaces.
+        self._run, self._lastResult = run.id, max(map(self._lastId, _RESULT_TABLES))
+        return run
+
+    def _requeueFailures(self, rewritable: Sequence[str]) -> bool:
+        """Queue the `FAILED` URLs again, and forget their results. Returns whether there were any."""
+        run = self._database.execute
+        if not run("SELECT 1 FROM frontier WHERE state = 3").fetchone():
+            return False
+        for table in _RESULT_TABLES:
+            failed = "url || ifnull(tag, '') IN (SELECT url FROM frontier WHERE state = 3)"
+            run(f"DELETE FROM {table} WHERE run = ? AND {failed}", [self._run])
+        run("UPDATE frontier SET state = 0 WHERE state = 3")
+        run(f"DELETE FROM checkpoints WHERE name {_IN_LIST}", [toJSON(rewritable)])
+        return True
+
     def _orderQueue(self, *, hasDepthLimit: bool) -> None:
         unused, used = _ORDERS if hasDepthLimit else reversed(_ORDERS)
         self._order, run = _ORDERS[used], self._database.execute
@@ -245,9 +304,10 @@ class Writer:
 
     def _insertResults(self, results: list[tuple[Values, Content | int | None]]) -> None:
         contents = []
-        rows: dict[str, list[Row]] = {"results": [], "other_results": []}
+        rows: dict[str, list[Row]] = {table: [] for table in _RESULT_TABLES}
         number = self._lastId("contents")
-        for identity, (row, content) in enumerate(results, max(map(self._lastId, rows)) + 1):
+        first, self._lastResult = self._lastResult + 1, self._lastResult + len(results)
+        for identity, (row, content) in enumerate(results, first):
             if isinstance(content, Content):
                 number += 1
                 contents.append((number, *content))
@@ -280,3 +340,18 @@ class Writer:
 
     def _lastId(self, table: str) -> int:
         return self._database.execute(f"SELECT max(id) FROM {table}").fetchone()[0] or 0
+
+
+def lastRunIn(path: str) -> Run | None:
+    """
+    The last run of a file that is about to be written, with no upgrade and no search for damage.
+
+    None if it has no run that can be read. The writer then says what is wrong.
+    """
+    address = f"{Path(path).absolute().as_uri()}?mode=rw"
+    with suppress(sqlite3.Error, ValueError, LookupError), closing(sqlite3.connect(address, 30, uri=True)) as database:
+        database.row_factory = sqlite3.Row
+        row = dict(database.execute("SELECT * FROM runs ORDER BY id DESC LIMIT 1").fetchall()[0])
+        packed = row["targets"], row["settings"], row.get("limits", "{}"), row.get("added_targets", "[]")
+        return Run(row["id"], row["started_at"], row["ended_at"], row["ending"], *map(json.loads, packed))
+    return None

@@ -96,7 +96,12 @@ BEGIN
                contents[(result->>'number')::integer]
         FROM jsonb_array_elements(changes->'results') AS result, jsonb_populate_record(NULL::walker.results, result)
         WHERE (result->>'key')::uuid = ANY (mine)
-        RETURNING CASE WHEN error IS NULL THEN status END AS status
+        RETURNING id, url, tag, CASE WHEN error IS NULL THEN status END AS status
+    ), retryable AS (
+        INSERT INTO walker.retries
+        SELECT me.crawl, id, offer
+        FROM inserted, LATERAL (SELECT changes->'retries'->(url || coalesce(tag, ''))) AS _(offer)
+        WHERE offer IS NOT NULL
     )
     SELECT count(*) AS results, count(*) FILTER (WHERE status < 400) AS downloaded,
            count(*) FILTER (WHERE status < 300) AS pages
@@ -104,7 +109,8 @@ BEGIN
     IF changes ? 'skips' THEN
         PERFORM walker.skip(me, changes->'skips');
     END IF;
-    IF changes ? 'checkpoints' THEN
+    -- Results that came too late are in the worker's outputs, which it then cuts back to their last checkpoints.
+    IF changes ? 'checkpoints' AND stored.results > 0 THEN
         INSERT INTO walker.checkpoints SELECT key::uuid, me.crawl, value FROM jsonb_each_text(changes->'checkpoints')
         ON CONFLICT (key) DO UPDATE SET value = excluded.value;
     END IF;
@@ -166,6 +172,28 @@ BEGIN
         ON CONFLICT DO NOTHING;
     END IF;
     RETURN 'null';
+END $$;
+
+-- Queue again the URLs that failed with a temporary error, and forget their results.
+CREATE FUNCTION walker.retry(me walker.workers) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    offers jsonb;
+    hosts jsonb;
+BEGIN
+    WITH retried AS (
+        DELETE FROM walker.retries WHERE crawl = me.crawl RETURNING result, offer
+    ), forgotten AS (
+        DELETE FROM walker.results WHERE crawl = me.crawl AND id IN (SELECT result FROM retried)
+    ), unseen AS (
+        DELETE FROM walker.seen WHERE key IN (SELECT (offer->>'key')::uuid FROM retried)
+    )
+    SELECT jsonb_agg(offer ORDER BY result), jsonb_agg(offer->'host') INTO offers, hosts FROM retried;
+    IF offers IS NOT NULL THEN
+        PERFORM walker.record(me, jsonb_build_object('offers', offers, 'hosts', hosts), '{}');
+        UPDATE walker.crawls
+        SET failed = failed - jsonb_array_length(offers), started = started - jsonb_array_length(offers)
+        WHERE id = me.crawl;
+    END IF;
 END $$;
 
 -- Give back all that a worker holds. The caller has locked its row.
