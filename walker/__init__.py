@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from walker.changes import diff as diff
     from walker.daemon.service import WalkerDaemon as WalkerDaemon
     from walker.daemon.web.resource import DaemonResource as DaemonResource
-    from walker.document.links import LinkParser as LinkParser
     from walker.engine.frontier import DictFrontier as DictFrontier
+    from walker.engine.parsing.linkparser import LinkParser as LinkParser
     from walker.engine.sender import WalkerSender as WalkerSender
     from walker.engine.slots import SharedHosts as SharedHosts
     from walker.exporting.sitemap import sitemap as sitemap
@@ -67,7 +67,7 @@ _HOMES = {
     "ItemsOutput": "outputs.items",
     "JSONLinesOutput": "outputs.tables",
     "Link": "model.link",
-    "LinkParser": "document.links",
+    "LinkParser": "engine.parsing.linkparser",
     "MirrorOutput": "outputs.mirror",
     "Pace": "model.work",
     "Page": "model.page",

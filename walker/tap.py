@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from twisted.python import usage
 
+from walker._util.status import COULD_NOT_FINISH, WRONG_USAGE
 from walker.cli.console import say
 from walker.config import daemonoptions
 from walker.config.arguments import readOptions, refuseFiles
-from walker.config.status import COULD_NOT_FINISH, WRONG_USAGE
 from walker.errors import UsageError, WalkerError
 
 if TYPE_CHECKING:

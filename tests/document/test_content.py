@@ -3,8 +3,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from walker import Page
-from walker.document.text import textOf
-from walker.document.tree import parseHTML
+from walker.document.blocks import Block, Outline
 
 PROSE = "The kettle is put on at four, and the pot is warmed before the leaves go in."
 BODY = f"<h1>Tea</h1><p>{PROSE}</p>"
@@ -13,7 +12,7 @@ MENU = "<ul><li><a href=/>Home</a><li><a href=/shop>Our shop</a></ul>"
 
 def blocks(markup):
     page = Page("http://site.test/", headers={"Content-Type": "text/html"}, body=markup)
-    assert page.content.lines == page.text.splitlines()
+    assert [block.text for block in page.parsed.lines] == page.text.splitlines()
     return page.content.blocks
 
 
@@ -93,20 +92,41 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
 @example("<div>a" * 2000)
 @example("<div>a" * 5000)
-def test_theQuickTextHasTheLinesOfTheLayout(markup):
-    page = Page("", headers={"Content-Type": "text/html"}, body=markup)
-    assert page.text == page.reading.text
+def test_anOutlineIsStoredWhole(markup):
+    page = Page("http://site.test/", headers={"Content-Type": "text/html"}, body=markup)
+    assert Outline.unpacked(page.parsed.packedOutline, page.text) == page.parsed.outline
     assert bool(page.content.blocks) == bool(page.text)
 
 
-@pytest.mark.parametrize(
-    ("markup", "inner"),
-    [
-        ("<header>a</header>b<nav>c<footer>d</footer>e</nav>f<aside>g</aside>", "bf"),
-        ("<div role=navigation>a<p>b</div><div role=note>c</div>", "c"),
-        ("<article><header>a</header><nav>b</nav><aside>c</aside></article><footer>d", "ac"),
-        ("<nav hidden>a</nav>b<p hidden>c</p><nav>d</nav>e", "be"),
-    ],
-)
-def test_theInnerTextIsWithoutTheEdges(markup, inner):
-    assert textOf(parseHTML(markup.encode())).inner == list(inner)
+def test_blocks():
+    markup = """<nav class="top bar"><ul><li class=active><a href=/>Home</a></ul><img src=logo.png></nav>
+        <main><h1 id=tea><p>Tea</h1><div id=item-12>Pot <a href=x>lid</a><button>Buy</button></div>
+        <a href=big><img src=blank.gif data-src=pot.jpg alt=" A  pot"></a><p hidden><img src=unseen.png></main>"""
+    assert Page("http://site.test/", body=markup).parsed.blocks == (
+        Block("Home", "nav", "nav.top>ul>li", isMain=False, isLink=True),
+        Block("Tea", "p", "body>main>p", anchor="tea"),
+        Block("Pot lid", "p", "div.item-", anchor="item-12"),
+        Block("Buy", "button", "div.item->button", isMain=False),
+        Block("", "picture", "nav.top", isMain=False, url="http://site.test/logo.png"),
+        Block("A pot", "picture", "body>main", isLink=True, url="http://site.test/pot.jpg"),
+    )
+
+
+def test_aBlocksHashIsOfWhatItSays():
+    assert Block("Tea", "h1", "here").hash == Block("Tea", "p", "there").hash != Block("Tea", url="a.png").hash
+
+
+def test_aDocumentIsImmutableAndAPageIsNot():
+    page = Page("http://site.test/", body="<title>Tea</title><nav>Menu</nav><p>Pot")
+    before = page.parsed
+    with pytest.raises(AttributeError):
+        before.title = "Coffee"
+    page.title, page.text = "Coffee", "Cup\nSaucer"
+    assert (page.title, page.content.blocks, page.markdown) == ("Coffee", ["Cup", "Saucer"], "Cup\n\nSaucer\n")
+    assert (before.title, before.text) == ("Tea", "Menu\nPot")
+
+
+def test_linksAreFoundWithoutReadingTheText():
+    document = Page("http://site.test/", body="<p>Tea <a href=pot>pot</a>").parsed
+    assert document.links.urls == ["http://site.test/pot"]
+    assert not any(map(document.has, ["layout", "text", "meta", "anchors"]))

@@ -176,7 +176,11 @@ def test_whatAReaderSees():
     )
     assert (page.title, page.anchors) == ("A title", {"top", "n"})
     assert page.text == "Menu\nHead\none\ntwo too\na\nb"
-    assert page.reading.outline == [(0, "nav", ""), (1, "h1", "top"), (5, "", "n")]
+    assert {n: (b.kind, b.anchor) for n, b in enumerate(page.parsed.lines) if b.anchor or b.kind == "nav"} == {
+        0: ("nav", ""),
+        1: ("h1", "top"),
+        5: ("td", "n"),
+    }
 
 
 PIECES = [

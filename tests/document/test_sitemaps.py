@@ -67,4 +67,4 @@ def test_whatIsPastTheSizeLimitIsLeftAndSaid(monkeypatch):
     monkeypatch.setattr(sitemaps, "MAX_SITEMAP_SIZE", 1000)
     page = sitemap(gzip.compress(f"<urlset><loc>{A}</loc>{' ' * 2000}<loc>/b</loc>".encode()))
     assert LinkParser().parse(page).urls == [A]
-    assert "not read" in page.extra["limit"]
+    assert "not read" in page.missingLinks

@@ -287,7 +287,7 @@ def test_whatAPluginLearnsAsItClosesIsKept():
         assert stored.facts()["last word"] == 1
 
 
-def test_extraIsLeftToPluginsAndItsReleasedKeysStillAnswer(serve):
+def test_extraIsLeftToPlugins(serve):
     site = serve({"/": reply("words")})
 
     async def main(reactor):
@@ -297,6 +297,5 @@ def test_extraIsLeftToPluginsAndItsReleasedKeysStillAnswer(serve):
         return page
 
     page = onReactor(main)
-    assert (dict(page.extra), page.extra["method"], page.extra.get("partial")) == ({}, "GET", None)
-    assert page.extra["statusLine"].startswith("HTTP/1.1 200")
-    assert Page(HOME, extra={"partial": True}).isPartial
+    assert (page.extra, page.exchange.method, page.isPartial) == ({}, "GET", False)
+    assert page.exchange.statusLine.startswith("HTTP/1.1 200")

@@ -63,7 +63,11 @@ def crawlAndCompare(serve, spy):
             withText = getattr(options.get("frontier"), "keepText", True)
             assert contentOf(page, withText=withText) == contentOf(alone, withText=withText)
             assert page.title == alone.title
-            assert (page.robotsTags, page.anchors, page.reading) == (alone.robotsTags, alone.anchors, alone.reading)
+            assert (page.robotsTags, page.anchors, page.parsed.blocks) == (
+                alone.robotsTags,
+                alone.anchors,
+                alone.parsed.blocks,
+            )
 
     return crawlAndCompare
 

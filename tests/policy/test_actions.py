@@ -5,7 +5,7 @@ import pytest
 from tests.support.crawling import HOME, onReactor, walk
 from tests.support.servers import anchors, reply
 from walker import CrawlFile, Settings, check, why
-from walker.config.outcome import summarize
+from walker.outputs.summary import summarize
 from walker.testing import Answer
 
 SIGNED_IN = {"auth": "reader:secret"}

@@ -11,7 +11,7 @@ import pytest
 from tests.support.crawling import HOME, walk, webOf
 from tests.support.servers import anchors
 from walker import Settings, SharedHosts
-from walker.config.outcome import Outcome
+from walker.outputs.summary import Outcome
 from walker.testing import Answer, resultOf
 
 

@@ -73,7 +73,7 @@ class AuditedSite:
 
     def documents(self) -> Iterator[Page]:
         """Each of `pages` that has its markup. This parses them all again, so it takes about as long as a crawl."""
-        return (page for row in self.pages if (page := self.read(row.url)).storedSource)
+        return (page for row in self.pages if (page := self.read(row.url)).parsed.hasSource)
 
     def answerOf(self, url: str) -> PageRow | None:
         """The row of a URL in the crawl, or of one outside it that the audit has requested."""

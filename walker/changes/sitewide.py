@@ -102,7 +102,9 @@ def _located(old: Page, new: Page, edits: list[Edit]) -> Iterator[_Found]:
     for page in (old, new) if any(edit.what in ("text", "link") for edit in edits) else ():
         found = Regions(page)
         inContent.update(page.content.blocks, _linksInContentOf(page))
-        regions |= dict.fromkeys(page.content.lines, "") | dict(zip(page.content.lines, found.ofLines, strict=False))
+        regions |= dict.fromkeys(page.text.splitlines(), "") | dict(
+            zip(page.text.splitlines(), found.ofLines, strict=False)
+        )
         regions |= {url: min(names) for url, names in found.ofLinks().items()}
         isMarked = page.content.isMarked or not page.isHTML
     for edit in edits:
@@ -115,9 +117,12 @@ def _located(old: Page, new: Page, edits: list[Edit]) -> Iterator[_Found]:
 
 
 def _linksInContentOf(page: Page) -> set[str]:
-    if page.content.root is None:
+    if (content := page.parsed.extraction) is None:
         return {link.url for link in page.links}
-    written = {element.get("href") or element.get("src") for element in page.content.elements("a", "img")}
+    elements = set(content.box.element.iter("a", "img")).difference(
+        *(each.iter("a", "img") for each in content.leftOut)
+    )
+    written = {element.get("href") or element.get("src") for element in elements}
     return {link.url for link in page.links if link.raw in written}
 
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from walker._util.status import DONE
 from walker.cli.console import printLines
 from walker.config import values
 from walker.config.arguments import readOptions
 from walker.config.checkoptions import AUDIT_OPTIONS
-from walker.config.status import DONE
 from walker.errors import UsageError
 
 _DESCRIPTION = (

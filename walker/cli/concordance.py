@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from walker._util.progress import Progress
+from walker._util.status import DONE
 from walker.cli import reporting
 from walker.cli.console import say
 from walker.config.arguments import Parser
-from walker.config.status import DONE
 from walker.errors import UsageError
 from walker.fulltext.concordance import Occurrence, Word, concordance, vocabulary
 from walker.fulltext.concordance.pages import occurrencesPage, writeAlphabet

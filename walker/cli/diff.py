@@ -6,11 +6,11 @@ import os
 import sys
 from collections.abc import Sequence
 
+from walker._util.status import DONE, HAS_FINDINGS
 from walker.changes import Diff, diff, formats
 from walker.cli.console import printData, printLines, say
 from walker.cli.reporting import checkOutput, emit, formatFor
 from walker.config.arguments import Parser
-from walker.config.status import DONE, HAS_FINDINGS
 from walker.store.sqlite.reader import StoredCrawl
 
 _FORMATS = ("text", "json", "markdown", "html")

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from walker._util.status import DONE
 from walker.cli.console import say
 from walker.config import values
 from walker.config.arguments import Parser
-from walker.config.status import DONE
 from walker.errors import UsageError
 from walker.exporting.markdown import WRITTEN, writeMarkdown
 from walker.model.result import Result
@@ -84,7 +84,7 @@ def _withoutBoilerplate(site: Site, results: Iterable[Result]) -> Iterator[Resul
     for result in results:
         if result.page and (entry := site.entries.get(result.visit.url)) and entry.isPage:
             boilerplate = boilerplate or Boilerplate(site)
-            result.page.content = boilerplate.contentOf(result.page)
+            result.page.parsed = boilerplate.strip(result.page)
         yield result
 
 

@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from walker._util.reactor import globalReactor
+from walker._util.status import COULD_NOT_FINISH, DONE, HAS_FINDINGS, INTERRUPTED
 from walker.auditing import AuditReport
 from walker.cli.console import printData, printLines, say
 from walker.cli.running import progress, runCrawl
 from walker.config.options import OptionValues
-from walker.config.outcome import Outcome
-from walker.config.status import COULD_NOT_FINISH, DONE, HAS_FINDINGS, INTERRUPTED
 from walker.config.values import didYouMean
 from walker.errors import SiteIsDown, UsageError
 from walker.formats.listing import counted, inBrief
@@ -24,6 +23,7 @@ from walker.linkcheck import Report
 from walker.linkcheck.baseline import Baseline
 from walker.linkcheck.sources import Source
 from walker.outputs.sinks import whyUnwritable
+from walker.outputs.summary import Outcome
 
 R = TypeVar("R", Report, AuditReport)
 

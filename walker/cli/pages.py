@@ -6,10 +6,10 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 
+from walker._util.status import DONE
 from walker.cli.console import say
 from walker.cli.reporting import checkOutput, emit, emitCSV, emitLines, formatFor, positive, widthOf
 from walker.config.arguments import Parser
-from walker.config.status import DONE
 from walker.exporting.pages import columnNamed, render, select
 from walker.formats.document import counted
 from walker.model import urls

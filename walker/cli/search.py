@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from walker._util.status import DONE
 from walker.cli import reporting
 from walker.cli.console import printJSON, say
 from walker.config import values
 from walker.config.arguments import Parser
-from walker.config.status import DONE
 from walker.errors import UsageError
 from walker.fulltext.search import COLUMNS, Match, search
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import secrets
 from collections.abc import Sequence
 
+from walker._util.status import DONE
 from walker.cli.console import say
 from walker.config import daemonoptions
 from walker.config.arguments import Parser
-from walker.config.status import DONE
 from walker.errors import UsageError
 from walker.store.sqlite.reader import StoredCrawl
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict
 
+from walker._util.status import DONE
 from walker.cli.console import printJSON, printLines
 from walker.config.arguments import Parser
-from walker.config.status import DONE
 from walker.store.postgres.crawls import CrawlStatus, namesIn, statusOf
 
 _COUNTS = ("downloaded", "failed", "queued", "leased")

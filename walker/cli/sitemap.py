@@ -6,10 +6,10 @@ import argparse
 import os
 from collections.abc import Sequence
 
+from walker._util.status import DONE
 from walker.cli import reporting
 from walker.cli.console import say
 from walker.config.arguments import Parser
-from walker.config.status import DONE
 from walker.errors import UsageError
 from walker.exporting.sitemap import SiteMap, sitemap
 from walker.exporting.sitemap.protocol import folderOf

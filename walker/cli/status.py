@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 
 from walker._util.files import readText
 from walker._util.jsontext import JSONObject
+from walker._util.status import DONE
 from walker.cli.console import printJSON, printLines, say
 from walker.config import daemonoptions
 from walker.config.arguments import Parser
-from walker.config.status import DONE
 from walker.errors import UsageError, WalkerError
 
 _HEADINGS = ("ID", "STATE", "DOWNLOADED", "FAILED", "QUEUED", "NEXT RUN", "TARGET")

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
+from walker._util.status import DONE
 from walker.cli.console import printJSON, printLines
 from walker.config.arguments import Parser
-from walker.config.status import DONE
 from walker.exporting.why import Explanation, why
 
 

@@ -47,7 +47,7 @@ def facetsOf(page: Page, without: Collection[str] = ()) -> Facets:
     if without and page.document is not None:
         regions = Regions(page)
         facets["text"] = [
-            line for line, name in zip(page.content.lines, regions.ofLines, strict=True) if name not in without
+            line for line, name in zip(page.text.splitlines(), regions.ofLines, strict=True) if name not in without
         ]
         gone = {url for url, names in regions.ofLinks().items() if names.issubset(without)}
         facets["link"] = _linksOf(link for link in page.links if link.url not in gone)

@@ -25,16 +25,17 @@ class Regions:
         self._names: dict[Element, str] = {}
         #: The region of each line of the page's text, or "".
         self.ofLines: list[str] = []
-        if page.layout is None:
+        layout, content = page.parsed.layout, page.parsed.extraction
+        if layout is None or content is None:
             return
-        self.ofLines = [""] * len(page.layout.lines)
-        content, inContent = page.content, set(page.content.numbers)
-        pending = [(page.layout.boxes[0], "")]
+        self.ofLines = [""] * len(layout.lines)
+        inContent = {number for number, isMain in enumerate(content.isMain) if isMain}
+        pending = [(layout.boxes[0], "")]
         while pending:
             box, outer = pending.pop()
             own = _nameOf(box.element)
-            name = OWN if box.element is content.root else own or f"{outer[-200:]}>{box.element.tag!s}"
-            isRunningText = not (own or box.element.tag == "li") or box.element is content.root
+            name = OWN if box is content.box else own or f"{outer[-200:]}>{box.element.tag!s}"
+            isRunningText = not (own or box.element.tag == "li") or box is content.box
             self._names[box.element] = "" if isRunningText and box.start in inContent else name
             done = box.start
             for start, end in [*((child.start, child.end) for child in box.children), (box.end, box.end)]:
@@ -45,7 +46,7 @@ class Regions:
 
     def linesByName(self) -> dict[str, list[str]]:
         found = defaultdict(list)
-        for name, line in zip(self.ofLines, self._page.content.lines, strict=False):
+        for name, line in zip(self.ofLines, self._page.text.splitlines(), strict=False):
             found[name].append(line)
         return found
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import Indel, Levenshtein
 
-from walker.document.content import UNSPACED
+from walker.document.blocks import UNSPACED
 
 WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 PART_OF_URL = re.compile(r"[^\s/?&=;]+|[/?&=;]")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from walker.config.config import readMapping
+from walker.config.arguments import readMapping
 from walker.config.daemonoptions import DAEMON_OPTIONS, JOB_OPTIONS
 from walker.config.options import OPTIONS, OptionValues
 from walker.errors import UsageError

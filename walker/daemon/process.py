@@ -18,12 +18,11 @@ from twisted.python.logfile import LogFile
 from zope.interface import implementer
 
 from walker._util.reactor import IReactor
+from walker._util.status import COULD_NOT_FINISH, DONE, INTERRUPTED
 from walker._util.threads import Threads
 from walker.config import daemonoptions
 from walker.config.options import OptionValues
-from walker.config.outcome import Outcome
 from walker.config.plan import Plan
-from walker.config.status import COULD_NOT_FINISH, DONE, INTERRUPTED
 from walker.daemon import alerts
 from walker.daemon.definition import configuredIn
 from walker.daemon.health import statsAsJSON
@@ -35,6 +34,7 @@ from walker.interfaces import IDownloadFailedHook
 from walker.model.record import timestamp
 from walker.model.stats import Stats
 from walker.model.visit import Visit
+from walker.outputs.summary import Outcome
 from walker.outputs.text import forTerminal
 
 _TRIES_TO_NOTIFY = 6  # half a minute

@@ -11,12 +11,11 @@ from zope.interface import implementer
 
 from walker._util.jsontext import JSONObject
 from walker._util.reactor import IReactor
+from walker._util.status import DONE, INTERRUPTED
 from walker._util.threads import Threads
 from walker._util.waiting import settled
 from walker.config.options import OptionValues
-from walker.config.outcome import Outcome
 from walker.config.plan import Plan
-from walker.config.status import DONE, INTERRUPTED
 from walker.daemon.cache import ReportCache
 from walker.daemon.health import condition, statsAsJSON, storedStats
 from walker.daemon.state import StateFolder
@@ -29,6 +28,7 @@ from walker.model.page import Page
 from walker.model.stats import Stats
 from walker.model.visit import Visit
 from walker.model.work import Pace
+from walker.outputs.summary import Outcome
 from walker.policy.health import isTransient
 
 _NOTICEABLE = 1.0

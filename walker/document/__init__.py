@@ -1,1 +1,1 @@
-"""Bytes to text and trees, as a browser reads them. Knows nothing of URLs or crawls."""
+"""Reading a response: bytes to a `Document`, with its links, metadata, blocks and Markdown. It does no network I/O."""

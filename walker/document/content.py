@@ -7,14 +7,13 @@ whichever block holds most of the text, and leaves behind the blocks that are mo
 
 from __future__ import annotations
 
-import hashlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from functools import lru_cache
-from itertools import accumulate, compress, islice
+from itertools import accumulate, islice
 from operator import mul
+from typing import NamedTuple
 
-from walker._util.lazy import lazy
 from walker.document.layout import Box, Layout
 from walker.document.tree import Element
 
@@ -37,73 +36,55 @@ _NAMES = re.compile(
 _FOR_ONE_MEDIUM = re.compile(r"(?<!\S)(?:no-?print|print-?(?:only|footer))(?!\S)")
 _SKIP_LINK = re.compile(r"(?<![a-z])(?:skip|jump)(?![a-z])")
 _UNDISPLAYED = re.compile(r"display\s*:\s*none")
-UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # in Chinese and Japanese, each character counts as a word
-_WORD = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}][^\s{UNSPACED}]*")
 #: What a character in a link counts for, beside one of plain text.
 _LINK_WEIGHT = 0.25
 #: Text shorter than this, in characters, may be a caption or a notice rather than prose.
 _SHORT = 120
 
 
-class MainContent:
-    """A page's main content. Those of a page's `lines` that are its own. `numbers` says which, in order."""
+class Extraction(NamedTuple):
+    """Where a page's main content is in its `Layout`."""
 
-    def __init__(
-        self, lines: Sequence[str], numbers: Sequence[int], box: Box | None = None, without: Iterable[Element] = ()
-    ) -> None:
-        self.lines = lines
-        self.numbers = numbers
-        self._box = box
-        #: The element that holds it all, if the page has a tree, and the elements in that which are no part of it.
-        self.root = None if box is None else box.element
-        self.without = frozenset(without)
-
-    def between(self, start: int, end: int) -> MainContent:
-        """Without the blocks that lie wholly outside some lines. A table or a list is never cut."""
-        if self._box is None:
-            return MainContent(self.lines, [number for number in self.numbers if start <= number < end])
-        outside, pending = [], list(self._box.children)
-        while pending:
-            box = pending.pop()
-            if box.start < box.end and (box.end <= start or box.start >= end):
-                outside.append(box)
-            elif (box.start < start or box.end > end) and not _isWhole(box.element):
-                pending += box.children
-        gone = {number for box in outside for number in range(box.start, box.end)}
-        numbers = [number for number in self.numbers if number not in gone]
-        return MainContent(self.lines, numbers, self._box, self.without.union(box.element for box in outside))
+    #: The box that holds all of it, and the boxes in that one which are left out.
+    box: Box
+    dropped: list[Box]
+    #: Whether each line of the page is main content.
+    isMain: list[bool]
+    #: Links for the keyboard, such as "Jump to search", which are left out although they have no box.
+    skipLinks: list[Element]
 
     @property
     def isMarked(self) -> bool:
-        """Whether the page's own markup says where its content is."""
-        return self.root is not None and (self.root.tag in ("main", "article") or self.root.get("role") == "main")
+        return self.box.tag in ("main", "article") or self.box.attributes.get("role") == "main"
 
-    def elements(self, *tags: str) -> Iterator[Element]:
-        """Those of its elements that have one of the `tags`."""
-        left = {inner for outer in self.without for inner in outer.iter(*tags)}
-        return (element for element in (() if self.root is None else self.root.iter(*tags)) if element not in left)
+    @property
+    def leftOut(self) -> frozenset[Element]:
+        """The elements inside `box` that are not main content."""
+        return frozenset([*self.skipLinks, *(box.element for box in self.dropped)])
 
-    @lazy
-    def blocks(self) -> list[str]:
-        """The text of each heading, paragraph, list item, table cell and so on."""
-        return [self.lines[number] for number in self.numbers]
+    def mainBoxes(self, layout: Layout) -> list[bool]:
+        """Whether each box of the page is part of the main content."""
+        flags = [False] * len(layout.boxes)
+        for box, isMain in [(self.box, True), *((box, False) for box in self.dropped)]:
+            flags[box.number : box.last + 1] = [isMain] * (box.last + 1 - box.number)
+        return flags
 
-    @lazy
-    def text(self) -> str:
-        return "\n".join(self.blocks)
+    def without(self, lines: Collection[int]) -> Extraction:
+        """Leave out each box that has no main content but these lines. A table or a list is never cut."""
+        remaining = [0, *accumulate(isMain and number not in lines for number, isMain in enumerate(self.isMain))]
+        dropped, isMain, pending = list(self.dropped), list(self.isMain), list(self.box.children)
+        while pending:
+            box = pending.pop()
+            if box.start < box.end and remaining[box.start] == remaining[box.end]:
+                dropped.append(box)
+                isMain[box.start : box.end] = [False] * (box.end - box.start)
+            elif remaining[box.end] - remaining[box.start] < box.end - box.start and not _isWhole(box.element):
+                pending += box.children
+        return self._replace(dropped=dropped, isMain=isMain)
 
-    @lazy
-    def words(self) -> int:
-        return len(_WORD.findall(self.text))
 
-    @lazy
-    def digest(self) -> str:
-        """The same for pages with the same main content."""
-        return hashlib.blake2b(self.text.encode(errors="replace"), digest_size=16).hexdigest()
-
-
-def mainContentOf(layout: Layout) -> MainContent:
-    """Never empty, unless the page has no text at all."""
+def extract(layout: Layout) -> Extraction:
+    """Find the main content. It is never empty, unless the page has no text at all."""
     return _Extractor(layout).extract()
 
 
@@ -115,7 +96,7 @@ class _Extractor:
         lines = zip(layout.lines, layout.linked, strict=True)
         self._ofLines = [len(line) - linked * (1 - _LINK_WEIGHT) for line, linked in lines]
 
-    def extract(self) -> MainContent:
+    def extract(self) -> Extraction:
         layout = self._layout
         main = self._marked()
         box = main or layout.boxes[0]
@@ -124,17 +105,14 @@ class _Extractor:
         self._weigh()
         box = self._articleIn(box) or main or self._densestIn(box)
         skipLinks = self._dropSkipLinksIn(box)
-        numbers = list(compress(range(box.start, box.end), self._isKept[box.start : box.end]))
-        if not numbers:
-            box = main or layout.boxes[0]
-            return MainContent(layout.lines, range(box.start, box.end), box)
-        return MainContent(layout.lines, numbers, box, [*skipLinks, *(each.element for each in self._dropped)])
+        if not any(self._isKept[box.start : box.end]):
+            box, self._isKept, self._dropped, skipLinks = main or layout.boxes[0], [True] * len(layout.lines), [], []
+        isMain = [False] * box.start + self._isKept[box.start : box.end] + [False] * (len(layout.lines) - box.end)
+        return Extraction(box, self._dropped, isMain, skipLinks)
 
     def _marked(self) -> Box | None:
-        marked = (
-            box for box in self._layout.boxes if box.element.tag == "main" or box.attributes.get("role") == "main"
-        )
-        return max((box for box in marked if box.end > box.start), key=self._length, default=None)
+        marked = (box for box in self._layout.boxes if box.tag == "main" or box.attributes.get("role") == "main")
+        return max((box for box in marked if box.end > box.start), key=self._layout.lengthOf, default=None)
 
     def _boilerplateIn(self, outer: Box, *, isMarked: bool) -> Iterator[Box]:
         """A block with most of the text is seldom boilerplate, whatever it is called. Its end tag may be missing."""
@@ -145,12 +123,12 @@ class _Extractor:
             if self._isBoilerplate(box, isInside) and (self._weight(box) <= most or self._isSurelyAround(box)):
                 yield box
             elif box.children:
-                isInside = isInside or box.element.tag in ("article", "section")
+                isInside = isInside or box.tag in ("article", "section")
                 pending += [(child, isInside) for child in box.children]
 
     def _isBoilerplate(self, box: Box, isInside: bool) -> bool:
         """Inside the content, a header or a "menu" may be the author's own, so it takes more evidence."""
-        element, tag, attribute = box.element, box.element.tag, box.attributes.get
+        element, tag, attribute = box.element, box.tag, box.attributes.get
         if tag in _CONTROLS or attribute("role") in _ROLES:
             return True
         if tag not in _MAY_BE_NAMED:
@@ -180,7 +158,7 @@ class _Extractor:
         articles, pending = [], list(outer.children)
         while pending:
             box = pending.pop()
-            if box.element.tag != "article":
+            if box.tag != "article":
                 pending += box.children
             elif self._weight(box):
                 articles.append(box)
@@ -197,7 +175,7 @@ class _Extractor:
         while inner := self._coreOf(box):
             isOnTheWay = box is densest and (heading is None or inner.holds(heading))
             # Below the content's own block, only a column beside the text can be a menu.
-            menus = self._menusBeside(inner, box) if isOnTheWay or inner.element.tag == "td" else []
+            menus = self._menusBeside(inner, box) if isOnTheWay or inner.tag == "td" else []
             self._drop(menus)
             rest = self._weight(box) - self._weight(inner) - sum(map(self._weight, menus))
             if isOnTheWay and rest <= (min(self._weight(inner) * 0.25, 4 * _SHORT) if heading else 0):
@@ -208,9 +186,9 @@ class _Extractor:
     def _coreOf(self, box: Box) -> Box | None:
         """The wrapper in `box` that has most of its text, if there is one."""
         inner = max(box.children, key=self._weight, default=None)
-        if inner is None or inner.element.tag not in _WRAPPERS or self._weight(inner) <= self._weight(box) * 0.5:
+        if inner is None or inner.tag not in _WRAPPERS or self._weight(inner) <= self._weight(box) * 0.5:
             return None
-        return None if box.element.tag == "table" and isTabular(box.element) else inner
+        return None if box.tag == "table" and isTabular(box.element) else inner
 
     def _menusBeside(self, inner: Box, box: Box) -> list[Box]:
         """Links that follow a bare title are a table of contents."""
@@ -220,9 +198,9 @@ class _Extractor:
 
     def _firstHeading(self) -> Box | None:
         """Of the highest rank. One that is a link is more likely the site's name."""
-        headings = (box for box in self._layout.boxes if box.element.tag in _HEADINGS)
+        headings = (box for box in self._layout.boxes if box.tag in _HEADINGS)
         own = (box for box in headings if self._weight(box) and not self._isMostlyLinks(box))
-        return min(own, key=lambda box: str(box.element.tag), default=None)
+        return min(own, key=lambda box: box.tag, default=None)
 
     def _drop(self, boxes: list[Box]) -> None:
         self._dropped += boxes
@@ -247,11 +225,8 @@ class _Extractor:
     def _weight(self, box: Box) -> float:
         return self._weights[box.end] - self._weights[box.start]
 
-    def _length(self, box: Box) -> int:
-        return self._layout.lengthOf(box.start, box.end)
-
     def _isMostlyLinks(self, box: Box) -> bool:
-        return self._layout.linkedIn(box.start, box.end) >= self._length(box) * 0.5
+        return self._layout.linkedIn(box) >= self._layout.lengthOf(box) * 0.5
 
 
 def isTabular(table: Element) -> bool:

@@ -1,29 +1,21 @@
-"""The built-in link parser."""
+"""The links in HTML, SVG, CSS and PDF."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import compress, islice, repeat
 from operator import add, itemgetter
 from typing import TypeVar
 
-from zope.interface import implementer
-
 from walker._util.lazy import lazy
-from walker.document import media
-from walker.document.attributes import refreshURL
 from walker.document.css import cssReferences
 from walker.document.lines import Lines
 from walker.document.reading import labelOf
 from walker.document.references import MAX_LINKS, Reference, htmlReferences, relsOf
 from walker.document.resolver import Resolver, fragmentOf, fragmentsOf, resolve
-from walker.document.sitemaps import mayBeSitemap, sitemapLinks
-from walker.document.tree import Element, parseHTML
-from walker.interfaces import ILinkParser
+from walker.document.tree import Element
 from walker.model import urls
 from walker.model.link import Link, LinkRow, Links
-from walker.model.page import Page, escapeRawBytes
 
 #: These hold or run their own content, and name nothing that could be visited or be missing.
 _NOT_ADDRESSES = ("data:", "javascript:", "about:", "blob:")
@@ -37,42 +29,26 @@ _kindOf, _elementOf = itemgetter(1), itemgetter(2)
 T = TypeVar("T")
 
 
-@implementer(ILinkParser)
-class LinkParser:
-    """
-    A parser that finds the links in HTML, SVG, CSS, PDF, sitemaps and feeds, and in the Refresh header.
+#: A cache that every crawl in the process shares.
+resolver = Resolver()
 
-    It makes no request, and works alone: ``LinkParser().parse(Page(url, body=html))``.
-    """
 
-    def __init__(self) -> None:
-        self._resolver = Resolver()
+def linksInMarkup(
+    root: Element, lines: Lines, url: str, base: str, encoding: str, onLimit: Callable[[str], object]
+) -> Links:
+    """The links in the tree of the page at `url`. `onLimit` is told if there are too many."""
+    references = withinLimit(htmlReferences(root), max(url, base, key=len), onLimit)
+    return _InMarkup(references, resolver.resolveAll([each[0] for each in references], base, encoding), lines)
 
-    def parse(self, page: Page) -> Links:
-        if not page.body:
-            links = Links.of(())
-        elif page.contentType == media.PDF:
-            links = _sorted(_withinLimit(_inPDF(page), page, page.url))
-        elif mayBeSitemap(page) and page.contentType != media.CSS:
-            links = _sorted(_withinLimit(sitemapLinks(page), page, page.url))
-        elif page.document is not None:
-            links = self._inMarkup(page, page.document)
-        elif page.contentType == media.SVG:
-            links = self._inMarkup(page, parseHTML(page.utf8, partial(setattr, page, "missingLinks")))
-        elif page.contentType == media.CSS:
-            links = _sorted(_withinLimit(_inStylesheet(page), page, page.url))
-        else:
-            links = Links.of(())
-        if raw := refreshURL(page.headers.get("refresh", "")):
-            refresh = Link(resolve(escapeRawBytes(raw), page.url), fragmentOf(raw), raw=raw, rel="refresh")
-            return _sorted([refresh, *links], links.invalid)
-        return links
 
-    def _inMarkup(self, page: Page, root: Element) -> Links:
-        base = baseOf(page, root.iter("base"))
-        references = _withinLimit(htmlReferences(root), page, base)
-        resolved = self._resolver.resolveAll([each[0] for each in references], base, page.encoding)
-        return _InMarkup(references, resolved, Lines(page.utf8, root))
+def linksInStylesheet(css: str, url: str) -> Iterator[Link]:
+    for raw, kind, line in cssReferences(css):
+        yield Link(resolve(raw, url), fragmentOf(raw), kind, raw, line=line)
+
+
+def linksInPDF(addresses: Iterable[tuple[str, int]], url: str) -> Iterator[Link]:
+    """A link's line is the number of its page."""
+    return (Link(resolve(raw, url), fragmentOf(raw), raw=raw, line=number) for raw, number in addresses)
 
 
 class _InMarkup(Links):
@@ -135,34 +111,22 @@ def _relsOf(references: list[Reference]) -> list[str]:
     return list(map(relsOf(dict.fromkeys(elements)).get, elements, repeat("")))
 
 
-def baseOf(page: Page, bases: Iterator[Element]) -> str:
-    own = urls.normalize(page.url) or page.url
-    for element in bases:
+def baseOf(root: Element, url: str, encoding: str) -> str:
+    """The URL against which the references of the page at `url` are resolved."""
+    own = urls.normalize(url) or url
+    for element in root.iter("base"):
         if (href := element.get("href")) is not None:
-            base = resolve(href, own, page.encoding)
+            base = resolve(href, own, encoding)
             return base if base and not base.startswith(("data:", "javascript:")) else own
     return own
 
 
-def _inStylesheet(page: Page) -> Iterator[Link]:
-    for raw, kind, line in cssReferences(page.source):
-        yield Link(resolve(raw, page.url), fragmentOf(raw), kind, raw, line=line)
-
-
-def _inPDF(page: Page) -> Iterator[Link]:
-    """A link's line is the number of its page."""
-    if page.pdf:
-        page.missingLinks = page.pdf.error
-        for raw, number in page.pdf.links:
-            yield Link(resolve(raw, page.url), fragmentOf(raw), raw=raw, line=number)
-
-
-def _withinLimit(found: Iterable[T], page: Page, base: str) -> list[T]:
-    repeated = max(len(base), len(page.url))  # the one is in each link's URL, and the other is its parent
-    most = MAX_LINKS if repeated <= _ORDINARY_BASE else _MOST_REPEATED // repeated
+def withinLimit(found: Iterable[T], base: str, onLimit: Callable[[str], object]) -> list[T]:
+    """As many references as one page may have. A long `base` allows fewer, since each URL repeats it."""
+    most = MAX_LINKS if len(base) <= _ORDINARY_BASE else _MOST_REPEATED // len(base)
     kept = list(islice(found, most + 1))
     if len(kept) > most:
-        page.missingLinks = f"it has over {most:,} links" + ("" if most == MAX_LINKS else " with so long a base URL")
+        onLimit(f"it has over {most:,} links" + ("" if most == MAX_LINKS else " with so long a base URL"))
         kept.pop()
     return kept
 
@@ -171,8 +135,8 @@ def _isAddress(url: str) -> bool:
     return bool(url) and not url.startswith(_NOT_ADDRESSES)
 
 
-def _sorted(links: Iterable[Link], invalid: Iterable[Link] = ()) -> Links:
-    """Set apart the links that resolved to nothing."""
+def asLinks(links: Iterable[Link], invalid: Iterable[Link] = ()) -> Links:
+    """Make `Links`, with those that resolved to no URL set apart as invalid."""
     links = list(links)
     unresolved = [link for link in links if not link.url]
     valid = [link for link in links if _isAddress(link.url)]

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from lxml import etree
 
-from walker.document.content import MainContent, isTabular
+from walker.document.content import Extraction, isTabular
 from walker.document.inline import BREAK, CODE, Inline, Span, escaped, lineOf, longestFence, paragraphOf
 from walker.document.reading import BLOCKS, UNSEEN
+from walker.document.references import pictureSources
 from walker.document.tree import Element
 
 #: What is nested deeper than this is written as plain text.
@@ -60,21 +61,26 @@ class _Output:
         return " ".join(line.split())
 
 
-def markdownOf(content: MainContent, resolve: Callable[[str], str | None]) -> str:
-    """`resolve` makes a reference absolute."""
-    if content.root is None:
-        blocks = [paragraphOf([escaped(block.replace(BREAK, " "))]) for block in content.blocks]
-    else:
-        _Writer(content, resolve).write(content.root, output := _Output(), 0)
-        blocks = output.finish()
+def markdownOf(content: Extraction, resolve: Callable[[str], str | None]) -> str:
+    """The Markdown of an HTML page's main content. `resolve` makes a reference absolute."""
+    _Writer(content, resolve).write(content.box.element, output := _Output(), 0)
+    return _joined(output.finish())
+
+
+def markdownOfText(lines: Iterable[str]) -> str:
+    """Markdown that has each line as a paragraph."""
+    return _joined([paragraphOf([escaped(line.replace(BREAK, " "))]) for line in lines])
+
+
+def _joined(blocks: list[str]) -> str:
     return "\n\n".join(blocks) + "\n" if blocks else ""
 
 
 class _Writer:
-    def __init__(self, content: MainContent, resolve: Callable[[str], str | None]) -> None:
-        self._without = content.without
+    def __init__(self, content: Extraction, resolve: Callable[[str], str | None]) -> None:
+        self._without = content.leftOut
         self._resolve = resolve
-        self._hidden = set() if content.root is None else set(_HIDDEN(content.root))
+        self._hidden = set(_HIDDEN(content.box.element))
         self._addresses: dict[str, str | None] = {}
         self._inAddresses = 0
         # The emphases and the link that are open, since they do not nest in Markdown.
@@ -182,10 +188,8 @@ class _Writer:
             output.inline.append(text.replace(label, f"[{label}]({url})", 1) if label else text)
 
     def _image(self, element: Element, output: _Output, depth: int) -> None:
-        """A page that loads pictures lazily has a placeholder in ``src``."""
         text = escaped(element.get("alt", "")).strip()
-        sources = (element.get("data-src"), element.get("src"), element.get("srcset", "").strip().partition(" ")[0])
-        url = next(filter(None, (self._addressOf(source) for source in sources if source)), None)
+        url = next(filter(None, map(self._addressOf, pictureSources(element))), None)
         output.inline.append(f"![{text}]({url})" if url else text)
 
     def _addressOf(self, reference: str) -> str | None:

@@ -15,6 +15,10 @@ from walker.model.headers import Headers
 
 META_TAGS = ("h1", "link", "meta", "script")
 
+_MAY_FORBID = re.compile("nofollow|noindex|none", re.IGNORECASE)
+#: Any other name of a meta tag may be a robot's.
+_PROSE = frozenset({"description", "keywords", "title", "twitter:title", "twitter:description"})
+_MOST_TAGS = 200
 _LINK_HEADER = re.compile(r"<([^<>]*)>([^<]*)")
 _PARAMETER = re.compile(r""";\s*(rel|hreflang)\s*=\s*(?:"([^"]*)"|([^\s;,]*))""", re.IGNORECASE)
 # A directive with a value, or else the name of a robot, or else a plain directive.
@@ -73,6 +77,17 @@ def metaOf(
         _addDirectives(meta, value)
     meta["robots"] = list(dict.fromkeys(meta["robots"]))
     return meta
+
+
+def robotsTagsOf(headers: Headers, root: Element | None) -> list[tuple[str, str]]:
+    """Each ``nofollow``, ``noindex`` and ``none`` in the headers and meta tags, after the robot that it is for."""
+    tags = [(value, "robots") for value in headers.getAll("x-robots-tag")]
+    if root is not None:
+        named = ((meta.get("content", ""), meta.get("name", "").strip().lower()) for meta in root.iter("meta"))
+        tags += [(value, name) for value, name in named if name and name not in _PROSE]
+    found = (each for value, robot in tags if _MAY_FORBID.search(value) for each in directivesIn(value, robot))
+    # Without repeats, since the list is searched for each link.
+    return list(dict.fromkeys(each for each in found if each[1] in ("nofollow", "noindex", "none")))[:_MOST_TAGS]
 
 
 def directivesIn(value: str, robot: str = "robots") -> Iterator[tuple[str, str]]:

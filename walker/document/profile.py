@@ -7,22 +7,21 @@ It is worked out while the crawl has the page's tree, and stored, so that neithe
 from __future__ import annotations
 
 import re
-import zlib
 from collections.abc import Iterator
 from itertools import filterfalse
 from operator import itemgetter
 from typing import TypeAlias, TypedDict
 
-from walker._util.jsontext import JSON, pack, unpack
+from walker._util.jsontext import JSON, unpack
 from walker.document.lines import Lines
-from walker.document.links import baseOf
 from walker.document.meta import META_TAGS, metaOf
-from walker.document.references import htmlReferences
+from walker.document.references import htmlReferences, pictureSources
 from walker.document.resolver import fragmentOf, resolve
+from walker.document.signin import isSignInPage
 from walker.document.tree import Element, elementsByTag
 from walker.model import urls
+from walker.model.headers import Headers
 from walker.model.link import LinkRow
-from walker.model.page import Page
 
 #: The ``rel`` of a reference in a page's metadata.
 METADATA = "metadata"
@@ -45,10 +44,7 @@ _IN_LINKED_DATA = {
     **dict.fromkeys(["image", "logo", "thumbnailUrl"], "image"),
     **dict.fromkeys(["url", "contentUrl", "embedUrl", "item", "sameAs"], "link"),
 }
-_TAGS = tuple({*META_TAGS, *_SOURCES, "base", "map", "template"})
-_UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff]+")  # in Chinese and Japanese, each character counts as a word
-
-_NO_UNSPACED_LEAD = bytes([*range(0xE3), *range(0xEA, 0x100)])
+_TAGS = tuple({*META_TAGS, *_SOURCES, "map", "template"})
 
 
 class Profile(TypedDict, total=False):
@@ -63,12 +59,10 @@ class Profile(TypedDict, total=False):
     #: Every canonical URL, if the markup names more than one.
     canonicals: list[str]
     hasViewport: bool
+    #: Whether it asks the reader to sign in.
+    signIn: bool
     #: That of its body, which a 304 does not tell.
     size: int
-    #: How many words it has outside its menus, header, footer and asides, and a hash of their longest line.
-    #: Finding `Page.content` would cost a crawl many times more.
-    words: int
-    fingerprint: int
     flaws: list[Flaw]
     #: Those in its metadata and its ``Link`` header. A crawl does not follow them.
     references: list[LinkRow]
@@ -76,18 +70,11 @@ class Profile(TypedDict, total=False):
     exempt: list[tuple[str, int]]
 
 
-def packedProfileOf(page: Page, *, withText: bool) -> str | None:
-    """The `Profile` as JSON, or None for what is not HTML. A parser process may have made it already."""
-    if page.packedProfile or not page.body or page.document is None:
-        return page.packedProfile
-    return pack(_profileOf(page, page.document, withText))
-
-
-def _profileOf(page: Page, root: Element, withText: bool) -> Profile:
-    elements = elementsByTag(root, *_TAGS)
-    base, lines = baseOf(page, iter(elements["base"])), Lines(page.utf8, root)
-    meta = metaOf(page.url, base if urls.isWeb(base) else page.url, page.headers, root, elements)
-    exempt = _exemptIn(page, root, elements["img"])
+def profileOf(root: Element, source: bytes, url: str, base: str, headers: Headers) -> Profile:
+    """The profile of the page at `url`, but for its size. `source` is its markup as UTF-8."""
+    elements, lines = elementsByTag(root, *_TAGS), Lines(source, root)
+    meta = metaOf(url, base if urls.isWeb(base) else url, headers, root, elements)
+    exempt = _exemptIn(source, root, elements["img"])
     flaws = [(kind, markup, *lines.ofAll([each])) for kind, markup, each in _flawsIn(elements) if each not in exempt]
     exempted = [each for each in htmlReferences(root) if each[2] in exempt] if exempt else []
     canonicals = [link.get("href", "") for link in elements["link"] if link.get("rel") == "canonical"]
@@ -96,24 +83,23 @@ def _profileOf(page: Page, root: Element, withText: bool) -> Profile:
         **{key: meta.get(key) for key in ("description", "canonical", "lang", "hreflang", "h1", "json_ld_errors")},
         "canonicals": sorted(filter(None, distinct)) if len(distinct) > 1 else None,
         "hasViewport": any(element.get("name", "").lower() == "viewport" for element in elements["meta"]),
-        "size": page.size,
-        **(measuresOf(page._textOfTree.inner) if withText else {}),
+        "signIn": isSignInPage(root),
         "flaws": sorted(flaws, key=itemgetter(2)),
         "references": [
-            (url, fragmentOf(raw), kind, raw, "", METADATA, *lines.ofAll([element]))
+            (address, fragmentOf(raw), kind, raw, "", METADATA, *lines.ofAll([element]))
             for raw, kind, element in _inMetadata(elements)
-            if element not in exempt and urls.isWeb(url := resolve(raw, base))
+            if element not in exempt and urls.isWeb(address := resolve(raw, base))
         ]
-        + list(_inHeaders(page)),
+        + list(_inHeaders(url, headers)),
         "exempt": [(raw, lines.ofAll([element])[0] + below) for raw, _, element, below in exempted],
     }
     return {key: value for key, value in profile.items() if value}  # type: ignore[return-value]
 
 
-def _exemptIn(page: Page, root: Element, images: list[Element]) -> set[Element]:
-    """What its author has marked, and the tracking pixels, which no reader sees and which count each request."""
+def _exemptIn(source: bytes, root: Element, images: list[Element]) -> set[Element]:
+    """The elements that a check leaves alone: those that the author has marked, and tracking pixels."""
     exempt = {image for image in images if _isPixel(image) and "?" in image.get("src", "")}
-    if b"er-ignore" in page.utf8:
+    if b"er-ignore" in source:
         for element in root.iter("*"):
             if element not in exempt and any(name in element.attrib for name in _EXEMPTING):
                 exempt.update(element.iter())
@@ -133,7 +119,7 @@ def _flawsIn(elements: _ByTag) -> Iterator[tuple[str, str, Element]]:
         if (usemap := image.get("usemap")) and usemap.partition("#")[2] not in maps:
             yield NO_MAP, usemap, image
         if image.get("alt") is None and not _needsNoAlt(image):
-            yield NO_ALT, (image.get("data-src") or image.get("src") or "")[:200], image
+            yield NO_ALT, "".join(pictureSources(image)[:1])[:200], image
 
 
 def _isFilledIn(element: Element) -> bool:
@@ -164,9 +150,9 @@ def _inMetadata(elements: _ByTag) -> Iterator[tuple[str, str, Element]]:
             yield from ((raw, kind, script) for raw, kind in found.items())
 
 
-def _inHeaders(page: Page) -> Iterator[LinkRow]:
-    if "link" in page.headers:
-        meta = metaOf(page.url, page.url, page.headers, None)
+def _inHeaders(page: str, headers: Headers) -> Iterator[LinkRow]:
+    if "link" in headers:
+        meta = metaOf(page, page, headers, None)
         named = filter(urls.isWeb, dict.fromkeys([meta["canonical"] or "", *meta["hreflang"].values()]))
         yield from ((url.partition("#")[0], "", "link", url, "", METADATA, None) for url in named)
 
@@ -181,16 +167,3 @@ def _inLinkedData(value: JSON, kind: str | None = None) -> Iterator[tuple[str, s
     elif isinstance(value, dict):
         for key, each in value.items():
             yield from () if key == "@context" else _inLinkedData(each, _IN_LINKED_DATA.get(key))
-
-
-def measuresOf(lines: list[str]) -> dict[str, int]:
-    """`Profile.words` and `Profile.fingerprint`. No line is empty."""
-    text = " ".join(lines)
-    unspaced = sum(len(run) - 1 for run in _UNSPACED.findall(text)) if _mayBeUnspaced(text) else 0
-    longest = max(lines, key=len, default="").encode(errors="replace")
-    return {"words": text.count(" ") + bool(text) + unspaced, "fingerprint": zlib.crc32(longest)}
-
-
-def _mayBeUnspaced(text: str) -> bool:
-    """Whether it has a character from U+3000 to U+9FFF. That is many times quicker to tell than with a pattern."""
-    return not text.isascii() and bool(text.encode(errors="replace").translate(None, _NO_UNSPACED_LEAD))

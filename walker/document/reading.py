@@ -1,8 +1,6 @@
-"""What a reader sees of a tree: its title, its links' labels, and the places that a fragment can name."""
+"""The elements that a reader sees as blocks, and a tree's title, anchors and link labels."""
 
 from __future__ import annotations
-
-from typing import NamedTuple, TypeAlias
 
 from lxml import etree
 
@@ -21,25 +19,13 @@ _ANCHORS = [etree.XPath(path, smart_strings=False) for path in ("/descendant::*/
 _TITLES = etree.XPath("descendant::title[not(ancestor::svg)]")
 
 
-#: What is special about one line of a page's text: its number, from 0; its role, which is h1 to h6, dt, nav or
-#: nothing; and its block's id, or else the first anchor since the line before, or nothing.
-Mark: TypeAlias = tuple[int, str, str]
-
-
-class Reading(NamedTuple):
-    """A page's text, one block a line, and a mark for each line that has a role or an anchor."""
-
-    text: str
-    outline: list[Mark]
-
-
 def collapse(text: str) -> str:
-    """With single spaces only, and none at the ends. Most text already is, and splitting it is slow."""
+    """Reduce each run of white space to one space, and strip the ends. Most text needs only the stripping."""
     return text.strip() if "  " not in text and text.isprintable() else " ".join(text.split())
 
 
 def titleOf(root: Element) -> str | None:
-    # As nearly all are. XPath lets go of the GIL, which is costly to win back.
+    # Look in the head first: XPath releases the GIL, which is costly to win back.
     for head in root.iterchildren("head"):
         for title in head.iterchildren("title"):
             return collapse(title.text or "")
@@ -67,7 +53,7 @@ def labelOf(element: Element) -> str:
 
 
 def _labelBefore(inner: Element, element: Element) -> str:
-    """One that is never closed ends where the next begins. Or each would repeat the words of all that follow it."""
+    """End an unclosed link where the next begins, or its label would repeat those of all later links."""
     parts = []
     for event, each in etree.iterwalk(element, events=("start", "end")):
         if each is inner:

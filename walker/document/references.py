@@ -100,6 +100,11 @@ def htmlReferences(root: Element, *, nested: bool = False) -> list[Reference]:
     return found
 
 
+def pictureSources(image: Element) -> list[str]:
+    """The addresses of an ``img``, best first. A lazy loader's comes before ``src``, which is then a placeholder."""
+    return [raw for raw, *_ in (*_inLazyLoaded(image), *_inAttributes(image, _ATTRIBUTES["img"]))]
+
+
 def relsOf(elements: Collection[Element]) -> dict[Element, str]:
     """The ``rel`` of those that may have one, with a word for each way in which a script makes it more than a GET."""
     arePlain = map(_PLAIN_ATTRIBUTES.issuperset, map(Element.keys, elements))

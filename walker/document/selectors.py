@@ -10,6 +10,7 @@ from lxml import etree
 from parsel import Selector, SelectorList, css2xpath
 
 from walker.document import media
+from walker.document.layout import Layout
 from walker.document.tree import Element
 
 Matches: TypeAlias = SelectorList[Selector]
@@ -40,6 +41,8 @@ def asXPath(query: str) -> str:
 
 
 def textOf(match: Selector) -> str:
-    """A match's text on one line: all that an element holds, or a text node or an attribute."""
-    text = (match.xpath("string()").get() or "") if etree.iselement(match.root) else match.get()
-    return " ".join(text.split())
+    """A match's text on one line: what a reader sees in an element, or a text node or an attribute."""
+    if not etree.iselement(match.root):
+        return " ".join(match.get().split())
+    lines = Layout(match.root).lines if match.type == "html" else []
+    return " ".join(lines or (match.xpath("string()").get() or "").split())

@@ -11,13 +11,12 @@ import gzip
 import html
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from io import BytesIO
 
-from walker.document import charset
+from walker.document import charset, media
 from walker.document.resolver import fragmentOf, resolve
 from walker.model.link import Link
-from walker.model.page import Page
 from walker.model.urls import WEB
 
 MAX_SITEMAP_SIZE = 64 * 2**20  # the protocol allows 50 MiB
@@ -41,31 +40,33 @@ _FEED_ENTRIES = ("item", "entry")
 _EXTENSIONS = ("image:", "video:", "news:", "media:")
 
 
-def mayBeSitemap(page: Page) -> bool:
-    """A page is read as one only where a sitemap was asked for, or where the user named it."""
-    purpose = page.visit.purpose
-    if purpose != "sitemap" and (purpose != "target" or page.contentType == "image/svg+xml"):
+def mayBeSitemap(body: bytes, mediaType: str | None, purpose: str) -> bool:
+    """Whether to read a body as a sitemap. That is only where one was asked for, or where the user named the URL."""
+    if purpose != "sitemap" and (purpose != "target" or mediaType == media.SVG):
         return False
-    if not page.isHTML or page.body.startswith(_GZIP):
-        return True
-    start = page.body[:4096].decode("latin-1").replace("\0", "").lstrip("\xef\xbb\xbf\xff\xfe \t\r\n")
+    if mediaType not in media.HTML or body.startswith(_GZIP):
+        return mediaType not in (media.CSS, media.PDF)
+    start = body[:4096].decode("latin-1").replace("\0", "").lstrip("\xef\xbb\xbf\xff\xfe \t\r\n")
     root = _ROOT.search(start)
     return not root[1] if root else purpose == "sitemap" and start.startswith(WEB)
 
 
-def sitemapLinks(page: Page) -> Iterator[Link]:
-    """If some of it cannot be read, the page's ``missingLinks`` says why."""
-    body = page.body
+def sitemapLinks(body: bytes, url: str, contentType: str, onLimit: Callable[[str], object]) -> Iterator[Link]:
+    """The links in the sitemap at `url`. If some of it cannot be read, `onLimit` is told why."""
+    problem = None
     for _ in range(2):  # some servers compress a .gz file again, and do not say so
         if body.startswith(_GZIP):
-            body = _inflated(body, page)
+            body, isWhole = _inflated(body)
+            problem = problem if isWhole else "the compressed sitemap is damaged or cut short"
     if len(body) > MAX_SITEMAP_SIZE:
-        page.missingLinks = f"the sitemap is over {MAX_SITEMAP_SIZE // 2**20} MiB, and the rest of it was not read"
+        problem = f"the sitemap is over {MAX_SITEMAP_SIZE // 2**20} MiB, and the rest of it was not read"
         body = body[:MAX_SITEMAP_SIZE]
-    text = charset.decode(body, charset.detectEncoding(body, page.headers.get("content-type", ""), html=False))
+    if problem:
+        onLimit(problem)
+    text = charset.decode(body, charset.detectEncoding(body, contentType, html=False))
     del body
     root = _ROOT.search(text, 0, 2**16)
-    if page.missingLinks and not root:
+    if problem and not root:
         text = text[: text.rfind("\n") + 1]  # half a URL is none
     line, counted = 1, 0
     for raw, kind, offset in (
@@ -73,19 +74,19 @@ def sitemapLinks(page: Page) -> Iterator[Link]:
     ):
         line += text.count("\n", counted, offset) - text.count("\n", offset, counted)
         counted = offset
-        yield Link(resolve(raw, page.url), fragmentOf(raw), kind, raw, rel="sitemap", line=line)
+        yield Link(resolve(raw, url), fragmentOf(raw), kind, raw, rel="sitemap", line=line)
 
 
-def _inflated(packed: bytes, page: Page) -> bytes:
+def _inflated(packed: bytes) -> tuple[bytes, bool]:
+    """As much as can be decompressed, and whether that is all of it."""
     inflated, file = BytesIO(), gzip.GzipFile(fileobj=BytesIO(packed))
     try:
         while inflated.tell() <= MAX_SITEMAP_SIZE and (piece := file.read1(2**16)):
             inflated.write(piece)
     except (EOFError, OSError, zlib.error) as error:
-        # Something after the end of the stream is no harm, and a script often leaves a newline there.
-        if not (str(error).startswith("Not a gzipped file") and inflated.tell()):
-            page.missingLinks = "the compressed sitemap is damaged or cut short"
-    return inflated.getvalue()
+        # Bytes after the end of the stream do no harm, and a script often leaves a newline there.
+        return inflated.getvalue(), str(error).startswith("Not a gzipped file") and inflated.tell() > 0
+    return inflated.getvalue(), True
 
 
 def _inText(text: str) -> Iterator[tuple[str, str, int]]:

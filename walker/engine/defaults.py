@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from walker._util.jsontext import JSON
 from walker._util.reactor import IReactor
-from walker.document.links import LinkParser
+from walker.engine.parsing.linkparser import LinkParser
 from walker.engine.parsing.scheduler import ScheduledParser, WithSitemaps
 from walker.engine.wrapping import Declarations
 from walker.interfaces import ICollector, ICollectorWrapper, ILinkParser

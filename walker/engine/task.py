@@ -28,7 +28,8 @@ from walker.engine.steering import admitFollowed, admitRedirect, becomesGET
 from walker.errors import DownloadError, RequestRefused, RetryLater, UsageError
 from walker.model import routes, urls
 from walker.model.link import Link, Links, Refusal
-from walker.model.page import REDIRECTS, Page
+from walker.model.page import Page
+from walker.model.response import REDIRECTS
 from walker.model.result import Result
 from walker.model.steering import itemAsJSON
 from walker.model.visit import Visit

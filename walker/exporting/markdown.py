@@ -32,7 +32,7 @@ def writeMarkdown(site: Site, root: Path, progress: Progress | None = None) -> C
     taken: set[str] = set()
     for url in counted(order, "writing", progress):
         page = site.read(url)
-        page.content = boilerplate.contentOf(page)
+        page.parsed = boilerplate.strip(page)
         outcome = _whyLeftOut(site, page, seen) or WRITTEN
         outcomes[outcome] += 1
         if outcome == WRITTEN:

@@ -10,8 +10,8 @@ from twisted.web.http_headers import Headers as TwistedHeaders
 from twisted.web.iweb import IAgent, IBodyProducer, IResponse
 from zope.interface import implementer
 
+from walker._util.files import readText
 from walker._util.reactor import IReactor, asReactor
-from walker._util.textfiles import readText
 from walker._util.waiting import sleep
 from walker.errors import DownloadError
 from walker.http.codings import ACCEPT_ENCODING

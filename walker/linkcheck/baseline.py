@@ -8,7 +8,7 @@ from collections.abc import Set
 from dataclasses import dataclass
 from typing import Protocol, Self, TypeAlias, TypeVar
 
-from walker._util.textfiles import readText
+from walker._util.files import readText
 from walker.errors import UsageError
 from walker.model import urls
 from walker.outputs.text import jsonLine

@@ -13,14 +13,13 @@ from urllib.parse import quote, unquote_to_bytes
 
 from zope.interface import implementer
 
+from walker._util.files import readText
 from walker._util.lazy import lazy
 from walker._util.reactor import IReactor
-from walker._util.textfiles import readText
 from walker._util.threads import Threads
 from walker._util.waiting import settled
 from walker.document import media
-from walker.document.links import LinkParser
-from walker.document.sitemaps import mayBeSitemap
+from walker.engine.parsing.linkparser import LinkParser, isSitemap
 from walker.errors import DownloadError, UsageError
 from walker.interfaces import Eventually, ICollector, ICredentialed, ILifecycle, ISender
 from walker.linkcheck.redirectsfile import RedirectsFile
@@ -238,7 +237,7 @@ class FolderCollector:
             # A second address of one file. Its links are reported once, under the file's own.
             original, page = page, Page(visit.url, 200, headers | {"Content-Location": own})
             page.anchors, page.title = original.anchors, original.title
-        elif mayBeSitemap(page):
+        elif isSitemap(page):
             links = LinkParser().parse(page)
             localized = [replace(link, url=self._folder.localized(link.url)) for link in links]
             page.links = Links.of(localized, links.invalid)

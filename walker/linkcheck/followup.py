@@ -8,7 +8,7 @@ from dataclasses import replace
 from twisted.internet.defer import Deferred, DeferredQueue
 
 from walker._util.threads import Threads
-from walker.document.links import LinkParser
+from walker.engine.parsing.linkparser import LinkParser
 from walker.engine.redirects import MAX_REDIRECTS
 from walker.errors import DownloadError, RequestRefused
 from walker.interfaces import ISender

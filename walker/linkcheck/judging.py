@@ -122,4 +122,4 @@ class Judge:
 def storedText(stored: StoredCrawl, url: str) -> str:
     """A page's main content, if the crawl has kept its source."""
     result = stored.result(url)
-    return result.page.content.text if result and result.page and result.page.storedSource else ""
+    return result.page.content.text if result and result.page and result.page.parsed.hasSource else ""

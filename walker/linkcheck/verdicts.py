@@ -6,7 +6,7 @@ from http import HTTPStatus
 
 from walker.errors import AddressNotPublic, ConnectionRefused, HandshakeCut, HostPaused, ProxyError, classOf
 from walker.linkcheck.answers import Answer
-from walker.model.page import REDIRECTS
+from walker.model.response import REDIRECTS
 
 MISSING = (404, 410)
 

@@ -12,7 +12,6 @@ from urllib.parse import quote_plus
 import webencodings
 
 from walker.document import charset
-from walker.document.links import baseOf
 from walker.document.resolver import resolve
 from walker.document.tree import Element
 from walker.model.page import Page
@@ -73,7 +72,7 @@ def fillForm(page: Page, values: _Values, among: Collection[Element] | None = No
 
     encoding = _encodingOf(form, page)
     entries = list(_filledIn(_entriesOf(forms[form], submitter, encoding), values))
-    base = baseOf(page, page.document.iter("base"))
+    base = page.parsed.base
     url = resolve(setting("action"), base, page.encoding) if setting("action") else page.url
     query = "&".join("=".join(_escaped(_encoded(text, encoding)) for text in entry[:2]) for entry in entries)
     body, contentType = query.encode(), _URLENCODED

@@ -22,6 +22,7 @@ POSTGRESQL = ("postgresql://", "postgres://")
 
 _USERINFO = re.compile(r"^([^/]*//)?[^/?#]*@")
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
+_RAW_BYTE = re.compile("[\x80-\xff]")
 _IP_ADDRESS = re.compile(r"[\d.]+|.*:.*")
 
 
@@ -90,6 +91,11 @@ def withPlainEscapes(text: str) -> str:
 def _plainly(escape: re.Match[str]) -> str:
     character = chr(int(escape[0][1:], 16))
     return character if character.isascii() and (character.isalnum() or character in "-._~") else escape[0].upper()
+
+
+def escapeRawBytes(value: str) -> str:
+    """Percent-encode the non-ASCII bytes of a URL from a header, as browsers do."""
+    return _RAW_BYTE.sub(lambda byte: f"%{ord(byte[0]):02X}", value)
 
 
 def credentialsOf(url: str) -> str | None:

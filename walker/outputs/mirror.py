@@ -29,7 +29,6 @@ from walker._util import zstd
 from walker._util.files import FileName, makePrivate
 from walker._util.threads import Threads
 from walker.document import media
-from walker.document.links import baseOf
 from walker.document.resolver import fragmentOf, resolve
 from walker.errors import AbortCrawl
 from walker.interfaces import IDownloadEndHook, ILifecycle, ISender, IURLRewriter
@@ -116,7 +115,7 @@ class OfflineCopy(MirrorFolder):
             # An earlier crawl's converted page stays until `finish`, so that a kill leaves a copy whose links work.
             if not (original and self._isSavedAs(page.url, names)):
                 self.write(names, page.body)
-            base = page.url if page.document is None else baseOf(page, page.document.iter("base"))
+            base = page.parsed.base
             encoding = page.encoding if original and page.isHTML else "utf-8"
             self._remember(page.url, None, "/".join(names), page.digest, page.contentType, base, encoding, original)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
-from walker.document.links import LinkParser
 from walker.errors import DownloadError
 from walker.model import routes, urls
 from walker.model.page import Page
@@ -67,6 +66,6 @@ def _passwordForms(page: Page) -> Iterator[tuple[str, frozenset[str]]]:
 
 def _offersSignOut(page: Page) -> bool:
     actions = [] if page.document is None else [form.get("action", "") for form in page.document.iter("form")]
-    links = (link for link in LinkParser().parse(page) if link.kind == "link")
+    links = (link for link in page.parsed.links if link.kind == "link")
     actions += (f"{link.raw} {link.text}" for link in links)
     return any(not SIGN_OUT.isdisjoint(wordsOf(each[:300])) for each in actions)

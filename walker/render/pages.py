@@ -53,6 +53,7 @@ def pageFrom(rendering: Rendering, sent: Page, visit: Visit) -> Page:
     page.exchange = replace(sent.exchange, headers=sent.headers, body=asSent)
     failed = {url: str(error) for url, error in rendering.failures.items()}
     page.extra.update(sent.extra, rendered=True, settled=rendering.isSettled, failedRequests=failed)
+    page.extra.update(bodyAsSent=asSent, headersAsSent=sent.headers)
     if missed := None if destination else _missed(rendering, visit):
         page.missingLinks = f"it was rendered without {missed.partition('?')[0]}"
     return page

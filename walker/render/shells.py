@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from walker.document.text import textOf
+from walker.document.layout import Layout
 from walker.document.tree import Element
 from walker.model.page import Page
 
@@ -33,7 +33,7 @@ def _hasLinks(element: Element) -> bool:
 
 
 def _isEmpty(element: Element) -> bool:
-    return not _hasLinks(element) and len(textOf(element).whole) < _PLACEHOLDER
+    return not _hasLinks(element) and len("\n".join(Layout(element).lines)) < _PLACEHOLDER
 
 
 def _awaitsContent(element: Element) -> bool:

@@ -14,7 +14,7 @@ from collections.abc import Iterable, Mapping
 from itertools import repeat
 
 from walker._util.progress import Progress, countedUpTo
-from walker.document.content import MainContent
+from walker.document.document import Document
 from walker.model.link import Link, Links
 from walker.model.page import Page
 from walker.site.model import SAMPLE, Site, isCanonical
@@ -24,6 +24,8 @@ _FEWEST = 3
 #: The header or footer of one part of a site is on at least so many pages.
 _FEWEST_IN_A_PART = 8
 _FOOTER_LINES = 5
+_MARKED = ("h1", "h2", "h3", "h4", "h5", "h6", "dt", "nav")
+Mark = tuple[int, str, str]
 _MOMENT = re.compile(
     r"""\b(?: \d{1,4}[-/.]\d\d?[-/.]\d{1,4} | \d\d?:\d\d(?::\d\d)? | \d{1,4}\.\d{1,9}\ ?(?:m?s|seconds)\b
             | \d\d?\ [A-Z][a-z]{2,8},?\ \d{4} | [A-Z][a-z]{2,8}\.?\ \d\d?,\ \d{4} | \d{4}年\d\d?月\d\d?日)""",
@@ -71,15 +73,14 @@ class Boilerplate:
             and (to := row[0] if row[0] in pages else self._site.destinationOf(row[0])) != own
         }
 
-    def contentOf(self, page: Page) -> MainContent:
-        """`Page.content`, less the boilerplate at its start and end. What stands amid it is part of it."""
-        content = page.content
-        found = self.linesIn(page, self.linksOf(page))
-        if content.isMarked:
-            keys = _keysOf(list(content.lines))
+    def strip(self, page: Page) -> Document:
+        """The page's document, without the boilerplate at the start and end of its main content."""
+        lines, found = page.parsed.lines, self.linesIn(page, self.linksOf(page))
+        if page.content.isMarked:
+            keys = _keysOf([block.text for block in lines])
             found = {number for number in found if self._counts[keys[number]] >= self._nearlyAll}
-        own = [number for number in content.numbers if number not in found]
-        return content.between(own[0], own[-1] + 1) if own else content
+        own = [number for number, block in enumerate(lines) if block.isMain and number not in found]
+        return page.parsed.without({*range(own[0]), *range(own[-1] + 1, len(lines))}) if own else page.parsed
 
     def linesIn(self, page: Page, links: set[tuple[str, str]]) -> set[int]:
         """The numbers of the lines that are boilerplate. One outside the content is not, unless it is repeated."""
@@ -87,11 +88,11 @@ class Boilerplate:
             return set()
         lines, labels = page.text.split("\n"), {text for text, _ in links}
         counts = list(map(self._counts.get, _keysOf(lines), repeat(0)))
-        roles = {line: role for line, role, _ in page.reading.outline if role}
+        roles = {line: role for line, role, _ in marksOf(page) if role}
         marked = {number for number, role in roles.items() if role == "nav"}
         # A nav that was never closed holds the whole page.
         found = marked if len(marked) < len(lines) else set()
-        numbers, inContent = set(range(len(lines))), set(page.content.numbers)
+        numbers, inContent = set(range(len(lines))), {n for n, block in enumerate(page.parsed.lines) if block.isMain}
         for number in numbers - found:
             count, isLabel = counts[number], lines[number] in labels
             isAround = number not in inContent and (isLabel or count >= _FEWEST)
@@ -126,7 +127,7 @@ def _distinct(sample: Iterable[Page]) -> tuple[list[frozenset[int]], set[str]]:
     for page in sample:
         if page.isHTML:
             lines = page.text.split("\n")
-            headings = tuple(lines[line] for line, role, _ in page.reading.outline if role.startswith("h"))
+            headings = tuple(lines[line] for line, role, _ in marksOf(page) if role.startswith("h"))
             hashes = frozenset(_keysOf(lines))
             byText[hashes] = hash((page.title, headings) if page.title else hashes)
             titles.add(page.title or "")
@@ -141,6 +142,14 @@ def _keysOf(lines: list[str]) -> list[int]:
 
 def _withoutMoments(line: str) -> str:
     return _MOMENT.sub("", line) if _DIGIT.search(line) else line
+
+
+def marksOf(page: Page) -> list[Mark]:
+    """The number, kind and anchor of each line that is a heading or navigation, or has an anchor."""
+    marks = (
+        (n, block.kind if block.kind in _MARKED else "", block.anchor) for n, block in enumerate(page.parsed.lines)
+    )
+    return [mark for mark in marks if mark[1] or mark[2]]
 
 
 def partsOfTitle(title: str) -> list[str]:

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from walker._util.lazy import lazy
-from walker._util.processes import mapInProcesses
 from walker.document import media
-from walker.document.content import MainContent
-from walker.document.reading import Mark, Reading
 from walker.errors import StoreError
 from walker.model import urls
 from walker.model.link import ASSET_KINDS, Link, Links
@@ -25,9 +22,6 @@ _MOST_REDIRECTS = 30
 SAMPLE = 1000
 _SQL = """SELECT url, run, depth, parent, purpose, status, error, location, content_type, title, content, digest
           FROM results LEFT JOIN contents ON contents.id = content WHERE run = ?"""
-
-#: A page's outline, and the numbers of the lines of its main content.
-_Shape: TypeAlias = tuple[list[Mark], Sequence[int]]
 
 
 class Entry(NamedTuple):
@@ -66,7 +60,6 @@ class Site:
     def __init__(self, stored: StoredCrawl) -> None:
         self.stored = stored
         self._runs = {run.id: run for run in _runsThatCount(stored)}
-        self._shapes: dict[str, _Shape] = {}
 
     @lazy
     def entries(self) -> dict[str, Entry]:
@@ -87,15 +80,7 @@ class Site:
         return page
 
     def skim(self, urls: Sequence[str]) -> Iterator[Page]:
-        """Pages with their `reading` and the lines of their `content`, which other processes have parsed them for."""
-        pages = map(self._pageAt, urls)
-        sources = ((page, page.storedSource if self._needsParsing(page) else None) for page in pages)
-        for page, parsed in mapInProcesses(_shapeOf, sources, len(urls) - len(self._shapes)):
-            if shape := parsed or self._shapes.get(page.url):
-                page.reading, page.content = Reading(page.text, shape[0]), MainContent(page.text.split("\n"), shape[1])
-                if len(self._shapes) < SAMPLE:
-                    self._shapes[page.url] = shape
-            yield page
+        return map(self._pageAt, urls)
 
     def textOf(self, url: str) -> str:
         """Quicker than `read`, and needs no list of the pages."""
@@ -122,21 +107,10 @@ class Site:
     def allowsIndexing(self, page: Page) -> bool:
         return not page.forbids("noindex", self.stored.run.settings.get("robotsAgent", "walker"))
 
-    def _needsParsing(self, page: Page) -> bool:
-        return page.isHTML and page.url not in self._shapes
-
     def _pageAt(self, url: str) -> Page:
         result = self.stored.result(url, self._runs[self.entries[url].run])
         assert result and result.page
         return result.page
-
-
-def _shapeOf(source: bytes | None) -> _Shape | None:
-    if source is None:
-        return None
-    page = Page("", headers={"Content-Type": "text/html"})
-    page.storedSource = source
-    return page.reading.outline, page.content.numbers
 
 
 def isCanonical(link: Link) -> bool:

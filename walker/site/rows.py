@@ -8,9 +8,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
 
-from walker._util.jsontext import unpack
 from walker.document import media
-from walker.document.profile import NO_ALT, Profile, measuresOf
+from walker.document.blocks import Block
+from walker.document.profile import NO_ALT, Profile
 from walker.model.link import LinkRow
 
 #: Each column with its type, in the order of the CSV and JSON.
@@ -94,7 +94,7 @@ class PageRow:
     #: The text and the line of each reference that its author has exempted from checks.
     exempt: Collection[tuple[str, int | None]] = ()
     #: Pages with the same main content mostly have the same one of these, or the same `h1`.
-    fingerprint: int | None = None
+    fingerprint: str | None = None
 
     @property
     def works(self) -> bool:
@@ -112,7 +112,6 @@ class PageRow:
         self.size = profile.get("size", self.size)
         self.description, self.canonical, self.lang = map(profile.get, ("description", "canonical", "lang"))  # type: ignore[assignment]
         self.h1 = next(filter(None, profile.get("h1", ())), None)
-        self.words, self.fingerprint = profile.get("words", 0), profile.get("fingerprint")
         if "hreflang" in profile:  # every version of a page repeats the same addresses
             self.hreflang = {sys.intern(language): sys.intern(url) for language, url in profile["hreflang"].items()}
         self.canonicals = profile.get("canonicals", ())
@@ -123,16 +122,12 @@ class PageRow:
             self.imagesWithoutAlt = [(source, line) for kind, source, line in profile["flaws"] if kind == NO_ALT]
 
 
-def profileFrom(links: Sequence[LinkRow], text: str, outline: str) -> Profile:
+def profileFrom(links: Sequence[LinkRow], lines: Sequence[Block]) -> Profile:
     """As much as can be told of a page that was stored without its profile."""
-    lines, marks, profile = text.split("\n"), unpack(outline), Profile()
-    profile["h1"] = [lines[number] for number, role, _ in marks if role == "h1"]
+    profile = Profile(h1=[block.text for block in lines if block.kind == "h1"])
     for url, _, _, _, words, rel, _ in reversed(links):
         if not words and "canonical" in rel.split():
             profile["canonical"] = url
-    menus = {number for number, role, _ in marks if role == "nav"}
-    own = [line for number, line in enumerate(lines) if line and number not in menus]
-    profile.update(measuresOf(own))  # type: ignore[typeddict-item]
     return profile
 
 

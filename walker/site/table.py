@@ -20,6 +20,7 @@ from walker.model.link import ASSET_KINDS, LinkRow
 from walker.site.coverage import Coverage
 from walker.site.folders import FOLDER_FACT
 from walker.site.rows import PageRow, isForReaders, profileFrom
+from walker.store.rows import Content, documentFrom
 from walker.store.sqlite.reader import StoredCrawl
 
 _SEARCH_ENGINES = ("robots", "googlebot", "bingbot")
@@ -29,8 +30,7 @@ _LINKS = "SELECT links FROM results JOIN contents ON contents.id = content WHERE
 # The + keeps SQLite reading in the order of the file. Text and headers are large, and seldom needed.
 _ROWS = """SELECT status, error, detail, location, content_type, size, title, elapsed, robots, links, profile,
                   CASE WHEN profile IS NULL THEN headers END,
-                  CASE WHEN profile IS NULL AND content_type LIKE '%html%' THEN text END,
-                  CASE WHEN profile IS NULL AND content_type LIKE '%html%' THEN outline END
+                  text, outline, source
            FROM results LEFT JOIN contents ON contents.id = content WHERE +run = ? ORDER BY results.id"""
 
 
@@ -157,7 +157,7 @@ class PageTable:
         for number, values in enumerate(stored.query(_ROWS, [self.run.id])):
             row = self._rows[number]
             status, error, detail, location, contentType, row.size, row.title, row.elapsed, *kept = values
-            robots, packedLinks, profile, headers, text, outline = kept
+            robots, packedLinks, profile, headers, text, outline, source = kept
             row.status, row.error = 200 if status == 304 else status, error and (detail or error)
             row.content_type, row.location = contentType and sys.intern(contentType), location
             links: list[LinkRow] = unpack(packedLinks) if packedLinks and not location else []
@@ -166,8 +166,12 @@ class PageTable:
                 row.describe(unpack(profile))
             elif headers:
                 self._readHeaders(row, Headers(map(tuple, unpack(headers))), isUnchanged=status == 304)
-            if text and not location:
-                row.describe(profileFrom(links, text, outline))
+            if contentType in media.HTML and (text or profile) and not location:
+                content = Content(None, "[]", "[]", "[]", "[]", outline, text, source)
+                document = documentFrom(row.url, Headers(), contentType, content)
+                row.words, row.fingerprint = document.content.words, document.content.digest
+                if not profile:
+                    row.describe(profileFrom(links, document.lines))
             if robots and robots != "[]":
                 tags = unpack(robots)
                 row.isNoindex = any(whom in (*_SEARCH_ENGINES, agent) and word != "nofollow" for whom, word in tags)

@@ -11,13 +11,13 @@ from datetime import datetime
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
-from walker._util import zstd
 from walker._util.jsontext import JSONObject, pack, unpack
 from walker._util.lazy import lazy
-from walker.document import media
-from walker.document.profile import packedProfileOf
-from walker.document.reading import Reading
+from walker.document import charset, media
+from walker.document.blocks import Block, Outline, isCurrent
+from walker.document.document import Document
 from walker.errors import classOf
+from walker.model.headers import Headers
 from walker.model.link import Link, LinkRow, Links
 from walker.model.page import NOT_PARSED, Page
 from walker.model.record import COLUMNS, recordOf
@@ -58,10 +58,10 @@ class Content(NamedTuple):
     anchors: str
     invalid_links: str
     links: str
-    #: Empty where there is a `source` to make it from.
+    #: `Document.packedOutline`. In an older row it is a list: see `reread`.
     outline: str
     text: str
-    #: `Page.storedSource`. The main content, Markdown and metadata are made from it when they are asked for.
+    #: `Document.compressed`. Markdown and metadata are made from it when they are asked for.
     source: bytes | None = None
     #: Why its links were not all read, or "" if they were. None in a format that did not say.
     unread: str | None = None
@@ -93,9 +93,7 @@ def causeOf(stored: str | None, detail: str | None) -> str | None:
 
 
 def contentOf(page: Page, *, withText: bool = True) -> Content:
-    links = Links.of(page.links)
-    text = page.text if withText else ""
-    hasSource = withText and page.body and (page.isHTML or media.isData(page.contentType))
+    links, document = Links.of(page.links), page.parsed
     isWhole = "digest" in vars(page) or not page.isPartial
     return Content(
         page.digest if isWhole else None,
@@ -103,11 +101,11 @@ def contentOf(page: Page, *, withText: bool = True) -> Content:
         pack(sorted(page.anchors)),
         pack([link.asRow() for link in links.invalid]),
         links.packed(),
-        pack(page.reading.outline if withText and not hasSource else []),
-        storable(text),
-        (page.storedSource or zstd.compress(page.utf8)) if hasSource else None,
+        document.packedOutline if withText else "[]",
+        storable(document.text) if withText else "",
+        document.compressed if withText else None,
         unread=whyUnread(page) or "",
-        profile=packedProfileOf(page, withText=withText),
+        profile=document.profile,
     )
 
 
@@ -127,16 +125,39 @@ def storable(text: str) -> str:
     return (text if text.isascii() else text.encode(errors="replace").decode()).replace("\0", "\ufffd")
 
 
-def restoreContent(page: Page, content: Content) -> None:
-    """Give a page that has no body all that was kept of one."""
-    page.digest = content.digest or ""
-    page.robotsTags = list(map(tuple, unpack(content.robots)))
-    page.anchors = frozenset(unpack(content.anchors))
-    page.links = StoredLinks(content.links, content.invalid_links)
-    page.text = content.text
+def documentFrom(url: str, headers: Headers, mediaType: str | None, content: Content, **known: object) -> Document:
+    """The reverse of `contentOf`. If another version of the reader stored the page, its source is read again."""
+    parts = known | {
+        "encoding": charset.UTF8,
+        "compressed": content.source,
+        "profile": content.profile,
+        "links": StoredLinks(content.links, content.invalid_links),
+        "anchors": frozenset(unpack(content.anchors)),
+        "robotsTags": list(map(tuple, unpack(content.robots))),
+    }
     if not content.source:
-        page.reading = Reading(content.text, list(map(tuple, unpack(content.outline))))
-    page.storedSource, page.missingLinks = content.source, content.unread or None
+        parts |= {"tree": None, "text": content.text, "packedOutline": _withoutSource(content)}
+    elif isCurrent(content.outline):
+        parts |= {"text": content.text, "packedOutline": content.outline}
+    return Document(url, headers, mediaType, **parts)  # type: ignore[arg-type]
+
+
+def reread(url: str, mediaType: str | None, content: Content) -> tuple[str, str]:
+    """The `text` and `outline` that this version of the reader gives a row whose outline is not current."""
+    document = documentFrom(url, Headers(), mediaType, content)
+    return storable(document.text), document.outline.packed()
+
+
+def _withoutSource(content: Content) -> str:
+    """The outline of a page that cannot be read again. Format 1 listed lines by number, with a kind and an anchor."""
+    if content.outline.startswith("{"):
+        return content.outline
+    lines = list(Outline.ofText(content.text).lines)
+    marks = unpack(content.outline)
+    hasMore = sum(kind == "nav" for _, kind, _ in marks) < len(lines)
+    for number, kind, anchor in marks:
+        lines[number] = Block(lines[number].text, kind or "p", isMain=not (kind == "nav" and hasMore), anchor=anchor)
+    return Outline(lines).packed()
 
 
 class StoredLinks(Links):
@@ -169,13 +190,14 @@ def resultFrom(row: Values, content: Content | None) -> Result:
     if stored["status"] is not None:
         headers = [(name, value) for name, value in json.loads(stored["headers"])]
         page = Page(visit.url, stored["status"], headers, b"", visit.depth, visit.parent)
-        page.visit, page.size, page.title = visit, stored["size"], stored["title"]
+        page.visit, page.size = visit, stored["size"]
         page.location, page.contentType = stored["location"], stored["content_type"]
         page.extracted = stored["extracted"] and json.loads(stored["extracted"])
         if content:
-            restoreContent(page, content)
-        if not page.storedSource:
-            page.document = None
+            page.parsed = documentFrom(page.url, page.headers, page.contentType, content, title=stored["title"])
+            page.digest, page.links, page.missingLinks = content.digest or "", page.parsed.links, content.unread or None
+        else:
+            page.parsed = Document(page.url, page.headers, page.contentType, title=stored["title"], tree=None)
     if stored["error"] or (page and page.status >= 400):
         errorClass = classOf(causeOf(stored["cause"], stored["detail"]))
         error = errorClass(stored["error"], stored["detail"] or f"status {stored['status']}", page)

@@ -69,7 +69,8 @@ def test_version1StillOpensWholeAndGoesOn():
     assert execute("SELECT * FROM anchors") == [(HOME, "top")]
     assert execute("SELECT url, reason FROM skipped") == [("http://far.test/", "scope")]
     with StoredCrawl("crawl.db") as stored:
-        assert stored.result(HOME).page.reading.outline == [(0, "h1", "top")]
+        first = stored.result(HOME).page.parsed.lines[0]
+        assert (first.kind, first.anchor) == ("h1", "top")
     assert walk({}, frontier=CrawlFile("crawl.db")).paths == ["/b"]
     assert diff("crawl.db").asJSON() == {
         "added": [],

@@ -59,7 +59,7 @@ def page(source: Source, query: Query) -> JSONObject:
                 "elapsed": result.elapsed,
             },
             "redirects": list(_redirectsFrom(stored, answer["url"])),
-            "meta": found.meta if found and found.isHTML and found.storedSource else None,
+            "meta": found.meta if found and found.isHTML and found.parsed.hasSource else None,
         }
 
 

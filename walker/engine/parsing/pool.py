@@ -16,7 +16,6 @@ from twisted.python.failure import Failure
 from walker._util.processes import startModule, usableCores
 from walker._util.reactor import IReactor
 from walker._util.waiting import Timer, Waiters
-from walker.document.links import LinkParser
 from walker.engine.parsing import process as parserprocess
 from walker.model.link import Links
 from walker.model.page import Page
@@ -39,16 +38,11 @@ class ParsingProcesses:
     """
 
     def __init__(
-        self,
-        reactor: IReactor,
-        parser: LinkParser,
-        detail: parserprocess.Detail,
-        fallback: Callable[[Page], Deferred[Links]],
+        self, reactor: IReactor, detail: parserprocess.Detail, fallback: Callable[[Page], Deferred[Links]]
     ) -> None:
         self._fallback = fallback
         self._losses = 0
         self._reactor = reactor
-        self._parser = parser
         self._detail = detail
         self._processes: list[_Process] = []
         self._most = min(usableCores(), _MOST_PROCESSES)
@@ -76,7 +70,7 @@ class ParsingProcesses:
 
     def _start(self) -> None:
         try:
-            self._processes.append(_Process(self._reactor, self._parser, self._detail, self._lost))
+            self._processes.append(_Process(self._reactor, self._detail, self._lost))
         except OSError:
             self._most = 0
 
@@ -98,7 +92,6 @@ class _Process(Protocol):
     def __init__(
         self,
         reactor: IReactor,
-        parser: LinkParser,
         detail: parserprocess.Detail,
         onLost: Callable[[_Process, deque[tuple[Page, Deferred[Links]]]], None],
     ) -> None:
@@ -106,7 +99,6 @@ class _Process(Protocol):
         self._reactor = reactor
         self._watchdog = Timer(reactor, self._checkProgress)
         self._lastHeard = reactor.seconds()
-        self._parser = parser
         self._detail = detail
         self._asked: deque[tuple[Page, Deferred[Links]]] = deque()
         self._received = bytearray()
@@ -146,7 +138,7 @@ class _Process(Protocol):
                 self.backlog -= len(page.body)
                 if not self._asked:
                     self.sinceIdle = 0
-                links.callback(parserprocess.applyAnswer(message, page, self._parser))
+                links.callback(parserprocess.applyAnswer(message, page))
             else:
                 self.isReady = True
 

@@ -1,9 +1,9 @@
 """
 Parsing in another process, which is this module run as a program.
 
-Finding a page's links and text holds the GIL, so only a process can take it to another core. That runs the
-same `LinkParser` on a copy of the page, and sends back what the engine and a store will ask of it. It ends when
-its input does, so it never outlives the crawl.
+Finding a page's links and blocks holds the GIL, so only a process can take it to another core. The process reads a
+copy of the `Document`, and sends back the parts that the engine and a store will ask for. It ends when its input
+does, so it never outlives the crawl.
 """
 
 from __future__ import annotations
@@ -18,7 +18,9 @@ from typing import Any
 
 from walker._util.jsontext import unpack
 from walker._util.lazy import lazy
-from walker.document.links import LinkParser, hasTellingLabel
+from walker.document.document import Document
+from walker.document.links import hasTellingLabel
+from walker.model.headers import Headers
 from walker.model.link import Link, LinkRow, Links
 from walker.model.page import Page
 
@@ -28,15 +30,15 @@ _READ_AT_ONCE = 2**16
 
 
 class Detail(enum.IntEnum):
-    """
-    The level of detail that a parser process sends back.
-
-    How much is sure to be wanted. Whatever else is asked for is worked out then, in the crawl's process.
-    """
+    """How much a parser process sends back. Whatever else is asked for is worked out in the crawl's process."""
 
     URLS = 0
     LINKS_AND_ANCHORS = 1
     TEXT = 2
+
+
+#: The parts of a `Document` that each level of detail adds, beside its links.
+_PARTS = [("title", "robotsTags"), ("anchors", "profile"), ("text", "packedOutline", "compressed")]
 
 
 def framed(message: bytes) -> bytes:
@@ -53,54 +55,48 @@ def takeMessages(received: bytearray) -> list[bytearray]:
 
 
 def request(page: Page, detail: Detail) -> bytes:
-    return marshal.dumps((_essentials(page), int(detail)))
+    document = page.parsed
+    known = {part: getattr(document, part) for part in ("size", "encoding") if document.has(part)}
+    return marshal.dumps((document.url, document.headers.fields, document.mediaType, document.body, known, int(detail)))
 
 
-def answers(requests: list[bytearray], parser: LinkParser) -> list[bytes]:
-    """A stage at a time, which keeps each stage's code in the processor's caches. A crawl asks for one `Detail`."""
+def answers(requests: list[bytearray]) -> list[bytes]:
+    """Read one part of every page at a time, which keeps that part's code in the processor's caches."""
     asked = list(map(marshal.loads, requests))
-    pages, detail = [_copyFrom(*essentials) for essentials, _ in asked], asked[0][1]
-    for page in pages:
-        _ = page.document
-    links = list(map(parser.parse, pages))
-    heads = [(page.title, page.robotsTags, page.missingLinks) for page in pages]
-    found = [_FoundElsewhere.describe(each, inFull=detail > Detail.URLS) for each in links]
-    kept = _forStore(pages, withText=detail == Detail.TEXT) if detail > Detail.URLS else [None] * len(pages)
-    return [marshal.dumps(each) for each in zip(heads, found, kept, strict=True)]
+    documents = [Document(url, Headers(fields), type, body, **known) for url, fields, type, body, known, _ in asked]
+    detail = asked[0][-1]  # a crawl asks for the same of every page
+    parts = [part for level in _PARTS[: detail + 1] for part in level]
+    for part in ("tree", "links", *parts):
+        for document in documents:
+            getattr(document, part)
+    return [_answerFor(document, parts, withRows=detail > Detail.URLS) for document in documents]
 
 
-def _forStore(pages: list[Page], *, withText: bool) -> list[Any]:
-    from walker._util import zstd
-    from walker.document.profile import packedProfileOf
-
-    anchors = [list(page.anchors) for page in pages]  # marshal would sort a set
-    texts: list[Any] = [None] * len(pages)
-    if withText:
-        texts = list(zip([page.text for page in pages], [zstd.compress(page.utf8) for page in pages], strict=True))
-    profiles = [packedProfileOf(page, withText=withText) for page in pages]
-    return list(zip(anchors, texts, profiles, strict=True))
+def _answerFor(document: Document, parts: list[str], *, withRows: bool) -> bytes:
+    values = {part: getattr(document, part) for part in parts}
+    anchors = list(values.pop("anchors")) if "anchors" in values else None  # marshal would sort a set
+    return marshal.dumps((values, anchors, _FoundElsewhere.describe(document.links, inFull=withRows), document.limit))
 
 
-def applyAnswer(answered: bytearray, page: Page, parser: LinkParser) -> Links:
-    (page.title, page.robotsTags, missing), found, kept = marshal.loads(answered)
-    anchors, text, page.packedProfile = kept or (None, None, None)
-    if missing:
-        page.missingLinks = missing
+def applyAnswer(answered: bytearray, page: Page) -> Links:
+    """Give the page the parts that a process has read, and return its links."""
+    parts, anchors, found, limit = marshal.loads(answered)
     if anchors is not None:
-        page.anchors = frozenset(anchors)
-    if text is not None:
-        page.text, page.storedSource = text
-    return _FoundElsewhere(found, page, parser)
+        parts["anchors"] = frozenset(anchors)
+    if limit:
+        page.missingLinks = limit
+    links = _FoundElsewhere(found, page.parsed)
+    page.parsed = page.parsed.replace(links=links, **parts)
+    return links
 
 
 class _FoundElsewhere(Links):
     """The links that a parser process found. It sends what the built-in filters read, and all that a store keeps."""
 
-    def __init__(self, found: tuple[Any, ...], page: Page, parser: LinkParser) -> None:
+    def __init__(self, found: tuple[Any, ...], unread: Document) -> None:
         self.urls, self.kinds, self.rels, self._labels, invalid, self._packed = found
         self.invalid = list(map(Link.invalid, invalid))
-        self._parser = parser
-        self._essentials = _essentials(page)  # since the page itself would make a cycle
+        self._unread = unread
 
     @staticmethod
     def describe(links: Links, *, inFull: bool) -> tuple[Any, ...]:
@@ -124,28 +120,17 @@ class _FoundElsewhere(Links):
     def _rows(self) -> list[LinkRow]:
         if self._packed:
             return list(map(tuple, unpack(self._packed)))
-        return self._parser.parse(_copyFrom(*self._essentials)).rows()
-
-
-def _essentials(page: Page) -> tuple[str, list[tuple[str, str]], bytes, str | None]:
-    return page.url, list(page.headers.fields), page.body, vars(page).get("encoding")
-
-
-def _copyFrom(url: str, headers: list[tuple[str, str]], body: bytes, encoding: str | None) -> Page:
-    page = Page(url, 200, headers, body, parent=url)
-    if encoding:
-        page.encoding = encoding
-    return page
+        return self._unread.links.rows()
 
 
 def _serve() -> None:
-    parser, received, outgoing = LinkParser(), bytearray(), sys.stdout.buffer
+    received, outgoing = bytearray(), sys.stdout.buffer
     outgoing.write(framed(b""))  # says that it is ready
     outgoing.flush()
     while data := os.read(sys.stdin.fileno(), _READ_AT_ONCE):
         received += data
         if requests := takeMessages(received):
-            outgoing.write(b"".join(map(framed, answers(requests, parser))))
+            outgoing.write(b"".join(map(framed, answers(requests))))
             outgoing.flush()
 
 

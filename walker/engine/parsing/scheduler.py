@@ -1,4 +1,4 @@
-"""The engine's link parsers."""
+"""The default parser, which chooses where each page is parsed."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from walker._util.reactor import IReactor
 from walker._util.threads import Threads
 from walker._util.waiting import Timer, settled
 from walker.document import media
-from walker.document.links import LinkParser
+from walker.engine.parsing.linkparser import LinkParser
 from walker.engine.parsing.pool import ParsingProcesses
 from walker.engine.parsing.process import Detail
 from walker.interfaces import Eventually, ILifecycle, ILinkParser, ISender, IStore
@@ -84,7 +84,7 @@ class ScheduledParser:
         isPossible = hasattr(self._reactor, "adoptStreamConnection") and hasattr(socket, "AF_UNIX")
         isPossible &= type(self._parser) is LinkParser
         if isWorthIt and isPossible and usableCores() > 1:
-            self._processes = ParsingProcesses(self._reactor, self._parser, detail, self._parseHere)
+            self._processes = ParsingProcesses(self._reactor, detail, self._parseHere)
 
     async def close(self) -> None:
         self._timer.set(None)
@@ -98,10 +98,10 @@ class ScheduledParser:
         batch, self._small = self._small[:_PAGES_A_TURN], self._small[_PAGES_A_TURN:]
         if self._small:
             self._timer.set(0)
-        for stage in ("document", "title"):
+        for part in ("tree", "title"):
             for page, _ in batch:
                 with suppress(Exception):  # it is raised again below, for that page alone
-                    getattr(page, stage)
+                    getattr(page.parsed, part)
         parsed = [(execute(self._parser.parse, page), links) for page, links in batch]
         for outcome, links in parsed:
             outcome.chainDeferred(links)
@@ -129,15 +129,14 @@ class WithSitemaps:
 
 
 def _giveUp(failure: Failure, page: Page) -> Links:
-    """Whatever is asked of the page from now on must not parse it again, on the reactor."""
-    for name in ("document", "title", "pdf"):
-        vars(page).setdefault(name, None)
+    """After a failed parse, keep whatever is asked of the page from parsing it again, on the reactor."""
+    page.parsed = page.parsed.replace(**{part: None for part in ("tree", "pdf") if not page.parsed.has(part)})
     failure.trap(TimeoutError)
     page.missingLinks = "the parser ran out of time"
     return Links.of(())
 
 
 def _canBeSent(page: Page) -> bool:
-    """Not what may be a sitemap, nor a page whose tree is there already."""
-    isOrdinary = page.isHTML and page.visit.purpose not in ("target", "sitemap") and "document" not in vars(page)
+    """Whether a process may parse the page: it cannot be a sitemap, and has not been parsed already."""
+    isOrdinary = page.isHTML and page.visit.purpose not in ("target", "sitemap") and not page.parsed.has("tree")
     return isOrdinary and 0 < len(page.body) < _LARGEST_SENT

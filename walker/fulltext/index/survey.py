@@ -15,9 +15,8 @@ from typing import NamedTuple
 
 from walker._util import zstd
 from walker._util.progress import Progress, countedUpTo
-from walker.document.reading import Mark
 from walker.errors import StoreError
-from walker.site.boilerplate import Boilerplate
+from walker.site.boilerplate import Boilerplate, Mark, marksOf
 from walker.site.model import Site
 
 _LONGEST_LABEL = 120
@@ -111,7 +110,7 @@ class Survey:
                 digest = digestOf((site.pages[url].digest, *notes, ofText))
                 own[url] = digest, site.canonicalOf(page)
                 labels = list({label for label, _ in links})  # marshal would sort a set
-                self._notes[url] = zstd.compress(marshal.dumps((*notes, page.reading.outline, labels)))
+                self._notes[url] = zstd.compress(marshal.dumps((*notes, marksOf(page), labels)))
         if not hasText:
             raise StoreError(f"{site.stored.path} holds no text: its pages have none, or the crawl did not keep it")
         originals = {canonical for _, canonical in own.values()}

@@ -118,9 +118,7 @@ def _blocksOf(page: Page) -> Iterator[list[str]]:
 
 def _picturesOf(page: Page, echoes: frozenset[str]) -> Iterator[str]:
     """A gallery's pages may differ in nothing else. A long query may be a nonce, unless it is the page's own number."""
-    root = page.content.root if page.isHTML else None
-    for image in () if root is None else islice(root.iter("img"), 200):
-        source = image.get("src", "")
+    for source in islice((each.url for each in page.parsed.outline.pictures if each.isMain), 200):
         if "captcha" not in source.lower():
             address, _, query = source.partition("?")
             mayBeNonce = not echoes.issuperset(_LONG_NUMBER.findall(query)) or len(query) > 40 or "%2F" in query

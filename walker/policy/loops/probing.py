@@ -14,7 +14,6 @@ from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 from walker._util.waiting import settled
-from walker.document.links import LinkParser
 from walker.errors import DownloadError, RequestRefused
 from walker.interfaces import ILinkFilter, ISender
 from walker.model import urls
@@ -80,7 +79,7 @@ class Prober:
                 return []
             if page.status >= 400 or page.size > LARGEST_READ:
                 return []
-            page.links = LinkParser().parse(page)
+            page.links = page.parsed.links
             pages.append(page)
             onward = (each for each in await self.onwardLinks(page, isAlike) if each not in tried)
             url = next((each for each in onward if _isBeyond(set(_TOKEN.findall(each)) - usual, least)), None)

@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 from zope.interface import implementer
 
 from walker._util.waiting import settled
+from walker.document.meta import robotsTagsOf
 from walker.interfaces import Eventually, ICollector
 from walker.model.headers import Headers
 from walker.model.page import Page
@@ -19,7 +20,6 @@ from walker.store.sqlite.journal import Journal
 from walker.store.sqlite.writer import Writer
 
 _CODED_TAG = re.compile(r'(.*)-(?:gzip|br|zstd|deflate)"')
-_KEPT_FROM_BEFORE = ("title", "contentType", "links", "anchors", "text", "robotsTags", "digest", "storedSource")
 
 
 @implementer(ICollector)
@@ -54,12 +54,15 @@ class ConditionalCollector:
                 # A server's configuration can change them while the file stays as it was.
                 return await settled(self._collector.collect(visit))
             earlier, self.unchanged[page] = await journal.askWithoutFlushing(writer.result, number)
-            for name in _KEPT_FROM_BEFORE:
-                setattr(page, name, getattr(earlier.page, name))
-            if not page.storedSource:
-                page.document, page.reading = None, earlier.page.reading if earlier.page else page.reading
             older = [field for field in headers.fields if field[0] not in page.headers]
             page.headers = Headers([*page.headers.fields, *older])
+            assert earlier.page
+            page.contentType, page.digest, page.links = (
+                earlier.page.contentType,
+                earlier.page.digest,
+                earlier.page.links,
+            )
+            page.parsed = earlier.page.parsed.replace(headers=page.headers)
         return page
 
 
@@ -73,4 +76,4 @@ def _conditionsFrom(headers: Headers) -> Iterator[tuple[str, str]]:
 
 
 def _robotsTagsIn(headers: Headers) -> list[tuple[str, str]]:
-    return Page("", headers=[("x-robots-tag", each) for each in headers.getAll("x-robots-tag")]).robotsTags
+    return robotsTagsOf(headers, None)

@@ -11,8 +11,8 @@ from walker._util import zstd
 _JSON: dict[str, Mapping[str, str | None]] = {
     "runs": {"targets": "array", "settings": "object", "limits": "object", "added_targets": "array"},
     "results": {"headers": "array", "items": "array", "extracted": "object"},
-    "contents": dict.fromkeys(["robots", "anchors", "invalid_links", "links", "outline", "rechecks"], "array")
-    | {"profile": "object"},
+    "contents": dict.fromkeys(["robots", "anchors", "invalid_links", "links", "rechecks"], "array")
+    | {"profile": "object", "outline": None},
     "frontier": {"redirects": "array", "steering": "array"},
     "facts": {"value": None},
     "checkpoints": {"value": None},

@@ -12,7 +12,6 @@ from walker._util.waiting import sleep
 from walker.comparing.edits import REGIONS, SAMPLES, Comparison, Version, compare, sharedRegionsIn
 from walker.comparing.facets import Facets, facetsOf
 from walker.comparing.regions import Regions
-from walker.document.links import LinkParser
 from walker.errors import DownloadError, RequestRefused
 from walker.interfaces import ISender
 from walker.model.page import Page
@@ -38,7 +37,6 @@ class Rechecker:
         self._journal = journal
         self._writer = writer
         self._threads = Threads(sender.reactor, "walker-recheck")
-        self._parser = LinkParser()
         # For each place, on how many pages it was noise (True) and was not (False).
         self._verdicts: defaultdict[int, Counter[bool]] = defaultdict(Counter)
         self._regions: Counter[str] = Counter()
@@ -80,7 +78,7 @@ class Rechecker:
     def _differences(self, page: Page, again: Page, without: set[str]) -> Facets:
         if (again.digest, again.location) == (page.digest, page.location):
             return {}
-        again.links = self._parser.parse(again)
+        again.links = again.parsed.links
         regions = [name for name in Regions(page).unlike(Regions(again)) if name not in without]
         ours, theirs = (facetsOf(each, without.union(regions)) for each in (page, again))
         differences = {name: lines for name, lines in theirs.items() if lines != ours.get(name)}

@@ -1,3 +1,0 @@
-"""Moved to `walker.errors`."""
-
-from walker.errors import UsageError as UsageError
