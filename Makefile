@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-applications test-lowest lint docs bench
+.PHONY: run test test-all test-lowest lint docs bench
 
 run: $(VENV)/.installed
 ifdef URL
@@ -12,10 +12,11 @@ else
 endif
 
 test: $(VENV)/.developing
-	$(BIN)/python -m pytest -q -n 3 $(TESTS)
+	$(BIN)/python -m pytest -q -n 3 -m 'not slow and not application' $(TESTS)
 
-# Crawls of MediaWiki, Mercurial and Fossil, which take some minutes more.
-test-applications: $(VENV)/.developing
+# The quick tests, and then those of endurance, the browser, the manual and real applications.
+test-all: test
+	$(BIN)/python -m pytest -q -n 3 -m slow $(TESTS)
 	$(BIN)/python -m pytest -q -n 2 -m application tests/applications
 
 # With the lowest version of each dependency that setup.cfg allows.
