@@ -14,7 +14,7 @@ from tests.support.crawling import Recorder, crawl, onReactor
 from tests.support.processes import waitFor
 from tests.support.servers import anchors, redirect, reply, silence, thenHangUp
 from walker import HTTPCollector, Settings, WalkerSender
-from walker.http.dns import isPublic
+from walker.http.dial import isPublic
 from walker.model.visit import Visit
 
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n"

@@ -1,12 +1,14 @@
-"""The reader of response bodies."""
+"""Reading a response's body into its page, within ``maxSize``. A large body waits in a temporary file."""
 
 from __future__ import annotations
 
 import hashlib
+import tempfile
+import weakref
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import cast
+from typing import IO, cast
 
 from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IProducer
@@ -19,7 +21,6 @@ from walker.document import media
 from walker.document.sitemaps import MAX_SITEMAP_SIZE
 from walker.errors import DownloadError
 from walker.http.codings import Inflater, tooLarge
-from walker.http.spool import IN_MEMORY, Spool
 from walker.model.page import Page
 from walker.model.settings import Settings
 
@@ -27,6 +28,8 @@ from walker.model.settings import Settings
 LARGE = 2**20
 
 _DOCUMENTS = media.HTML | {media.CSS, media.SVG, "text/plain"}
+
+IN_MEMORY = 2**22
 
 
 class BodyReader(Protocol):
@@ -169,3 +172,41 @@ def _isSitemap(page: Page) -> bool:
         declared = media.declaredType(page.headers.get("content-type", ""))
         return declared in ("text/xml", "application/xml") or page.url.endswith(".xml.gz")
     return page.visit.purpose == "sitemap"
+
+
+class Spool:
+    """The bytes of a body as they arrive. A large one waits in a temporary file until the crawl has room for it."""
+
+    __slots__ = ("__weakref__", "_file", "_pieces", "size", "start")
+
+    def __init__(self) -> None:
+        self._pieces: list[bytes] = []
+        self._file: IO[bytes] | None = None
+        self.size = 0
+        #: Enough to tell its type by.
+        self.start = b""
+
+    def write(self, data: bytes) -> None:
+        if self.size < 1024:
+            self.start += data[:1024]
+        self.size += len(data)
+        self._pieces.append(data)
+        if self.size > IN_MEMORY:
+            try:
+                self._spill()
+            except OSError as error:
+                raise DownloadError("truncated", f"no temporary file can hold the body: {error.strerror}") from None
+
+    def read(self) -> bytes:
+        if self._file is None:
+            return b"".join(self._pieces)
+        self._file.seek(0)
+        return self._file.read()
+
+    def _spill(self) -> None:
+        if self._file is None:
+            self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            weakref.finalize(self, self._file.close)
+        data, self._pieces = b"".join(self._pieces), []
+        while data:
+            data = data[self._file.write(data) :]

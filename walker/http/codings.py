@@ -185,9 +185,7 @@ def tooLarge(limit: int) -> DownloadError:
 
 class Inflater:
     """
-    A chain of decoders.
-
-    Undoes every known coding in a Content-Encoding header. Browsers ignore the unknown, such as ``UTF-8``.
+    The decoders for a Content-Encoding header. Like a browser, it ignores an unknown coding such as ``UTF-8``.
 
     It raises once any layer has taken in much more than `limit` bytes. The caller counts what comes out.
     """

@@ -1,4 +1,4 @@
-"""The default collector."""
+"""The default collector: one request through treq, with the crawl's credentials, read into a `Page`."""
 
 from __future__ import annotations
 
@@ -15,9 +15,8 @@ from zope.interface import implementer
 from walker._util.reactor import IReactor
 from walker._util.waiting import Timer
 from walker.errors import DownloadError
-from walker.http.agent import Agent
+from walker.http.agent import Agent, ExactURL, NoCookies, clientOn
 from walker.http.body import BodyReader
-from walker.http.client import ExactURL, NoCookies, clientOn
 from walker.http.connection import Response
 from walker.http.cookies import Cookie, CookieJar
 from walker.http.credentials import Credentials

@@ -46,7 +46,7 @@ class Unprocessed(Exception):
         self.isFruitless = isFruitless
 
 
-class _Source(typing.Protocol):
+class _Carrier(typing.Protocol):
     """The connection or the stream on which a response arrives."""
 
     def abort(self) -> None: ...
@@ -63,7 +63,7 @@ class Response:
 
     request = previousResponse = None
 
-    def __init__(self, head: Head, source: _Source, peer: Peer) -> None:
+    def __init__(self, head: Head, source: _Carrier, peer: Peer) -> None:
         self.head = head
         self.version = (b"HTTP", *head.version)
         self.code = head.status
@@ -73,7 +73,7 @@ class Response:
         #: The headers of the request.
         self.sent: dict[str, str] = {}
         self.peer = peer
-        self.source: _Source | None = source
+        self.source: _Carrier | None = source
         self._reader: IProtocol | None = None
         self._early: list[bytes] = []
         self._ending: Failure | None = None
@@ -153,7 +153,7 @@ class Connection(Protocol):
         return answer
 
     def startTLS(self, factory: TLSMemoryBIOFactory) -> Deferred[None]:
-        """The transport's own ``startTLS`` would buffer each write on the global reactor."""
+        """Start a handshake. The transport's own ``startTLS`` would buffer each write on the global reactor."""
         handshake = self._handshake = Deferred(self._cancel)
         self.tls = self.transport.protocol = TLSMemoryBIOProtocol(factory, self, False)
         self.tls.makeConnection(self.transport)
@@ -174,11 +174,11 @@ class Connection(Protocol):
         elif self._greeting:
             successor.dataReceived(self._greeting)
 
-    def rest(self) -> None:
+    def markIdle(self) -> None:
         self._onIdle(self)
 
     def abort(self) -> None:
-        """A polite close would wait for ever on a peer that has stopped reading."""
+        """Close at once. A polite close would wait for ever on a peer that has stopped reading."""
         if not (self._isAborted or self._isClosed):
             self._isAborted = True
             self._reader = None
@@ -227,7 +227,7 @@ class Connection(Protocol):
         self._whenClosed.fire(None)
 
     def send(self, message: bytes) -> None:
-        """Straight to the socket where nothing can be queued ahead, which spares a turn of the reactor."""
+        """Write straight to the socket where nothing can be queued ahead, which spares a turn of the reactor."""
         if self.tls is not None:
             self.tls.write(message)
             return

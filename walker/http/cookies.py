@@ -70,7 +70,7 @@ class CookieJar:
         return header if len(header) <= _MAX_HEADER_SIZE else header[: header.rindex(";", 0, _MAX_HEADER_SIZE)]
 
     def cookiesFor(self, url: str) -> list[Cookie]:
-        """Those with longer paths first, and then the older."""
+        """The cookies to send to `url`: those with longer paths first, and then the older."""
         hostname, path, now = urls.hostnameOf(url), urls.pathOf(url), self._clock()
         isSecure = url.startswith("https") or _LOOPBACK.fullmatch(hostname)
         cookies = [
@@ -177,7 +177,7 @@ def _nameAndValue(attribute: str) -> tuple[str, str]:
 
 
 def _isUsable(attribute: tuple[str, str]) -> bool:
-    """One that is not is ignored, and so leaves an earlier one of its name in force."""
+    """Whether an attribute is valid. One that is not is ignored, which leaves an earlier one in force."""
     name, value = attribute
     if len(value) > _MAX_ATTRIBUTE_SIZE:
         return False

@@ -1,8 +1,8 @@
 """
 HTTP/2 on a connection that has negotiated it: many requests at once, each on a stream.
 
-A connection takes requests until the server sends GOAWAY or walker loses faith in it. It then *drains*: open streams
-go on, requests that wait are handed back as `Unprocessed`, and it closes after its last stream.
+A connection takes requests until the server sends GOAWAY or walker falls back to HTTP/1.1. It then *drains*: open
+streams go on, requests that wait are handed back as `Unprocessed`, and it closes after its last stream.
 
 ``h2`` is fed one frame at a time, for two reasons. It refuses every frame after a GOAWAY, although the server still
 owes answers, so that frame is read here. And when it raises, it drops the events of all that it was given.
@@ -97,22 +97,22 @@ class HTTP2Connection(Protocol):
     """
     The streams of one connection.
 
-    `judge` is told whether the origin's HTTP/2 works. It does not if the server breaks the protocol, or fails before
-    it `isProven` by an answer, here or on an earlier connection. `patience` is how long its settings may take.
+    `onVerdict` is told whether the origin's HTTP/2 works. It does not if the server breaks the protocol, or fails
+    before it `isProven` by an answer, here or on an earlier connection. Its settings may take `greetingTimeout`.
     """
 
     def __init__(
         self,
         reactor: IReactor,
         connection: Connection,
-        patience: float,
-        judge: Callable[[bool], None],
+        greetingTimeout: float,
+        onVerdict: Callable[[bool], None],
         *,
         isProven: bool,
     ) -> None:
         self.connection = connection
         self._now = reactor.seconds
-        self._judge = judge
+        self._onVerdict = onVerdict
         self._h2 = H2Connection(_CONFIGURATION)
         self._h2.local_settings = Settings(initial_values=_SETTINGS)
         self._h2.decoder = self._decoder = _Decoder(MAX_HEAD_SIZE)
@@ -125,7 +125,7 @@ class HTTP2Connection(Protocol):
         self._heardAt = self._now()
         self._isProven = isProven
         self._greeting = Timer(reactor, lambda: self._break("the server did not start HTTP/2"))
-        self._greeting.set(patience)
+        self._greeting.set(greetingTimeout)
         self._h2.initiate_connection()
         self._h2.increment_flow_control_window(_CONNECTION_WINDOW)
 
@@ -165,7 +165,7 @@ class HTTP2Connection(Protocol):
         return self._advance()
 
     def connectionLost(self, reason: Failure = connectionDone) -> None:
-        self._doubt()
+        self._fallBackIfUnproven()
         self._close("the server closed the connection without answering")
 
     def _receive(self, frame: bytes) -> None:
@@ -187,13 +187,13 @@ class HTTP2Connection(Protocol):
                 self._limit = self._h2.remote_settings.max_concurrent_streams
             elif stream := self._streams.get(getattr(event, "stream_id", 0)):
                 try:
-                    self._tell(stream, event)
+                    self._handle(stream, event)
                 except DownloadError as error:
                     self._reset(stream)
                     stream.end(Failure(error))
         return None
 
-    def _tell(self, stream: _Stream, event: events.Event) -> None:
+    def _handle(self, stream: _Stream, event: events.Event) -> None:
         response = stream.response
         if isinstance(event, events.ResponseReceived):
             self._answer(stream, _headOf(self._decoder.fields, stream.message.method))
@@ -213,7 +213,7 @@ class HTTP2Connection(Protocol):
 
     def _answer(self, stream: _Stream, head: Head) -> None:
         if not self._isProven:
-            self._judge(True)
+            self._onVerdict(True)
         self._isProven = self.connection.isUsed = True
         self._idleFrames = 0
         self._limit = min(self._limit + 1, self._h2.remote_settings.max_concurrent_streams)
@@ -234,7 +234,7 @@ class HTTP2Connection(Protocol):
             self._fallBack()
             stream.end(Failure(Unprocessed()))
         else:
-            self._doubt()
+            self._fallBackIfUnproven()
             complaint = f"the server reset the stream ({_name(code)})"
             isOfThePage = self._isProven and code not in _FAULTS_OF_HTTP2
             stream.end(Failure(DownloadError("protocol", complaint) if isOfThePage else StaleConnection(complaint)))
@@ -269,7 +269,7 @@ class HTTP2Connection(Protocol):
         if data := self._h2.data_to_send():
             self.connection.send(data)
         if not self._streams:
-            self.connection.abort() if self._isDraining else self.connection.rest()
+            self.connection.abort() if self._isDraining else self.connection.markIdle()
 
     def _open(self, stream: _Stream) -> None:
         message = stream.message
@@ -294,7 +294,7 @@ class HTTP2Connection(Protocol):
             self._waiting.remove(stream)
         elif stream.id in self._streams:
             self._reset(stream)
-            self._doubt()
+            self._fallBackIfUnproven()
             # A connection that has been silent all this while may be dead, and a retry must not depend on it.
             self._isDraining |= stream.response is None and self._heardAt <= stream.sentAt
             self._advance()
@@ -304,13 +304,13 @@ class HTTP2Connection(Protocol):
         if (state := self._h2.streams.get(stream.id)) and state.open:
             self._h2.reset_stream(stream.id, ErrorCodes.CANCEL)
 
-    def _doubt(self) -> None:
+    def _fallBackIfUnproven(self) -> None:
         if not self._isProven:
             self._fallBack()
 
     def _fallBack(self) -> None:
         self._isDraining = True
-        self._judge(False)
+        self._onVerdict(False)
 
     def _break(self, complaint: str) -> None:
         self._fallBack()
@@ -328,7 +328,7 @@ class HTTP2Connection(Protocol):
 
 
 def _headOf(block: list[HeaderTuple], method: str) -> Head:
-    """A field that HTTP/1.1 could not have carried is dropped or mended, since it may go into an archive."""
+    """A header block as a `Head`. A field that HTTP/1.1 cannot carry is dropped or mended, for archives."""
     checkCount(block)
     if not block or block[0][0] != b":status" or not _STATUS.fullmatch(block[0][1]):
         raise DownloadError("protocol", "the answer has no valid status", lasting=True)

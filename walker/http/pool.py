@@ -1,4 +1,4 @@
-"""The connection pool."""
+"""The connection pool, which opens connections directly or through a proxy, and keeps the idle ones."""
 
 from __future__ import annotations
 
@@ -15,8 +15,7 @@ from walker._util.waiting import Waiters
 from walker.errors import AddressNotPublic, DownloadError, ProxyError
 from walker.http.body import BodyReader
 from walker.http.connection import Connection, Peer
-from walker.http.dial import Dial
-from walker.http.dns import Names, isPublic
+from walker.http.dial import Dial, DNSCache, isPublic
 from walker.http.proxies import Proxies, Proxy
 from walker.http.wire import Message
 from walker.model import urls
@@ -42,7 +41,7 @@ class Pool:
     def __init__(self, reactor: IReactor, settings: Settings) -> None:
         self._reactor = reactor
         self._settings = settings
-        self._names = Names(reactor)
+        self._dns = DNSCache(reactor)
         self._mostIdle = min(_SPARE_SOCKETS, max(32, 4 * settings.concurrency), _socketLimit() // 4)
         self._all: set[Connection] = set()
         self._idleSince: dict[Connection, tuple[str, float]] = {}
@@ -113,7 +112,7 @@ class Pool:
             if self._settings.publicOnly:
                 await self._allowedAddresses(hostname)
             try:
-                connection = await self._dial(await self._names.resolve(proxy.hostname), proxy.port)
+                connection = await self._dial(await self._dns.resolve(proxy.hostname), proxy.port)
             except DownloadError as error:
                 raise ProxyError("connect", f"the proxy cannot be reached: {error.detail}") from None
         address, expires = None if proxy else connection.transport.getPeer().host, None
@@ -133,7 +132,7 @@ class Pool:
         return connection
 
     async def close(self) -> None:
-        self._names.close()
+        self._dns.close()
         if self._sweep:
             self._sweep.cancel()
             self._sweep = None
@@ -144,11 +143,11 @@ class Pool:
     def _share(self, origin: str, connection: Connection) -> HTTP2Connection:
         from walker.http.http2 import HTTP2Connection
 
-        def judge(works: bool) -> None:
+        def onVerdict(works: bool) -> None:
             self._http2.add(origin) if works else self.fallBack(origin)
 
-        patience = min(_GREETING_TIME, self._settings.timeout / 2)
-        shared = HTTP2Connection(self._reactor, connection, patience, judge, isProven=origin in self._http2)
+        timeout = min(_GREETING_TIME, self._settings.timeout / 2)
+        shared = HTTP2Connection(self._reactor, connection, timeout, onVerdict, isProven=origin in self._http2)
         self._shared[origin] = shared
         connection.handOver(shared)
         self._forgetIdle(connection)
@@ -179,17 +178,19 @@ class Pool:
 
     async def _allowedAddresses(self, hostname: str) -> list[str]:
         """The addresses that are checked are the ones that are dialled, so a name cannot change between."""
-        addresses = await self._names.resolve(hostname)
+        addresses = await self._dns.resolve(hostname)
         if self._settings.publicOnly and not (addresses := [each for each in addresses if isPublic(each)]):
             raise AddressNotPublic("connect", f"{hostname} is not a public address (--public-only)", lasting=True)
         return addresses
 
     async def _dial(self, addresses: list[str], port: int) -> Connection:
-        connection = await Dial(self._reactor, addresses, port, lambda: Connection(self._keep, self._lose)).connected
+        connection = await Dial(
+            self._reactor, addresses, port, lambda: Connection(self._keepIdle, self._forget)
+        ).connected
         self._all.add(connection)
         return connection
 
-    def _keep(self, connection: Connection) -> None:
+    def _keepIdle(self, connection: Connection) -> None:
         if connection in self._idleSince:
             return
         origin = str(connection.origin)
@@ -212,7 +213,7 @@ class Pool:
         self._forgetIdle(connection)
         connection.abort()
 
-    def _lose(self, connection: Connection) -> None:
+    def _forget(self, connection: Connection) -> None:
         self._all.discard(connection)
         self._forgetIdle(connection)
         if connection.isHTTP2:

@@ -33,7 +33,7 @@ class Proxy:
 
 class Proxies:
     """
-    The proxy settings.
+    The proxy for each URL, from ``--proxy`` or else the environment.
 
     A proxy given by name is used for both schemes. ``no_proxy`` holds either way, as it does in curl.
     """

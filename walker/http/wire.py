@@ -36,7 +36,7 @@ _CHUNK_SIZE = re.compile(rb"[ \t]*([0-9a-fA-F]{1,16})[ \t]*(?:;.*)?")
 
 @dataclass(slots=True)
 class Message:
-    """A request."""
+    """A request, as a connection sends it."""
 
     method: str
     target: str
