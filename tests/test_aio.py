@@ -181,7 +181,7 @@ def test_stoppingWhileAHookAwaitsAsyncioLeaksNoLease(site, isWrapped, monkeypatc
 
 
 def test_aWarningIsShownWithNoLoggingSetUp(site, monkeypatch, caplog):
-    monkeypatch.setattr("walker.engine.calls.STUCK_AFTER", 0.01)
+    monkeypatch.setattr("walker.engine.plugins.calls.STUCK_AFTER", 0.01)
     walker.crawl([site.url], plugins=[onPage(lambda page: asyncio.sleep(0.1))], settings={"maxDepth": 0}).run()
     assert "Mine.notifyDownloadEnd has not returned" in caplog.text
 

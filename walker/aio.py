@@ -16,9 +16,9 @@ from twisted.internet.posixbase import PosixReactorBase
 from twisted.logger import ILogObserver, LogEvent, LogLevel, formatEvent, globalLogPublisher
 
 from walker._util.reactor import IReactor
+from walker.engine.fetching.throttle import SharedHosts
+from walker.engine.plugins.stream import PageStream
 from walker.engine.sender import WalkerSender
-from walker.engine.slots import SharedHosts
-from walker.engine.stream import PageStream
 from walker.model.page import Page
 
 __all__ = ["pages", "sharedHosts"]

@@ -7,7 +7,7 @@ is awaited. A published interface never grows: a new ability is a new interface.
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from zope.interface import Attribute, Interface
@@ -56,12 +56,11 @@ __all__ = [
     "ITargetHook",
     "IURLRewriter",
     "IVisitFilter",
-    "IWrappedCollector",
+    "IVisitHolder",
 ]
 
 T = TypeVar("T")
 Eventually: TypeAlias = T | Awaitable[T]
-BrowserSignIn: TypeAlias = Callable[[Page, Mapping[str, str]], Awaitable[Visit | None]]
 
 
 class ISender(Interface):
@@ -73,7 +72,6 @@ class ISender(Interface):
     targets: list[str] = Attribute("Every target given so far, as a URL without a password.")
     addedTargets: Collection[str] = Attribute("Those of `targets` that were first given after the crawl was started.")
     plugins: Sequence[object] = Attribute("The plugins that were passed in.")
-    pluginOptions: Mapping[str, JSON] = Attribute("What was passed to `IWrappedCollector.declareOptions`.")
     frontier: IFrontier = Attribute("The queue.")
     paused: bool = Attribute("Whether `pause` is in force.")
     hasCredentials: bool = Attribute("Whether the crawl signs in, by its settings or by a password in a target.")
@@ -108,7 +106,7 @@ class ISender(Interface):
         """Download every body in full from now on, even at a refresh where it has not changed."""
 
     def pause() -> None:
-        """Start no new request. Those that are open run to their end."""
+        """Start no new request, and stop the crawl's clock. Requests that are open run to their end."""
 
     def resume() -> None:
         """Undo `pause`."""
@@ -160,6 +158,20 @@ class IVisitFilter(Interface):
         """*Plain.* Whether to request a URL whose turn has come, from the queue or `fetch`. A refusal is final."""
 
 
+class IVisitHolder(Interface):
+    """
+    A plugin that can keep a URL in the queue although its turn has come, while others go ahead.
+
+    It is asked in a crawl in memory or in a crawl file. Workers that share a crawl hold nothing back.
+    """
+
+    def holdVisit(visit: Visit) -> Deferred[None] | None:
+        """*Plain.* None lets the visit go on. A Deferred holds it, and this is asked again once that has fired."""
+
+    def notifyOnlyHeld() -> None:
+        """*Plain.* The crawl can do nothing more until a held visit is let go."""
+
+
 class ILinkSkippedHook(Interface):
     """A plugin that is told of each URL that is not requested."""
 
@@ -178,7 +190,11 @@ class IDownloadStartHook(Interface):
     """A plugin that is told before each download."""
 
     def notifyDownloadStart(visit: Visit) -> Eventually[None]:
-        """A URL is about to be requested for the first time. The request waits for this."""
+        """
+        A URL is about to be requested for the first time. The request waits for this.
+
+        If it does wait, and the plugin is an `IVisitFilter` too, that is asked again afterwards.
+        """
 
 
 class IDownloadEndHook(Interface):
@@ -210,7 +226,7 @@ class ICrawlExhaustedHook(Interface):
     """A plugin that is told when the queue is empty."""
 
     def notifyCrawlExhausted(sender: ISender) -> Eventually[None]:
-        """Nothing is queued, delayed or in flight. Add a new target and the crawl goes on."""
+        """Nothing is queued, delayed or in flight. Add a new target, or wait for one, and the crawl goes on."""
 
 
 class IFactHook(Interface):
@@ -295,24 +311,10 @@ class ICollectorWrapper(Interface):
     """A plugin that stands between the engine and the collector, like a Scrapy downloader middleware."""
 
     def wrapCollector(collector: ICollector) -> ICollector:
-        """*Plain.* Return the collector to use in place of `collector`, usually one that calls it."""
-
-
-class IWrappedCollector(ICollector):
-    """The collector that an `ICollectorWrapper` is given. Each request through it waits its turn on the host."""
-
-    def declareOptions(options: Mapping[str, JSON]) -> None:
         """
-        *Plain.* Name the wrapper's options that decide which pages the crawl finds.
+        *Plain.* Return the collector to use in place of `collector`, usually one that calls it.
 
-        A store keeps them, and refuses to resume the crawl with others.
-        """
-
-    def declareBrowser(signIn: BrowserSignIn) -> None:
-        """
-        *Plain.* Say that the wrapper runs pages' scripts. Hash routes are then pages, and a login uses `signIn`.
-
-        That types values into a page's form, and returns the request that submits it, or None if a script has sent it.
+        `collector` returns a Deferred, and each request through it waits its turn on the host.
         """
 
 

@@ -12,7 +12,18 @@ from zope.interface import implementer
 from tests.linkcheck.support import AWAY, checked, inTurn, verdicts
 from tests.support.crawling import HOME, onReactor, walk, webOf
 from tests.support.servers import anchors, reply
-from walker import CrawlFile, HTTPCollector, JSONLinesOutput, Link, Page, Request, Settings, StoredCrawl, check
+from walker import (
+    CrawlFile,
+    HTTPCollector,
+    JSONLinesOutput,
+    Link,
+    Page,
+    Renderer,
+    Request,
+    Settings,
+    StoredCrawl,
+    check,
+)
 from walker.errors import DownloadError, RequestRefused, SiteIsDown, UsageError
 from walker.interfaces import ICollector, ICollectorWrapper, IDownloadEndHook, ILifecycle, ILinkParser, IVisitFilter
 from walker.testing import Answer, resultOf
@@ -101,24 +112,6 @@ def test_fetchNeedsARunningCrawlAndEndsWithIt():
     web.clock.pump([1, 1])
     resultOf(sender.stopService(), web.clock)
     assert (len(failures), web.clock.getDelayedCalls()) == (1, [])
-
-
-def test_aPluginThatTakesItsOwnTurnDoesNotWaitTwice():
-    @implementer(ICollectorWrapper, ICollector)
-    class Passing:
-        def wrapCollector(self, collector):
-            self.collect = collector.collect
-            return self
-
-        def collect(self, visit):
-            raise NotImplementedError
-
-    async def ask(sender, page):
-        await sender.turn(HOME + "api")
-        return await sender.collector.collect(Page(HOME + "api").visit)
-
-    seen = walk({"*": "page"}, plugins=[Fetching(ask), Passing()], delay=10, ignoreRobots=True)
-    assert [at for at, _ in seen.web.log] == [0, 10]
 
 
 def test_theLoginKeepsThePaceAndIsRetried():
@@ -240,16 +233,14 @@ def test_aCustomParserGetsNo304AndLeavesSitemapsOn():
         assert (stats.downloaded, stats.pluginErrors) == (3, 0)
 
 
-def test_aWrappersOptionsAreStoredThoughAnotherPluginDelegatesToIt():
+def test_aBrowsersOptionsAreStoredThoughAnotherPluginDelegatesToIt():
     @implementer(ICollectorWrapper)
     class Delegating:
-        def wrapCollector(self, collector):
-            collector.declareOptions({"render": True})
-            return collector
+        wrapCollector = Renderer().wrapCollector
 
-    walk({"/": anchors("a"), "/a": ""}, plugins=[Delegating()], frontier=CrawlFile("site.db"), maxPages=1)
-    with pytest.raises(UsageError, match="--render"):
-        walk({}, frontier=CrawlFile("site.db"))
+    walk({}, targets=[], plugins=[Delegating()], frontier=CrawlFile("site.db"))
+    with StoredCrawl("site.db") as stored:
+        assert stored.run.settings["render"] is True
 
 
 def test_aCollectorThatDelegatesToHTTPCollectorHasItsCookies(serve):

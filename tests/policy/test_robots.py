@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from tests.support.crawling import HOME, walk
 from tests.support.servers import anchors
 from walker import Page
-from walker.engine import robots
+from walker.engine.fetching import fetcher
 from walker.policy.robots import MAX_ROBOTS_SIZE, RobotsRules
 from walker.testing import Answer
 
@@ -104,7 +104,7 @@ def test_aRobotsFileThatAnswers429ForbidsAll():
 
 
 def test_largeRobotsFilesAreForgottenPastABound(monkeypatch):
-    monkeypatch.setattr(robots, "_MOST_RULES_KEPT", 1500)
+    monkeypatch.setattr(fetcher, "_MOST_RULES_KEPT", 1500)
     text = "User-agent: *\n" + "Disallow: /private\n" * 1000
     site = {"/": anchors("http://b.test/"), "http://b.test/": anchors(HOME + "again", HOME + "private"), "*": ""}
     asked = []

@@ -42,14 +42,13 @@ def asDeferred(reactor: IReactor, awaitable: Awaitable[T]) -> Deferred[T]:
     return Deferred.fromFuture(task).addBoth(retryIfCancelled)
 
 
-def forTasksToo(deferred: Deferred[T]) -> Deferred[T]:
-    """The same outcome, in a Deferred that any asyncio task can await, as under ``gather`` or ``wait_for``."""
-    outcome: Deferred[T] = _TaskFriendly(lambda _: deferred.cancel())
-    deferred.addBoth(lambda result: None if outcome.called else outcome.callback(result))
-    return outcome
+class AnyTaskDeferred(Deferred[T]):
+    """The outcome of `source`, in a Deferred that any asyncio task can await, as under ``gather`` or ``wait_for``."""
 
+    def __init__(self, source: Deferred[T]) -> None:
+        super().__init__(lambda _: source.cancel())
+        source.addBoth(lambda result: None if self.called else self.callback(result))
 
-class _TaskFriendly(Deferred[T]):
     def __await__(self) -> Generator[object, None, T]:  # type: ignore[override]
         task = None
         with suppress(RuntimeError):  # no loop is running

@@ -1,82 +1,193 @@
-"""Admission: which of a page's links become queued visits."""
+"""Admission: which of a page's links, its redirect and what plugins followed from it become queued visits."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from itertools import compress, count
 
+from walker._util.reactor import IReactor
 from walker._util.waiting import settled, sleep
 from walker.document.references import MAX_LINKS
-from walker.engine.dispatch import Dispatch
-from walker.engine.parts import Parts
-from walker.model import urls
+from walker.engine.dropped import Dropped
+from walker.engine.plugins.dispatch import Dispatch
+from walker.engine.plugins.reporter import asLinks
+from walker.errors import PluginError
+from walker.interfaces import IFrontier, ISteerableFrontier
+from walker.model import routes, urls
 from walker.model.link import Link, Links, Refusal
 from walker.model.page import Page
-from walker.model.visit import Visit
+from walker.model.settings import Settings
+from walker.model.steering import Follow, tagOf
+from walker.model.visit import GET, Visit
 
 _LINKS_A_TURN = 1000  # of the reactor, which must not stall on a sitemap
-INVALID = Refusal("not a valid URL", "invalid")
+_INVALID = Refusal("not a valid URL", "invalid")
 _TOO_MANY = Refusal(f"over {MAX_LINKS:,} links on one page", "limit")
+#: The headers of a plugin's request that go on to another origin. Any other may be a secret.
+_HARMLESS = ("accept", "accept-language", "content-type")
 
 
-def asLinks(links: Iterable[Link], page: Page) -> Links:
-    """The links that a plugin made, with their URLs spelt as the engine spells them."""
-    if isinstance(links, Links):
-        return links
-    resolved = [(link, urls.join(page.url, link.url)) for link in links]
-    valid = [link if url == link.url else replace(link, url=url) for link, url in resolved if url]
-    return Links.of(valid, [link for link, url in resolved if not url])
+class Admission:
+    """The gate of the queue. It asks the frontier which URLs are new, and puts only those to the filters."""
 
+    def __init__(
+        self, reactor: IReactor, settings: Settings, frontier: IFrontier, dispatch: Dispatch, hasRoutes: bool
+    ) -> None:
+        self._reactor = reactor
+        self._followsLinks = settings.followLinks
+        self._frontier = frontier
+        self._dispatch = dispatch
+        self._hasRoutes = hasRoutes
+        self._dropped = Dropped()
 
-def rewriteLinks(page: Page, dispatch: Dispatch) -> None:
-    """Put the page's links to the URL rewriters. Each keeps what the page said as its ``raw``."""
-    links = asLinks(page.links, page)
-    if (rewritten := list(map(dispatch.rewrite, links.urls))) != links.urls:
-        rows = zip(rewritten, links.rows(), strict=True)
-        page.links = Links.of([Link(url, *row[1:]) for url, row in rows], links.invalid)
+    async def links(self, page: Page, besides: Collection[str] = ()) -> list[Visit]:
+        """The visits for a page's links, leaving out the URLs in `besides`."""
+        if not (self._followsLinks or page.location or page.visit.purpose in ("robots", "sitemap")):
+            return []
+        links, dispatch = asLinks(page.links, page), self._dispatch
+        for link in links.invalid:
+            dispatch.skip(link.url, page.url, link.kind, _INVALID)
+        if len(links) > MAX_LINKS:
+            page.missingLinks = page.missingLinks or _TOO_MANY.rule
+        if page.missingLinks:
+            dispatch.skip(page.url, page.url, "link" if page.isHTML else "sitemap", Refusal(page.missingLinks, "limit"))
 
-
-async def admit(page: Page, parts: Parts, besides: Collection[str] = ()) -> list[Visit]:
-    """Ask the frontier which of the page's links are new, and put only those to the filters."""
-    if not (parts.settings.followLinks or page.location or page.visit.purpose in ("robots", "sitemap")):
-        return []
-    links, dispatch = asLinks(page.links, page), parts.dispatch
-    for link in links.invalid:
-        dispatch.skip(link.url, page.url, link.kind, INVALID)
-    if len(links) > MAX_LINKS:
-        page.missingLinks = page.missingLinks or _TOO_MANY.rule
-    if page.missingLinks:
-        dispatch.skip(page.url, page.url, "link" if page.isHTML else "sitemap", Refusal(page.missingLinks, "limit"))
-
-    found: dict[str, Visit] = {}
-    refused: dict[str, tuple[str, Refusal]] = {}
-    for start in range(0, len(links), _LINKS_A_TURN):
-        if start:
-            await sleep(parts.reactor, 0)
-        some = links.urls[start : start + _LINKS_A_TURN]
-        unseen = await settled(parts.frontier.unseen(some, page.depth + (page.location is None)))
-        for index in compress(count(start), map(unseen.__contains__, some)) if unseen else ():
-            url, kind = links.urls[index], links.kinds[index]
-            if url in found or url in besides:
-                continue
-            refusal = dispatch.earlierRefusal(url, kind) if index < MAX_LINKS else _TOO_MANY
-            if refusal is None and (refusal := dispatch.refusalOfLink(link := links[index], page)) is None:
-                if urls.isWeb(url):
-                    found[url] = _visitTo(link, page, dispatch)
+        found: dict[str, Visit] = {}
+        refused: dict[str, tuple[str, Refusal]] = {}
+        for start in range(0, len(links), _LINKS_A_TURN):
+            if start:
+                await sleep(self._reactor, 0)
+            some = links.urls[start : start + _LINKS_A_TURN]
+            unseen = await settled(self._frontier.unseen(some, page.depth + (page.location is None)))
+            for index in compress(count(start), map(unseen.__contains__, some)) if unseen else ():
+                url, kind = links.urls[index], links.kinds[index]
+                if url in found or url in besides:
                     continue
-                refusal = INVALID
-            if url not in refused:
-                refused[url] = kind, refusal
-    # A URL that is refused as an image may yet be allowed as a link.
-    for url, (kind, refusal) in refused.items():
-        if url not in found:
-            dispatch.skip(url, page.url, kind, refusal)
-    return list(found.values())
+                refusal = dispatch.earlierRefusal(url, kind) if index < MAX_LINKS else _TOO_MANY
+                if refusal is None and (refusal := dispatch.refusalOfLink(link := links[index], page)) is None:
+                    if urls.isWeb(url):
+                        found[url] = self._visitTo(link, page)
+                        continue
+                    refusal = _INVALID
+                if url not in refused:
+                    refused[url] = kind, refusal
+        # A URL that is refused as an image may yet be allowed as a link.
+        for url, (kind, refusal) in refused.items():
+            if url not in found:
+                dispatch.skip(url, page.url, kind, refusal)
+        return list(found.values())
+
+    async def sitemaps(self, origin: str, named: Sequence[str]) -> list[Visit]:
+        """The visits for the sitemaps that an origin's robots.txt names."""
+        source = Page(origin + "/robots.txt")
+        source.visit = Visit(source.url, kind="robots")
+        source.links = asLinks([Link(raw, kind="sitemap", raw=raw, rel="sitemap") for raw in named], source)
+        return await self.links(source)
+
+    async def followed(self, page: Page) -> list[Visit]:
+        """The visits for what plugins have followed from a page."""
+        asked = []
+        for follow in page.followed:
+            checkFrontier(self._frontier, follow)
+            url = urls.normalize(follow.url)
+            if url is None:
+                self._dispatch.skip(follow.url, page.url, "follow", _INVALID)
+            else:
+                url = self._dispatch.rewrite(url).partition("#")[0] if follow.request.method == "GET" else url
+                url += routes.routeOf(follow.url) if self._hasRoutes else ""
+                asked.append((follow, follow.visit(url, page.depth + 1, page.url, "follow")))
+        fresh = await unstarted(self._frontier, [visit for _, visit in asked]) if asked else ()
+        found: dict[str, Visit] = {}
+        for number, (follow, visit) in enumerate(asked):
+            if follow.again and (visit.key in found or visit.key not in fresh):
+                # The same tag each time that this page is tried, so that a crash repeats nothing.
+                visit = replace(visit, tag=tagOf(visit.request, f"{page.visit.key} {number}"))
+            elif visit.key not in fresh:
+                if (revived := await self._revived(visit)) is None:
+                    continue
+                visit = revived
+            if self._mayFollow(Link(visit.url, kind="follow", raw=follow.url), page):
+                found[visit.key] = visit
+        return list(found.values())
+
+    def destinationOf(self, page: Page) -> Link:
+        """Where a redirect leads, as the crawl spells it. That becomes the page's link."""
+        visit, raw = page.visit, page.headers["location"]
+        if self._dispatch.rewriters and page.location:
+            # A site may insist on what is stripped, such as a session id, and would then seem to redirect in a loop.
+            rewritten = self._dispatch.rewrite(page.location)
+            page.location = page.location if Link(rewritten).url in (visit.url, *visit.redirects) else rewritten
+        link = Link(page.location or raw, kind="redirect", raw=raw)
+        if self._hasRoutes and page.location:  # as in a browser, a route outlasts a redirect that names none
+            link.url += routes.routeOf(page.location if "#" in page.location else visit.url)
+            link.fragment = "" if routes.isRoute(link.fragment) else link.fragment
+        page.links = Links.of([link]) if page.location else Links.of([], invalid=[link])
+        return link
+
+    async def redirect(self, page: Page, link: Link) -> list[Visit]:
+        """The visit to a redirect's destination, if that is new. It takes over any data, priority and request."""
+        source, request = page.visit, page.visit.request
+        if not (source.isSteered and page.location):
+            return await self.links(page)
+        hops = (*source.redirects, source.url)
+        if becomesGET(page):
+            headers = tuple(each for each in request.headers if not each[0].lower().startswith("content-"))
+            request, hops = replace(request, method="GET", headers=headers, body=b""), ()
+        if not urls.isWeb(link.url) or urls.originOf(link.url) != urls.originOf(source.url):
+            request = replace(request, headers=tuple(each for each in request.headers if each[0].lower() in _HARMLESS))
+        # Where a POST or a second fetch leads is fetched for it, although it may have been for others.
+        tag = source.tag and tagOf(request, source.key)
+        visit = Visit(link.url, source.depth, source.url, "redirect", hops, source.purpose, priority=source.priority)
+        visit = replace(visit, request=GET if request == GET else request, data=deepcopy(source.data), tag=tag)
+        if not await unstarted(self._frontier, [visit]):
+            revived = await self._revived(visit)
+            if not (revived and await unstarted(self._frontier, [revived])):
+                return []
+            visit = revived
+        return [visit] if self._mayFollow(link, page) else []
+
+    def noteRefused(self, visit: Visit, refusal: Refusal) -> None:
+        """A queued URL was refused when its turn came."""
+        self._dispatch.skip(visit.url, visit.parent, visit.kind, refusal)
+        self._dropped.note(visit, refusal)
+
+    def _visitTo(self, link: Link, page: Page) -> Visit:
+        if link.kind == "redirect":
+            visit = page.visit
+            return Visit(link.url, page.depth, page.url, link.kind, (*visit.redirects, page.url), visit.purpose)
+        priority = self._dispatch.rank(link, page)
+        return Visit(link.url, link.depthFrom(page.depth), page.url, link.kind, priority=priority)
+
+    def _mayFollow(self, link: Link, page: Page) -> bool:
+        refusal = self._dispatch.refusalOfLink(link, page, isFollowed=True)
+        if refusal is not None:
+            self._dispatch.skip(link.url, page.url, link.kind, refusal)
+        return refusal is None
+
+    async def _revived(self, visit: Visit) -> Visit | None:
+        """`visit` under another key, if its own is done only because a link to it was dropped."""
+        if ISteerableFrontier.providedBy(self._frontier) and await self._dropped.has(visit, self._frontier):
+            return replace(visit, tag=tagOf(visit.request, "followed"))
+        return None
 
 
-def _visitTo(link: Link, page: Page, dispatch: Dispatch) -> Visit:
-    if link.kind != "redirect":
-        return Visit(link.url, link.depthFrom(page.depth), page.url, link.kind, priority=dispatch.rank(link, page))
-    visit = page.visit
-    return Visit(link.url, page.depth, page.url, link.kind, (*visit.redirects, page.url), visit.purpose)
+def checkFrontier(frontier: IFrontier, follow: Follow) -> None:
+    """Raise `PluginError` if `frontier` cannot keep all that `follow` asks for."""
+    isPlain = not (follow.data or follow.priority or follow.again) and follow.request is GET
+    if not (isPlain or ISteerableFrontier.providedBy(frontier)):
+        name = type(frontier).__name__
+        raise PluginError(f"data, priority, request and again need an ISteerableFrontier, and {name} is not one")
+
+
+async def unstarted(frontier: IFrontier, visits: Sequence[Visit]) -> Collection[str]:
+    """The keys of those of `visits`, which are of one depth, that adding would queue or update."""
+    depth = -1 if ISteerableFrontier.providedBy(frontier) else visits[0].depth
+    return await settled(frontier.unseen([visit.key for visit in visits], depth))
+
+
+def becomesGET(redirect: Page) -> bool:
+    """Whether a redirect changes the method to GET, by the Fetch standard."""
+    method = redirect.visit.request.method
+    return (redirect.status == 303 and method not in ("GET", "HEAD")) or (redirect.status < 303 and method == "POST")

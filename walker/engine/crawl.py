@@ -1,244 +1,212 @@
-"""One run of a sender: open the parts, lease work until the end comes, and close them."""
+"""The main loop: open the parts, lease URLs until the run ends, and close them."""
 
 from __future__ import annotations
 
-import asyncio
-from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from itertools import islice
 
-from twisted.internet.defer import CancelledError, Deferred, TimeoutError, succeed
+from twisted.internet.defer import Deferred, DeferredList, TimeoutError, succeed
 from twisted.python.failure import Failure
 
 from walker._util.jsontext import JSON
-from walker._util.waiting import Timer, Waiters, Wakeup, settled, sleep
-from walker.engine.fetcher import Fetcher
-from walker.engine.lifecycle import Lifecycles
-from walker.engine.parts import Parts
-from walker.engine.postponement import Postponements
-from walker.engine.redirects import Redirects
-from walker.engine.state import State
-from walker.engine.steering import WatchedTarget
-from walker.engine.task import VisitTask
+from walker._util.reactor import IReactor
+from walker._util.waiting import Timer, settled, sleep
+from walker.engine.fetching.fetcher import Fetcher
+from walker.engine.plugins.calls import Calls
+from walker.engine.plugins.dispatch import Dispatch, Hooks
+from walker.engine.plugins.opening import Opener
+from walker.engine.state import Lifecycle, State
+from walker.engine.targets import Targets
+from walker.engine.visitor import Chain, Visitor
 from walker.errors import LeaseLost
-from walker.interfaces import ISender
-from walker.model.visit import Visit
+from walker.interfaces import IFrontier
+from walker.model.frontiers import IHoldingFrontier, ISharedFrontier
+from walker.model.settings import Settings
+from walker.model.stats import Stats
 from walker.model.work import Batch
 
 #: How long the pages that have arrived may stay in their hooks once the crawl is told to stop.
 GRACE = 5.0
-_TARGETS_A_TURN = 1000
 
 
 class Crawl:
-    """
-    The lease loop. It moves the sender through its states, and starts a `VisitTask` for each lease.
-
-    `targets` is shared with the sender, which adds to it and then calls `wake`. `onIdle` is called when nothing
-    is left to do.
-    """
+    """The lease loop. It runs whenever the life cycle enters OPENING, and takes that on to CLOSED."""
 
     def __init__(
-        self, sender: ISender, parts: Parts, targets: deque[str | WatchedTarget], onIdle: Callable[[], None]
+        self,
+        reactor: IReactor,
+        settings: Settings,
+        stats: Stats,
+        life: Lifecycle,
+        frontier: IFrontier,
+        opener: Opener,
+        targets: Targets,
+        visitor: Visitor,
+        fetcher: Fetcher,
+        dispatch: Dispatch,
+        calls: Calls,
     ) -> None:
-        self.parts = parts
-        self.fetcher = Fetcher(parts, self._restartIdleTime)
-        self.redirects = Redirects()
-        self.postponements = Postponements(parts.reactor, self.wake)
-        self.lifecycles = Lifecycles(parts, self.abort)
-        self._sender = sender
-        self._machine = parts.machine
+        self._reactor = reactor
+        self._concurrency = settings.concurrency
+        self._stats = stats
+        self._life = life
+        self._frontier = frontier
+        self._holding: IHoldingFrontier | None = IHoldingFrontier(frontier, None)
+        self._opener = opener
         self._targets = targets
-        self._onIdle = onIdle
-        self._tasks: dict[VisitTask, Deferred[None]] = {}
-        self._whenAllDone: Waiters[None] = Waiters()
-        self._waitingWithoutSlot = 0
-        self._failure: Failure | None = None
-        self._loop: Deferred[None] = succeed(None)
-        self._startedAt = parts.reactor.seconds()
-        self._wakeup = Wakeup(parts.reactor)
-        self._timeLimit = Timer(parts.reactor, lambda: self.end("max-time"))
-        self._idleLimit = Timer(parts.reactor, lambda: self.end("idle"))
-        self._interruption = Timer(parts.reactor, self._interrupt)
+        self._visitor = visitor
+        self._fetcher = fetcher
+        self._dispatch = dispatch
+        self._calls = calls
+        self._visits: dict[Chain, Deferred[None]] = {}
+        self._loop: Deferred[None] | None = None
+        self._interruption = Timer(reactor, self._interrupt)
+        #: The exhausted hooks that have not been called since the crawl last had work, and the one that is running.
+        self._untold: Hooks = []
+        self._telling: Deferred[None] = succeed(None)
+        life.observers.append(self._stateChanged)
 
-    @property
-    def isHolding(self) -> bool:
-        """Whether no new visit may start."""
-        return self._sender.paused or self.postponements.isHolding or not self._machine.isActive
-
-    @property
-    def isIdle(self) -> bool:
-        return self._machine.state is State.IDLE and not self._targets
-
-    async def run(self) -> None:
-        """Fails with what aborted the crawl, but only once everything is closed."""
-        parts = self.parts
-        parts.stats.ending = None
-        self._moveTo(State.OPENING)
-        self._loop = Deferred.fromCoroutine(self._openAndLease())
-        try:
-            await self._loop
-        except Exception:
-            self.abort(Failure())
-        self._wakeup.clear()
-        self._timeLimit.set(None)
-        self._interruption.set(None)
-        await self._stopTasks()
-        self.postponements.close()
-        self._moveTo(State.CLOSING)
-        parts.stats.elapsed = parts.reactor.seconds() - self._startedAt
-        await self.lifecycles.closeFrontierAndPlugins()
-        self.fetcher.close()
-        parts.throttle.close()
-        await self.lifecycles.close(parts.tools)
-        self._moveTo(State.CLOSED)
-        if self._failure:
-            self._failure.raiseException()
-
-    def wake(self) -> None:
-        """However often this is called, the frontier is asked once in the reactor's next turn."""
-        if self._machine.isActive:
-            self._wakeup.ring()
-
-    def end(self, ending: str) -> None:
-        if self._machine.isActive:
-            self.parts.stats.ending = ending
-            self._moveTo(State.STOPPING)
-            # Not at once: the caller may be a hook, inside what is to be cancelled.
-            self._interruption.set(0)
-
-    def abort(self, failure: Failure) -> None:
-        if not (failure.check(CancelledError, asyncio.CancelledError) and self._machine.isEnding):
-            self._failure = self._failure or failure
-            self.end("aborted")
-            self.parts.stats.ending = "aborted"
-
-    def notePause(self) -> None:
-        """The sender has been paused or resumed, or has changed its state."""
-        self.parts.throttle.setPaused(self._sender.paused and self._machine.state is not State.CLOSING)
-        self._restartIdleTime()
-
-    def noteFinished(self, visit: Visit) -> None:
-        self.postponements.noteFinished(visit)
-        self._restartIdleTime()
-
-    async def withoutSlot(self, waiting: Deferred[None]) -> None:
-        """Wait, and let another visit use this one's place among the open requests meanwhile."""
-        self._waitingWithoutSlot += 1
-        self.wake()
-        try:
-            await waiting
-        finally:
-            self._waitingWithoutSlot -= 1
-
-    def _moveTo(self, state: State) -> None:
-        self._machine.moveTo(state)
-        self.notePause()
-
-    def _restartIdleTime(self) -> None:
-        if seconds := self.parts.settings.idleTimeout:
-            state = self._machine.state
-            isWorking = state is State.CRAWLING or (state is State.EXHAUSTED and self.fetcher.isBusy)
-            self._idleLimit.set(seconds if isWorking and not self._sender.paused else None)
-
-    async def _openAndLease(self) -> None:
-        parts = self.parts
-        await sleep(parts.reactor, 0)
-        self._timeLimit.set(parts.settings.maxTime)
-        await self._open()
-        if self._machine.isActive:
-            self._moveTo(State.CRAWLING)
-        while self._machine.isActive:
-            self._wakeup.clear()
-            await self._queueTargets()
-            free = parts.settings.concurrency - len(self._tasks) + self._waitingWithoutSlot
-            batch = await settled(parts.frontier.lease(0 if self.isHolding else free)) if free > 0 else None
-            if batch:
-                self._start(batch)
-            if batch and batch.ending and not (self._tasks or self._targets or self.isHolding):
-                await self._reachEnd(batch.ending)
-            if self._machine.isActive:
-                await self._wakeup.wait(batch.wait if batch and not self.isHolding else None)
-
-    async def _open(self) -> None:
-        parts = self.parts
-        await self.lifecycles.open([*parts.tools, parts.frontier], self._sender)
-        # A plugin may make a request as it opens, and must then keep to the pauses of an earlier run.
-        facts = (await settled(parts.frontier.lease(0))).facts
-        for key, value in facts.items():
-            self.fetcher.downloader.notifyFact(key, value)
-        await self.lifecycles.open(parts.plugins, self._sender)
-        self._tell(facts)
-
-    def _tell(self, facts: Mapping[str, JSON]) -> None:
-        for key, value in facts.items():
-            self.fetcher.downloader.notifyFact(key, value)
-            self.parts.delivery.notifyFact(key, value)
-            self.parts.dispatch.tellFact(key, value)
+    def _stateChanged(self) -> None:
+        if self._life.state is State.OPENING and self._loop is None:
+            self._loop = Deferred.fromCoroutine(self._openAndLease()).addErrback(self._life.abort)
+            Deferred.fromCoroutine(self._closeAfter(self._loop))
+        elif self._life.isOver:  # after a stop that a start follows, the targets are still to be crawled
+            self._targets.endBranches(self._life.failure or self._stats.ending)
+        elif self._life.isEnding and self._loop and not self._loop.called:
+            self._interruption.set(0)  # not at once: the caller may be a hook, inside what is to be cancelled
 
     def _interrupt(self) -> None:
-        self._interruption.set(1.0)  # again, should a hook swallow the cancellation and wait on
+        assert self._loop
+        self._interruption.set(1.0)  # again, should a part swallow the cancellation and wait on
         self._loop.cancel()
 
-    async def _queueTargets(self) -> None:
-        dispatch = self.parts.dispatch
-        while self._targets:
-            some = list(islice(self._targets, _TARGETS_A_TURN))
-            for target in some:
-                url = target if isinstance(target, str) else target.follow.url
-                await dispatch.notify(dispatch.onTarget, url, url)
-            await settled(self.parts.frontier.add([Visit(each) for each in some if isinstance(each, str)]))
-            for target in some:  # only now, so that a stop in between loses none
-                if not isinstance(target, str):
-                    await target.queue(self.parts)
-                self._targets.popleft()
-            if self._targets:
-                await sleep(self.parts.reactor, 0)
+    async def _openAndLease(self) -> None:
+        life = self._life
+        await sleep(self._reactor, 0)
+        await self._opener.openParts()
+        # A plugin may make a request as it opens, and must then keep to the pauses of an earlier run.
+        facts = (await settled(self._frontier.lease(0))).facts
+        for key, value in facts.items():
+            self._fetcher.downloader.notifyFact(key, value)
+        await self._opener.openPlugins()
+        self._tell(facts)
+        if life.isActive:
+            life.moveTo(State.CRAWLING)
+        while life.isActive:
+            life.wakeup.clear()
+            # An exhausted hook has the crawl to itself, unless someone waits for that to go on.
+            isAlone = not (self._telling.called or self._targets.areWatched or self._calls.waiting())
+            wait = None if isAlone else await self._lease()
+            if life.isActive:
+                await life.wakeup.wait(wait)
+
+    async def _lease(self) -> float | None:
+        """Start what may start now. Returns the seconds until it is worth trying again, if time alone can help."""
+        await self._targets.queue()
+        free = self._concurrency - len(self._visits) + self._visitor.waitingWithoutSlot
+        batch = Batch()
+        if free > 0:
+            batch = await settled(self._frontier.lease(0 if self._visitor.isHolding else free))
+            self._start(batch)
+        if self._visitor.isHolding:
+            return None
+        if not (batch.visits or self._targets.arePending):
+            if batch.ending and not self._visits:
+                self._reachEnd(batch.ending)
+            elif batch.wait is None or ISharedFrontier.providedBy(self._frontier):  # which always asks to be polled
+                self._calls.freeASlot(len(self._visits) - self._visitor.memory.waiting)
+        return batch.wait
 
     def _start(self, batch: Batch) -> None:
         self._tell(batch.facts)
-        stats = self.parts.stats
-        stats.queued = batch.queued
-        stats.elapsed = self.parts.reactor.seconds() - self._startedAt
-        if not batch.ending and self._machine.state is State.IDLE:
-            self._moveTo(State.CRAWLING)
+        self._stats.queued, self._stats.elapsed = batch.queued, self._life.elapsed()
+        if not batch.ending and self._life.state in (State.EXHAUSTED, State.IDLE):
+            self._life.moveTo(State.CRAWLING)
         for visit in batch.visits:
-            task = VisitTask(self)
-            stats.inFlight += 1
-            running = self._tasks[task] = Deferred.fromCoroutine(task.run(visit))
-            running.addBoth(self._taskEnded, task)
+            if self._holding and (released := self._dispatch.holdOn(visit)) is not None:
+                self._holding.hold(visit)
+                released.addCallback(self._release, self._holding, visit.key)
+                self._life.wake()
+                continue
+            chain = Chain(visit)
+            self._stats.inFlight = len(self._visits) + 1
+            running = self._visits[chain] = Deferred.fromCoroutine(self._visitor.visit(chain))
+            running.addBoth(self._visitEnded, chain)
 
-    def _taskEnded(self, failure: Failure | None, task: VisitTask) -> None:
-        del self._tasks[task]
-        self.parts.stats.inFlight -= 1
+    def _release(self, _: None, frontier: IHoldingFrontier, key: str) -> None:
+        frontier.release(key)
+        self._life.wake()
+
+    def _visitEnded(self, failure: Failure | None, chain: Chain) -> None:
+        del self._visits[chain]
+        self._stats.inFlight = len(self._visits)
         if failure and not failure.check(LeaseLost):
-            self.abort(failure)
-        self.wake()
-        if not self._tasks:
-            self._whenAllDone.fire(None)
+            self._life.abort(failure)
+        self._life.wake()
 
-    async def _reachEnd(self, ending: str) -> None:
+    def _tell(self, facts: Mapping[str, JSON]) -> None:
+        for key, value in facts.items():
+            self._fetcher.downloader.notifyFact(key, value)
+            self._visitor.reporter.notifyFact(key, value)
+            self._dispatch.tellFact(key, value)
+
+    def _reachEnd(self, ending: str) -> None:
+        """Exhausted hooks are called one at a time, beside the loop, so that what one adds is crawled meanwhile."""
+        life = self._life
+        if ending == "held":
+            return self._dispatch.tellOnlyHeld()
         if ending != "exhausted":
-            self.end(ending)
-        if self._machine.state is State.CRAWLING:
-            self._moveTo(State.EXHAUSTED)
-            await self.parts.dispatch.notify(self.parts.dispatch.onExhausted, "the exhausted crawl", self._sender)
-        if self._machine.state is State.EXHAUSTED:
-            self._moveTo(State.IDLE)
-        if self.isIdle:
-            self._onIdle()
+            return life.end(ending)
+        if life.state is State.CRAWLING:
+            self._untold += [hook for hook in self._dispatch.onExhausted if hook not in self._untold]
+            life.moveTo(State.EXHAUSTED)
+        self._targets.endBranches(ending)
+        if life.state is not State.EXHAUSTED or self._targets.arePending:  # whoever was told has acted on it
+            return None
+        if not self._telling.called:
+            return self._calls.letGo(self._calls.waiting())
+        if not self._untold:
+            return life.moveTo(State.IDLE)
+        telling = self._dispatch.notify([self._untold.pop(0)], "the exhausted crawl", self._opener.sender)
+        self._telling = Deferred.fromCoroutine(telling).addCallbacks(lambda _: life.wake(), life.abort)
+        return None
 
-    async def _stopTasks(self) -> None:
-        """Downloads are abandoned, to be made again by a later run. Pages that have arrived get `GRACE`."""
+    async def _closeAfter(self, loop: Deferred[None]) -> None:
+        life = self._life
+        await loop
+        life.wakeup.clear()
+        self._interruption.set(None)
+        await self._stopVisits()
+        if self._opener.isOpen(self._frontier) and self._stats.ending != "exhausted":
+            with suppress(Exception):
+                await Deferred.fromCoroutine(self._countQueue()).addTimeout(1.0, self._reactor)
+        self._visitor.close()
+        if life.isPaused:  # a plugin may make a request as it closes, but those that the pause has held are not sent
+            self._fetcher.cancelAll()
+        life.moveTo(State.CLOSING)
+        await self._opener.closeFrontierAndPlugins()
+        self._fetcher.close()
+        await self._opener.closeTools()
+        self._loop, self._untold = None, []
+        life.close()
+
+    async def _stopVisits(self) -> None:
+        """Downloads are abandoned, to be made again by a later run. What would be a loss to abandon gets `GRACE`."""
         for isForced in (False, True):
-            for task, running in list(self._tasks.items()):
-                if isForced or not task.isReporting:
+            if isForced or not self._calls.waiting():  # a hook that waits for the stop is about to be let go
+                self._telling.cancel()
+            for chain, running in list(self._visits.items()):
+                if isForced or not self._visitor.shouldFinish(chain):
                     running.cancel()
-            if self._tasks:
-                with suppress(TimeoutError):
-                    await self._whenAllDone.wait().addTimeout(1.0 if isForced else GRACE, self.parts.reactor)
-        with suppress(Exception):
-            if self.lifecycles.isOpen(self.parts.frontier) and self.parts.stats.ending != "exhausted":
-                counting = Deferred.fromCoroutine(settled(self.parts.frontier.lease(0)))
-                self.parts.stats.queued = (await counting.addTimeout(1.0, self.parts.reactor)).queued
+            await self._waitForVisits(1.0 if isForced else GRACE)
+
+    async def _waitForVisits(self, seconds: float) -> None:
+        ended: Deferred[list[tuple[bool, None]]] = Deferred()  # in between, so that the timeout cancels no visit
+        DeferredList([self._telling, *self._visits.values()]).chainDeferred(ended)
+        with suppress(TimeoutError):
+            await ended.addTimeout(seconds, self._reactor)
+
+    async def _countQueue(self) -> None:
+        if self._opener.arePluginsOpen and not self._life.failure:
+            await self._targets.queue()  # a store would lose those that were added at the last moment
+        self._stats.queued = (await settled(self._frontier.lease(0))).queued

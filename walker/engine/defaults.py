@@ -8,7 +8,6 @@ from walker._util.jsontext import JSON
 from walker._util.reactor import IReactor
 from walker.engine.parsing.linkparser import LinkParser
 from walker.engine.parsing.scheduler import ScheduledParser, WithSitemaps
-from walker.engine.wrapping import Declarations
 from walker.interfaces import ICollector, ICollectorWrapper, ILinkParser
 from walker.model.settings import Settings
 from walker.policy import filters
@@ -31,14 +30,14 @@ def parserFor(reactor: IReactor, custom: ILinkParser | None) -> ILinkParser:
     return default if custom is None else WithSitemaps(custom, default)
 
 
-def withLogin(plugins: Sequence[object], settings: Settings, declared: Declarations) -> list[object]:
+def withLogin(plugins: Sequence[object], settings: Settings) -> list[object]:
     """The sign-in comes as early as it can, which is when every collector wrapper is open."""
     if not settings.login:
         return list(plugins)
-    from walker.engine.login import Login
+    from walker.engine.fetching.login import Login
 
     place = max((index + 1 for index, each in enumerate(plugins) if ICollectorWrapper.providedBy(each)), default=0)
-    return [*plugins[:place], Login(settings.login, declared), *plugins[place:]]
+    return [*plugins[:place], Login(settings.login), *plugins[place:]]
 
 
 def builtInPlugins(

@@ -8,6 +8,7 @@ from zope.interface import implementer
 
 from walker._util.jsontext import JSON
 from walker.interfaces import IFrontier, ILifecycle, ISender, ISteerableFrontier
+from walker.model.frontiers import IHoldingFrontier
 from walker.model.result import Result
 from walker.model.visit import Visit
 from walker.model.work import Batch, Pace
@@ -18,7 +19,7 @@ STARTED = -1
 UNSEEN = 2**30
 
 
-@implementer(IFrontier, ISteerableFrontier, ILifecycle)
+@implementer(IFrontier, ISteerableFrontier, IHoldingFrontier, ILifecycle)
 class DictFrontier:
     """The queue in memory: a dict of every URL seen, without its fragment, and a schedule of those to come."""
 
@@ -73,6 +74,13 @@ class DictFrontier:
 
     def drop(self, visit: Visit) -> None:
         self._schedule.drop(visit.key)
+
+    def hold(self, visit: Visit) -> None:
+        self._depths[visit.key] = visit.depth
+        self._schedule.hold(visit)
+
+    def release(self, key: str) -> None:
+        self._schedule.release(key)
 
     def setPace(self, host: str, pace: Pace) -> None:
         self._schedule.setPace(host, pace)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from twisted.internet.defer import Deferred
 
@@ -20,13 +22,11 @@ _PER_BYTE_AT_WORST = 64
 _MOST_INFLATION = 1000
 
 
-def takesAShare(page: Page | None) -> bool:
-    """A small page does not, unless it may inflate."""
-    return page is not None and (page.size > _SMALL or page.visit.purpose == "sitemap")
-
-
-def weightOf(page: Page) -> int:
-    """About how much memory a page will take once it is parsed. A body that is still on disk is left there."""
+def weightOf(page: Page | None) -> int:
+    """About how much memory a page will take once it is parsed, or 0 if it is too small to matter."""
+    if page is None or (page.size <= _SMALL and page.visit.purpose != "sitemap"):  # a sitemap may inflate
+        return 0
+    # A body that is still on disk is left there.
     if page.size <= IN_MEMORY and page.body.startswith(b"\x1f\x8b"):
         return page.size * _PER_BYTE * _MOST_INFLATION
     if page.size <= IN_MEMORY:
@@ -48,6 +48,18 @@ class MemoryBudget:
         self._used = 0
         self._waiting: deque[tuple[int, Deferred[None]]] = deque()
         self._isAdmitting = False
+
+    @property
+    def waiting(self) -> int:
+        return len(self._waiting)
+
+    @asynccontextmanager
+    async def share(self, weight: int) -> AsyncIterator[None]:
+        await self.acquire(weight)
+        try:
+            yield
+        finally:
+            self.release(weight)
 
     def acquire(self, weight: int) -> Deferred[None]:
         turn: Deferred[None] = Deferred()

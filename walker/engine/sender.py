@@ -1,37 +1,37 @@
-"""The public face of the engine."""
+"""`WalkerSender`, the engine's public class."""
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
 
 from twisted.application.service import Service
-from twisted.internet.defer import CancelledError, Deferred, fail, succeed
+from twisted.internet.defer import CancelledError, Deferred, fail
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
-from walker._util.asyncbridge import forTasksToo
+from walker._util.asyncbridge import AnyTaskDeferred
 from walker._util.jsontext import JSON
 from walker._util.reactor import IReactor
-from walker._util.waiting import AWAITABLE, Waiters, settled
 from walker.engine import defaults
-from walker.engine.calls import Call, Calls, currentCall
+from walker.engine.admission import Admission
 from walker.engine.crawl import Crawl
-from walker.engine.delivery import Delivery
-from walker.engine.dispatch import Dispatch, log
+from walker.engine.fetching.downloader import Downloader, wrap
+from walker.engine.fetching.fetcher import Fetcher
+from walker.engine.fetching.throttle import SharedHosts, Throttle
 from walker.engine.frontier import DictFrontier
-from walker.engine.parts import Parts
-from walker.engine.slots import SharedHosts
-from walker.engine.state import State, StateMachine
-from walker.engine.steering import WatchedTarget
-from walker.engine.stream import PageStream
-from walker.engine.throttle import Throttle
-from walker.engine.verification import verifyPart, verifyPlugin
-from walker.engine.wrapping import Declarations, wrap
-from walker.errors import DownloadError, PluginError, RequestRefused, UsageError
+from walker.engine.plugins.calls import Calls
+from walker.engine.plugins.dispatch import Dispatch
+from walker.engine.plugins.opening import Opener
+from walker.engine.plugins.reporter import Reporter
+from walker.engine.plugins.stream import PageStream
+from walker.engine.plugins.verification import verifyPart, verifyPlugin
+from walker.engine.state import Lifecycle, State
+from walker.engine.targets import Targets
+from walker.engine.visitor import Visitor
+from walker.errors import PluginError, UsageError
 from walker.interfaces import ICollector, ICredentialed, IFrontier, ILinkParser, ISender
 from walker.model import routes, urls
 from walker.model.page import Page
@@ -40,8 +40,7 @@ from walker.model.stats import Stats
 from walker.model.steering import Follow
 from walker.model.targets import parseTarget
 from walker.model.visit import Request, Visit
-from walker.model.work import Pace
-from walker.policy.health import MAX_RETRY_AFTER, PAUSE_FACT
+from walker.policy.markers import IBrowser
 
 
 @implementer(ISender)
@@ -53,6 +52,9 @@ class WalkerSender(Service):
     `frontier`, `collector` and `parser` provide `IFrontier`, `ICollector` and `ILinkParser`.
     A wrong target raises `UsageError`, and a wrong plugin or part `PluginError`. If `strict`, the first exception
     in a plugin ends the crawl, and `run` fails with it.
+
+    A hook may wait for any Deferred that it gives. If that cannot fire until the hook has returned, it fires early
+    with the `Stats` so far.
     """
 
     #: The collector's cookie jar once the crawl has started, or None if it keeps none.
@@ -80,45 +82,68 @@ class WalkerSender(Service):
         self.settings = settings = asSettings(settings)
         self.stats = Stats()
         self.plugins = tuple(plugins)
-        self._declared = Declarations()
-        self.pluginOptions = self._declared.options
-        self.paused = False
         self.hasCredentials = settings.signsIn
         self.frontier = cast(IFrontier, DictFrontier() if frontier is None else frontier)
         self._base = defaults.defaultCollector(reactor, settings) if collector is None else cast(ICollector, collector)
+        #: The targets that were first given after it was started.
+        self.addedTargets: set[str] = set()
+        self._allTargets: dict[str, None] = {}
         for part, interface in ((self.frontier, IFrontier), (self._base, ICollector), (parser, ILinkParser)):
             if part is not None:
                 verifyPart(part, interface)
         for plugin in self.plugins:
             verifyPlugin(plugin)
-        self._machine = StateMachine()
-        self._calls = Calls(reactor)
-        self._parts = self._assemble(cast("ILinkParser | None", parser), hosts or SharedHosts(reactor))
-        if strict:
-            self._parts.dispatch.onFault = self._abort
-        #: What aborted the last run, if anything did.
-        self.failure: Failure | None = None
-        #: The targets that were first given after it was started.
-        self.addedTargets: set[str] = set()
-        self._wasStarted = self._isStopAsked = self._hasDied = False
-        #: The collector in use, inside any wrappers. A plugin's own requests should use `fetch`.
-        self.collector = self._base if self._parts.collector is self._parts.throttle else self._parts.collector
-        self._crawl: Crawl | None = None
-        self._restart: Deferred[object] = succeed(None)
-        self._runs: Waiters[Stats] = Waiters()
-        self._runsAfterRestart: Waiters[Stats] = Waiters()
-        self._whenEnded: Waiters[Stats] = Waiters()
-        self._whenClosed: Waiters[Stats] = Waiters()
-        self._whenExhausted: Waiters[Stats] = Waiters()
-        self._shutdownTrigger: object = None
-        self._targets: dict[str, None] = {}
-        self._unqueued: deque[str | WatchedTarget] = deque()
+        self._assemble(cast("ILinkParser | None", parser), hosts or SharedHosts(reactor), strict)
         self.addTargets(targets)
+
+    def _assemble(self, customParser: ILinkParser | None, hosts: SharedHosts, strict: bool) -> None:
+        reactor, settings, stats, frontier = self.reactor, self.settings, self.stats, self.frontier
+        builtIn = defaults.builtInPlugins(settings, self.learn, lambda: self.hasCredentials, self._base)
+        plugins = defaults.withLogin([*builtIn, *self.plugins], settings)
+        parser = defaults.parserFor(reactor, customParser)
+        # A part may provide hooks too, and one object may play several parts.
+        everything = list({id(each): each for each in (*plugins, customParser, frontier, self._base)}.values())
+
+        life = self._life = Lifecycle(reactor, settings, stats)
+        life.observers.append(lambda: setattr(self, "running", life.state is not State.CLOSED))
+        calls = self._calls = Calls(reactor, life)
+        dispatch = self._dispatch = Dispatch(everything, stats, calls, life.abort if strict else None)
+
+        throttle = Throttle(reactor, settings, life, hosts, frontier, self._base, dispatch.tellPace)
+        collector, self._browser = wrap(throttle, everything)
+        self._downloader = Downloader(reactor, settings, stats, life, frontier, throttle, collector, dispatch)
+        fetcher = self._fetcher = Fetcher(reactor, settings, stats, life, self._downloader, dispatch)
+
+        hasRoutes = self._browser is not None
+        admission = Admission(reactor, settings, frontier, dispatch, hasRoutes)
+        reporter = Reporter(everything, stats, parser, dispatch, self.learn, hasRoutes)
+        targets = self._targets = Targets(reactor, life, frontier, dispatch)
+        visitor = Visitor(reactor, stats, life, frontier, fetcher, admission, reporter, targets)
+        opener = Opener(self, life, dispatch, [self._base, customParser, parser], plugins)
+        Crawl(reactor, settings, stats, life, frontier, opener, targets, visitor, fetcher, dispatch, calls)
+
+    def __conform__(self, interface: object) -> IBrowser | None:
+        """``IBrowser(sender, None)`` is the crawl's browser, if it has one."""
+        return self._browser if interface is IBrowser else None
 
     @property
     def targets(self) -> list[str]:
         """Every target given so far, as a URL without a password."""
-        return list(self._targets)
+        return list(self._allTargets)
+
+    @property
+    def pluginOptions(self) -> Mapping[str, JSON]:
+        return self._browser.options if self._browser else {}
+
+    @property
+    def paused(self) -> bool:
+        """Whether `pause` is in force."""
+        return self._life.isPaused
+
+    @property
+    def failure(self) -> Failure | None:
+        """What aborted the last run, if anything did."""
+        return self._life.failure
 
     def addTargets(self, targets: Iterable[str]) -> None:
         """
@@ -126,11 +151,9 @@ class WalkerSender(Service):
 
         Raises `UsageError` if the crawl has been aborted, or is a service that has reached a limit.
         """
-        self._raiseIfDead()
+        self._life.raiseIfDead()
         parsed = [self._parseTarget(text) for text in ([targets] if isinstance(targets, str) else targets)]
-        self._unqueued.extend(map(self._noteTarget, parsed))
-        if self._crawl:
-            self._crawl.wake()
+        self._targets.add(map(self._noteTarget, parsed))
 
     def addTarget(
         self,
@@ -147,14 +170,11 @@ class WalkerSender(Service):
         The Deferred fires with the `Stats` of that URL and all that was first found from it, when they are finished
         or the crawl ends. It fails if the crawl is aborted.
         """
-        self._raiseIfDead()
+        self._life.raiseIfDead()
         parsed = self._parseTarget(url)
-        target = WatchedTarget(Follow.of(urls.withoutUserinfo(parsed), data, priority, request, again), self._parts)
+        branch = self._targets.watch(Follow.of(urls.withoutUserinfo(parsed), data, priority, request, again))
         self._noteTarget(parsed)
-        self._unqueued.append(target)
-        if self._crawl:
-            self._crawl.wake()
-        return forTasksToo(target.done)
+        return self._calls.promise(branch.done, branch.stats)
 
     def run(self) -> Deferred[Stats]:
         """
@@ -163,15 +183,10 @@ class WalkerSender(Service):
         It fires when every part is closed. It fails with `AbortCrawl` if the crawl was aborted, and with
         ``CancelledError`` if it is cancelled, which stops the crawl. After `stopService`, it starts a new run.
         """
-        isStopping = self._crawl is not None and self._isStopAsked
-        over = (self._runsAfterRestart if isStopping else self._runs).wait()
-        over.addErrback(self._stopIfCancelled)
-        if self._crawl and not isStopping:
-            self._crawl.wake()
-        else:
-            self.startService()
-        self._stopAtShutdown()
-        return over
+        ended = self._life.run()
+        if hasattr(self.reactor, "addSystemEventTrigger"):
+            self._stopAtShutdown(ended)
+        return self._calls.promise(ended, self.stats).addErrback(self._stopIfCancelled)
 
     async def pages(self) -> AsyncIterator[Page]:
         """
@@ -181,209 +196,83 @@ class WalkerSender(Service):
         a crawl that is resumed starts with the page at which the loop was left.
         """
         stream = self._stream()
-        body = Call(self._calls, stream.leave)
         try:
             while page := await stream.take():
-                currentCall.set(body)  # in the consumer's context, which a generator shares
-                body.isPending = True
-                yield page
-                body.isPending = False
+                with self._calls.loopBody(stream.leave):
+                    yield page
         finally:
-            body.isPending = False
             stream.leave()
 
     def whenExhausted(self) -> Deferred[Stats]:
         """Fires when nothing is queued, delayed or in flight, or the crawl has ended. Fails if it was aborted."""
-        isOver = self._crawl.isIdle if self._crawl else self.stats.ending is not None
-        return self._outcome() if isOver else self._whenExhausted.wait()
+        return self._calls.promise(self._life.whenExhausted(), self.stats)
 
     def whenEnded(self) -> Deferred[Stats]:
         """Fires when the crawl is closed, with ``stats.ending`` saying why. Fails if it was aborted."""
-        isOver = self._crawl is None and self.stats.ending is not None
-        return self._outcome() if isOver else self._whenEnded.wait()
+        return self._calls.promise(self._life.whenEnded(), self.stats)
 
     def pause(self) -> None:
-        """Start no new request. Those that are open run to their end."""
-        self._setPaused(True)
+        """Start no new request, and stop the crawl's clock. Requests that are open run to their end."""
+        self._life.setPaused(True)
 
     def resume(self) -> None:
-        self._setPaused(False)
+        self._life.setPaused(False)
 
     def learn(self, key: str, value: JSON) -> None:
         """Keep a JSON value with the crawl. A resumed run and other workers get it through `IFactHook`."""
-        self._abortIfItFails(self.frontier.learn(key, value))
-        self._parts.dispatch.forgetRefusals()
-        if self._crawl:
-            self._crawl.fetcher.downloader.notifyFact(key, value)
+        self._life.abortIfItFails(self.frontier.learn(key, value))
+        self._dispatch.forgetRefusals()
+        self._downloader.notifyFact(key, value)
 
     def requireBodies(self) -> None:
         """Download every body in full from now on, even at a refresh where it has not changed."""
-        self._parts.needsBodies = True
+        self._downloader.needsBodies = True
 
     def fetch(self, url: str | Visit, request: Request | None = None) -> Deferred[Page]:
         """Make one polite request now, and return the response whatever its status. See `ISender.fetch`."""
-        if self._crawl is None:
+        if not self.running:
             return fail(UsageError("fetch() needs a crawl that is running: call it from a hook, or start the sender"))
         visit = Visit(urls.withoutUserinfo(parseTarget(url)), kind="fetch") if isinstance(url, str) else url
-        return forTasksToo(self._crawl.fetcher.fetch(replace(visit, request=request) if request else visit))
-
-    async def turn(self, url: str) -> None:
-        """Wait for a turn on `url`'s host, for a request that cannot go through `fetch`."""
-        if self._crawl:
-            await self._parts.throttle.turn(url)
-
-    async def heed(self, page: Page) -> None:
-        """Slow or pause a host that has answered 429 or 503 to a request that did not go through `fetch`."""
-        if self._crawl and page.status in (429, 503):
-            self._crawl.fetcher.downloader.noteOverload(page.url, DownloadError(None, "", page), self.reactor.seconds())
-
-    async def allowedByRobots(self, url: str) -> bool:
-        """Whether robots.txt allows `url`. It is fetched if it is not known yet."""
-        if self._crawl and not self.settings.ignoreRobots:
-            with suppress(RequestRefused, DownloadError):
-                (await self._crawl.fetcher.robots.entryFor(urls.originOf(url))).check(url)
-                return True
-        return self.settings.ignoreRobots
+        return AnyTaskDeferred(self._fetcher.fetch(replace(visit, request=request) if request else visit))
 
     def startService(self) -> None:
         """Start crawling, and stay up when exhausted. A sender that is stopping starts again once it is closed."""
-        if self._machine.state is State.CLOSED:
-            self.running = self._wasStarted = True
-            self.failure, self._isStopAsked, self._hasDied = None, False, False
-            self._crawl = Crawl(self, self._parts, self._unqueued, self._becameIdle)
-            Deferred.fromCoroutine(self._crawl.run()).addBoth(self._closed)
-        elif self._machine.isEnding and self._restart.called:
-            self._restart = self._whenClosed.wait().addCallbacks(lambda _: self.startService(), lambda _: None)
+        self._life.start()
 
     def stopService(self) -> Deferred[Stats]:
-        """
-        Abandon open downloads, give hooks a few seconds to finish, and close every part.
-
-        The Deferred fires when all is closed. But a hook is part of what must end, so one that waits is let go at once.
-        """
-        self._restart.cancel()
-        if self._crawl is None:
-            return succeed(self.stats)
-        self._isStopAsked = True
-        stopped = self._whenClosed.wait()
-        self._calls.noteStop(stopped, self.stats)
-        self._crawl.lifecycles.hurry()
-        self._crawl.end("exhausted" if self._crawl.isIdle else "stopped")
-        return stopped
-
-    def _assemble(self, custom: ILinkParser | None, hosts: SharedHosts) -> Parts:
-        reactor, settings, frontier = self.reactor, self.settings, self.frontier
-        builtIn = defaults.builtInPlugins(settings, self.learn, lambda: self.hasCredentials, self._base)
-        plugins = defaults.withLogin([*builtIn, *self.plugins], settings, self._declared)
-        parser = defaults.parserFor(reactor, custom)
-        # A part may provide hooks too, and one object may play several parts.
-        everything = list({id(each): each for each in (*plugins, custom, frontier, self._base)}.values())
-        throttle = Throttle(reactor, settings, self._base, frontier, hosts, self._paceChanged)
-        dispatch = Dispatch(everything, self.stats, self._machine, self._calls)
-        return Parts(
-            reactor,
-            settings,
-            self.stats,
-            self._machine,
-            frontier,
-            wrap(throttle, self._base, everything, self._declared),
-            throttle,
-            parser,
-            dispatch,
-            Delivery(everything, dispatch, self.learn),
-            tools=[self._base, custom, parser],
-            plugins=plugins,
-            learn=self.learn,
-            hasRoutes=self._declared.browser is not None,
-        )
-
-    def _outcome(self) -> Deferred[Stats]:
-        return fail(self.failure) if self.failure else succeed(self.stats)
+        """Abandon open downloads, give hooks a few seconds to finish, and fire when every part is closed."""
+        return self._calls.promise(self._life.stop(), self.stats)
 
     def _stream(self) -> PageStream:
-        return PageStream(self._parts.dispatch, self.run, self.stopService)
+        return PageStream(self._dispatch, self.run, self.stopService)
 
     def _parseTarget(self, text: str) -> str:
-        return parseTarget(text) + (routes.routeOf(urls.join("http://-/", text) or "") if self._parts.hasRoutes else "")
+        return parseTarget(text) + (routes.routeOf(urls.join("http://-/", text) or "") if self._browser else "")
 
     def _noteTarget(self, target: str) -> str:
+        """Give a target's password to the collector alone, and return its URL without that."""
         if ICredentialed.providedBy(self._base):
             ICredentialed(self._base).trust(target)
         url = urls.withoutUserinfo(target)
         self.hasCredentials |= url != target
-        if self._wasStarted and url not in self._targets:
+        if self._life.wasStarted and url not in self._allTargets:
             self.addedTargets.add(url)
-        self._targets[url] = None
+        self._allTargets[url] = None
         return url
 
-    def _raiseIfDead(self) -> None:
-        if self._hasDied:
-            reason = self.failure.getErrorMessage() if self.failure else f"it reached {self.stats.ending}"
-            raise UsageError(f"the crawl has ended ({reason}): start it again before adding targets")
+    def _stopAtShutdown(self, ended: Deferred[Stats]) -> None:
+        def shutDown() -> Deferred[Stats]:
+            triggers.clear()  # Twisted warns if one that has fired is removed
+            return self.stopService()
 
-    def _stopAtShutdown(self) -> None:
-        if self._runs and self._shutdownTrigger is None and hasattr(self.reactor, "addSystemEventTrigger"):
-            self._shutdownTrigger = self.reactor.addSystemEventTrigger("before", "shutdown", self._shutDown)
+        def removeTrigger(outcome: Stats) -> Stats:
+            with suppress(ValueError, IndexError):
+                self.reactor.removeSystemEventTrigger(triggers.pop())
+            return outcome
 
-    def _paceChanged(self, host: str, pace: Pace) -> None:
-        if pace.pause:
-            self._abortIfItFails(self.frontier.learn(PAUSE_FACT + host, self.reactor.seconds() + pace.pause))
-        if pace.pause > MAX_RETRY_AFTER:  # the host's URLs are to fail, and not to wait
-            pace = replace(pace, pause=0.0)
-        self._parts.dispatch.tellPace(host, pace)
-        self._abortIfItFails(self.frontier.setPace(host, pace))
+        triggers = [self.reactor.addSystemEventTrigger("before", "shutdown", shutDown)]
+        ended.addBoth(removeTrigger)
 
-    def _setPaused(self, paused: bool) -> None:
-        self.paused = paused
-        if self._crawl:
-            self._crawl.notePause()
-            self._crawl.wake()
-
-    def _abortIfItFails(self, outcome: object) -> None:
-        if isinstance(outcome, AWAITABLE):
-            Deferred.fromCoroutine(settled(outcome)).addErrback(self._abort)
-
-    def _abort(self, failure: Failure) -> None:
-        (self._crawl.abort if self._crawl else _logAbort)(failure)
-
-    def _stopIfCancelled(self, failure: Failure) -> Deferred[Stats] | Failure:
-        return self.stopService().addCallback(lambda _: failure) if failure.check(CancelledError) else failure
-
-    def _shutDown(self) -> Deferred[Stats]:
-        self._shutdownTrigger = None
-        return self.stopService()
-
-    def _becameIdle(self) -> None:
-        self._parts.branches.endAll("exhausted")
-        if self._crawl and not self._crawl.isIdle:  # whoever was told has added a target
-            return
-        self._whenExhausted.fire(self.stats)
-        if self._runs and self._crawl and self._crawl.isIdle:
-            self._crawl.end("exhausted")
-
-    def _closed(self, failure: Failure | None) -> None:
-        self._crawl, self.failure = None, failure
-        self.running = False
-        # Whoever called run() has been told how it ended, and may add targets for the next.
-        self._hasDied = failure is not None or not (self._runs or self._isStopAsked)
-        if self._shutdownTrigger is not None:
-            with suppress(ValueError):
-                self.reactor.removeSystemEventTrigger(self._shutdownTrigger)
-            self._shutdownTrigger = None
-        if failure and not (self._runs or self._whenEnded):
-            _logAbort(failure)
-        whenClosed, self._whenClosed = self._whenClosed, Waiters()
-        runs, self._runs, self._runsAfterRestart = self._runs, self._runsAfterRestart, Waiters()
-        if self._restart.called:  # or else their targets are still to be crawled
-            self._parts.branches.endAll(failure or self.stats.ending)
-        self._whenEnded.fire(failure or self.stats)
-        runs.fire(failure or self.stats)
-        whenClosed.fire(self.stats)
-        if self._crawl is None:
-            self._runs.fire(self.stats)  # their restart has been called off
-            self._whenExhausted.fire(failure or self.stats)
-        self._stopAtShutdown()
-
-
-def _logAbort(failure: Failure) -> None:
-    log.failure("The crawl was aborted", failure)
+    def _stopIfCancelled(self, failure: Failure) -> Deferred[Stats]:
+        failure.trap(CancelledError)
+        return self._life.stop().addCallback(lambda _: fail(failure))

@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Sequence
 
 from zope.interface import Interface
 
+from walker.model.visit import Visit
+
 
 class IDurableFrontier(Interface):
     """A frontier that closes in two steps, so that it can keep what plugins learn as they close."""
@@ -19,3 +21,13 @@ class IDurableFrontier(Interface):
 
 class ISharedFrontier(Interface):
     """A frontier that other workers lease from too. A lease is then a worker's only claim to a slot on a host."""
+
+
+class IHoldingFrontier(Interface):
+    """A frontier that can keep URLs back for an `IVisitHolder`. Its ending is ``held`` if only those are left."""
+
+    def hold(visit: Visit) -> None:
+        """End a lease as ``drop`` does, but leave the URL queued, to be leased after `release` or in a later run."""
+
+    def release(key: str) -> None:
+        """Undo `hold`, unless that has been done already."""

@@ -18,7 +18,7 @@ class Batch:
     wait: float | None = None
     #: How many URLs are left, not counting those on lease.
     queued: int = 0
-    #: ``exhausted`` or ``max-pages``, once nothing is on lease and nothing more can be.
+    #: ``exhausted``, ``max-pages`` or ``held``, once nothing is on lease and nothing more can be.
     ending: str | None = None
     #: What an earlier run or another worker has learnt, and this one has not been told.
     facts: Mapping[str, JSON] = field(default_factory=dict)

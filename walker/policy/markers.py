@@ -1,8 +1,15 @@
-"""What walker's own plugins promise, so that the dispatcher can call them less often. These are not public."""
+"""What walker's own plugins tell the engine beyond the public interfaces. These are not public."""
 
 from __future__ import annotations
 
-from walker.interfaces import ILinkFilter, ILinkSkippedHook
+from collections.abc import Awaitable, Mapping
+
+from zope.interface import Attribute
+
+from walker._util.jsontext import JSON
+from walker.interfaces import ICollector, ILinkFilter, ILinkSkippedHook
+from walker.model.page import Page
+from walker.model.visit import Visit
 
 
 class IURLFilter(ILinkFilter):
@@ -11,3 +18,12 @@ class IURLFilter(ILinkFilter):
 
 class IFirstSkipHook(ILinkSkippedHook):
     """A hook that need not be told again of a URL that is skipped for the same reason."""
+
+
+class IBrowser(ICollector):
+    """A wrapper's collector that runs pages' scripts. Hash routes are then pages, and a login goes through it."""
+
+    options: Mapping[str, JSON] = Attribute("Those that decide which pages are found. A store resumes with no others.")
+
+    def signIn(page: Page, values: Mapping[str, str]) -> Awaitable[Visit | None]:
+        """Type `values` into a page's form. Returns the request that submits it, or None if a script has sent it."""

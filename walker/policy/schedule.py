@@ -95,7 +95,10 @@ class Schedule:
         self._leases: dict[str, _Lease] = {}
         self._delayed: list[tuple[float, int, Visit]] = []
         self._givenBack: set[str] = set()
+        self._held: dict[str, Visit] = {}
+        # By depth. Those that are held are unfinished too.
         self._unfinishedAt: Counter[int] = Counter()
+        self._heldAt: Counter[int] = Counter()
         self._ready: list[tuple[int, Rank, int, int, _Host]] = []
         self._sleeping: list[tuple[float, int, _Host]] = []
         self._blocked: dict[_Host, None] = {}
@@ -107,7 +110,7 @@ class Schedule:
 
     @property
     def queued(self) -> int:
-        return len(self._waiting) + len(self._givenBack)
+        return len(self._waiting) + len(self._givenBack) + len(self._held)
 
     @property
     def leased(self) -> int:
@@ -125,7 +128,7 @@ class Schedule:
         return LAST
 
     def isWaiting(self, key: str) -> bool:
-        return key in self._waiting
+        return key in self._waiting or key in self._held
 
     def isStarted(self, key: str) -> bool:
         return key in self._leases or key in self._givenBack
@@ -133,6 +136,7 @@ class Schedule:
     def add(self, visit: Visit) -> None:
         """Queue a visit that has not been started, or update the one that waits with its key."""
         key, host = visit.key, self._hostFor(visit.url)
+        self.release(key)
         if (earlier := self._waiting.get(key)) is not None:
             if (visit := earlier.updatedBy(visit)) is earlier:
                 return
@@ -168,15 +172,14 @@ class Schedule:
                     self._bucket.take(now)
                     visits.append(visit)
                 self._file(host, now)
-        ending = None
-        if not self._leases and not self._givenBack and not (self._waiting and self._hasRoom()):
-            ending = "max-pages" if self._waiting else "exhausted"
+        ending = None if self._leases or self._givenBack else self._ending()
         return Batch(visits, None if ending else self._wait(now), self.queued, ending)
 
     def follow(self, current: Visit, destination: Visit) -> bool:
         lease, host = self._leases[current.key], self._hostFor(destination.url)
         if not self._hasRoom() or (host is not lease.host and host.open >= host.limit):
             return False
+        self.release(destination.key)
         if (queued := self._waiting.get(destination.key)) and queued.isSteered:
             return False  # it must be fetched with its own data
         self._vacate(lease)
@@ -216,6 +219,19 @@ class Schedule:
         if host:
             host.lastActive = turn[1] if turn and turn[0] == lastActive else lastActive
 
+    def hold(self, visit: Visit) -> None:
+        """End a lease as `drop` does, but keep the visit. It is not leased again until it is released or added."""
+        self.drop(visit.key)
+        self._held[visit.key] = visit
+        self._unfinishedAt[visit.depth] += 1
+        self._heldAt[visit.depth] += 1
+
+    def release(self, key: str) -> None:
+        if visit := self._held.pop(key, None):
+            self._heldAt[visit.depth] -= 1
+            self._leave(visit.depth)
+            self.add(visit)
+
     def setPace(self, name: str, pace: Pace) -> None:
         host = self._host(name)
         host.setPace(pace, self._settings, self._clock())
@@ -228,6 +244,16 @@ class Schedule:
         if name not in self._hosts:
             self._hosts[name] = _Host(self._settings)
         return self._hosts[name]
+
+    def _ending(self) -> str | None:
+        """Why nothing more can be leased, if that is so. Nothing is on lease."""
+        if not (self._waiting or self._held):
+            return "exhausted"
+        if not self._hasRoom():
+            return "max-pages"
+        level = min(self._unfinishedAt)
+        isLevelHeld = self._settings.maxDepth is not None and self._heldAt[level] == self._unfinishedAt[level]
+        return "held" if isLevelHeld or not self._waiting else None
 
     def _hasRoom(self) -> bool:
         return self._settings.maxPages is None or self.started < self._settings.maxPages

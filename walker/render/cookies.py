@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from twisted.internet.defer import DeferredLock
 
-from walker.http.credentials import asHeaderValue
+from walker.model.headers import asHeaderValue
 from walker.render.chromium import BrowserError, Message, Tab
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from base64 import b64decode
 
-from walker.http.credentials import asHeaderValue
 from walker.model import urls
+from walker.model.headers import asHeaderValue
 from walker.model.page import Page
 from walker.model.visit import Request, Visit
 from walker.render.chromium import Message

@@ -8,13 +8,15 @@ from dataclasses import replace
 
 from zope.interface import implementer
 
+from walker._util.jsontext import JSON
 from walker._util.threads import Threads
 from walker._util.waiting import settled
 from walker.errors import AbortCrawl, DownloadError, UsageError, WalkerError
-from walker.interfaces import ICollector, ICollectorWrapper, ILifecycle, ISender, IWrappedCollector
+from walker.interfaces import ICollector, ICollectorWrapper, ILifecycle, ISender
 from walker.model.link import ASSET_KINDS
 from walker.model.page import Page
 from walker.model.visit import Visit
+from walker.policy.markers import IBrowser
 from walker.render.chromium import BrowserError, Chromium, Tab
 from walker.render.installation import findBrowser
 from walker.render.loading import Loading
@@ -30,7 +32,7 @@ _CONDITIONS = ("if-none-match", "if-modified-since")
 _MOST_WARNINGS = 10
 
 
-@implementer(ICollectorWrapper, ICollector, ILifecycle)
+@implementer(ICollectorWrapper, ILifecycle)
 class Renderer:
     """
     A plugin that runs each HTML page's scripts in Chromium, and gives the crawl the page that they make.
@@ -44,31 +46,40 @@ class Renderer:
     ) -> None:
         if not isinstance(tabs, int) or tabs < 1:
             raise UsageError(f"tabs must be a whole number, 1 or more, not {tabs!r}")
-        self._ifNeeded = ifNeeded
-        self._waitFor = waitFor
-        self._browser = browser
-        self._tabs = tabs
-        self._collector: ICollector | None = None
-        self._warnedOf: set[str] = set()
-        self._storage: str | None = None
-        #: A store keeps these, since a crawl that went on without a browser would lose pages.
-        self.renderingTerms = {"renderIfNeeded": ifNeeded, "render": not ifNeeded, "waitFor": waitFor}
+        self._arguments = ifNeeded, waitFor, browser, tabs
+        self._collector: RenderingCollector | None = None
 
     def wrapCollector(self, collector: ICollector) -> ICollector:
-        if IWrappedCollector.providedBy(collector):
-            IWrappedCollector(collector).declareOptions(self.renderingTerms)
-            IWrappedCollector(collector).declareBrowser(self._signIn)
-        self._collector = collector
-        return self
-
-    def wrapRequests(self, wrapper: ICollectorWrapper) -> None:
-        """Before the crawl, put an `ICollectorWrapper` round every request, the browser's included."""
-        assert self._collector is not None
-        self._collector = wrapper.wrapCollector(self._collector)
+        self._collector = RenderingCollector(collector, *self._arguments)
+        return self._collector
 
     async def open(self, sender: ISender) -> None:
         if self._collector is None:
             raise UsageError("a Renderer wraps the collector in use: pass it in plugins=")
+        await self._collector.open(sender)
+
+    async def close(self) -> None:
+        if self._collector:
+            await self._collector.close()
+
+
+@implementer(IBrowser)
+class RenderingCollector:
+    """A collector that downloads a page through `collector`, and then loads it in a tab."""
+
+    def __init__(
+        self, collector: ICollector, ifNeeded: bool, waitFor: str | None, browser: str | None, tabs: int
+    ) -> None:
+        self._collector = collector
+        self._ifNeeded = ifNeeded
+        self._waitFor = waitFor
+        self._browser = browser
+        self._tabs = tabs
+        self._warnedOf: set[str] = set()
+        self._storage: str | None = None
+        self.options: Mapping[str, JSON] = {"renderIfNeeded": ifNeeded, "render": not ifNeeded, "waitFor": waitFor}
+
+    async def open(self, sender: ISender) -> None:
         reactor, program = sender.reactor, findBrowser(self._browser)
         self._sender = sender
         self._network = Network(sender)
@@ -97,7 +108,7 @@ class Renderer:
         self._warn(visit.url, rendering.failures)
         return await self._threads.run(pageFrom, rendering, sent, visit)
 
-    async def _signIn(self, page: Page, values: Mapping[str, str]) -> Visit | None:
+    async def signIn(self, page: Page, values: Mapping[str, str]) -> Visit | None:
         async def job(tab: Tab) -> SigningIn:
             loading = SigningIn(tab, page, self._sender, self._network, None)
             await loading.submit(values)
@@ -111,7 +122,6 @@ class Renderer:
         return loading.submission
 
     async def _download(self, visit: Visit) -> Page:
-        assert self._collector is not None
         if not visit.request.render or visit.kind in ("robots", "login"):
             return await settled(self._collector.collect(visit))
         isWhole = visit.request.method == "GET" and visit.request.firstBytes is None

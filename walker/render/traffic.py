@@ -10,7 +10,7 @@ from twisted.python.failure import Failure
 
 from walker.errors import DownloadError, RequestRefused, WalkerError
 from walker.model.page import Page
-from walker.model.visit import Visit
+from walker.model.visit import Visit, WatchedRequest
 from walker.render.chromium import BrowserError, Message, Tab
 from walker.render.cookies import CookieMirror
 from walker.render.messages import BLANK_IMAGE, answerFrom, visitFor
@@ -118,7 +118,7 @@ class Traffic:
     async def _answer(self, identity: str, exchange: _Exchange) -> None:
         visit = exchange.visit
         await self._cookies.sync()
-        page = await self._network.request(replace(visit, request=replace(visit.request, whenSent=exchange.start)))
+        page = await self._network.request(replace(visit, request=WatchedRequest.of(visit.request, exchange.start)))
         exchange.start()
         if page.status >= 400:
             self.failures[visit.url] = DownloadError(None, f"status {page.status}", page)

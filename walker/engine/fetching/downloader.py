@@ -4,21 +4,27 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 
 from twisted.internet import error as netError
-from twisted.internet.defer import CancelledError
+from twisted.internet.defer import CancelledError, Deferred
+from zope.interface import implementer
 
 from walker._util.jsontext import JSON
-from walker._util.waiting import AWAITABLE
-from walker.engine.parts import Parts
-from walker.engine.throttle import Ticket
+from walker._util.reactor import IReactor
+from walker._util.waiting import AWAITABLE, settled
+from walker.engine.fetching.throttle import Throttle, Ticket
+from walker.engine.plugins.dispatch import Dispatch
+from walker.engine.state import Lifecycle
 from walker.errors import ConnectionRefused, DownloadError, HostDown, HostPaused, SiteIsDown
-from walker.interfaces import IStore
+from walker.interfaces import ICollector, ICollectorWrapper, IFrontier, IStore
 from walker.model import urls
 from walker.model.page import Page
 from walker.model.result import Result
+from walker.model.settings import Settings
+from walker.model.stats import Stats
 from walker.model.visit import Request, Visit
 from walker.policy.health import (
     CERTIFICATE_FACT,
@@ -29,6 +35,7 @@ from walker.policy.health import (
     isTransient,
     retryAfter,
 )
+from walker.policy.markers import IBrowser
 
 _ANSWERING_FACT = "answering "
 _PROBE = Request(firstBytes=0)
@@ -45,20 +52,69 @@ class Retry:
     delay: float
 
 
-class Downloader:
-    """The downloader, which sends visits down the collector's chain and keeps each host's health."""
+def wrap(collector: ICollector, plugins: Iterable[object]) -> tuple[ICollector, IBrowser | None]:
+    """`collector` inside each of the plugins that is a wrapper, the first innermost, and the browser among them."""
+    browser = None
+    for plugin in filter(ICollectorWrapper.providedBy, plugins):
+        collector = ICollectorWrapper(plugin).wrapCollector(_Deferring(collector))
+        browser = IBrowser(collector, browser)
+    return collector, browser
 
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-        self._now = parts.reactor.seconds
-        self._health: defaultdict[str, HostHealth] = defaultdict(lambda: HostHealth(parts.settings))
-        self._isAuto = parts.settings.isPerHostAuto
+
+@implementer(ICollector)
+class _Deferring:
+    """A collector that always returns a Deferred, so that a wrapper need not know what kind it wraps."""
+
+    def __init__(self, collector: ICollector) -> None:
+        self._collector = collector
+
+    def collect(self, visit: Visit) -> Deferred[Page]:
+        return Deferred.fromCoroutine(settled(self._collector.collect(visit)))
+
+
+class Downloader:
+    """
+    The sender of visits down the chain of wrappers, of which `collector` is the top and `throttle` the bottom.
+
+    A host's health is kept by the crawl's own clock, so that a pause does not count as an outage.
+    """
+
+    def __init__(
+        self,
+        reactor: IReactor,
+        settings: Settings,
+        stats: Stats,
+        life: Lifecycle,
+        frontier: IFrontier,
+        throttle: Throttle,
+        collector: ICollector,
+        dispatch: Dispatch,
+    ) -> None:
+        self._now = reactor.seconds
+        self._settings = settings
+        self._stats = stats
+        self._life = life
+        self._frontier = frontier
+        self._collector = collector
+        self._dispatch = dispatch
+        self._health: defaultdict[str, HostHealth] = defaultdict(lambda: HostHealth(settings))
+        self._isAuto = settings.isPerHostAuto
         self._paced: set[str] = set()
         # The hosts on which a target has given a page, in this run or before.
         self._sites: set[str] = set()
         self._certificates: dict[str, float] = {}
+        self.throttle = throttle
+        self.needsBodies = False
         #: When a response last set a cookie.
         self.cookiesChangedAt = -math.inf
+
+    def close(self) -> None:
+        """The next run judges each host afresh."""
+        self._health.clear()
+        self._paced.clear()
+        self._sites.clear()
+        self._certificates.clear()
+        self.throttle.close()
 
     def notifyFact(self, key: str, value: JSON) -> None:
         if key.startswith(_ANSWERING_FACT) and isinstance(value, str):
@@ -66,24 +122,13 @@ class Downloader:
             self._sites.add(host)
             self._health[host].goodURL = self._health[host].goodURL or value
         elif key.startswith(PAUSE_FACT) and isinstance(value, int | float):
-            self._parts.throttle.pause(key.removeprefix(PAUSE_FACT), value - self._now())
+            self.throttle.pause(key.removeprefix(PAUSE_FACT), value - self._now())
 
     def setCrawlDelay(self, host: str, seconds: float) -> None:
         health = self._health[host]
         if seconds > health.crawlDelay:
             health.crawlDelay = seconds
-            self._parts.throttle.setPace(host, health.pace())
-
-    def noteOverload(self, url: str, error: DownloadError, startedAt: float) -> float:
-        """Slow the host down or pause it, as a transient failure calls for. Returns the pause."""
-        host = urls.hostOf(url)
-        health, pause = self._health[host], retryAfter(error.page, self._now())
-        health.failed(url, error, startedAt, self._now())
-        if pause > MAX_RETRY_AFTER:
-            health.resetThrottle()  # or its URLs would be slow even to fail
-        self._parts.throttle.setPace(host, health.pace())
-        self._parts.throttle.pause(host, pause)
-        return pause
+            self.throttle.setPace(host, health.pace())
 
     async def attempt(self, visit: Visit, *, isBooked: bool = False, isQueued: bool = True) -> Result | Retry:
         """
@@ -91,15 +136,15 @@ class Downloader:
 
         If the one site of a stored crawl is down, a visit that `isQueued` raises `SiteIsDown`.
         """
-        host, tickets = urls.hostOf(visit.url), self._parts.throttle.tickets
+        host, tickets, clock = urls.hostOf(visit.url), self.throttle.tickets, self._life.elapsed
         health, startedAt = self._health[host], self._now()
         if self._isAuto and host not in self._paced:
             self._paced.add(host)
-            self._parts.throttle.setPace(host, health.pace())
+            self.throttle.setPace(host, health.pace())
         ticket = tickets[visit.key] = Ticket(isBooked)
         page = error = None
         try:
-            health.raiseIfDown(startedAt)
+            health.raiseIfDown(clock())
             page = await (self._headFirst(visit) if isQueued and self._wantsHead(visit) else self._collect(visit))
         except (HostDown, HostPaused) as unrequested:
             if isQueued:
@@ -117,57 +162,62 @@ class Downloader:
             self._notePage(visit, host)
         if page and isQueued and (expires := page.exchange.certificateExpires):
             self._noteCertificate(urls.originOf(visit.url), expires)
-        hasMoved = False
+        hasMoved, now = False, clock()
         if ticket.timing and visit.kind != "robots":  # that is often a file, where the pages are a program
-            hasMoved = health.timed(*ticket.timing, self._now())
-            self._parts.stats.latencyWait = max(self._parts.stats.latencyWait, health.latencyWait)
-        if health.answered(self._now()) or hasMoved:
-            self._parts.throttle.setPace(host, health.pace())
+            hasMoved = health.timed(*ticket.timing, now)
+            self._stats.latencyWait = max(self._stats.latencyWait, health.latencyWait)
+        if health.answered(now) or hasMoved:
+            self.throttle.setPace(host, health.pace())
         return result
 
     def _notePage(self, visit: Visit, host: str) -> None:
         if visit.request.method == "GET":
             self._health[host].gavePage(visit.url)
         if visit.purpose == "target" and host not in self._sites:
-            self._parts.learn(_ANSWERING_FACT + host, visit.url)
+            self._sites.add(host)
+            self._life.abortIfItFails(self._frontier.learn(_ANSWERING_FACT + host, visit.url))
 
     def _noteCertificate(self, origin: str, expires: float) -> None:
         """Several servers may answer for one origin, and the first of their certificates to expire counts."""
         if expires < self._certificates.get(origin, math.inf):
             self._certificates[origin] = expires
-            self._parts.learn(CERTIFICATE_FACT + origin, expires)
+            self._life.abortIfItFails(self._frontier.learn(CERTIFICATE_FACT + origin, expires))
 
     async def _retryAfter(self, result: Result, error: DownloadError, isQueued: bool) -> Retry | None:
-        visit, host = result.visit, urls.hostOf(result.visit.url)
+        """Slow the host down after a transient failure, and decide whether the URL gets another try."""
+        visit, host, clock = result.visit, urls.hostOf(result.visit.url), self._life.elapsed
         health, again = self._health[host], replace(visit, failures=visit.failures + 1)
-        isRetryable = self.noteOverload(visit.url, error, result.startedAt) <= MAX_RETRY_AFTER
-        isRetryable &= visit.request.mayBeRetried
-        if isRetryable and health.deservesRetry(again.failures, self._now()):
+        health.failed(visit.url, error, clock(result.startedAt), clock())
+        if (pause := retryAfter(error.page, self._now())) > MAX_RETRY_AFTER:
+            health.resetThrottle()  # or its URLs would be slow even to fail
+        self.throttle.setPace(host, health.pace())
+        self.throttle.pause(host, pause)
+        isRetryable = pause <= MAX_RETRY_AFTER and visit.request.mayBeRetried
+        if isRetryable and health.deservesRetry(again.failures, clock()):
             return Retry(again, backoff(again.failures))
-        queued = self._parts.stats.queued if self._sites == {host} else 0
+        queued = self._stats.queued if self._sites == {host} else 0
         if visit.kind == "robots":
-            if not self._parts.stats.downloaded and (
-                error.page is None or error.page.status >= 500 or error.page.status == 429
-            ):
+            isDown = error.page is None or error.page.status >= 500 or error.page.status == 429
+            if isDown and not self._stats.downloaded:
                 self._keepQueueIfSiteIsDown(host, error)
-        elif isRetryable and health.mayBeDown(error, self._now(), queued):
+        elif isRetryable and health.mayBeDown(error, clock(), queued):
             if await self._isAlive(health.goodURL or urls.originOf(visit.url) + "/robots.txt"):
-                if error.error in ("connect", "dns") and 0 < visit.failures <= self._parts.settings.retries:
+                if error.error in ("connect", "dns") and 0 < visit.failures <= self._settings.retries:
                     return Retry(again, 0.0)  # the host has just come back
-                health.provedAlive(self._now())
-            elif health.isWorthWaitingFor(self._now(), queued):
+                health.provedAlive(clock())
+            elif health.isWorthWaitingFor(clock(), queued):
                 return Retry(visit, backoff(2))  # the host has failed and not this URL, so it loses no try
             else:
                 if isQueued:
                     self._keepQueueIfSiteIsDown(host, error)
-                health.markDown(error, self._now())
+                health.markDown(error, clock())
         health.lost()
-        self._parts.throttle.setPace(host, health.pace())
+        self.throttle.setPace(host, health.pace())
         return None
 
     def _keepQueueIfSiteIsDown(self, host: str, error: DownloadError) -> None:
         """A queue that outlasts the run is better kept for the next run than failed URL by URL."""
-        if self._sites == {host} and IStore.providedBy(self._parts.frontier):
+        if self._sites == {host} and IStore.providedBy(self._frontier):
             reason = str(error).removeprefix("not requested: ")
             raise SiteIsDown(f"cannot go on with {host} ({reason}); the queue is kept, so run this again later")
 
@@ -179,7 +229,7 @@ class Downloader:
         return True
 
     def _wantsHead(self, visit: Visit) -> bool:
-        isWanted = self._parts.settings.headFirst and visit.request.method == "GET"
+        isWanted = self._settings.headFirst and visit.request.method == "GET"
         return isWanted and visit.purpose not in ("robots", "sitemap", "stylesheet", "follow")
 
     async def _headFirst(self, visit: Visit) -> Page:
@@ -197,9 +247,9 @@ class Downloader:
 
     async def _collect(self, visit: Visit) -> Page:
         """The page, if it has a 2xx or 3xx status."""
-        asked = replace(visit, request=replace(visit.request, keepBody=True)) if self._parts.needsBodies else visit
+        asked = replace(visit, request=replace(visit.request, keepBody=True)) if self.needsBodies else visit
         try:
-            outcome = self._parts.collector.collect(asked)
+            outcome = self._collector.collect(asked)
             page: Page = await outcome if isinstance(outcome, AWAITABLE) else outcome  # type: ignore[assignment]
             page.visit, page.depth, page.parent = visit, visit.depth, visit.parent
         except DownloadError:
@@ -209,7 +259,7 @@ class Downloader:
         except Exception as error:
             if isinstance(error, CancelledError) and mayBeCancelled.get():
                 raise
-            self._parts.dispatch.blame("the collector", visit.url)
+            self._dispatch.blame("the collector", visit.url)
             raise DownloadError("protocol", f"the collector raised {type(error).__name__}: {error}") from error
         if "set-cookie" in page.headers:
             self.cookiesChangedAt = self._now()

@@ -1,21 +1,26 @@
-"""
-The robots.txt cache. Fetches and keeps each origin's robots.txt, by RFC 9309, through whichever collector is in use.
-"""
+"""Permission to request a URL, from the visit filters and from robots.txt by RFC 9309, and ``sender.fetch``."""
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 
 from twisted.internet.defer import Deferred
 
+from walker._util.reactor import IReactor
 from walker._util.threads import Threads
-from walker._util.waiting import Waiters
-from walker.engine.downloader import Downloader, Retry
-from walker.engine.parts import Parts
+from walker._util.waiting import Waiters, sleep
+from walker.engine.fetching.downloader import Downloader, Retry, mayBeCancelled
+from walker.engine.plugins.dispatch import Dispatch
+from walker.engine.state import Lifecycle
 from walker.errors import DownloadError, RequestRefused, classOf
 from walker.model import urls
-from walker.model.link import Link, Refusal
+from walker.model.link import Refusal
+from walker.model.page import Page
 from walker.model.result import Result
+from walker.model.settings import Settings
+from walker.model.stats import Stats
 from walker.model.visit import Request, Visit
 from walker.policy.robots import MAX_ROBOTS_SIZE, RobotsRules
 
@@ -27,6 +32,86 @@ _MOST_RULES_KEPT = 300_000  # of all the files that have more
 _PARSED_AT_ONCE = 16 * 1024
 _REQUEST = Request(firstBytes=MAX_ROBOTS_SIZE)
 _NO_RULES = RobotsRules()
+
+#: The origins whose robots.txt waits for the running code, as when a wrapper fetches a token to send with it.
+_heldUp: ContextVar[tuple[str, ...]] = ContextVar("heldUp", default=())
+
+
+class Fetcher:
+    """The gate through which every request goes to the downloader."""
+
+    def __init__(
+        self,
+        reactor: IReactor,
+        settings: Settings,
+        stats: Stats,
+        life: Lifecycle,
+        downloader: Downloader,
+        dispatch: Dispatch,
+    ) -> None:
+        self._reactor = reactor
+        self._settings = settings
+        self._stats = stats
+        self._life = life
+        self._dispatch = dispatch
+        self._fetches: set[Deferred[Page]] = set()
+        self.downloader = downloader
+        self.robots = Robots(reactor, settings, downloader)
+
+    async def screen(self, visit: Visit, readRobots: Callable[[str], Awaitable[RobotsEntry]]) -> None:
+        """
+        Raise `RequestRefused` if `visit` is forbidden, or `DownloadError` if its host could not be asked.
+
+        `readRobots` is called with the origin if its robots.txt is needed, and not known yet.
+        """
+        self._dispatch.screen(visit)
+        isObeyed, origin = not self._settings.ignoreRobots, urls.originOf(visit.url)
+        if (isObeyed or self._wantsSitemaps(visit)) and origin not in _heldUp.get():
+            entry = self.robots.cached(origin) or await readRobots(origin)
+            if isObeyed:
+                entry.check(visit.url.partition("#")[0])
+
+    def sitemapsFor(self, visit: Visit) -> list[str]:
+        """The sitemaps that a visit brings into the crawl, as robots.txt writes them."""
+        return self.robots.sitemapsOf(urls.originOf(visit.url)) if self._wantsSitemaps(visit) else []
+
+    def fetch(self, visit: Visit) -> Deferred[Page]:
+        """A request that is not from the queue, as `ISender.fetch` describes it."""
+
+        def ended(outcome: Page) -> Page:
+            self._fetches.remove(fetching)
+            self._life.noteProgress(fetches=-1)
+            return outcome
+
+        self._life.noteProgress(fetches=1)
+        fetching = Deferred.fromCoroutine(self._fetch(visit))
+        self._fetches.add(fetching)
+        return fetching.addBoth(ended)
+
+    def cancelAll(self) -> None:
+        for fetching in list(self._fetches):
+            fetching.cancel()
+
+    def close(self) -> None:
+        self.cancelAll()
+        self.robots.close()
+        self.downloader.close()
+
+    def _wantsSitemaps(self, visit: Visit) -> bool:
+        return self._settings.sitemaps and visit.purpose == "target"
+
+    async def _fetch(self, visit: Visit) -> Page:
+        if visit.kind != "login":  # the user has asked for that by name, and robots.txt often forbids it
+            await self.screen(visit, self.robots.entryFor)
+        mayBeCancelled.set(True)
+        while isinstance(outcome := await self.downloader.attempt(visit, isQueued=False), Retry):
+            self._stats.retries += 1
+            await sleep(self._reactor, outcome.delay)
+            visit = outcome.visit
+        if outcome.error and (outcome.error.error or outcome.page is None):
+            raise outcome.error
+        assert outcome.page is not None
+        return outcome.page
 
 
 @dataclass(slots=True)
@@ -51,20 +136,21 @@ class RobotsEntry:
 
 
 class Robots:
-    """The cache of robots.txt files."""
+    """The cache of robots.txt files, which it fetches through whichever collector is in use."""
 
-    def __init__(self, parts: Parts, downloader: Downloader) -> None:
-        self._parts = parts
+    def __init__(self, reactor: IReactor, settings: Settings, downloader: Downloader) -> None:
+        self._now = reactor.seconds
+        self._settings = settings
         self._downloader = downloader
         self._entries: dict[str, RobotsEntry] = {}
         self._rulesKept = 0
         self._fetching: dict[str, Waiters[None]] = {}
         self._failures: dict[str, int] = {}
-        self._threads = Threads(parts.reactor, "walker-robots")
+        self._threads = Threads(reactor, "walker-robots")
 
     def cached(self, origin: str) -> RobotsEntry | None:
         entry = self._entries.get(origin)
-        return entry if entry and entry.expires > self._parts.reactor.seconds() else None
+        return entry if entry and entry.expires > self._now() else None
 
     def beingFetched(self, origin: str) -> Deferred[None] | None:
         return self._fetching[origin].wait() if origin in self._fetching else None
@@ -73,14 +159,14 @@ class Robots:
         """None if it is worth another try, for which the host has been paused."""
         waiters = self._fetching[origin] = Waiters()
         try:
-            outcome = await self._download(origin, isBooked)
+            outcome = await Deferred.fromCoroutine(self._download(origin, isBooked))  # in a context of its own
             if isinstance(outcome, Retry):
                 self._failures[origin] = outcome.visit.failures
-                self._parts.throttle.pause(urls.hostOf(origin + "/"), outcome.delay)
+                self._downloader.throttle.pause(urls.hostOf(origin + "/"), outcome.delay)
                 return None
             entry = await self._entryFrom(outcome, self._entries.get(origin))
             self._keep(origin, entry)
-            if entry.rules and not self._parts.settings.ignoreRobots:
+            if entry.rules and not self._settings.ignoreRobots:
                 self._downloader.setCrawlDelay(urls.hostOf(origin + "/"), entry.rules.crawlDelay)
             return entry
         finally:
@@ -93,13 +179,13 @@ class Robots:
             await (self.beingFetched(origin) or self.fetch(origin))
         return entry
 
-    def sitemapsOf(self, origin: str) -> list[Link]:
+    def sitemapsOf(self, origin: str) -> list[str]:
         entry = self._entries.get(origin)
-        named = entry.rules.sitemaps if entry and entry.rules else []
-        return [Link(raw, kind="sitemap", raw=raw, rel="sitemap") for raw in named or ["/sitemap.xml"]]
+        return (entry and entry.rules and entry.rules.sitemaps) or ["/sitemap.xml"]
 
     def close(self) -> None:
         self._threads.stop()
+        self._entries, self._failures, self._rulesKept = {}, {}, 0
 
     def _keep(self, origin: str, entry: RobotsEntry) -> None:
         """Past the bound, the oldest of the large files are forgotten, and fetched again if they are needed."""
@@ -112,6 +198,7 @@ class Robots:
         self._entries[origin] = entry
 
     async def _download(self, origin: str, isBooked: bool) -> Result | Retry:
+        _heldUp.set((*_heldUp.get(), origin))
         visit = Visit(origin + "/robots.txt", kind="robots", failures=self._failures.pop(origin, 0), request=_REQUEST)
         for _ in range(_MOST_REDIRECTS):
             outcome = await self._downloader.attempt(visit, isBooked=isBooked)
@@ -122,7 +209,7 @@ class Robots:
         return outcome
 
     async def _entryFrom(self, result: Result, earlier: RobotsEntry | None) -> RobotsEntry:
-        now, page = self._parts.reactor.seconds(), result.page
+        now, page = self._now(), result.page
         if page is None or page.status >= 500 or page.status == 429 or (result.error and page.status < 300):
             # An old copy is better than none (section 2.4).
             if earlier and earlier.rules:
@@ -131,7 +218,7 @@ class Robots:
         if page.status >= 300:
             return RobotsEntry(now + _KEPT_FOR, _NO_RULES)
         body = page.utf8 if page.encoding.startswith("utf-16") else page.body
-        robot = self._parts.settings.robotsAgent
+        robot = self._settings.robotsAgent
         if len(body) > _PARSED_AT_ONCE:
             return RobotsEntry(now + _KEPT_FOR, await self._threads.run(RobotsRules, body, robot))
         return RobotsEntry(now + _KEPT_FOR, RobotsRules(body, robot))

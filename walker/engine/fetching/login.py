@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from dataclasses import replace
 
@@ -9,8 +10,6 @@ from twisted.internet.defer import DeferredLock
 from zope.interface import implementer
 
 from walker._util.waiting import settled
-from walker.engine.redirects import MAX_REDIRECTS
-from walker.engine.wrapping import Declarations
 from walker.errors import AbortCrawl, DownloadError
 from walker.interfaces import ICollector, ICollectorWrapper, ILifecycle, ISender
 from walker.model import routes, urls
@@ -18,9 +17,9 @@ from walker.model.forms import fillForm
 from walker.model.page import Page
 from walker.model.submitting import requestFor
 from walker.model.targets import parseTarget
-from walker.model.visit import GET, Request, Visit
+from walker.model.visit import GET, MAX_REDIRECTS, Request, Visit
 from walker.policy.bounces import LoginForm, NoForm
-from walker.policy.loops.addresses import Address
+from walker.policy.markers import IBrowser
 
 #: How often pages of one template may bounce in a new session before walker stops signing in for them.
 _MOST_IN_VAIN = 2
@@ -32,16 +31,15 @@ _MOST_FAILED_SESSIONS = 3
 class Login:
     """The plugin that keeps a crawl signed in. Its own requests have no record and fire no hook."""
 
-    def __init__(self, address: str, declared: Declarations) -> None:
+    def __init__(self, address: str) -> None:
         self._url, self._route = parseTarget(address), routes.routeOf(address.strip())
         self._shown = urls.withoutUserinfo(self._url).partition("?")[0]
-        self._declared = declared
         self._form: LoginForm | None = None
         self._lock = DeferredLock()
         self._session = self._failedSessions = 0
         #: The latest page that was not bounced. If it bounces too, it is the session that is at fault.
         self._witness: str | None = None
-        self._inVain: Counter[tuple[str, ...]] = Counter()
+        self._inVain: Counter[str] = Counter()
 
     def wrapCollector(self, collector: ICollector) -> ICollector:
         self._collector = collector
@@ -49,6 +47,7 @@ class Login:
 
     async def open(self, sender: ISender) -> None:
         self._sender = sender
+        self._browser = IBrowser(sender, None)
         origins = {urls.originOf(url) for url in (self._url, *sender.targets)}
         self._origins = origins | {origin.replace("http:", "https:", 1) for origin in origins}
         self._form = None
@@ -77,7 +76,7 @@ class Login:
 
     async def _renewedFor(self, visit: Visit, form: LoginForm, isRetried: bool) -> bool:
         """False if the session is good, and the page is one that it does not open."""
-        template = Address(visit.url).template[:-1]
+        template = _templateOf(visit.url)
         if isRetried or self._inVain[template] >= _MOST_IN_VAIN:
             if not await self._witnessBounces(form):
                 self._inVain[template] += 1
@@ -96,7 +95,7 @@ class Login:
         return form.hasBounced(await settled(self._collector.collect(visit)))
 
     async def _signIn(self) -> None:
-        browser, values = self._declared.browser, self._sender.settings.loginFields
+        browser, values = self._browser, self._sender.settings.loginFields
         page = await self._fetch(self._url + (self._route if browser else ""), GET)
         form = LoginForm(self._url, page, values)
         if self._form and self._form.isIn(self._form.page) and not form.isIn(page):
@@ -104,7 +103,7 @@ class Login:
         if browser:
             self._checkOrigin(page.url)
             try:
-                sent = await browser(page, values)
+                sent = await browser.signIn(page, values)
             except DownloadError as error:
                 if self._form and isinstance(error, NoForm):
                     return
@@ -137,7 +136,7 @@ class Login:
             if not page.location or not urls.isWeb(page.location):
                 return page
             kept = visit.request if page.status in (307, 308) else GET
-            route = (routes.routeOf(page.location) or routes.routeOf(visit.url)) if self._declared.browser else ""
+            route = (routes.routeOf(page.location) or routes.routeOf(visit.url)) if self._browser else ""
             visit = replace(visit, url=page.location.partition("#")[0] + route, request=kept)
         raise self._failure("it redirects without end")
 
@@ -149,3 +148,8 @@ class Login:
         if self._form:
             return AbortCrawl(f"the session ran out, and a new login at {self._shown} failed: {reason}")
         return AbortCrawl(f"the login at {self._shown} failed: {reason}")
+
+
+def _templateOf(url: str) -> str:
+    """A URL's folder, with a star for each name that has a number. An account is often shut out of a whole one."""
+    return "/".join("*" if re.search("[0-9]", name) else name for name in urls.pathOf(url).split("/")[:-1])

@@ -1,11 +1,11 @@
-"""Pages that a hook or an output could not take yet: when to try them again, and when to give up."""
+"""`RetryLater`: when to try a page or a hook again, and when to give up."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from walker._util.reactor import IReactor
-from walker._util.waiting import Timer
+from walker._util.waiting import Timer, settled, sleep
 from walker.errors import AbortCrawl, RetryLater
 from walker.model.visit import Visit
 
@@ -25,7 +25,7 @@ class NotTaken(RetryLater):
 
 class Postponements:
     """
-    One run's postponed pages.
+    The postponed pages.
 
     When several in a row are postponed, the whole crawl holds until it is worth another try. It gives up when a page
     is out of tries and no other has been finished since the last of them, so one bad page stops no good one.
@@ -66,8 +66,25 @@ class Postponements:
             self._streak = 0
             self._hold.set(None)
 
-    def close(self) -> None:
+    def reset(self) -> None:
         self._hold.set(None)
+        self._tries, self._streak = {}, 0
+
+
+def patiently(reactor: IReactor, name: str, hook: Callable[..., object]) -> Callable[..., Awaitable[object]]:
+    """A hook that has no page to postpone, made to be called again for as long as a page would be tried."""
+
+    async def call(*arguments: object) -> object:
+        delays = iter(_DELAYS)
+        while True:
+            try:
+                return await settled(hook(*arguments))
+            except RetryLater as cause:
+                if (delay := next(delays, None)) is None:
+                    raise AbortCrawl(f"gave up on {name}: {_complaintOf(cause)}") from cause
+                await sleep(reactor, max(delay, cause.after or 0.0))
+
+    return call
 
 
 def _complaintOf(cause: RetryLater) -> str:

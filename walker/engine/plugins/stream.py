@@ -9,7 +9,8 @@ from twisted.internet.defer import CancelledError, Deferred, fail
 from twisted.python.failure import Failure
 
 from walker._util.waiting import Waiters
-from walker.engine.dispatch import Dispatch, log
+from walker.engine.plugins.dispatch import Dispatch
+from walker.engine.state import log
 from walker.model.page import Page
 from walker.model.stats import Stats
 
