@@ -61,6 +61,20 @@ def test_a_cookie_runs_out_and_ends_with_its_token():
     assert not access.isSignedIn(request)
 
 
+def test_signing_out_ends_that_cookie_alone_and_for_good(tmp_path):
+    def start():
+        return Access("token", (), Clock().seconds, tmp_path / "signed-out")
+
+    access, requests = start(), [Request(DummyChannel()) for _ in range(2)]
+    for request in requests:
+        request.host = IPv4Address("TCP", "127.0.0.1", 80)
+        access.signIn(request)
+        request.requestHeaders.setRawHeaders("Cookie", request.responseHeaders.getRawHeaders("Set-Cookie"))
+        request.parseCookies()
+    access.signOut(requests[0])
+    assert [*map(access.isSignedIn, requests)] == [*map(start().isSignedIn, requests)] == [False, True]
+
+
 @pytest.mark.parametrize(
     "headers",
     [

@@ -160,7 +160,8 @@ def sees(page, panel, text, name):
 def browse(page, site):
     """Every view of `trickySite`, after its `edit`."""
     overview = visit(page, "Overview")
-    sees(page, overview.get_by_role("group", name="Broken now"), "4 broken2 of them new", "overview")
+    sees(page, overview.get_by_role("group", name="Broken now"), "4 broken2 new since run 1", "overview")
+    assert overview.locator(".runs").evaluate("table => table.scrollWidth <= table.clientWidth")
     expect(overview.get_by_role("group", name="Since the last run")).to_contain_text("35")
     expect(overview.get_by_role("img", name="Broken links in each run: 2, 4")).to_be_visible()
     sees(page, visit(page, "Findings"), f"line 2: {MARKUP}", "findings")
@@ -272,7 +273,7 @@ def test_reports_follow_the_crawl_and_say_what_they_have_not_seen(page, shared, 
         "skipped": "not finished",
         "audit": "This audit is partial",
         "pages": "not finished",
-        "findings": "Nothing broken was found in what has been checked",
+        "findings": "Only part of the site has been checked",
     }.items():
         expect(panel := signedIn(f"{id}/{address}")).to_contain_text(words)
     release.set()
@@ -349,6 +350,7 @@ def test_a_crawl_that_waits_says_so_and_one_that_failed_is_resumed(page, shared,
     site = serve({"/": reply(status=404)})
     signedIn(shared.start(site.url))
     sees(page, stateIn(page), "failed", "failed")
+    expect(page.locator("main")).not_to_contain_text("Nothing broken")
     site.routes["/"] = "back"
     click(page, "Resume")
     expect(stateIn(page)).to_have_text("finished")
@@ -369,6 +371,8 @@ def test_a_site_that_wants_a_password_is_given_one(page, shared, signedIn, serve
     site = serve({"/": home, "/login": form, "/in": signIn})
     signedIn(id := shared.start(site.url))
     expect(stateIn(page)).to_contain_text("needs a sign-in")
+    sees(page, page.get_by_role("group", name="Broken now"), "has not seen the site", "out")
+    expect(page.locator("main")).not_to_contain_text("Nothing broken")
     click(page, "Open the settings", "link")
     page.get_by_label("Kind of sign-in").select_option(label=kind)
     if "form" in kind:
@@ -514,7 +518,37 @@ def test_a_link_from_another_site_stays_signed_in_and_any_tab_signs_out(page, sh
     other.route("**/api/**", lambda route: None)  # a tab in the background does not hear that it is signed out
     for tab in (page, other):
         click(tab, "Sign out")
-        expect(tab.get_by_label("Token")).to_be_visible()
+        expect(tab.get_by_role("heading", name="walker", exact=True)).to_be_visible()
+
+
+def test_a_form_keeps_what_was_typed_through_a_sign_out_and_an_outage(page, shared, signedIn, serve):
+    shared.ended(id := shared.start(serve({"/": "home"}).url))
+    signedIn(f"{id}/settings")
+    page.get_by_label("Page limit").fill("many")
+    page.request.post(shared.url + "signout")
+    dialog = page.get_by_role("dialog")
+    sees(page, dialog, "You have been signed out", "signed-out")
+    dialog.get_by_label("Token").fill("wrong")
+    page.keyboard.press("Enter")
+    expect(dialog.get_by_role("alert")).to_be_visible()
+    dialog.get_by_label("Token").fill(shared.token)
+    page.keyboard.press("Enter")
+    expect(dialog).to_be_hidden()
+    page.route("**/api/**", lambda route: route.abort())
+    click(page, "Save")
+    expect(page.get_by_text("that may not have been done")).to_be_visible()
+    page.unroute("**/api/**")
+    expect(page.get_by_text("that may not have been done")).to_be_hidden()
+    click(page, "Save")
+    expect(page.get_by_role("alert")).to_contain_text("Page limit expects")
+
+
+def test_a_filter_that_a_link_sets_is_shown_and_can_be_cleared(page, shared, signedIn, serve):
+    shared.ended(id := shared.start(serve({"/": "no title"}).url))
+    panel = signedIn(f"{id}/audit?rule=title-duplicate")
+    sees(page, panel, "Nothing matches the filter", "audit-filtered")
+    click(page, "All")
+    expect(panel).to_contain_text("title-missing")
 
 
 def test_it_comes_back_after_the_daemon_restarts(page, daemon, serve):

@@ -9,9 +9,9 @@ from tests.daemon.support import manyPages
 from tests.support.crawling import HOME
 from tests.support.servers import anchors
 from walker import StoredCrawl
+from walker.daemon.alerts import Webhook
 from walker.daemon.job import Conflict
 from walker.errors import UsageError
-from walker.linkcheck import readFindings
 from walker.testing import Answer
 
 PASSWORD = '<form><input name="p" type="password"></form>'
@@ -67,13 +67,6 @@ def test_a_crawl_from_before_histories_has_its_health_after_a_restart(bench):
     job.record.history = []
     job.save()
     assert bench.restart()[job.id].describe()["health"]["pages"] == 2
-
-
-def test_the_findings_of_a_run_are_ready_when_it_ends(bench, monkeypatch):
-    job = bench.create()
-    bench.until(10)
-    monkeypatch.setattr("walker.linkcheck.reporting.LinkGraph", None)
-    assert bench.daemon._reports.get(readFindings, job.store).checked == 2
 
 
 def test_a_crawl_at_its_time_limit_can_be_resumed(bench):
@@ -179,6 +172,17 @@ def test_the_history_counts_what_broke_and_was_mended(bench):
     assert job.describe()["health"] == job.record.history[-1]
 
 
+def test_a_failed_run_breaks_and_mends_nothing_in_the_history_or_the_alerts(bench, monkeypatch):
+    monkeypatch.setattr(Webhook, "_deliver", lambda webhook: None)
+    job = bench.create(every=100, notify=HOME + "hook")
+    for home in (anchors("/a", "/gone"), Answer(status=404), anchors("/a", "/gone", "/lost")):
+        bench.serve({"/": home})
+        bench.wait(99)
+    alerts = [(each["state"], each["broken"], each["fixed"]) for each in job.record.unsent]
+    assert alerts == [("finished", [HOME + "gone"], []), ("failed", [], []), ("finished", [HOME + "lost"], [])]
+    assert [job.describe()["health"][name] for name in ("broken", "new", "fixed", "compared_with")] == [2, 1, 0, 1]
+
+
 @pytest.mark.parametrize(
     ("pages", "label"),
     [
@@ -195,7 +199,7 @@ def test_a_crawl_that_was_kept_out_says_so(bench, pages, label):
     bench.serve(pages)
     job = bench.create()
     bench.until(100)
-    assert labelOf(job) == label
+    assert (labelOf(job), job.describe()["health"]["complete"]) == (label, label is None)
 
 
 @pytest.mark.parametrize(

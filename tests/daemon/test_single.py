@@ -65,5 +65,5 @@ def test_a_mistake_is_told_in_one_line(arguments, config, complaint, capsys):
 
 
 def test_a_url_is_in_one_list_of_a_summary():
-    changes = withCheck({"changed": ["a", "b", "c"], "fixed": ["d"]}, wasFailing={"b"}, failing={"a", "d"})
+    changes = withCheck({"changed": ["a", "b", "c"], "fixed": ["d"]}, broken={"a", "d"}, fixed={"b"})
     assert changes == {"changed": ["c"], "broken": ["a", "d"], "fixed": ["b"]}

@@ -2,15 +2,14 @@
 
 import json
 import re
-import threading
 
 import pytest
 
 from tests.daemon.support import manyPages
 from tests.support.processes import walker
 from tests.support.servers import anchors
-from walker.daemon.cache import ReportCache
-from walker.daemon.views.skipped import _patternFor
+from walker.daemon.web.query import Query, ReportCache
+from walker.daemon.web.skipped import _patternFor
 
 
 @pytest.fixture(scope="module")
@@ -143,13 +142,84 @@ def test_no_pattern_is_offered_that_would_allow_the_whole_site():
 
 def test_a_report_is_made_once_until_its_file_changes(tmp_path):
     (file := tmp_path / "crawl.db").write_text("a")
-    cache, made = ReportCache(lambda store: False), []
-    threads = [threading.Thread(target=cache.get, args=(made.append, str(file))) for _ in range(4)]
-    for each in threads:
-        each.start()
-    for each in threads:
-        each.join()
+    cache, made = ReportCache(), []
+    for _ in range(4):
+        cache.get(made.append, str(file))
     assert len(made) == 1
     file.write_text("ab")
     cache.get(made.append, str(file))
     assert len(made) == 2
+
+
+@pytest.mark.parametrize(
+    ("page", "paths"),
+    [
+        ("/docs/p17", ["/docs/p17", "/docs/p17.html", "/docs/p17/more"]),
+        ("/", ["/"]),
+        ("http://site.test/docs/p17", ["/docs/p17"]),
+        ("P170", ["/docs/p170"]),
+    ],
+)
+def test_a_path_names_whole_segments(page, paths):
+    every = ["/", "/docs/p17", "/docs/p17.html", "/docs/p17/more", "/docs/p170", "/docs/p17-old"]
+    assert [path for path in every if Query({"page": page}).isOn("http://site.test" + path)] == paths
+
+
+@pytest.fixture(scope="module")
+def wide(shared, serveModule):
+    """A site whose menu has changed, with a dead anchor on many pages, a page with many edits, and odd characters."""
+
+    def pagesWith(menu, word):
+        pages = {
+            f"/p{number}": f"<title>T\x1b[2J\x9b\u202e{number}</title><nav><p>{menu}</nav><p>Of topic{number}"
+            + anchors("/long#nowhere" if number < 15 else "/long")
+            for number in range(20)
+        }
+        long = "".join(f"<h2>Part {number}</h2><p>It is {word}\x1b\x9b {number}" for number in range(30))
+        home = anchors(*pages, "/dir/a") + '<a href="/gone">a\x1b\x9b\u202e</a>'
+        pages |= {"/": home, "/long": long, "/dir/a": "in a folder"}
+        return {path: '<meta charset="utf-8">' + page for path, page in pages.items()}
+
+    site = serveModule(pagesWith("Closed on Sundays", "cold"))
+    shared.ended(id := shared.start(site.url))
+    site.routes.update(pagesWith("Closed on Tuesdays", "warm"))
+    shared.tell(id, "refresh")
+    shared.ended(id)
+    return lambda route: shared.request("GET", f"/api/crawls/{id}/{route.replace('SITE', site.url)}")
+
+
+def test_a_change_across_the_site_is_found_by_its_words(wide):
+    assert [(each["kind"], each["pages"]) for each in wide("diff?about=1&q=tuesdays").json["changes"]] == [
+        ("site-wide", 20)
+    ]
+    assert [len(wide("diff?kind=site-wide&format=json").json[name]) for name in ("shared", "changed")] == [1, 0]
+
+
+def test_a_list_that_is_cut_short_leads_to_the_rest(wide):
+    (brief,), (whole,) = (
+        wide(f"diff?about=1&kind=changed&{only}").json["changes"] for only in ("q=long", "page=SITElong")
+    )
+    assert [(len(each["edits"]), each["more"]) for each in (brief, whole)] == [(20, 10), (30, 0)]
+    assert [wide(f"inlinks?about=1&url=SITElong{end}").json["about"]["total"] for end in ("%23nowhere", "")] == [15, 20]
+
+
+def test_a_download_holds_what_the_view_shows_and_says_if_that_is_a_part(wide):
+    origin = wide("tree").json["tree"][0]["name"]
+    whole, part = wide("tree?format=xml"), wide(f"tree?format=xml&at={origin}dir/")
+    assert (part.text.count("<loc>"), whole.text.count("<loc>") > 20) == (1, True)
+    assert ["-filtered." in each.headers["Content-Disposition"] for each in (whole, part)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("route", "formats"),
+    [
+        *((route, "text json csv junit sarif markdown html") for route in ("findings?", "audit?")),
+        *((route, "csv json") for route in ("pages?", "search?q=topic3&", "outlinks?url=SITE&")),
+        ("diff?", "text json markdown html"),
+        ("tree?", "xml tree html dot json"),
+    ],
+)
+def test_no_control_character_reaches_a_download(wide, route, formats):
+    for format in formats.split():
+        answer = wide(f"{route}format={format}")
+        assert (answer.status, re.findall("[\x1b\x9b\u202e]", answer.text), format) == (200, [], format)

@@ -34,8 +34,8 @@ def main(arguments: Sequence[str]) -> int:
     reactor = globalReactor()
     from walker._util.waiting import Waiters
     from walker.cli.running import runReactor
-    from walker.daemon.readonly import ReadOnlyBackend
     from walker.daemon.web.listening import Listener
+    from walker.daemon.web.readonly import ReadOnlyBackend
     from walker.daemon.web.resource import DaemonResource
 
     listener = Listener(reactor, endpoint)

@@ -75,10 +75,10 @@ def _keyOf(shared: SiteWide) -> str:
     return f"{shared.edit.before} {shared.edit.after}"
 
 
-def withCheck(changes: dict[str, list[str]], wasFailing: set[str], failing: set[str]) -> dict[str, list[str]]:
+def withCheck(changes: dict[str, list[str]], broken: set[str], fixed: set[str]) -> dict[str, list[str]]:
     """Add the check's news to a diff's: dead anchors, links to other sites, and every fault of a first run."""
-    broken = (failing - wasFailing).union(changes.get("broken", ()))
-    fixed = (wasFailing - failing).union(changes.get("fixed", ())) - broken
+    broken = broken.union(changes.get("broken", ()))
+    fixed = fixed.union(changes.get("fixed", ())) - broken
     others = {name: [url for url in each if url not in broken and url not in fixed] for name, each in changes.items()}
     return others | {"broken": sorted(broken), "fixed": sorted(fixed)}
 
@@ -92,6 +92,7 @@ def summaryOf(crawl: JSONObject, changes: Changes, link: str | None = None) -> J
     if not crawl["error"]:
         headline += ": {broken} newly broken, {fixed} fixed, {changed} changed".format(**counts)
         headline += f", {len(shared)} across the site" if (shared := changes.urls.get("shared")) else ""
+        headline += f" since the run of {changes.diff.before.startedAt}" if changes.diff else ""
     lines = [crawl["error"], label and crawl["condition"]["text"]]
     for url in changes.urls.get("broken", [])[:_MOST_NAMED]:
         reason = changes.reasons.get(url)

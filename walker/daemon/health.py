@@ -6,8 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from walker._util.jsontext import JSONObject
-from walker.daemon.cache import ReportCache
-from walker.linkcheck import readFindings
+from walker.linkcheck import Report, readFindings
 from walker.linkcheck.reporting import readFailing
 from walker.model import urls
 from walker.model.page import Page
@@ -46,8 +45,9 @@ class Review:
 
     #: Its entry in the history.
     summary: JSONObject
-    #: The links that fail, and those that failed before and are not known to be mended.
-    failing: set[str]
+    #: The links that have begun to fail since the run before, and those that were seen to be mended.
+    broken: set[str]
+    fixed: set[str]
     #: What is wrong with each that fails now.
     reasons: dict[str, str]
 
@@ -67,40 +67,39 @@ def conditionOf(ending: str | None, latest: JSONObject | None, *, isOutdated: bo
     return condition("partial", _PARTIAL) if ending == "exhausted" and latest and latest.get("unread") else None
 
 
-def review(reports: ReportCache, store: str, wasFailing: set[str], error: str | None) -> Review:
+def review(store: str, error: str | None) -> Review:
     """Sum up the run that has just ended, and keep its faults in the crawl file."""
-    reasons = {
-        each.target: each.detail or f"status {each.status}" for each in reports.get(readFindings, store).failures
-    }
-    failing = set(reasons)
+    report = readFindings(store)
+    reasons = {each.target: each.detail or f"status {each.status}" for each in report.failures}
     with StoredCrawl(store) as stored:
-        run, kept = stored.run, readFaultHistory(stored)
-    if wasFailing - failing:
+        run, faults, isSeen = stored.run, readFaultHistory(stored), hasSeenTheSite(report, stored)
+        hasPages = next(stored.query(_COUNTS, [run.id]))[0] > 0
+    before = faults.get(runBefore(faults, run.id) or 0, set())
+    failing = set(reasons) if hasPages else before
+    if before - failing:
         # What a partial run did not come to is not known to be mended.
-        failing = readFailing(store, wasFailing) if run.finished and not error else failing | wasFailing
-    summary = summaryOf(reports, store, failing) | {"error": error}
-    if kept.get(run.id) != failing:
-        keepFaults(store, run.id, failing)
-        reports.renew(readFindings, store)
-    return Review(summary, failing, reasons)
+        failing = readFailing(store, before) if run.finished and isSeen and not error else failing | before
+    keepFaults(store, run.id, failing)
+    return Review(summaryOf(store, report) | {"error": error}, failing - before, before - failing, reasons)
 
 
-def summaryOf(reports: ReportCache, store: str, failing: set[str] | None = None) -> JSONObject:
+def summaryOf(store: str, report: Report | None = None) -> JSONObject:
     """The latest run's entry in the history."""
-    report = reports.get(readFindings, store)
+    report = report or readFindings(store)
     with StoredCrawl(store) as stored:
-        faults = readFaultHistory(stored)
-        if failing is not None:
-            faults[stored.run.id] = failing
-        return _entryOf(stored, stored.run, faults) | {
+        return _entryOf(stored, stored.run, readFaultHistory(stored)) | {
             "broken": len(report.failures),
             "warnings": len(report.findings) - len(report.failures),
-            "complete": report.complete,
+            "complete": report.complete and Coverage(stored).isComplete and hasSeenTheSite(report, stored),
             "needs_sign_in": needsSignIn(stored),
             "unread": len(Coverage(stored).gaps),
             "checked": report.checked,
             "unrequested": report.unchecked.get(NOT_REQUESTED, 0),
         }
+
+
+def hasSeenTheSite(report: Report, stored: StoredCrawl) -> bool:
+    return next(stored.query(_COUNTS, [stored.run.id]))[0] > 0 and not needsSignIn(stored)
 
 
 def keptRuns(store: str) -> list[JSONObject]:
@@ -110,14 +109,15 @@ def keptRuns(store: str) -> list[JSONObject]:
         return [_entryOf(stored, run, faults) for run in stored.runs]
 
 
-def faultsBefore(faults: dict[int, set[str]], run: int) -> set[str] | None:
-    """Those of the last run before `run` whose faults are known."""
-    return faults.get(max((each for each in faults if each < run), default=0))
+def runBefore(faults: dict[int, set[str]], run: int) -> int | None:
+    """The last run before `run` whose faults are known."""
+    return max((each for each in faults if each < run), default=None)
 
 
 def _entryOf(stored: StoredCrawl, run: Run, faults: dict[int, set[str]]) -> JSONObject:
     pages, failed = next(stored.query(_COUNTS, [run.id]))
-    now, before = faults.get(run.id), faultsBefore(faults, run.id)
+    earlier = runBefore(faults, run.id)
+    now, before = faults.get(run.id), faults.get(earlier or 0)
     return {
         "run": run.id,
         "started_at": run.startedAt,
@@ -129,6 +129,7 @@ def _entryOf(stored: StoredCrawl, run: Run, faults: dict[int, set[str]]) -> JSON
         "broken": None if now is None else len(now),
         "new": None if now is None or before is None else len(now - before),
         "fixed": None if now is None or before is None else len(before - now),
+        "compared_with": earlier,
         "warnings": None,
         "complete": run.finished,
         "needs_sign_in": False,

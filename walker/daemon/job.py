@@ -78,10 +78,6 @@ class Job:
         return self.record.state in (State.RUNNING, State.PAUSED)
 
     @property
-    def isWriting(self) -> bool:
-        return self.record.state is State.RUNNING and self._run is not None and self._run.isLive
-
-    @property
     def nextRunAt(self) -> float | None:
         """Runs keep to the beat of the last start. Those that fell inside a long run or a hold are left out."""
         record, every = self.record, self.options.get("every")
@@ -318,20 +314,18 @@ class Job:
 
     async def _review(self, error: str | None) -> alerts.Changes:
         """Add the latest run to the history, and return what has changed."""
-        record, context = self.record, self._context
-        before = set(record.failing)
+        record, readers = self.record, self._context.readers
         try:
-            review = await context.readers.run(health.review, context.reports, self.store, before, error)
-            isTold = "notify" in self.options
-            changes = await context.readers.run(alerts.changesIn, self.store) if isTold else alerts.Changes()
+            review = await readers.run(health.review, self.store, error)
+            isCompared = "notify" in self.options and review.summary["pages"]
+            changes = await readers.run(alerts.changesIn, self.store) if isCompared else alerts.Changes()
         except Exception as failure:
             tell = log.error if isinstance(failure, StoreError) else log.failure
             tell("{id}: cannot tell what changed", id=self.id)
             return alerts.Changes()
         earlier = [each for each in record.history if each["run"] != review.summary["run"]]
         record.history = [*earlier[1 - _RUNS_REMEMBERED :], review.summary]
-        record.failing = sorted(review.failing)
-        return alerts.Changes(alerts.withCheck(changes.urls, before, review.failing), review.reasons, changes.diff)
+        return alerts.Changes(alerts.withCheck(changes.urls, review.broken, review.fixed), review.reasons, changes.diff)
 
     def _checkCanStart(self) -> None:
         if not self.isUnderWay:

@@ -16,7 +16,6 @@ from walker._util.threads import Threads
 from walker._util.waiting import settled
 from walker.config.options import OptionValues
 from walker.config.plan import Plan
-from walker.daemon.cache import ReportCache
 from walker.daemon.health import condition, statsAsJSON, storedStats
 from walker.daemon.state import StateFolder
 from walker.engine.slots import SharedHosts
@@ -52,7 +51,6 @@ class Context:
     makePlugins: Callable[[str], Iterable[object]]
     #: Raises `TooMany` or `Conflict` unless one more crawl may start.
     checkRoom: Callable[[], None]
-    reports: ReportCache
     #: Where alerts link to.
     dashboardURL: str | None
 

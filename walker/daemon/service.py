@@ -14,7 +14,6 @@ from walker._util.reactor import IReactor
 from walker._util.threads import Threads
 from walker.config.daemonoptions import MOST_KEPT, MOST_RUNNING
 from walker.config.options import OptionValues
-from walker.daemon.cache import ReportCache
 from walker.daemon.definition import ConfiguredCrawl
 from walker.daemon.job import Conflict, Job, TooMany
 from walker.daemon.options import readChanges, readOptions, readTargets
@@ -48,7 +47,6 @@ class WalkerDaemon(Service):
         self.folder = StateFolder(stateDir)
         #: By ID, oldest first.
         self.crawls: dict[str, Job] = {}
-        self._reports = ReportCache(lambda store: any(job.store == store and job.isWriting for job in self._jobs()))
         disk, readers = Threads(reactor, "walker-state"), Threads(reactor, "walker-summary", 2)
         self._context = Context(
             reactor,
@@ -60,7 +58,6 @@ class WalkerDaemon(Service):
             publicOnly,
             makePlugins,
             self._checkRoom,
-            self._reports,
             dashboardURL and dashboardURL.removesuffix("/") + "/",
         )
         self._maxCrawls = maxCrawls
@@ -148,10 +145,6 @@ class WalkerDaemon(Service):
             await self._context.disk.run(self.folder.delete, job.id)
         finally:
             self._beingDeleted.discard(job.id)
-            self._reports.forget(job.store)
-
-    def _jobs(self) -> list[Job]:
-        return list(self.crawls.values())
 
     def _checkReach(self, given: OptionValues) -> None:
         if given.get("public-only") is False and (

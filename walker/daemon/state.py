@@ -89,8 +89,6 @@ class Record:
     stats: JSONObject = field(default_factory=dict)
     #: A summary of each run, oldest first. It goes further back than the crawl file.
     history: list[JSONObject] = field(default_factory=list)
-    #: What the last check failed, so that an alert can tell what is new.
-    failing: list[str] = field(default_factory=list)
 
     #: Alerts that the webhook has not taken yet, oldest first.
     unsent: list[JSONObject] = field(default_factory=list)
@@ -119,6 +117,7 @@ class StateFolder:
         self.path = Path(path).absolute()
         self.tokenFile = self.path / "token"
         self.addressFile = self.path / "address"
+        self.signedOutFile = self.path / "signed-out"
         self._crawls = self.path / "crawls"
         self._lock: WriterLock | None = None
 
@@ -199,6 +198,7 @@ def writePrivately(file: Path, text: str) -> None:
 def _migrated(fields: JSONObject) -> JSONObject:
     """A record's fields in the current format. Formats 1 and 2 store the state itself."""
     fields = dict(fields)
+    fields.pop("failing", None)  # the crawl file has it
     if state := fields.pop("state", None):
         isCutOff = fields.get("ending") == "stopped" or fields.get("endedAt") is None
         fields["hold"] = state if state in ("paused", "stopped") else None

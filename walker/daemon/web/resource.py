@@ -11,9 +11,11 @@ from __future__ import annotations
 import hmac
 import os
 import re
+import secrets
 from base64 import b64encode
 from collections.abc import Callable, Iterable
 from hashlib import sha256
+from pathlib import Path
 from typing import cast
 from urllib.parse import parse_qs, quote
 
@@ -21,6 +23,8 @@ from twisted.web.resource import Resource
 from twisted.web.server import Request
 
 from walker.config.daemonoptions import checkedToken
+from walker.daemon.service import WalkerDaemon
+from walker.daemon.state import writePrivately
 from walker.daemon.web.listening import LARGEST_REQUEST, TOO_LARGE
 from walker.daemon.web.routes import Backend, Routes, asError, bodyOf, staticFile
 
@@ -53,7 +57,8 @@ class DaemonResource(Resource):
 
     def __init__(self, daemon: Backend, token: str, *, hosts: Iterable[str] = ()) -> None:
         Resource.__init__(self)
-        self._access = Access(token, hosts, daemon.reactor.seconds)
+        file = daemon.folder.signedOutFile if isinstance(daemon, WalkerDaemon) else None
+        self._access = Access(token, hosts, daemon.reactor.seconds, file)
         self._routes = Routes(daemon).app.resource()
 
     def render(self, request: Request) -> bytes | int:
@@ -91,12 +96,14 @@ class DaemonResource(Resource):
 
 
 class Access:
-    """The checks of a request's host, origin and token."""
+    """The checks of a request's host, origin and token. Sessions that were signed out are kept in `file`, if given."""
 
-    def __init__(self, token: str, hosts: Iterable[str], now: Callable[[], float]) -> None:
+    def __init__(self, token: str, hosts: Iterable[str], now: Callable[[], float], file: Path | None = None) -> None:
         self._key = sha256(checkedToken(token, "the token").encode()).digest()
         self._hosts = {*_LOOPBACK, *(_nameIn(host.split("://")[-1].rstrip("/")) or host for host in hosts)}
         self._now = now
+        self._file = file
+        self._signedOut = set(file.read_text(errors="replace").split()) if file and file.exists() else set()
 
     def whyForeign(self, request: Request) -> str | None:
         host, origin = _header(request, "host"), _header(request, "origin")
@@ -119,16 +126,32 @@ class Access:
         scheme, _, token = _header(request, "authorization").partition(" ")
         if scheme.lower() == "bearer":
             return self.isToken(token.strip().encode("latin-1"))
-        expiry, _, signature = (request.getCookie(self._cookieName(request).encode()) or b"").partition(b".")
-        return hmac.compare_digest(signature, self._sign(expiry).encode()) and int(expiry) > self._now()
+        return self._sessionOf(request) is not None
 
     def signIn(self, request: Request) -> None:
         """The cookie is not the token: it runs out, and a new token ends it."""
-        expiry = str(int(self._now()) + _SESSION)
-        self._setCookie(request, f"{expiry}.{self._sign(expiry.encode())}", _SESSION)
+        session = f"{int(self._now()) + _SESSION}.{secrets.token_hex(8)}"
+        self._setCookie(request, f"{session}.{self._sign(session.encode())}", _SESSION)
 
     def signOut(self, request: Request) -> None:
+        """End the session here too, so that a copy of its cookie is of no use."""
         self._setCookie(request, "", 0)
+        if session := self._sessionOf(request):
+            self._signedOut = {session, *filter(self._isInTime, self._signedOut)}
+            if self._file:
+                writePrivately(self._file, "\n".join(self._signedOut))
+
+    def _sessionOf(self, request: Request) -> str | None:
+        """The session that the cookie names, if it is valid. It starts with the time at which it runs out."""
+        signed, _, signature = (request.getCookie(self._cookieName(request).encode()) or b"").rpartition(b".")
+        if not hmac.compare_digest(signature, self._sign(signed).encode()):
+            return None
+        session = signed.decode()
+        return session if self._isInTime(session) and session not in self._signedOut else None
+
+    def _isInTime(self, session: str) -> bool:
+        expiry = session.partition(".")[0]
+        return expiry.isdecimal() and int(expiry) > self._now()
 
     def _sign(self, message: bytes) -> str:
         return hmac.new(self._key, message, sha256).hexdigest()

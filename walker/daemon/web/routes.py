@@ -23,13 +23,14 @@ from walker._util.waiting import settled
 from walker._version import VERSION
 from walker.daemon.job import Conflict, Job, TooMany
 from walker.daemon.options import readTargets
-from walker.daemon.readonly import ReadOnlyBackend
 from walker.daemon.service import WalkerDaemon
-from walker.daemon.views import QUICK, VIEWS, Download, Query, Source
 from walker.daemon.web import metrics
+from walker.daemon.web.query import Download, Query, ReportCache, ViewedCrawl
+from walker.daemon.web.readonly import ReadOnlyBackend
+from walker.daemon.web.views import QUICK, VIEWS
 from walker.errors import StoreError, UsageError, WalkerError
 from walker.model import urls
-from walker.outputs.text import jsonLine
+from walker.outputs.text import jsonLine, withoutControls
 
 T = TypeVar("T")
 
@@ -54,6 +55,7 @@ class Routes:
 
     def __init__(self, daemon: Backend) -> None:
         self._daemon = daemon
+        self._reports = ReportCache()
         # A long report must not hold up the live chart, or the reports that are cached.
         self._slow = Threads(daemon.reactor, "walker-reports", 6)
         self._quick = Threads(daemon.reactor, "walker-lookups", 2)
@@ -116,15 +118,17 @@ class Routes:
         if threads.pending >= _MOST_WAITING:
             raise TooMany("too many reports are being made: ask again soon")
         options, history = (crawl.options, crawl.record.history) if isinstance(crawl, Job) else ({}, [])
-        source = Source(crawl.store, self._daemon._reports, self._daemon.reactor.seconds(), options, history)
+        viewed = ViewedCrawl(crawl.store, self._reports, self._daemon.reactor.seconds(), options, history)
         isGone = threading.Event()
         request.notifyFinish().addErrback(lambda _: isGone.set())
 
         def make() -> tuple[str | None, bytes]:
             # A filter that is being typed gives up on each request for the next.
-            answer = {} if isGone.is_set() else VIEWS[name](source, query)
+            answer = {} if isGone.is_set() else VIEWS[name](viewed, query)
             format, text = answer if isinstance(answer, Download) else (None, jsonLine(answer))
-            return format, text.encode(errors="replace")
+            return format, (text if format in (None, "json", "sarif", "csv") else withoutControls(text)).encode(
+                errors="replace"
+            )
 
         try:
             format, body = await threads.run(make)
@@ -132,7 +136,7 @@ class Routes:
             raise Conflict(_inAClientsWords(str(error), crawl.store, id)) from None
         if format is None:
             return _withType(request, "application/json", body)
-        return _asFile(request, f"{id}-{name}", format, body)
+        return _asFile(request, f"{id}-{name}" + ("-filtered" if query.isFiltered else ""), format, body)
 
     @app.handle_errors(Exception)
     def failed(self, request: IRequest, failure: Failure) -> bytes:

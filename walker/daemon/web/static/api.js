@@ -9,7 +9,8 @@ export function addressOf(path, query = {}) {
 }
 
 // An error has the `status` of the response, or `isOutage` if there was none from the daemon.
-export async function api(path, { method = "GET", body, query, signal } = {}) {
+export async function api(path, options = {}) {
+  const { method = "GET", body, query, signal } = options;
   const headers = body ? { "Content-Type": "application/json" } : {};
   let response, answer;
   try {
@@ -20,9 +21,28 @@ export async function api(path, { method = "GET", body, query, signal } = {}) {
     const message = "The server did not answer, so that may not have been done. Try again when it is back.";
     throw Object.assign(new Error(message), { isOutage: true });
   }
-  if (response.status === 401) location.reload();
+  if (response.status === 401) return signInAgain().then(() => api(path, options));
   if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
   return answer;
+}
+
+// A dialog asks for the token, so that the page under it keeps what was typed. Every refused request waits for it.
+let signingIn;
+function signInAgain() {
+  const dialog = document.getElementById("signin");
+  const [form, refusal] = [dialog.querySelector("form"), dialog.querySelector("[role=alert]")];
+  form.onsubmit = async event => {
+    event.preventDefault();
+    const body = new URLSearchParams(new FormData(form));
+    const response = await fetch("signin", { method: "POST", body, redirect: "manual" }).catch(() => null);
+    refusal.hidden = response?.status !== 401;
+    if (refusal.hidden) dialog.close();
+  };
+  dialog.showModal();
+  return (signingIn ??= new Promise(resolve => (dialog.onclose = resolve)).then(() => {
+    form.reset();
+    signingIn = null;
+  }));
 }
 
 const pause = () => new Promise(resolve => setTimeout(resolve, POLL_EVERY));
@@ -35,6 +55,7 @@ export async function patiently(signal, step) {
     try {
       const result = await step();
       offline.hidden = true;
+      for (const notice of document.querySelectorAll(".outage")) notice.remove();
       return result;
     } catch (error) {
       if (!(error.isOutage || error.status >= 500)) throw error;

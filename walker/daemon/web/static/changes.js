@@ -32,7 +32,7 @@ export function changes(view, more) {
   }
   return list(view, {
     path: "/diff",
-    filters: { q: "Filter by address or words" },
+    filters: { q: "Filter by address or words", page: "On page" },
     more: ["old", "new"],
     formats: ["html", "markdown", "text", "json"],
     above: ({ about }, { set }) => !more && runs(about, set),
@@ -65,6 +65,7 @@ export function change(view, { kind, url, pages, unindexed, reason, edits, more 
     return h("div", { class: "edit" }, h("span", { class: "note" }, each.what), h("div", {}, sides));
   }
   const shown = isBrief ? edits.slice(0, BRIEF_EDITS) : edits;
+  const everyEdit = { ...Object.fromEntries([...view.query].filter(([name]) => /^(old|new)$/.test(name))), page: url };
   return [
     badge(kind),
     " ",
@@ -73,6 +74,7 @@ export function change(view, { kind, url, pages, unindexed, reason, edits, more 
     view.link(url),
     reason && note(readable(reason)),
     shown.map(edit),
-    shown.length < edits.length ? note("and more") : more && note(more),
+    (more > 0 || shown.length < edits.length) &&
+      note(h("a", { href: view.address("diff", everyEdit) }, `All ${counted(edits.length + more, "edit")}`)),
   ];
 }

@@ -27,17 +27,13 @@ const TABS = {
   progress: ["Progress", progress],
   settings: ["Settings", settings],
 };
-const ALIASES = new Map([
-  ["why", "page"],
-  ["traps", "skipped"],
-]);
 const COMMANDS = { pause: "Pause", resume: "Resume", stop: "Stop", refresh: "Crawl again" };
 
 export async function showCrawl(main, route) {
   const { id, signal, isReadOnly } = route;
   const view = new View(route, await patiently(signal, () => api(`/crawls/${id}`, { signal })));
   const tabs = new Map(Object.entries(TABS).filter(([tab]) => !(isReadOnly && tab === "settings")));
-  const [title, draw] = tabs.get(ALIASES.get(route.tab) ?? route.tab) ?? TABS[""];
+  const [title, draw] = tabs.get(route.tab) ?? TABS[""];
   const links = [...tabs].map(([tab, [label]]) =>
     h("a", { href: view.address(tab), "aria-current": label === title && "page" }, label),
   );

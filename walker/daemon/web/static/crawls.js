@@ -3,7 +3,7 @@
 import { api, poll } from "./api.js";
 import { stateOf } from "./crawl.js";
 import { badge, field, form, h, input, note, redraw, setText, show } from "./dom.js";
-import { optionsForm, urlInput, urlsIn } from "./options.js";
+import { optionsForm, urlInput, urlsIn, withLabels } from "./options.js";
 import { keepQuery } from "./place.js";
 import { counted, moment, number, readable } from "./words.js";
 
@@ -82,12 +82,12 @@ function row({ id, urls }) {
   };
 }
 
-function healthOf({ broken, new: newly, warnings, complete, needs_sign_in }) {
-  const isWhole = complete && !needs_sign_in;
+function healthOf({ broken, new: newly, warnings, complete, pages, needs_sign_in }) {
+  if (needs_sign_in || !pages) return badge("site not seen", "caution");
   return [
     broken
       ? badge(`${number(broken)} broken${newly ? `, ${number(newly)} new` : ""}`, "broken")
-      : isWhole
+      : complete
         ? badge("nothing broken", "fixed")
         : badge("partly checked", "unknown"),
     warnings > 0 && badge(counted(warnings, "warning"), "caution"),
@@ -98,7 +98,8 @@ function startForm() {
   const [urls, options] = [urlInput(), optionsForm()];
   const first = h("div", { class: "ask" }, field("URLs to crawl", urls), h("button", {}, "Start crawl"));
   return form({ class: "start" }, [first, h("details", {}, h("summary", {}, "Options"), options.element)], async () => {
-    const crawl = await api("/crawls", { method: "POST", body: { urls: urlsIn(urls.value), options: options.read() } });
+    const body = { urls: urlsIn(urls.value), options: options.read() };
+    const crawl = await api("/crawls", { method: "POST", body }).catch(withLabels);
     location.hash = `#/${crawl.id}`;
   });
 }

@@ -51,10 +51,10 @@ export function select(attributes, labels, chosen) {
 }
 
 // A conflict is no fault: it says that there is nothing to show yet.
-export function complaint({ message, status }) {
+export function complaint({ message, status, isOutage }) {
   return status === 409
     ? note(readable(sentence(message)), ".")
-    : h("p", { class: "notice bad", role: "alert" }, readable(message));
+    : h("p", { class: `notice bad${isOutage ? " outage" : ""}`, role: "alert" }, readable(message));
 }
 
 export function facts(pairs) {
@@ -88,7 +88,7 @@ export function form(attributes, controls, act) {
     try {
       await act(event.submitter);
     } catch (error) {
-      show(problem, complaint({ message: error.message }));
+      show(problem, complaint({ message: error.message, isOutage: error.isOutage }));
       problem.scrollIntoView({ block: "nearest" });
     }
     isBusy = false;

@@ -7,8 +7,14 @@ import { counted, moment, readable } from "./words.js";
 const FORMATS = ["csv", "json", "html", "markdown", "text", "junit", "sarif"];
 const LISTED_OPEN = 3;
 
-export const nothingBroken = isComplete =>
-  isComplete ? "Nothing broken was found." : "Nothing broken was found in what has been checked.";
+export const NOT_SEEN = "This run has not seen the site, so the state of its links is not known.";
+
+export const nothingBroken = (isComplete, { about }) =>
+  isComplete
+    ? "Nothing broken was found."
+    : about.seen
+      ? "Only part of the site has been checked. That part has no broken link."
+      : NOT_SEEN;
 
 export function findings(view, more) {
   return list(view, {
@@ -44,7 +50,7 @@ export function finding(
   const reach = `${counted(links, "link")} on ${counted(pages, "page")}`;
   const listed = () => [
     rows(referrers, each => referrer(view, each), "plain"),
-    links > referrers.length && h("a", { href: view.address("page", { url }) }, "All the pages that link to it"),
+    links > referrers.length && h("a", { href: view.address("page", { url: target }) }, `All ${reach}`),
   ];
   return [
     badge(verdict),
@@ -66,7 +72,7 @@ export function finding(
 
 // With no rule chosen and no filter, it shows the rules, each of which leads to its issues.
 export function audit(view, more) {
-  function draw({ issues, rules }, { valueOf, set }) {
+  function draw({ issues, rules }, { valueOf }) {
     const chosen = valueOf("rule");
     const rule = ([name, { severity, why, remedy, issues: count, template }]) => [
       h(
@@ -94,14 +100,12 @@ export function audit(view, more) {
           "div",
           { class: "inside" },
           rows(referrers, each => referrer(view, each), "plain"),
+          !more && h("a", { href: view.address("page", { url }) }, "All the pages that link to it"),
         ),
     ];
     if (isSummary({ valueOf })) return rows(Object.entries(rules), rule);
     return [
-      chosen && [
-        h("button", { class: "chip", "data-key": "rules", click: () => set({ rule: "" }) }, "← All rules"),
-        rules[chosen] && h("div", { class: "rule" }, rule([chosen, rules[chosen]])),
-      ],
+      Object.hasOwn(rules, chosen) && h("div", { class: "rule" }, rule([chosen, rules[chosen]])),
       rows(issues, issue),
     ];
   }
@@ -112,6 +116,7 @@ export function audit(view, more) {
     path: "/audit",
     filters: { q: "Filter", page: "On page" },
     more: ["rule"],
+    group: "rule",
     formats: FORMATS,
     draw,
     empty,

@@ -15,6 +15,7 @@ export const caveats = notes =>
   );
 
 // `filters` has a label for each text parameter, and `more` names the other parameters that are kept in the address.
+// One of those may be the `group`, which narrows the list as a filter does, and is shown as a chip.
 // A view with several lists gives each a `prefix`. `above` and `draw` get the answer and the list's controls,
 // and `empty` whether the report saw everything. A list that `isSummary` shows no items, and so has no pager.
 export function list(
@@ -24,6 +25,7 @@ export function list(
     fixed = {},
     filters = { q: "Filter" },
     more = [],
+    group,
     prefix = "",
     size = 50,
     formats = [],
@@ -38,6 +40,7 @@ export function list(
     ...Object.fromEntries([...Object.keys(filters), "kind", ...more].map(name => [name, valueOf(name)])),
     ...fixed,
   });
+  const isFiltered = () => [...Object.keys(filters), "kind", group].some(valueOf);
   const offset = () => Math.max(0, parseInt(valueOf("offset")) || 0);
 
   function set(changes, options) {
@@ -64,15 +67,19 @@ export function list(
           class: "chip",
           "data-key": `${prefix}kind ${kind}`,
           "data-kind": kind,
-          "aria-pressed": String(valueOf("kind") === kind),
-          click: () => set({ kind }),
+          "aria-pressed": String(valueOf("kind") === kind && !valueOf(group)),
+          click: () => set({ kind, ...(group && { [group]: "" }) }),
         },
         label,
       );
     const chips = Object.entries(counts).map(([kind, count]) => chip(kind, `${kind} ${number(count)}`));
     if (valueOf("kind") && !Object.hasOwn(counts, valueOf("kind"))) chips.push(chip(valueOf("kind"), valueOf("kind")));
+    if (valueOf(group)) {
+      const attributes = { class: "chip", "aria-pressed": "true", click: () => set({ [group]: "" }) };
+      chips.push(h("button", attributes, `${readable(valueOf(group))} ×`));
+    }
     return (
-      (chips.length > 1 || valueOf("kind")) &&
+      (chips.length > 1 || valueOf("kind") || valueOf(group)) &&
       h("div", { class: "chips", role: "group", "aria-label": "Kinds" }, chip("", "All"), chips)
     );
   }
@@ -108,19 +115,18 @@ export function list(
 
   function frame(answer) {
     const { total, notes, kinds: counts = {}, complete } = answer.about;
-    const isFiltered = [...Object.keys(filters), "kind"].some(valueOf);
-    bar.hidden = !isFiltered && total <= (prefix ? size : 0);
+    bar.hidden = !isFiltered() && total <= (prefix ? size : 0);
     return [
       above?.(answer, { valueOf, set }),
       !prefix && caveats(notes),
       kinds(counts),
       draw(answer, { valueOf, set }),
-      !total && note(isFiltered ? "Nothing matches the filter." : empty(complete, answer)),
+      !total && note(isFiltered() ? "Nothing matches the filter." : empty(complete, answer)),
       h(
         "div",
         { class: "line foot" },
         !isSummary?.({ valueOf }) && pager(total),
-        total > (prefix ? size : 0) && downloads(view, path, chosen(), formats),
+        total > (prefix ? size : 0) && downloads(view, path, chosen(), formats, isFiltered()),
       ),
     ];
   }
@@ -135,8 +141,9 @@ export function list(
   return element;
 }
 
-export function downloads(view, path, query, formats) {
+export function downloads(view, path, query, formats, isFiltered) {
   const link = format =>
     h("a", { href: addressOf(`/crawls/${view.id}${path}`, { ...query, format }), download: true }, format);
-  return formats.length > 0 && h("div", { class: "downloads note" }, "Download:", formats.map(link));
+  const label = isFiltered ? "Download what matches:" : "Download:";
+  return formats.length > 0 && h("div", { class: "downloads note" }, label, formats.map(link));
 }

@@ -1,6 +1,6 @@
 // The form for a crawl's options. Each control has an `element`, and a `read` that gives its options by name.
 
-import { field, h, input, select } from "./dom.js";
+import { field, h, input, note, select } from "./dom.js";
 import { UNITS, inUnits } from "./words.js";
 
 const SCOPES = {
@@ -11,14 +11,27 @@ const SCOPES = {
 };
 const SIGN_INS = { "": "None", basic: "HTTP Basic", form: "A form on the site" };
 const KEPT = "unchanged";
+// The label of each option that the form has drawn.
+const labels = new Map([
+  ["notify", "Webhook URL"],
+  ["login", "Sign-in page"],
+  ["login-field", "Other fields"],
+]);
+
+// The server names an option as the API does. This throws its error again with the form's own label.
+export function withLabels(error) {
+  error.message = error.message.replace(/^(?:--)?([a-z-]+):?/, (found, name) => labels.get(name) ?? found);
+  throw error;
+}
 
 export const urlInput = () => input({ required: true, inputmode: "url", autocomplete: "off" });
 
 // A space may be part of a password, so beside an @ only a scheme starts the next URL.
 export const urlsIn = text => text.trim().split(text.includes("@") ? /\s+(?=https?:\/\/)/i : /\s+/);
 
-// Without `current`, it is for a new crawl. With it, `read` gives only what has been changed, and null to unset.
-export function optionsForm(current) {
+// Without `crawl`, it is for a new one. With it, `read` gives only what has been changed, and null to unset.
+export function optionsForm(crawl) {
+  const current = crawl?.options;
   const given = current ?? { check: true };
   const groups = {
     "What to crawl": [
@@ -29,7 +42,7 @@ export function optionsForm(current) {
       time(given, "max-time", "Time limit", "minutes"),
       time(given, "delay", "Delay per host", "seconds"),
       patterns(given, "exclude", "Exclude"),
-      current && patterns(given, "allow-loop", "Allowed traps and variants"),
+      current && patterns(given, "allow-loop", "Allowed traps"),
       current && patterns(given, "allow-action", "Allowed actions"),
       flag("sitemaps", "Read sitemaps", given.sitemaps),
       flag("ignore-robots", "Ignore robots.txt", given["ignore-robots"]),
@@ -45,7 +58,7 @@ export function optionsForm(current) {
       text(given, "keep-runs", "Runs to keep", { inputmode: "numeric", placeholder: "5" }),
       webhook(given),
     ],
-    "Sign-in": [signIn(given)],
+    "Sign-in": [signIn(given, crawl?.credential_origins)],
   };
   const controls = Object.values(groups).flat().filter(Boolean);
   const values = () => Object.assign({}, ...controls.map(each => each.read()));
@@ -74,13 +87,15 @@ export function optionsForm(current) {
 }
 
 function text(given, name, label, attributes) {
+  labels.set(name, label);
   const box = input({ value: given[name], ...attributes });
   const typed = () => (attributes?.inputmode ? box.value.replace(/(?<=\d)[, ](?=\d{3}\b)/g, "") : box.value).trim();
   return { element: field(label, box), read: () => ({ [name]: typed() || null }) };
 }
 
-function choice(given, name, label, labels) {
-  const menu = select({}, labels, given[name]);
+function choice(given, name, label, choices) {
+  labels.set(name, label);
+  const menu = select({}, choices, given[name]);
   return { element: field(label, menu), read: () => ({ [name]: menu.value || null }) };
 }
 
@@ -90,6 +105,7 @@ function flag(name, label, checked) {
 }
 
 function patterns(given, name, label) {
+  labels.set(name, label);
   const box = h("textarea", { rows: 2, spellcheck: "false", autocapitalize: "off" }, given[name]?.join("\n"));
   const lines = () =>
     box.value
@@ -104,6 +120,7 @@ function patterns(given, name, label) {
 
 // A number and a unit. One that is typed after the number, as in "1 day" or "24h", wins over the menu.
 function time(given, name, label, usualUnit) {
+  labels.set(name, label);
   const [count, unit] = given[name] ? inUnits(given[name]) : ["", usualUnit];
   const box = input({ value: count, inputmode: "decimal" });
   const menu = select(
@@ -136,7 +153,7 @@ function webhook({ notify }) {
   return { element: [field("Webhook URL", box), removal?.element], read };
 }
 
-function signIn(given) {
+function signIn(given, origins) {
   const kept = given.login ? "form" : given.auth ? "basic" : "";
   const menu = select({ change: arrange }, SIGN_INS, kept);
   const [address, user] = [input({ inputmode: "url" }), input({ autocomplete: "off" })];
@@ -144,8 +161,10 @@ function signIn(given) {
   const others = h("textarea", { rows: 2, spellcheck: "false" });
   const ofAForm = [field("Sign-in page", address, "(URL)"), field("Other fields", others, "(name=value, one a line)")];
   const ofBoth = [field("User name", user), field("Password", password)];
+  const reach = note(`It is sent only to ${origins?.join(", ") ?? "the sites of the URLs above"}.`);
 
   function arrange() {
+    reach.hidden = menu.value !== "basic";
     for (const each of ofAForm) each.hidden = menu.value !== "form";
     for (const each of ofBoth) each.hidden = !menu.value;
     for (const box of [address, user, password]) box.placeholder = menu.value === kept ? KEPT : "";
@@ -170,5 +189,5 @@ function signIn(given) {
   }
 
   arrange();
-  return { element: [field("Kind of sign-in", menu), ofAForm[0], ofBoth, ofAForm[1]], read };
+  return { element: [field("Kind of sign-in", menu), ofAForm[0], ofBoth, ofAForm[1], reach], read };
 }

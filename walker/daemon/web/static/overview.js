@@ -3,7 +3,7 @@
 import { drawHistory } from "./chart.js";
 import { change, nothingChanged } from "./changes.js";
 import { badge, h, note, redraw, rows } from "./dom.js";
-import { finding, nothingBroken } from "./findings.js";
+import { NOT_SEEN, finding, nothingBroken } from "./findings.js";
 import { caveats } from "./list.js";
 import { deliveryOf } from "./settings.js";
 import { counted, moment, number } from "./words.js";
@@ -49,14 +49,16 @@ function figures(items) {
   return h("div", { class: "tiles" }, items.map(figure));
 }
 
-function brokenNow(view, { findings, about }) {
+function brokenNow(view, answer) {
+  const { findings, about } = answer;
+  if (!about.seen && !about.total) return [caveats(about.notes), note(NOT_SEEN)];
   const { health, ended_at } = view.crawl;
   const warnings = Object.values(about.kinds).reduce((sum, count) => sum + count, 0) - about.total;
   return [
     figures(
       [
         [about.total, "broken", view.address("findings", { kind: "failing" }), "broken"],
-        about.new !== null && [about.new, "of them new", view.address("findings", { kind: "new" }), "broken"],
+        about.new !== null && [about.new, `new since run ${about.compared_with}`, view.address("findings", { kind: "new" }), "broken"],
         [warnings, warnings === 1 ? "warning" : "warnings", view.address("findings"), "caution"],
       ].filter(Boolean),
     ),
@@ -66,14 +68,18 @@ function brokenNow(view, { findings, about }) {
         : []),
       ...about.notes,
     ]),
-    about.total ? rows(findings, each => finding(view, each, { isBrief: true })) : note(nothingBroken(about.complete)),
+    about.total ? rows(findings, each => finding(view, each, { isBrief: true })) : note(nothingBroken(about.complete, answer)),
     about.total > SHOWN &&
       h("a", { href: view.address("findings") }, `All ${counted(about.total + warnings, "finding")}`),
   ];
 }
 
 function sinceLastRun(view, { changes, about }) {
+  const { health, ended_at } = view.crawl;
+  if (ended_at && health?.pages === 0) return note("This run got no page, so there is nothing to compare.");
+  const startOf = id => moment(about.runs.find(each => each.run === id).started_at);
   return [
+    note(`Run ${about.new}, compared with run ${about.old} of ${startOf(about.old)}.`),
     figures(
       CHANGES.filter(kind => about.kinds[kind] || kind === "changed").map(kind => [
         about.kinds[kind] ?? 0,
@@ -88,9 +94,11 @@ function sinceLastRun(view, { changes, about }) {
   ];
 }
 
+// A run that did not see the site has found nothing broken, which is no good news.
+const hasSeen = run => run.pages > 0 && !run.needs_sign_in;
+
 function history(view, every) {
-  // A run that got no page has found nothing broken, which is no good news.
-  const runs = every.map(run => (run.pages ? run : { ...run, broken: null, new: null, fixed: null }));
+  const runs = every.map(run => (hasSeen(run) ? run : { ...run, broken: null, new: null, fixed: null }));
   const kept = runs.filter(run => run.kept);
   const cell = value => h("td", { class: "figure" }, value === null ? "–" : number(value));
   function row(run) {
@@ -98,7 +106,7 @@ function history(view, every) {
       ? "failed"
       : (ENDINGS[run.ending] ?? (run === runs.at(-1) && !view.crawl.ended_at ? view.crawl.state : "stopped"));
     const before = kept[kept.indexOf(run) - 1];
-    const start = moment(run.started_at);
+    const start = `${run.run}. ${moment(run.started_at)}`;
     return h(
       "tr",
       {},
@@ -109,11 +117,12 @@ function history(view, every) {
       ),
       h("td", {}, badge(run.needs_sign_in ? "needed a sign-in" : ending)),
       [run.pages, run.broken, run.new, run.fixed].map(cell),
+      h("td", { class: "figure" }, run.new !== null && run.compared_with),
     );
   }
   const heads = [
-    ["Started", "Result"].map(name => h("th", {}, name)),
-    ["Pages", "Broken", "New", "Fixed"].map(name => h("th", { class: "figure" }, name)),
+    ["Run", "Result"].map(name => h("th", {}, name)),
+    ["Pages", "Broken", "New", "Fixed", "Since"].map(name => h("th", { class: "figure" }, name)),
   ];
   const table = h("table", {}, h("thead", {}, h("tr", {}, heads)), h("tbody", {}, runs.toReversed().map(row)));
   return h(

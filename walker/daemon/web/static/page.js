@@ -41,7 +41,7 @@ export function page(view) {
   ];
   function head(answer) {
     for (const each of ofAPage) each.hidden = !answer.response?.content_type;
-    return summary(view, answer);
+    return summary(view, answer, asked.slice(url.length));
   }
   return [
     lookUp,
@@ -49,12 +49,12 @@ export function page(view) {
     part("Findings about this URL", findings(view, within("to.", { url }, "No link to it has a fault"))),
     ofAPage.slice(0, 2),
     part("Changes", changes(view, within("diff.", { page: url }, "It has not changed since the run before"))),
-    part("Inlinks", inlinks(view, within("in.", { url }, "No page links to it"))),
+    part("Inlinks", inlinks(view, within("in.", { url: asked }, "No page links to it"))),
     ofAPage[2],
   ];
 }
 
-function summary(view, { url, state, path, response, redirects, meta }) {
+function summary(view, { url, state, path, response, redirects, meta }, fragment) {
   const step = ({ url, outcome, kind, line, text }, index) =>
     h(
       "li",
@@ -73,7 +73,8 @@ function summary(view, { url, state, path, response, redirects, meta }) {
       "div",
       { class: "line" },
       h("h2", { class: "subject url" }, readable(url), " ", badge(state)),
-      isWeb && h("a", { href: url, rel: "noreferrer" }, "Open the page itself"),
+      isWeb &&
+        h("a", { href: url + fragment, rel: "noreferrer" }, `Open the page itself${fragment && ` at ${readable(fragment)}`}`),
     ),
     h(
       "div",
@@ -110,7 +111,10 @@ function inlinks(view, more) {
   return list(view, {
     path: "/inlinks",
     formats: ["csv", "json"],
-    draw: ({ links }) => rows(links, each => referrer(view, each), "plain"),
+    draw: ({ links, about }) => [
+      about.anchor && note("Only the links to ", h("code", {}, readable(`#${about.anchor}`)), ":"),
+      rows(links, each => referrer(view, each), "plain"),
+    ],
     ...more,
     empty,
   });

@@ -11,7 +11,12 @@ export function search(view) {
   const words = () => view.query.get("q");
   const limit = () => Math.min(MOST, parseInt(view.query.get("limit")) || STEP);
   const match = ({ url, title, pieces }) => [
-    h("strong", {}, view.link(url, title)),
+    h(
+      "div",
+      { class: "line" },
+      h("strong", {}, view.link(url, title)),
+      /^https?:\/\//.test(url) && h("a", { class: "note", href: url, rel: "noreferrer" }, "Open on the site"),
+    ),
     title && h("div", { class: "note url" }, view.link(url).textContent),
     h(
       "div",

@@ -2,7 +2,7 @@
 
 import { api } from "./api.js";
 import { badge, facts, field, fold, form, h, note, redraw, rows, setText, show } from "./dom.js";
-import { optionsForm, urlInput, urlsIn } from "./options.js";
+import { optionsForm, urlInput, urlsIn, withLabels } from "./options.js";
 import { counted, duration, moment, readable } from "./words.js";
 
 const TIMES = ["every", "delay", "max-time", "idle-timeout", "timeout"];
@@ -30,7 +30,7 @@ export function settings(view) {
 function editor(view) {
   const [holder, done] = [h("div", {}), h("span", { class: "note", role: "status" })];
   let options;
-  const reset = () => show(holder, (options = optionsForm(view.crawl.options)).element);
+  const reset = () => show(holder, (options = optionsForm(view.crawl)).element);
   reset();
   return form(
     { input: () => setText(done, "") },
@@ -38,7 +38,7 @@ function editor(view) {
     async () => {
       const changes = options.read();
       if (!Object.keys(changes).length) return setText(done, "Nothing has been changed.");
-      const { state } = await view.send("PATCH", "", { options: changes });
+      const { state } = await view.send("PATCH", "", { options: changes }).catch(withLabels);
       const hadFocus = holder.contains(document.activeElement);
       reset();
       if (hadFocus) done.previousSibling.focus();

@@ -21,7 +21,7 @@ export function skipped(view) {
         { class: "controls" },
         h(
           "button",
-          { class: "chip", "data-key": `${reason} ${rule}`, click: () => set({ kind: reason, q: rule }) },
+          { class: "chip", "data-key": `${reason} ${rule}`, click: () => set({ kind: "", rule }) },
           counted(count, "URL"),
         ),
         allowing(view, allow, "Allow all"),
@@ -42,11 +42,13 @@ export function skipped(view) {
   return list(view, {
     path: "/skipped",
     filters: { q: "Filter", page: "Linked from page" },
+    more: ["rule"],
+    group: "rule",
     formats: ["csv", "json"],
     draw: ({ skipped, groups, about }, controls) => [
       groups.length > 0 && [h("h2", {}, "Traps, variants and actions"), rows(groups, each => group(each, controls))],
       !groups.length &&
-        !["q", "page", "kind"].some(controls.valueOf) &&
+        !["q", "page", "kind", "rule"].some(controls.valueOf) &&
         about.total > 0 &&
         note(`No trap, variant or action was found${about.complete ? "" : " in what has been crawled"}.`),
       skipped.length > 0 && [h("h2", {}, "Skipped URLs"), rows(skipped, skip)],

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from functools import lru_cache
 from pathlib import Path
 
 from twisted.internet.defer import Deferred
@@ -13,13 +12,13 @@ from walker._util.jsontext import JSONObject
 from walker._util.reactor import IReactor
 from walker._util.threads import Threads
 from walker.daemon import health
-from walker.daemon.cache import ReportCache, stampOf
 from walker.daemon.health import statsAsJSON, storedStats
+from walker.daemon.job import TARGETS_SHOWN
+from walker.daemon.web.query import ReportCache
 from walker.site.coverage import Coverage
 from walker.store.sqlite.reader import StoredCrawl
 
 _STATES = {None: "stopped", "stopped": "stopped", "aborted": "failed"}
-_TARGETS_SHOWN = 100
 
 
 class ReadOnlyBackend:
@@ -30,14 +29,13 @@ class ReadOnlyBackend:
         self.store = os.path.realpath(store)
         self.id = re.sub(r"[^A-Za-z0-9_]+", "-", Path(store).stem).strip("-") or "crawl"
         self.crawls = {self.id: self}
-        self._reports = ReportCache(lambda store: os.path.exists(store + "-lock"))
+        self._reports = ReportCache()
         self._threads = Threads(reactor, "walker-describe")
-        self._describeAt = lru_cache(1)(self._describe)
 
     def describe(self) -> Deferred[JSONObject]:
-        return self._threads.run(lambda: self._describeAt(stampOf(self.store), os.path.exists(self.store + "-lock")))
+        return self._threads.run(self._reports.get, self._describe, self.store, os.path.exists(self.store + "-lock"))
 
-    def _describe(self, stamp: object, isBeingWritten: bool) -> JSONObject:
+    def _describe(self, store: str, isBeingWritten: bool) -> JSONObject:
         with StoredCrawl(self.store) as stored:
             run, first = stored.run, stored.runs[0]
             signs = {
@@ -48,8 +46,9 @@ class ReadOnlyBackend:
         return {
             "id": self.id,
             "state": "running" if isBeingWritten and not run.finished else _STATES.get(run.ending, "finished"),
-            "urls": run.targets[:_TARGETS_SHOWN],
+            "urls": run.targets[:TARGETS_SHOWN],
             "options": {},
+            "credential_origins": [],
             "stats": statsAsJSON(storedStats(self.store)),
             "ending": run.ending,
             "error": None,

@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from walker._util.jsontext import JSONObject
-from walker.daemon.views.pages import tableOf
-from walker.daemon.views.query import Download, Query, Source, about
+from walker.daemon.web.query import Download, Query, ViewedCrawl, about, tableOf
 from walker.model import urls
 from walker.model.link import Skip
+from walker.site.coverage import Coverage
 from walker.store.sqlite.reader import StoredCrawl
 
 #: The option that lets a URL through, for each reason that is walker's own judgement.
@@ -22,18 +22,20 @@ _SAMPLE = 500
 _TOKEN = re.compile(r"(?<==)(?=[a-zA-Z]*\d)\w{8,}(?=\\&|$)")
 
 
-def traps(source: Source, query: Query) -> JSONObject:
-    groups = _byRule([each for each in source.cached(_readSkips) if each.reason == "loop"])
+def traps(crawl: ViewedCrawl, query: Query) -> JSONObject:
+    groups = _byRule([each for each in crawl.cached(_readSkips) if each.reason == "loop"])
     return {
         "traps": [{"pattern": rule, "count": len(some), "examples": some[:_EXAMPLES]} for (_, rule), some in groups]
     }
 
 
-def skipped(source: Source, query: Query) -> JSONObject | Download:
+def skipped(crawl: ViewedCrawl, query: Query) -> JSONObject | Download:
     """``kind`` is a reason, and ``page`` the page that first linked to a URL."""
-    every = source.cached(_readSkips)
+    every = crawl.cached(_readSkips)
     matching = [each for each in every if query.isOn(each.parent or "") and query.matches(each.url, each.rule)]
-    chosen = [each for each in matching if query.kind in ("", each.reason)]
+    chosen = [
+        each for each in matching if query.kind in ("", each.reason) and query.text("rule", "") in ("", each.rule)
+    ]
     shown, columns = query.cut(chosen), ("url", "reason", "rule", "parent", "kind")
     answer: JSONObject = {"skipped": [{name: getattr(each, name) for name in columns} for each in shown]}
     if format := query.format(("csv", "json")):
@@ -43,16 +45,19 @@ def skipped(source: Source, query: Query) -> JSONObject | Download:
     for each in answer["skipped"]:
         # An action's token differs at each sign-in.
         each["allow"] = _allowance(
-            source, each["reason"], each["url"], f"^{_TOKEN.sub('[^&]*', re.escape(each['url']))}$"
+            crawl, each["reason"], each["url"], f"^{_TOKEN.sub('[^&]*', re.escape(each['url']))}$"
         )
     groups = [
         {"reason": reason, "rule": rule, "count": len(some)}
-        | {"allow": None if reason == "action" else _allowance(source, reason, some[0], _patternFor(some))}
+        | {"allow": None if reason == "action" else _allowance(crawl, reason, some[0], _patternFor(some))}
         for (reason, rule), some in _byRule([each for each in chosen if each.reason in _ALLOWED_BY])[:_MOST_GROUPS]
     ]
+    with StoredCrawl(crawl.store) as stored:
+        coverage = Coverage(stored)
+        isComplete, notes = coverage.isComplete, coverage.warnings()
     return answer | {
         "groups": groups,
-        "about": about(len(chosen), *source.coverage(), (each.reason for each in matching)),
+        "about": about(len(chosen), isComplete, notes, (each.reason for each in matching)),
     }
 
 
@@ -72,10 +77,10 @@ def _byRule(skips: Sequence[Skip]) -> list[tuple[tuple[str, str], list[str]]]:
     return sorted(groups.items(), key=lambda group: (-len(group[1]), group[0]))
 
 
-def _allowance(source: Source, reason: str, url: str, pattern: str | None) -> JSONObject | None:
+def _allowance(crawl: ViewedCrawl, reason: str, url: str, pattern: str | None) -> JSONObject | None:
     if (option := _ALLOWED_BY.get(reason)) is None or pattern is None:
         return None
-    isGiven = any(re.search(each, url) for each in source.options.get(option, ()))
+    isGiven = any(re.search(each, url) for each in crawl.options.get(option, ()))
     return {"option": option, "pattern": pattern, "given": isGiven}
 
 

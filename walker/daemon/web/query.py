@@ -2,25 +2,51 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from functools import lru_cache
+from typing import NamedTuple, TypeVar, cast
 
 from walker._util.jsontext import JSONObject
 from walker.config import values
 from walker.config.options import OptionValues
-from walker.daemon.cache import ReportCache
 from walker.errors import UsageError
 from walker.model import urls
-from walker.site.coverage import Coverage
-from walker.store.sqlite.reader import StoredCrawl
+from walker.outputs.text import csvLine, jsonLine
 
 T = TypeVar("T")
 
+_REPORTS_KEPT = 8
+_FILTERS = ("q", "page", "kind", "rule", "at")
+
+
+class ReportCache:
+    """
+    The latest few reports, each kept until its crawl file changes, so that filtering and paging one is quick.
+
+    Threads share it.
+    """
+
+    def __init__(self) -> None:
+        self._get = lru_cache(_REPORTS_KEPT)(lambda stamp, make, *arguments: make(*arguments))
+
+    def get(self, make: Callable[..., T], store: str, *arguments: Hashable) -> T:
+        """The result of ``make(store, *arguments)``, which the caller must not change."""
+        # A reader alone leaves the write-ahead log empty.
+        stamp = []
+        for path in (store, store + "-wal"):
+            with suppress(OSError):
+                if (status := os.stat(path)).st_size:
+                    stamp.append((status.st_mtime_ns, status.st_size))
+        return cast(T, self._get(tuple(stamp), make, store, *arguments))
+
 
 @dataclass(frozen=True)
-class Source:
+class ViewedCrawl:
     """A crawl, as it was when a request came."""
 
     store: str
@@ -32,12 +58,6 @@ class Source:
 
     def cached(self, make: Callable[..., T], *arguments: Hashable) -> T:
         return self.reports.get(make, self.store, *arguments)
-
-    def coverage(self) -> tuple[bool, list[str]]:
-        """Whether the latest run saw the whole site, and if not, why."""
-        with StoredCrawl(self.store) as stored:
-            coverage = Coverage(stored)
-            return coverage.isComplete, coverage.warnings()
 
 
 class Download(NamedTuple):
@@ -55,6 +75,7 @@ class Query:
         self.q, self.page, self.kind = (self.text(name, "").strip() for name in ("q", "page", "kind"))
         self.offset, self.limit = self.count("offset") or 0, self.count("limit")
         self.wantsAbout = bool(self.count("about"))
+        self.isFiltered = any(map(parameters.get, _FILTERS))
         self._words = self.q.casefold().split()
 
     def text(self, name: str, default: str | None = None) -> str:
@@ -82,10 +103,15 @@ class Query:
         return all(word in whole for word in self._words)
 
     def isOn(self, url: str) -> bool:
-        """Whether `url` is the ``page`` that is asked for: all of a whole URL, or else a part."""
+        """Whether `url` is on the ``page`` that is asked for: a whole URL, whole segments of a path, or any text."""
+        url, page = url.partition("#")[0], self.page.casefold()
         if urls.isWeb(self.page):
-            return self.page in (url := url.partition("#")[0], urls.readable(url))
-        return not self.page or self.page.casefold() in _searchable(url)
+            return self.page in (url, urls.readable(url))
+        if page == "/":
+            return urls.pathOf(url) == "/"
+        if page.startswith("/") and not page.endswith("/"):
+            return re.search(re.escape(page) + r"(?![\w%-])", _searchable(url)) is not None
+        return not page or page in _searchable(url)
 
     def cut(self, items: Sequence[T]) -> list[T]:
         return list(items[self.offset : None if self.limit is None else self.offset + self.limit])
@@ -94,6 +120,13 @@ class Query:
 def about(total: int, complete: bool, notes: Iterable[str], kinds: Iterable[str] = ()) -> JSONObject:
     """How many items match, how many of each kind would without ``kind``, and what the view could not see."""
     return {"total": total, "complete": complete, "notes": [each.strip() for each in notes], "kinds": Counter(kinds)}
+
+
+def tableOf(format: str, answer: JSONObject, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> Download:
+    """`answer` as JSON, or `rows` as CSV, which starts with the mark that tells a spreadsheet it is UTF-8."""
+    return Download(
+        format, jsonLine(answer) if format == "json" else "\ufeff" + "".join(map(csvLine, [columns, *rows]))
+    )
 
 
 def _searchable(text: str) -> str:
