@@ -98,7 +98,10 @@ def test_no_option_that_the_api_takes_names_a_file_or_a_program():
     "options",
     [
         *({name: "file"} for name in ("plugin", "output", "store", "warc", "mirror", "urls", "config", "cookies")),
-        *({name: "file"} for name in ("ca-file", "browser", "state-dir", "proxy", "listen", "crawls", "unheard-of")),
+        *(
+            {name: "file"}
+            for name in ("ca-file", "browser", "state-dir", "proxy", "listen", "crawls", "unset", "unheard-of")
+        ),
         *({name: "a:${SECRET}"} for name in ("auth", "header", "user-agent", "notify", "login")),
         *({"name": "../up"}, {"max-depth": -1}, {"max-depth": [1]}, {"max-depth": None}, {"assets": "yes"}),
         *({"exclude": "("}, {"exclude": "\ud800"}, {"header": {"X": "${SECRET}"}}, {"header": "X: a\r\nY: b"}),

@@ -85,6 +85,19 @@ def test_resume_between_runs_does_what_is_left_at_once(bench, news, restarts):
     assert (stateOf(job), job.nextRunAt) == (("finished", "exhausted"), 1000)
 
 
+def test_resume_after_an_outage_gets_every_page(bench):
+    pages = manyPages(23)
+    bench.serve({**pages, **dict.fromkeys(list(pages)[10:], Answer(status=503))})
+    job = bench.create()
+    bench.wait(3600)
+    assert (job.describe()["health"]["complete"], "resume" in job.describe()["commands"]) == (False, True)
+    bench.serve(pages)
+    bench.tell(job, "resume")
+    bench.wait(3600)
+    crawl = job.describe()
+    assert (crawl["stats"]["outcomes"], crawl["health"]["complete"], crawl["condition"]) == ({"200": 24}, True, None)
+
+
 @pytest.mark.parametrize(("command", "starts"), [("resume", 1), ("refresh", 2)])
 def test_a_crawl_that_is_still_stopping_takes_the_next_command(bench, command, starts):
     bench.serve({"/a": Answer("slow", after=10)})

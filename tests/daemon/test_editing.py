@@ -8,7 +8,7 @@ import pytest
 from tests.daemon.support import manyPages
 from tests.support.crawling import HOME
 from tests.support.servers import anchors
-from walker import StoredCrawl
+from walker import CrawlFile, StoredCrawl
 from walker.daemon.alerts import Webhook
 from walker.daemon.job import Conflict
 from walker.errors import UsageError
@@ -159,6 +159,16 @@ def test_an_edit_of_the_owners_crawl_lasts_until_the_owner_changes_that_option(b
     assert job.options == {"every": 200}
     (job,) = bench.restart([HOME], {"every": 50.0, "retries": 1}).values()
     assert job.options == {"every": 50}
+
+
+def test_the_options_in_the_owners_crawl_file_hold_until_they_are_unset(bench):
+    bench.web.crawl([HOME], frontier=CrawlFile("own.db"), settings={"exclude": "/a"})
+    owners = {"store": "own.db", "every": 100.0}
+    for _ in range(2):
+        (job,) = bench.restart([HOME], owners).values()
+        assert (job.describe()["options"]["exclude"], HOME + "a" in bench.wait(150)) == (["/a"], False)
+    bench.restart([HOME], owners | {"unset": ["exclude"]})
+    assert HOME + "a" in bench.wait(150)
 
 
 def test_the_history_counts_what_broke_and_was_mended(bench):

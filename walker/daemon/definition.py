@@ -10,7 +10,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from walker._util.jsontext import pack
 from walker.config.daemonoptions import DAEMON_OPTIONS
@@ -26,7 +26,7 @@ from walker.store.settings import FIXED_SETTINGS
 _DAEMON_OPTIONS = frozenset(option.name for option in DAEMON_OPTIONS)
 _OF_ONE_CRAWL = frozenset({"name", "urls", "store", "output", "fields", "warc", "mirror"})
 #: These mean something only once the daemon has chosen the crawl file.
-_OF_THE_STORE = ("refresh", "keep-runs")
+_OF_THE_STORE = ("refresh", "keep-runs", "unset")
 #: A crawl that its owner no longer names stays to be looked at and finished, but not to be repeated.
 _NOT_KEPT = frozenset({"every", "refresh"})
 _KEPT = (ALLOWED - SECRETS - _NOT_KEPT) | {"store"}
@@ -56,7 +56,7 @@ class Definition:
 
     @property
     def credentialOrigins(self) -> list[str]:
-        return sorted(_originsOf(self._record.urls))
+        return sorted(_originsOf(self.options.get("credential-origin") or self._record.urls))
 
     @property
     def isWebhookPublicOnly(self) -> bool:
@@ -65,9 +65,10 @@ class Definition:
         return isClients and (self._publicOnly or self.options.get("public-only", False))
 
     def planWith(self, changes: OptionValues) -> Plan:
-        plan = Plan(self.targets, self.optionsWith(changes))
-        plan.settings = replace(plan.settings, credentialOrigins=self.credentialOrigins)
-        return plan
+        """The record has all of a crawl's options, so none is taken from its crawl file."""
+        return Plan(
+            self.targets, {"credential-origin": self._record.urls, **self.optionsWith(changes), "unset": ["all"]}
+        )
 
     def optionsWith(self, changes: OptionValues) -> OptionValues:
         given = self._original.options | self._record.edits | changes
@@ -137,6 +138,9 @@ class ConfiguredCrawl:
     id: str
     urls: list[str]
     options: OptionValues
+    #: The options that it takes from a crawl file that the owner names, and those that the owner says to forget.
+    inherited: OptionValues
+    unset: Collection[str]
 
     def recordAfter(self, earlier: Record | None, now: float) -> Record:
         """Its record, going on from the one that an earlier start of the daemon left."""
@@ -144,7 +148,7 @@ class ConfiguredCrawl:
         targets = list(map(urls.withoutUserinfo, self.urls))
         # A crawl file that the owner names may hold a finished crawl, which is kept unless a schedule asks for more.
         wantsNewRun = "store" not in kept or "every" in self.options
-        record = earlier or Record(self.id, targets, kept, now, refresh=wantsNewRun)
+        record = earlier or Record(self.id, targets, kept, now, edits=_asStored(self.inherited), refresh=wantsNewRun)
         changed = {name for name in kept | record.options if kept.get(name) != record.options.get(name)}
         if record.urls != targets or changed - INHERITED or self.options.get("refresh"):
             record.askForNewRun()
@@ -154,6 +158,8 @@ class ConfiguredCrawl:
             record.added = [url for url in record.added if urls.originOf(url) in _originsOf(targets)]
         if _originsOf(targets) - _originsOf(record.urls):
             record.edits = _without(record.edits, CREDENTIALS)  # they were given for other sites
+        if forgotten := record.edits.keys() & (_KEPT if "all" in self.unset else set(self.unset)):
+            record.edits, record.isOutdated = _without(record.edits, forgotten), True
         # An edit through the API lasts until the owner changes the same option.
         given = _asStored(shown({name: self.options.get(name) for name in record.edits}))
         record.edits = {name: each for name, each in record.edits.items() if given[name] == record.overridden.get(name)}
@@ -188,10 +194,12 @@ def _configure(targets: Sequence[str], options: OptionValues) -> ConfiguredCrawl
         raise UsageError(
             "a daemon keeps its crawls in files: run a shared crawl without --listen, --every and --state-dir"
         )
-    found = Plan(targets, _without(options, _OF_THE_STORE)).targets
-    address = urls.hostOf(found[0]) + urls.pathOf(found[0])
+    plan = Plan(targets, options if "store" in options else _without(options, _OF_THE_STORE))
+    address = urls.hostOf(plan.targets[0]) + urls.pathOf(plan.targets[0])
     name = options.get("name") or re.sub(r"[^A-Za-z0-9]+", "-", address).strip("-")[:64] or "crawl"
-    return ConfiguredCrawl(name, found, _without(options, {"urls"}))
+    return ConfiguredCrawl(
+        name, plan.targets, _without(options, {"urls", "unset"}), plan.inherited, options.get("unset", ())
+    )
 
 
 def _checkDistinct(crawls: Sequence[ConfiguredCrawl]) -> None:

@@ -11,7 +11,7 @@ from walker.errors import UsageError
 from walker.model.targets import parseTarget
 
 #: These say who the crawler is to a site, so they never pass from the owner to a client's crawl.
-CREDENTIALS = frozenset({"header", "auth", "cookies", "login", "login-field"})
+CREDENTIALS = frozenset({"header", "auth", "cookies", "login", "login-field", "credential-origin"})
 SECRETS = CREDENTIALS | {"proxy", "notify"}
 #: These say how the daemon behaves, whatever it crawls.
 INHERITED = frozenset(

@@ -117,7 +117,7 @@ function history(view, every) {
       ),
       h("td", {}, badge(run.needs_sign_in ? "needed a sign-in" : ending)),
       [run.pages, run.broken, run.new, run.fixed].map(cell),
-      h("td", { class: "figure" }, run.new !== null && run.compared_with),
+      h("td", { class: "figure" }, run.new !== null && run.compared_with && `run ${run.compared_with}`),
     );
   }
   const heads = [
