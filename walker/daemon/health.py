@@ -64,7 +64,9 @@ def conditionOf(ending: str | None, latest: JSONObject | None, *, isOutdated: bo
         return condition("needs a sign-in", _SIGN_IN)
     if ending in _LIMITS:
         return condition("at its limit", _LIMITS[ending])
-    return condition("partial", _PARTIAL) if ending == "exhausted" and latest and latest.get("unread") else None
+    if ending == "exhausted" and latest and latest.get("unread"):
+        return condition("partial", _PARTIAL + (" Resume it to try them again." if latest.get("retryable") else ""))
+    return None
 
 
 def review(store: str, error: str | None) -> Review:
@@ -93,6 +95,7 @@ def summaryOf(store: str, report: Report | None = None) -> JSONObject:
             "complete": report.complete and Coverage(stored).isComplete and hasSeenTheSite(report, stored),
             "needs_sign_in": needsSignIn(stored),
             "unread": len(Coverage(stored).gaps),
+            "retryable": next(stored.query("SELECT count(*) FROM frontier WHERE state = 3"))[0],
             "checked": report.checked,
             "unrequested": report.unchecked.get(NOT_REQUESTED, 0),
         }
@@ -133,7 +136,7 @@ def _entryOf(stored: StoredCrawl, run: Run, faults: dict[int, set[str]]) -> JSON
         "warnings": None,
         "complete": run.finished,
         "needs_sign_in": False,
-        **dict.fromkeys(("unread", "checked", "unrequested")),
+        **dict.fromkeys(("unread", "retryable", "checked", "unrequested")),
     }
 
 

@@ -352,7 +352,7 @@ class Job:
         if record.ending == "max-pages" and not record.error:
             done = record.stats.get("downloaded", 0) + record.stats.get("failed", 0)
             return done < self.options.get("max-pages", done + 1) and not self._isCheckAtLimit
-        return record.error is not None or record.ending in _LIMITS
+        return record.error is not None or record.ending in _LIMITS or bool((self._latest or {}).get("retryable"))
 
     @property
     def _isCheckAtLimit(self) -> bool:
