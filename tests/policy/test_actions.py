@@ -1,11 +1,15 @@
 """Links that change something are not requested, and pages that only sound so are."""
 
-import pytest
+import time
 
-from tests.support.crawling import HOME, onReactor, walk
-from tests.support.servers import anchors, reply
+import pytest
+from twisted.logger import globalLogPublisher
+
+from tests.support.crawling import HOME, crawl, onReactor, walk
+from tests.support.servers import anchors, redirect, reply
 from walker import CrawlFile, Settings, check, why
 from walker.outputs.summary import summarize
+from walker.policy.actions import mayBeAction
 from walker.testing import Answer
 
 SIGNED_IN = {"auth": "reader:secret"}
@@ -18,9 +22,12 @@ ALWAYS = [
     "/doku.php?id=start&do=edit",
     "/comment.php?action=deletecomment&c=3",
     "/index.php?task=article.unpublish&cid=3",
+    "/liste?aktion=l%C3%B6schen&nr=4",
+]
+#: With no credentials, the link must look like a control too.
+AS_A_CONTROL = [
     "/list?delete=7",
     "/shop/?add-to-cart=12",
-    "/liste?aktion=l%C3%B6schen&nr=4",
     "/posts/7/delete",
     "/posts/7/delete/",
     "/posts/remove/7",
@@ -34,13 +41,14 @@ WITH_CREDENTIALS = [
     "/index.php?page=logout",
     "/w?title=Special:UserLogout",
     "/go?token=9f8e7d6c5b4a",
-    "/posts/7/edit",
     "/admin/clear-cache",
     "/admin/post-new.php",
+    "/admin/delete_all_users.php",
     "/users/delete/alice",
     "/notifications/mark-all-as-read",
     "/index.php?r=post/delete&id=7",
     "/viewtopic.php?t=7&watch=topic",
+    "/topics/7/lock",
 ]
 PAGES = [
     "/sql-delete.html",
@@ -60,6 +68,8 @@ PAGES = [
     "/edit.php?paged=2",
     "/icons/delete.png",
     "/editions/7",
+    "/posts/7/deleted",
+    "/book/7/change/",
 ]
 
 
@@ -69,12 +79,18 @@ def isRequested(markup, path, **settings):
     return path in seen.paths
 
 
-@pytest.mark.parametrize("path", [*ALWAYS, *WITH_CREDENTIALS, *PAGES])
+@pytest.mark.parametrize("path", [*ALWAYS, *AS_A_CONTROL, *WITH_CREDENTIALS, *PAGES])
 def test_aURLIsJudgedByItsParts(path):
     markup = f'<a href="{path}">here</a>'
     assert isRequested(markup, path) == (path not in ALWAYS)
     assert isRequested(markup, path, **SIGNED_IN) == (path in PAGES)
     assert isRequested(markup, path, allowActions=["."], **SIGNED_IN)
+
+
+@pytest.mark.parametrize("path", AS_A_CONTROL)
+@pytest.mark.parametrize("link", ["<a href={}>Delete</a>", "<a class=btn href={}>Weg</a>", "<a href={}><i></i></a>"])
+def test_withNoCredentialsAVerbCountsOnAControl(path, link):
+    assert not isRequested(link.format(f'"{path}"'), path)
 
 
 @pytest.mark.parametrize(
@@ -100,6 +116,194 @@ def test_aURLIsJudgedByItsParts(path):
 )
 def test_aLinkIsJudgedByItsElementAndWords(markup, path, anonymously, signedIn):
     assert (isRequested(markup, path), isRequested(markup, path, **SIGNED_IN)) == (anonymously, signedIn)
+
+
+def rows(template, names=("Alder", "Birch", "Cedar"), tag="table"):
+    body = "".join(template.format(n=n, name=name) for n, name in enumerate(names, 1))
+    return f"<{tag}>{body}</{tag}>"
+
+
+NAMED_ROW = "<tr><td><a href=/items/{n}>{name}</a><td>Open since May<td>"
+PLAIN_ROW = "<tr><td>{name}<td>Open since May<td>"
+
+#: Markup, and the URL in it that a signed-in crawl must leave alone.
+CONTROLS = [
+    ('<p><a href="/x.php?id=5&m=2">Delete this item permanently</a>', "/x.php?id=5&m=2"),
+    ('<a href="/item.php?d=8"><i class="fa fa-trash"></i></a>', "/item.php?d=8"),
+    ('<a href="/d/8"><img src="/img/bin.png" width=16></a>', "/d/8"),
+    ('<a href="/d/8"><svg><use href="#icon-trash"/></svg></a>', "/d/8"),
+    ('<a href="/d/8"><span class="material-icons">delete</span></a>', "/d/8"),
+    ('<a href="/d/8">&times;</a>', "/d/8"),
+    ('<a href="/x?k=8"><i class="icon-unheard-of"></i></a>', "/x?k=8"),
+    ('<a href="/files/delete/report.pdf">Delete</a>', "/files/delete/report.pdf"),
+    ('<a href="/pedido/7/cancelar">Cancelar</a>', "/pedido/7/cancelar"),
+    ('<a href="/sair">Sair</a>', "/sair"),
+    ('<a href="/salir">Salir</a>', "/salir"),
+    ('<a href="/bye">Se déconnecter</a>', "/bye"),
+    ('<ul><li><a href="/?id=1">Home</a><li><a href="/?id=2">Log out</a><li><a href="/?id=3">Us</a></ul>', "/?id=2"),
+    ('<html lang=nl><a href="/x?id=12">Wissen</a>', "/x?id=12"),
+    ('<a href="/n/r">Mark all as read</a>', "/n/r"),
+    ('<a href="/a/7/p">Make primary</a>', "/a/7/p"),
+    ('<a href="/t/7/e">Escalate this ticket</a>', "/t/7/e"),
+    ('<a class="btn" href="/admin/sync">Sync</a>', "/admin/sync"),
+    ('<a href="/tasks/7/toggle" class="btn">Buy milk</a>', "/tasks/7/toggle"),
+    ('<a href="/admin/purge-old-sessions">Purge old sessions</a>', "/admin/purge-old-sessions"),
+    ('<nav><a href="/post-new.php?type=page">Landing page</a></nav>', "/post-new.php?type=page"),
+    # None of these has a word that the tables know.
+    (rows(PLAIN_ROW + "<a href=/pasutijums/{n}/atcelt>Atcelt</a>"), "/pasutijums/2/atcelt"),
+    (rows(PLAIN_ROW + "<a href=/u/{name}/futa>Futa</a>"), "/u/Birch/futa"),
+    (rows(PLAIN_ROW + '<a href="/x?id={n}&m=2">Kustuta</a>'), "/x?id=2&m=2"),
+    (rows(PLAIN_ROW + "<a class=button href=/o/{n}/ship>Ship</a>", ["Alder"]), "/o/1/ship"),
+    (rows(PLAIN_ROW + "<a href=/o/{n}/snooze><button>Snooze</button></a>", ["Alder"]), "/o/1/snooze"),
+    (rows(NAMED_ROW + "<a href=/fav/{n}><i class=ico-heart></i></a>"), "/fav/2"),
+    (rows(NAMED_ROW + "<a class=btn href=/w/{n}>Wahi</a>"), "/w/2"),
+    (rows(NAMED_ROW + "<ul class=dropdown-menu><li><a href=/a/{n}/q>Pirmais</a></ul>", ["Alder"]), "/a/1/q"),
+    (rows("<tr><td><a href=/i/{n}/q>Dzēst</a><td>{name}"), "/i/2/q"),
+    (rows("<div class=card><h3>{name}</h3><a class=btn href=/c/{n}/q>Ota</a></div>", tag="div"), "/c/2/q"),
+    (rows("<div><b>{name}</b> <a href=/c/{n}/q>Ota</a></div>", tag="div"), "/c/2/q"),
+    (rows("<li>{name} <span class=actions><a href=/c/{n}/q>Ota</a></span>", ["Alder"], "ul"), "/c/1/q"),
+    (rows(NAMED_ROW + "<a href=/d/{n}>Delete {name}</a>"), "/d/2"),
+    # To open this form locks the post, and the row has other links.
+    (
+        rows('<tr><td><a href="/p?n={n}&action=edit">{name}</a> <a href="/p?n={n}&action=edit">Edit</a>'),
+        "/p?n=2&action=edit",
+    ),
+    ('<nav><a class=new href="/w?title=Talk:Ash&action=edit">Talk page</a></nav>', "/w?title=Talk:Ash&action=edit"),
+]
+
+#: Markup, and the URL in it that every crawl must get.
+NAMES = [
+    (rows("<tr><td><input type=checkbox><th><a href=/book/{n}/change/>{name}</a><td>1999"), "/book/2/change/"),
+    (rows("<tr><th><a href=/b/{n}/change/>{name}</a><td>x", ["Ash", "Delete Me", "Elm"]), "/b/2/change/"),
+    (rows("<tr><th><a href=/b/{n}/change/>{name}</a><td>x", ["Untitled"] * 3), "/b/2/change/"),
+    (rows("<tr><th><a href=/b/{n}/change/>{n}</a>"), "/b/2/change/"),
+    (rows('<tr><td><a href="/crud?action=edit&id={n}">{name}</a><td>1999'), "/crud?action=edit&id=2"),
+    (rows("<tr><td>Bug<td><a href=/issues/{n}>{name}</a>", ["Crash", "Remove the old API", "Slow"]), "/issues/2"),
+    (rows("<li><a href=/t/{n}>{name}</a>", ["Hello", "Logout fails on Safari", "Hi"], "ul"), "/t/2"),
+    ("<h2><a href=/p/9>Delete your old tweets</a></h2>", "/p/9"),
+    ("<a href=/blog/remove-red-wine-stains>Remove red wine stains</a>", "/blog/remove-red-wine-stains"),
+    ("<a href=/p/9>Password reset</a>", "/p/9"),
+    ("<a href=/p/9>Set theory</a>", "/p/9"),
+    ("<a class=btn href=/new-arrivals>New arrivals</a>", "/new-arrivals"),
+    ("<a href=/docs/install/>Install</a>", "/docs/install/"),
+    ("<a href=/themen/wissen/4711>Wie Bienen tanzen</a>", "/themen/wissen/4711"),
+    ('<html lang=de><a href="/index.php?id=12">Wissen</a>', "/index.php?id=12"),
+    ("<a href=/bok/del/2>Andra delen</a>", "/bok/del/2"),
+    ("<a href=/city/del_mar/123>Del Mar, California</a>", "/city/del_mar/123"),
+    ('<a href="/event/info?reset=1&id=5">Summer gala</a>', "/event/info?reset=1&id=5"),
+    ("<a href=/watch/123>Cats of Lisbon</a>", "/watch/123"),
+    ('<pre><a href="delete/">delete/</a>\n<a href="a.txt">a.txt</a></pre>', "/delete/"),
+    ('<ul><li><a href="/f/2024/remove">remove</a><li><a href="/f/2024/a.c">a.c</a></ul>', "/f/2024/remove"),
+    (rows('<tr><td><a href="/fm?p=docs/{name}">{name}</a><td>4 kB', ["a", "trash"]), "/fm?p=docs/trash"),
+    (rows("<tr><td><a href=/tree/{name}>{name}</a><td>4 kB", ["a.php", "logout.php"]), "/tree/logout.php"),
+    ("<a href=/f/remove/guide.pdf>guide.pdf</a>", "/f/remove/guide.pdf"),
+    (rows(PLAIN_ROW + "<a class=btn href=/orders/{n}/>Skatīt</a>"), "/orders/2/"),
+    (rows(PLAIN_ROW + '<a class=btn href="/order.php?id={n}">Skatīt</a>'), "/order.php?id=2"),
+    (rows(PLAIN_ROW + "<a class=btn href=/addresses/{n}/>Edit</a>"), "/addresses/2/"),
+    (rows(NAMED_ROW + "<a class=btn href=/o/{n}/x>View receipt</a>"), "/o/2/x"),
+    (rows(NAMED_ROW + "<a href=/o/{n}/x><i class='fa fa-eye'></i></a>"), "/o/2/x"),
+    (rows(NAMED_ROW + "<a href=/o/{n}/issues>Issues</a>"), "/o/2/issues"),
+    (rows(NAMED_ROW + "<a href=/o/{n}/c>5 comments</a>"), "/o/2/c"),
+    (rows(NAMED_ROW + "<a class=btn href=/tag/{n}>{name}wood</a>"), "/tag/2"),
+    (rows(NAMED_ROW + "<a href=/users/{n}><img src=/u/{n}.jpg></a>"), "/users/2"),
+    (rows("<li><h3>{name}</h3><a class=btn href=/p/{n}/{name}-shirt>Katso</a>", tag="ul"), "/p/2/Birch-shirt"),
+    ("<nav><ul><li>Shop<ul class=dropdown-menu><li><a href=/c/7/hats>Hüte</a></ul></ul></nav>", "/c/7/hats"),
+    ('<a class=btn href="/list?page=2"><i class=ico-x></i></a>', "/list?page=2"),
+    ('<p>See <a href="/w?title=Lost_page&action=edit">lost page</a>.', "/w?title=Lost_page&action=edit"),
+    ('<p>See <a class=new href="/w?title=Lost&action=edit">the other one</a>.', "/w?title=Lost&action=edit"),
+]
+
+
+@pytest.mark.parametrize(("markup", "path"), CONTROLS, ids=range(len(CONTROLS)))
+def test_aControlIsLeftAloneWhenSignedIn(markup, path):
+    assert not isRequested(markup, path, **SIGNED_IN)
+
+
+@pytest.mark.parametrize(("markup", "path"), NAMES, ids=range(len(NAMES)))
+def test_theNameOfAPageIsFollowed(markup, path):
+    assert isRequested(markup, path)
+    assert isRequested(markup, path, **SIGNED_IN)
+
+
+def test_aButtonOnAnItemsOwnPageIsAControlButItsTabsAreNot():
+    page = "<a class=btn href=/t/7/eskaloi>Eskaloi</a><ul class=nav-tabs><li><a class=btn href=/t/7/loki>Loki</a></ul>"
+    assert walk({"/t/7": page, "*": "a page"}, [HOME + "t/7"], **SIGNED_IN).reasons == {"/t/7/eskaloi": "action"}
+
+
+def test_whatASitemapListsIsAPage():
+    sitemap = Answer(f"<urlset><url><loc>{HOME}api/7/remove</loc></url></urlset>", headers={"Content-Type": "text/xml"})
+    assert "/api/7/remove" in walk({"/sitemap.xml": sitemap, "*": "a page"}, sitemaps=True).paths
+
+
+def test_aFolderThatOnlyItsLinkExcusedIsFetchedAfterAResume():
+    pages = {"/": '<a href="delete/">delete/</a>', "/delete/": '<a href="notes">notes</a>', "*": "a page"}
+    walk(pages, frontier=CrawlFile("site.db"), maxPages=1, **SIGNED_IN)
+    assert walk(pages, frontier=CrawlFile("site.db"), **SIGNED_IN).paths == ["/delete/", "/delete/notes"]
+
+
+@pytest.mark.parametrize("keepText", [True, False])
+def test_aControlOnAPageThatHasNotChangedIsStillLeftAlone(serve, keepText):
+    page = reply(rows(PLAIN_ROW + "<a class=btn href=/o/{n}/q>Ota</a>"), ETag='"1"')
+    site = serve({"/": lambda hit: reply(status=304) if "if-none-match" in hit.headers else page, "*": "a page"})
+    for refresh in (False, True):
+        crawl(site.url, frontier=CrawlFile("site.db", refresh=refresh, keepText=keepText), **SIGNED_IN)
+    assert site.paths == ["/", "/"]
+
+
+def bouncing(form, to="/", status=302):
+    """A site whose links of this `form` look like any other, and redirect."""
+    paths = [form.format(n) for n in range(1, 9)]
+    links = "".join(f'<p><a href="{path}">Item {path}</a>' for path in paths) + anchors("/items/1", "/items/2")
+    return {"/": links, **{path: Answer(status=status, headers={"Location": to}) for path in paths}, "*": "a page"}
+
+
+@pytest.mark.parametrize("form", ["/items/{}/x", "/x.php?id={}&m=2", "/?k={}", "/people/u{}/x", "/fm?do=x&f=a{}.txt"])
+def test_aFormThatOnlyRedirectsBackIsFollowedOnce(form):
+    warnings = []
+    globalLogPublisher.addObserver(warnings.append)
+    try:
+        seen = walk(bouncing(form), **SIGNED_IN)
+    finally:
+        globalLogPublisher.removeObserver(warnings.append)
+    assert sorted(seen.paths) == sorted(["/", form.format(1), "/items/1", "/items/2"])
+    first = HOME + form.format(1)[1:]
+    assert {skip.rule for skip in seen.skips} == {f"like {first}, which only redirected back"}
+    assert [event["url"] for event in warnings if "redirected back" in event["log_format"]] == [first]
+
+
+def test_theOthersOfAFormWaitForTheFirstAnswer(serve):
+    def slowly(hit):
+        time.sleep(0.05)
+        return redirect("/?done=1", 302)
+
+    site = serve({"/": "".join(f"<p><a href=/i/{n}/x>Item {n}</a>" for n in range(9)), "/?done=1": "ok", "*": slowly})
+    crawl(site.url, **SIGNED_IN)
+    assert site.paths == ["/", "/i/0/x", "/?done=1"]
+
+
+def test_whatRedirectedBackIsRememberedAfterAResume():
+    pages = bouncing("/items/{}/x")
+    assert walk(pages, frontier=CrawlFile("site.db"), maxPages=2, **SIGNED_IN).paths == ["/", "/items/1/x"]
+    assert walk(pages, frontier=CrawlFile("site.db"), **SIGNED_IN).paths == ["/items/1", "/items/2"]
+
+
+@pytest.mark.parametrize(
+    ("site", "settings"),
+    [({}, {}), ({"status": 301}, SIGNED_IN), ({"to": "/items/1"}, SIGNED_IN), ({}, {"allowActions": "x", **SIGNED_IN})],
+)
+def test_otherRedirectsTeachNothing(site, settings):
+    assert walk(bouncing("/items/{}/x", **site), **settings).skips == []
+
+
+def test_aForbiddenRecordDoesNotHideTheOthers():
+    pages = {"/": rows(NAMED_ROW), "/items/1": Answer(status=302, headers={"Location": "/"}), "*": "a page"}
+    assert walk(pages, **SIGNED_IN).skips == []
+
+
+def test_noVariationIsMadeOfWhatMayBeAnAction():
+    assert all(mayBeAction(HOME + path[1:]) for path in [*ALWAYS, *AS_A_CONTROL, *WITH_CREDENTIALS])
+    assert mayBeAction(HOME + "x/7/q", ["/q$"])
+    assert not mayBeAction(HOME + "x/7/q")
 
 
 def test_aPasswordInATargetCountsAsCredentials():

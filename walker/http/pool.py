@@ -184,9 +184,8 @@ class Pool:
         return addresses
 
     async def _dial(self, addresses: list[str], port: int) -> Connection:
-        connection = await Dial(
-            self._reactor, addresses, port, lambda: Connection(self._keepIdle, self._forget)
-        ).connected
+        dial = Dial(self._reactor, addresses, port, lambda: Connection(self._keepIdle, self._forget))
+        connection = await dial.connected
         self._all.add(connection)
         return connection
 

@@ -1,183 +1,234 @@
 """
-The filter that keeps a crawl from following links that change something.
+The filter that keeps a crawl from following links that change something. It reads ``allowActions``.
 
-It goes by what applications at large do, and knows no product. docs/web.rst has the rules, with examples.
+`walker.policy.harm` judges each link. The filter gives it the link's element, and learns from the answers: a signed-in
+GET that only redirects back to the page that linked to it has probably changed something.
 """
 
 from __future__ import annotations
 
 import re
+import weakref
 from collections.abc import Callable, Sequence
-from functools import lru_cache
-from urllib.parse import unquote, unquote_plus
+from urllib.parse import parse_qsl
 
+from twisted.internet.defer import Deferred
+from twisted.internet.defer import TimeoutError as TimedOut
+from twisted.logger import Logger
+from twisted.python.failure import Failure
 from zope.interface import implementer
 
-from walker.interfaces import ILinkFilter, IVisitFilter
-from walker.model import urls
+from walker._util.jsontext import JSON
+from walker.document.controls import Control, Controls
+from walker.interfaces import (
+    IDownloadEndHook,
+    IDownloadFailedHook,
+    IDownloadStartHook,
+    IFactHook,
+    ILifecycle,
+    ILinkFilter,
+    ISender,
+    IStore,
+    IVisitFilter,
+)
 from walker.model.link import ASSET_KINDS, CONFIRMS, HAS_METHOD, Link, Refusal
 from walker.model.page import Page
 from walker.model.visit import Visit
 from walker.policy.filters import firstMatch
-from walker.policy.verbs import AMBIGUOUS, CREATING, DESTRUCTIVE, SIGN_OUT, wordsOf
+from walker.policy.harm import ActionURL, signInURL, signOfAction
+from walker.policy.verbs import Effect, vocabularyOf
 
-_ANY_VERB = DESTRUCTIVE | AMBIGUOUS
-_MOST_WORDS = 3  # a longer name or label is a title
-_LONGEST_NAME = 60
-
-_ANTI_FORGERY = re.compile(
-    r"csrf|xsrf|nonce$|sectok|sesskey|form_?key|(?:authenticity|verification|security|form).?tok"
-)
-_TOKEN = re.compile(r"(?!.*(?:page|next|prev|contin|cursor)).*token")
-_TOKEN_AS_NAME = re.compile(r"[0-9a-f]{32}")
-_SHORTEST_TOKEN = 6
-_COMMAND = re.compile(r"(?:.*[-_.\[]|sub|fuse)?(?:a[ck]tion|accion|act|do|op|operation|cmd|command|task|method)\]?")
-#: Parameters whose value is the name of a page, or what a reader typed.
-_NAMING = re.compile(r"id|idx|ns|title|name|slug|path|file|p|page|topic|tag|cat|category|q|s|query|search|term|word")
-_PAGING = re.compile(r"p|pg|page|paged|start|offset|from|skip|limit|per_?page|v|ver|version")
-_IDENTIFIER = re.compile(r"\d+|(?=.*\d)[0-9a-f-]{8,}", re.IGNORECASE)
-_DATE_IN_PATH = re.compile(r"/(?:19|20)\d\d/\d\d?(?:/\d\d?)?(?=/)")
-_EXTENSION = re.compile(r"\.([a-z][a-z0-9]{0,5})$", re.IGNORECASE)
-_SCRIPTS = frozenset({"", "php", "asp", "aspx", "ashx", "jsp", "jspa", "cgi", "pl", "do", "action", "cfm"})
-_DOCUMENTS = ("html", "htm")
+#: Facts: a form of URL that redirected back, with that URL; and a URL that only its link showed to be a page.
+_FORM_FACT, _PAGE_FACT = "action form ", "action excused "
 _PLAIN_FILE = re.compile(r"[^?;]*\.(?:html?|png|jpe?g|gif|svg|css|js|pdf|txt)")
+_TEMPORARY_REDIRECTS = (302, 303, 307)
+_LONGEST_TRIAL = 5.0
+_MOST_FORMS = 10_000
+
+log = Logger("walker")
 
 
-@implementer(ILinkFilter, IVisitFilter)
+def mayBeAction(url: str, allowed: Sequence[str] = ()) -> bool:
+    """Whether a URL has any sign of an action, or is `allowed` as one. No variation of it may be made up and sent."""
+    target = ActionURL(url)
+    if target.token(isStrict=True) or target.orders(vocabularyOf("")):
+        return True
+    return firstMatch([re.compile(pattern) for pattern in allowed], url) is not None
+
+
+@implementer(
+    ILinkFilter, IVisitFilter, IFactHook, ILifecycle, IDownloadStartHook, IDownloadEndHook, IDownloadFailedHook
+)
 class Actions:
-    """The filter of actions. Refuses what looks like an action. While `hasCredentials`, it refuses on less evidence."""
+    """The filter of actions. While the crawl `hasCredentials`, it refuses on less evidence."""
 
     def __init__(self, allowed: Sequence[str], hasCredentials: Callable[[], bool]) -> None:
         self._allowed = [re.compile(pattern) for pattern in allowed]
         self._hasCredentials = hasCredentials
+        self._sender: ISender | None = None
+        self._controls: weakref.WeakKeyDictionary[Page, Controls] = weakref.WeakKeyDictionary()
+        self._excused: set[str] = set()
+        #: Each form of URL that has redirected back, with the URL that did.
+        self._bounced: dict[str, str] = {}
+        #: The forms that lead to pages. One of those pages may redirect back because it is forbidden or gone.
+        self._harmless: set[str] = set()
+        #: For each form that has not been answered yet, its first URL and the requests that wait for that.
+        self._trials: dict[str, tuple[str, list[Deferred[None]]]] = {}
+
+    def open(self, sender: ISender) -> None:
+        self._sender = sender
+        store = IStore(sender.frontier, None)
+        if self._hasCredentials() and store is not None and not store.keepText:
+            sender.requireBodies()  # or a 304 would leave links with no markup to judge them by
+
+    def close(self) -> None:
+        self._trials.clear()
+
+    def notifyFact(self, key: str, value: JSON) -> None:
+        if key.startswith(_FORM_FACT):
+            self._bounced[key.removeprefix(_FORM_FACT)] = str(value)
+        elif key.startswith(_PAGE_FACT):
+            self._excused.add(key.removeprefix(_PAGE_FACT))
 
     def allowLink(self, link: Link, page: Page) -> bool | Refusal:
         if (page.visit.purpose if link.kind == "redirect" else link.kind) == "follow":
             return True
-        isStrict = self._hasCredentials()
-        sign = signInURL(link.url, isStrict, link.kind in ASSET_KINDS)
-        if sign is None and link.kind == "link":
-            sign = _signInMarkup(link.rel) or _signInLabel(link, isStrict)
+        isSignedIn = self._hasCredentials()
+        sign = _signInRel(link.rel) if link.kind == "link" else None
+        if sign is None and (isSignedIn or not _PLAIN_FILE.fullmatch(link.url)):
+            url = ActionURL(link.url, page.url)
+            if link.kind != "link":
+                sign = signInURL(url, isSignedIn=isSignedIn, isAsset=link.kind in ASSET_KINDS)
+            elif isSignedIn or _isSuspect(url, link):
+                sign = self._signInAnswers(url) or self._signInLink(url, link, page, isSignedIn)
         return sign is None or self._verdict(link.url, sign)
 
     def allowVisit(self, visit: Visit) -> bool | Refusal:
-        """A stored queue may come from a run that had no credentials, or no such filter."""
+        """A stored queue may come from a run that had no credentials, and a browser's requests are no links."""
         # Asked for by the user, a plugin or the page's script.
-        isExempt = visit.kind in ("target", "fetch", "data") or visit.purpose == "follow"
-        sign = not isExempt and signInURL(visit.url, self._hasCredentials(), visit.purpose in ASSET_KINDS)
-        return not sign or self._verdict(visit.url, sign)
+        if visit.kind in ("target", "fetch", "data") or visit.purpose == "follow":
+            return True
+        isSignedIn = self._hasCredentials()
+        if not isSignedIn and _PLAIN_FILE.fullmatch(visit.url):
+            return True
+        url = ActionURL(visit.url, visit.parent or "")
+        if visit.kind == "link" and (not isSignedIn or visit.url in self._excused):
+            sign = url.token(isSignedIn)
+        else:
+            sign = signInURL(url, isSignedIn=isSignedIn, isAsset=visit.purpose in ASSET_KINDS)
+        sign = sign or (self._signInAnswers(url) if visit.kind == "link" else None)
+        return sign is None or self._verdict(visit.url, sign)
+
+    def notifyDownloadStart(self, visit: Visit) -> Deferred[None] | None:
+        """Hold the other links of a form until the first is answered, or each item could be changed before then."""
+        if not (self._sender and (form := self._untriedFormOf(visit))):
+            return None
+        first, waiting = self._trials.setdefault(form, (visit.url, []))
+        if first == visit.url:
+            return None
+        waiting.append(turn := Deferred[None]())
+        return turn.addTimeout(_LONGEST_TRIAL, self._sender.reactor).addErrback(self._timedOut, form)
+
+    def notifyDownloadEnd(self, page: Page) -> None:
+        if form := self._untriedFormOf(page.visit):
+            if _redirectsBack(page):
+                self._learn(_FORM_FACT + form, page.url)
+                log.warn(
+                    "{url} only redirected back to {parent}, so it may have changed something; no more links of that "
+                    "form are followed",
+                    url=page.url,
+                    parent=page.parent,
+                )
+            else:
+                self._noteHarmless(form)
+            self._endTrial(form)
+
+    def notifyDownloadFailed(self, visit: Visit, failure: Failure) -> None:
+        if form := self._untriedFormOf(visit):
+            self._noteHarmless(form)
+            self._endTrial(form)
+
+    def _signInLink(self, url: ActionURL, link: Link, page: Page, isSignedIn: bool) -> str | None:
+        """A URL is an action only if every link to it looks like one."""
+        controls = self._controlsOf(link, page)
+        signs = [signOfAction(url, each, isSignedIn=isSignedIn) for each in controls]
+        if isSignedIn and not all(signs):
+            if link.url not in self._excused and signInURL(url, isSignedIn=True):
+                self._learn(_PAGE_FACT + link.url, True)
+            if any(each.isTitle or each.isFile for each in controls) and not url.isOperation:
+                self._noteHarmless(url.form)
+        return signs[0] if all(signs) else None
+
+    def _controlsOf(self, link: Link, page: Page) -> list[Control]:
+        language = page.headers.get("content-language", "")
+        if page.document is None:
+            # What a sitemap or a feed lists is a page.
+            return [Control(link.text, language, isTitle=not (page.isHTML or link.text))]
+        if page not in self._controls:
+            self._controls[page] = Controls(page.document, language)
+        return self._controls[page].ofLink(link.raw, link.text) or [Control(link.text, language)]
+
+    def _signInAnswers(self, url: ActionURL) -> str | None:
+        example = self._bounced.get(url.form) if self._bounced else None
+        return example and f"like {example}, which only redirected back"
+
+    def _untriedFormOf(self, visit: Visit) -> str | None:
+        if visit.kind != "link" or not self._hasCredentials() or firstMatch(self._allowed, visit.url):
+            return None
+        form = ActionURL(visit.url).form
+        return None if form in self._harmless or form in self._bounced else form
+
+    def _noteHarmless(self, form: str) -> None:
+        if len(self._harmless) >= _MOST_FORMS:
+            self._harmless.clear()
+        self._harmless.add(form)
+
+    def _endTrial(self, form: str) -> None:
+        for turn in self._trials.pop(form, ("", []))[1]:
+            if not turn.called:
+                turn.callback(None)
+
+    def _timedOut(self, failure: Failure, form: str) -> None:
+        failure.trap(TimedOut)
+        self._endTrial(form)
+
+    def _learn(self, key: str, value: JSON) -> None:
+        self.notifyFact(key, value)
+        if self._sender:
+            self._sender.learn(key, value)
 
     def _verdict(self, url: str, sign: str) -> bool | Refusal:
         return firstMatch(self._allowed, url) is not None or Refusal(sign, "action")
 
 
-def signInURL(url: str, isStrict: bool, isAsset: bool = False) -> str | None:
-    """What in `url` says that it changes something, in words."""
-    if not isStrict and _PLAIN_FILE.fullmatch(url):
-        return None
-    path, _, query = urls.pathAndQueryOf(url).partition("?")
-    pairs = (each.partition("=") for each in re.split("[&;]", query) if each)
-    parameters = [(unquote_plus(name), unquote_plus(value)) for name, _, value in pairs]
-    for name, value in parameters:
-        # An image's URL is often signed, and a script's often lists modules by name.
-        if sign := _signInParameter(name, value, isStrict and not isAsset, isAlone=len(parameters) == 1):
-            return sign
-    hasObject = any(_IDENTIFIER.fullmatch(value) and not _PAGING.fullmatch(name) for name, value in parameters)
-    return _signInPath(path, isStrict, hasObject)
-
-
-def _signInParameter(name: str, value: str, isStrict: bool, *, isAlone: bool) -> str | None:
-    key = name.lower()
-    if len(key) > _LONGEST_NAME:
-        return None
-    if len(value) >= _SHORTEST_TOKEN and (_ANTI_FORGERY.search(key) or (isStrict and _TOKEN.fullmatch(key))):
-        return f"the anti-forgery token {name}"
-    if value == "1" and _TOKEN_AS_NAME.fullmatch(key):
-        return "an anti-forgery token"
-    if _verbIn(name, _ANY_VERB if isStrict else DESTRUCTIVE):
-        return f"the parameter {name}"
-    # In a route such as post/delete or Special:UserLogout, the last part is the command.
-    command = re.split("[/:.]", value.rstrip("/"))[-1]
-    if _COMMAND.fullmatch(key):
-        verb = _verbIn(command, _ANY_VERB) or _verbGluedTo(command)
-    elif _NAMING.fullmatch(key) and isAlone:
-        verb = _verbIn(command, SIGN_OUT) if isStrict else None
-    else:
-        verb = _verbIn(command, DESTRUCTIVE) if isStrict and "://" not in value else None
-    return f"{name}={command}" if verb else None
-
-
-def _signInPath(path: str, isStrict: bool, hasObject: bool) -> str | None:
-    """The verb is the last segment, or the last but for what it acts on: ``/posts/7/delete`` or ``/delete/7``."""
-    segments = [unquote(each.partition(";")[0]) for each in _DATE_IN_PATH.sub("", path).split("/") if each]
-    if isStrict and any(_verbIn(_EXTENSION.sub("", each), SIGN_OUT, most=2) for each in segments):
-        return "a sign-out address"
-    while segments and _IDENTIFIER.fullmatch(segments[-1]):
-        hasObject = bool(segments.pop())
-    if not segments:
-        return None
-    hasObject = hasObject or bool(segments[:-1] and _IDENTIFIER.fullmatch(segments[-2]))
-    name, extension = _splitExtension(segments[-1])
-    if extension not in _SCRIPTS and not (hasObject and extension in _DOCUMENTS):
-        return None
-    if not isStrict:
-        verb = hasObject and _verbIn(name, DESTRUCTIVE, most=1 if "-" in name and not extension else 2)
-    elif hasObject or extension:
-        verb = _verbIn(name, _ANY_VERB if hasObject else DESTRUCTIVE | CREATING, most=2) or _verbGluedTo(name)
-    else:
-        # /delete/alice names its object, but /install/linux is a manual's.
-        verb = _verbIn(name, DESTRUCTIVE, most=2) or _verbIn("".join(segments[-2:-1]), DESTRUCTIVE, most=1)
-    return f"{verb!r} in the path" if verb else None
-
-
-def _signInMarkup(rel: str) -> str | None:
+def _signInRel(rel: str) -> str | None:
     if rel and HAS_METHOD in rel.split():
         return "a link that a script sends by another method"
     return "a link that asks for confirmation" if rel and CONFIRMS in rel.split() else None
 
 
-def _signInLabel(link: Link, isStrict: bool) -> str | None:
-    if not isStrict and "?" not in link.url:
-        return None
-    path, hasQuery, query = urls.pathAndQueryOf(link.url).partition("?")
-    name, extension = _splitExtension(path.rstrip("/").rpartition("/")[2])
-    if not hasQuery and not (isStrict and extension in _SCRIPTS):
-        return None
-    verb = _verbIn(link.text, DESTRUCTIVE, most=_MOST_WORDS if isStrict else 1)
-    if not verb and isStrict and (hasQuery or any(map(_IDENTIFIER.fullmatch, path.split("/")))):
-        verb = _verbIn(link.text, AMBIGUOUS, most=1)
-    # A label that repeats the page's name is a title, and the name has been judged already.
-    pairs = (each.partition("=") for each in query.split("&"))
-    names = [name, *(value for key, _, value in pairs if _NAMING.fullmatch(key))]
-    isTitle = verb and any(verb in wordsOf(unquote_plus(each)) for each in names)
-    return f"a link that says {verb!r}" if verb and not isTitle else None
+def _isSuspect(url: ActionURL, link: Link) -> bool:
+    """Whether a crawl with no credentials need look at the link's element, which is costly."""
+    verbs = vocabularyOf("")
+    if url.token(isStrict=False) or any(order.isWeighty for order in url.orders(verbs)):
+        return True
+    verb = verbs.inLabel(link.text) if url.parameters else None
+    return verb is not None and verb.effect >= Effect.DESTROYS
 
 
-def _verbIn(text: str, verbs: frozenset[str], most: int = _MOST_WORDS) -> str | None:
-    """The verb that a short name begins or ends with. German and many programmers put it last."""
-    words = _wordsOf(text) if len(text) <= _LONGEST_NAME else ()
-    if not 0 < len(words) <= most:
-        return None
-    return next((word for word in (words[0], words[-1]) if word in verbs), None) or _verbInUnspaced(words, verbs)
+def _redirectsBack(page: Page) -> bool:
+    """Whether it leads to the page that linked to it, perhaps with a message, or without that page's own filters."""
+    if not (page.status in _TEMPORARY_REDIRECTS and page.location and page.parent):
+        return False
+    (own, _), (path, query), (parentPath, parentQuery) = map(_pathAndQuery, (page.url, page.location, page.parent))
+    if path != parentPath:
+        return False
+    if own != path:
+        return query <= parentQuery or query >= parentQuery
+    # One script serves every page, or the link lacks only a slash.
+    return "?" in page.url and (query == parentQuery or bool(parentQuery and query > parentQuery))
 
 
-def _verbInUnspaced(words: Sequence[str], verbs: frozenset[str]) -> str | None:
-    """Chinese and Japanese put no space between a verb and its object."""
-    word = words[0]
-    if len(words) > 1 or len(word) > 8 or word[0] < "\u3040":
-        return None
-    return next((part for part in (word[:2], word[-2:], word.removesuffix("する")[-2:]) if part in verbs), None)
-
-
-def _verbGluedTo(name: str) -> str | None:
-    """As in ``deletecomment`` and ``editpost``."""
-    glued = re.fullmatch(r"(delete|remove|(?:un)?approve|edit(?!ion|or))[a-z]{3,12}", name)
-    return glued[1] if glued else None
-
-
-def _splitExtension(name: str) -> tuple[str, str]:
-    found = _EXTENSION.search(name)
-    return (name[: found.start()], found[1].lower()) if found else (name, "")
-
-
-_wordsOf = lru_cache(4096)(wordsOf)
+def _pathAndQuery(url: str) -> tuple[str, set[tuple[str, str]]]:
+    path, _, query = url.partition("#")[0].partition("?")
+    return path.rstrip("/"), set(parse_qsl(query))

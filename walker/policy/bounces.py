@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from walker.errors import DownloadError
 from walker.model import routes, urls
 from walker.model.page import Page
-from walker.policy.verbs import SIGN_OUT, wordsOf
+from walker.policy.verbs import mentionsSignOut
 
 _LOGIN = re.compile(r"log[-_]?[io]n|sign[-_]?[io]n|(?<![a-z])(?:auth(?!or)|sso|sessions?/new)", re.IGNORECASE)
 _PASSWORD_INPUT = re.compile(rb"type\s{0,9}=\s{0,9}['\"]?password", re.IGNORECASE)
@@ -68,4 +68,4 @@ def _offersSignOut(page: Page) -> bool:
     actions = [] if page.document is None else [form.get("action", "") for form in page.document.iter("form")]
     links = (link for link in page.parsed.links if link.kind == "link")
     actions += (f"{link.raw} {link.text}" for link in links)
-    return any(not SIGN_OUT.isdisjoint(wordsOf(each[:300])) for each in actions)
+    return any(mentionsSignOut(each[:300]) for each in actions)
