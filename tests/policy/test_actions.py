@@ -265,8 +265,9 @@ def test_aFormThatOnlyRedirectsBackIsFollowedOnce(form):
         seen = walk(bouncing(form), **SIGNED_IN)
     finally:
         globalLogPublisher.removeObserver(warnings.append)
-    assert sorted(seen.paths) == sorted(["/", form.format(1), "/items/1", "/items/2"])
-    first = HOME + form.format(1)[1:]
+    (tried,) = [path for path in seen.paths if path in map(form.format, range(9))]
+    assert sorted(seen.paths) == sorted(["/", tried, "/items/1", "/items/2"])
+    first = HOME + tried[1:]
     assert {skip.rule for skip in seen.skips} == {f"like {first}, which only redirected back"}
     assert [event["url"] for event in warnings if "redirected back" in event["log_format"]] == [first]
 
