@@ -16,10 +16,10 @@ if TYPE_CHECKING:
     from walker.changes import diff as diff
     from walker.daemon.service import WalkerDaemon as WalkerDaemon
     from walker.daemon.web.resource import DaemonResource as DaemonResource
+    from walker.engine.fetching.throttle import SharedHosts as SharedHosts
     from walker.engine.frontier import DictFrontier as DictFrontier
     from walker.engine.parsing.linkparser import LinkParser as LinkParser
     from walker.engine.sender import WalkerSender as WalkerSender
-    from walker.engine.slots import SharedHosts as SharedHosts
     from walker.exporting.sitemap import sitemap as sitemap
     from walker.exporting.why import why as why
     from walker.fulltext.concordance import concordance as concordance
@@ -41,9 +41,9 @@ if TYPE_CHECKING:
     from walker.model.visit import Visit as Visit
     from walker.model.work import Batch as Batch
     from walker.model.work import Pace as Pace
-    from walker.outputs.items import ItemsOutput as ItemsOutput
     from walker.outputs.mirror import MirrorOutput as MirrorOutput
     from walker.outputs.tables import CSVOutput as CSVOutput
+    from walker.outputs.tables import ItemsOutput as ItemsOutput
     from walker.outputs.tables import JSONLinesOutput as JSONLinesOutput
     from walker.outputs.warc import WARCOutput as WARCOutput
     from walker.render.renderer import Renderer as Renderer
@@ -64,7 +64,7 @@ _HOMES = {
     "DaemonResource": "daemon.web.resource",
     "DictFrontier": "engine.frontier",
     "HTTPCollector": "http.collector",
-    "ItemsOutput": "outputs.items",
+    "ItemsOutput": "outputs.tables",
     "JSONLinesOutput": "outputs.tables",
     "Link": "model.link",
     "LinkParser": "engine.parsing.linkparser",
@@ -78,7 +78,7 @@ _HOMES = {
     "Result": "model.result",
     "Settings": "model.settings",
     "SharedCrawl": "store.postgres.frontier",
-    "SharedHosts": "engine.slots",
+    "SharedHosts": "engine.fetching.throttle",
     "Skip": "model.link",
     "Stats": "model.stats",
     "StoredCrawl": "store.sqlite.reader",

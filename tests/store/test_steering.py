@@ -179,7 +179,7 @@ def test_retryLaterDropsWhatThePageEmittedAndFollowed(frontiers):
 @pytest.mark.parametrize("error", [AbortCrawl("full"), OSError("full")])
 @pytest.mark.parametrize("method", ["write", "notifyItem"])
 def test_aPageThatAnOutputDidNotTakeIsLeftForTheNextRun(frontiers, method, error, monkeypatch):
-    monkeypatch.setattr("walker.engine.postponement._DELAYS", [0.01] * 7)
+    monkeypatch.setattr("walker.engine.plugins.postponement._DELAYS", [0.01] * 7)
     rows, room = [], [10]
 
     def take(subject, page=None):

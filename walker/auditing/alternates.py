@@ -10,12 +10,11 @@ from zope.interface import implementer
 from walker._util.jsontext import JSON, unpack
 from walker._util.threads import Threads
 from walker.auditing.site import OUTSIDE_FACT
-from walker.engine.redirects import MAX_REDIRECTS
 from walker.errors import DownloadError, RequestRefused
 from walker.interfaces import ICrawlExhaustedHook, ILifecycle, ISender
 from walker.linkcheck.folder import Folder
 from walker.model import urls
-from walker.model.visit import Request
+from walker.model.visit import MAX_REDIRECTS, Request
 from walker.policy.scope import Scope
 from walker.site.folders import FOLDER_FACT
 from walker.store.sqlite.crawlfile import CrawlFile

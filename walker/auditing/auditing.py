@@ -17,7 +17,7 @@ from walker.auditing.report import AuditReport, Issue
 from walker.auditing.rule import SEVERITIES, Rule
 from walker.auditing.rules import RULES
 from walker.auditing.site import AuditedSite
-from walker.engine.verification import verifyPart
+from walker.engine.plugins.verification import verifyPart
 from walker.errors import PluginError, StoreError, UsageError
 from walker.formats.listing import counted
 from walker.interfaces import IAuditRule

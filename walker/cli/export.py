@@ -16,9 +16,8 @@ from walker.errors import UsageError
 from walker.exporting.markdown import WRITTEN, writeMarkdown
 from walker.model.result import Result
 from walker.outputs.appending import AppendingOutput, ReaderHasGone
-from walker.outputs.items import ItemsOutput
 from walker.outputs.sinks import whyUnwritable
-from walker.outputs.tables import CSVOutput, JSONLinesOutput
+from walker.outputs.tables import CSVOutput, ItemsOutput, JSONLinesOutput
 from walker.site.boilerplate import Boilerplate
 from walker.site.model import Site
 from walker.store.sqlite.reader import StoredCrawl

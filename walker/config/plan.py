@@ -14,8 +14,8 @@ from walker.config.options import OPTIONS, OptionValues
 from walker.config.plugins import loadPlugin
 from walker.config.urlfile import readURLs
 from walker.config.values import didYouMean
+from walker.engine.fetching.throttle import SharedHosts
 from walker.engine.sender import WalkerSender
-from walker.engine.slots import SharedHosts
 from walker.errors import UsageError
 from walker.interfaces import ICollector, IFrontier
 from walker.model.settings import SettingError, Settings

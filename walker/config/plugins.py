@@ -17,7 +17,7 @@ from zope.interface.verify import verifyObject
 
 from walker._util.reactor import IReactor
 from walker.config.values import didYouMean, fromEnvironment
-from walker.engine.verification import verifyPlugin
+from walker.engine.plugins.verification import verifyPlugin
 from walker.errors import PluginError
 from walker.interfaces import IPluginMaker
 

@@ -18,7 +18,7 @@ from walker.config.options import OptionValues
 from walker.config.plan import Plan
 from walker.daemon.health import condition, statsAsJSON, storedStats
 from walker.daemon.state import StateFolder
-from walker.engine.slots import SharedHosts
+from walker.engine.fetching.throttle import SharedHosts
 from walker.errors import DownloadError
 from walker.interfaces import ICollector, ICollectorWrapper, ICrawlExhaustedHook, ILifecycle, IPaceHook, ISender, IStore
 from walker.linkcheck.running import makeCheckingSender

@@ -10,7 +10,7 @@ from twisted.python.components import proxyForInterface
 
 from walker._util.jsontext import JSON
 from walker.engine.defaults import builtInPlugins
-from walker.engine.dispatch import Dispatch
+from walker.engine.plugins.dispatch import Dispatch
 from walker.interfaces import ILinkFilter, ISender
 from walker.linkcheck.graph import LinkGraph
 from walker.model.link import ASSET_KINDS, Link, Refusal

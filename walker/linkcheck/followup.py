@@ -9,7 +9,6 @@ from twisted.internet.defer import Deferred, DeferredQueue
 
 from walker._util.threads import Threads
 from walker.engine.parsing.linkparser import LinkParser
-from walker.engine.redirects import MAX_REDIRECTS
 from walker.errors import DownloadError, RequestRefused
 from walker.interfaces import ISender
 from walker.linkcheck.answers import Answer
@@ -24,7 +23,7 @@ from walker.model import urls
 from walker.model.link import ASSET_KINDS, Links
 from walker.model.page import Page
 from walker.model.settings import Settings
-from walker.model.visit import Visit
+from walker.model.visit import MAX_REDIRECTS, Visit
 from walker.policy.schedule import Schedule
 from walker.store.rows import contentOf
 

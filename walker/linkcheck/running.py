@@ -11,8 +11,8 @@ from twisted.internet.defer import Deferred
 from walker._util.reactor import IReactor
 from walker.config.checkoptions import CHECK_OPTIONS
 from walker.config.plan import Plan
+from walker.engine.fetching.throttle import SharedHosts
 from walker.engine.sender import WalkerSender
-from walker.engine.slots import SharedHosts
 from walker.interfaces import ICollector
 from walker.linkcheck.checker import Checker
 from walker.linkcheck.folder import Folder

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 from walker._util.jsontext import unpack
 from walker.document import media
-from walker.engine.redirects import MAX_REDIRECTS
 from walker.errors import StoreError, UsageError
 from walker.formats.document import counted
 from walker.model import urls
 from walker.model.headers import Headers
 from walker.model.link import ASSET_KINDS, LinkRow
+from walker.model.visit import MAX_REDIRECTS
 from walker.site.coverage import Coverage
 from walker.site.folders import FOLDER_FACT
 from walker.site.rows import PageRow, isForReaders, profileFrom

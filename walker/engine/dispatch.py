@@ -1,3 +1,0 @@
-"""Moved to `walker.engine.plugins.dispatch`."""
-
-from walker.engine.plugins.dispatch import Dispatch as Dispatch

@@ -1,4 +1,0 @@
-"""Moved to `walker.engine.plugins.verification`."""
-
-from walker.engine.plugins.verification import verifyPart as verifyPart
-from walker.engine.plugins.verification import verifyPlugin as verifyPlugin

@@ -1,5 +1,0 @@
-"""Moved to `walker.outputs.tables`."""
-
-from walker.outputs.tables import ItemsOutput
-
-__all__ = ["ItemsOutput"]
