@@ -1,4 +1,4 @@
-"""The collector wrapper that asks for no more of a URL than a check needs."""
+"""Downloading no more of each URL than a check needs."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from walker.interfaces import ICollector, ISender
 from walker.model import urls
 from walker.model.link import ASSET_KINDS
 from walker.model.page import Page
-from walker.model.visit import Request, Visit
+from walker.model.visit import Request, Visit, WatchedRequest
 
 _FIRST_BYTES = 16 * 1024  # enough for a challenge's title
 _HEAD_PATIENCE = 10.0
@@ -24,7 +24,7 @@ _BEFORE_ANY_REQUEST = ("dns", "connect", "tls")
 
 @dataclass(frozen=True, slots=True)
 class FollowUpRequest(Request):
-    """A check's own request."""
+    """A request that a check adds to the crawl."""
 
     documentsOnly: bool = True
     keepBody: bool = True
@@ -35,11 +35,9 @@ class FollowUpRequest(Request):
 @implementer(ICollector)
 class CheckingCollector:
     """
-    A check's collector.
+    A collector wrapper that hangs up early: on a crawled URL that can hold no links, and on a follow-up's status.
 
-    For the crawl, it hangs up on what can hold no links. For a follow-up, it reads only what the verdict needs.
-
-    With `keepsText` it hangs up only on what is named like a binary file, since plain text can be searched.
+    With `keepsText`, it hangs up on a crawled URL only if that is named like a binary file, since text can be searched.
     """
 
     def __init__(self, collector: ICollector, *, keepsText: bool) -> None:
@@ -79,7 +77,7 @@ class CheckingCollector:
             asking.cancel()
 
         patience = Timer(self._reactor, giveUp)
-        request = Request("HEAD", whenSent=lambda: patience.set(self._headPatience))
+        request = WatchedRequest.of(Request("HEAD"), lambda: patience.set(self._headPatience))
         asking = Deferred.fromCoroutine(self._ask(visit, request))
         try:
             page = await asking
