@@ -1,17 +1,21 @@
-"""`twistd walker` for one crawl, and what it refuses before it starts."""
+"""`twistd walker` for one crawl, what it refuses before it starts, and `walker status`."""
 
 import json
 import signal
+import ssl
 import subprocess
 import threading
 from pathlib import Path
 
 import pytest
+import trustme
 
 from tests.support.processes import TWISTD, recordsIn, run, waitFor
 from tests.support.servers import anchors, reply
 from walker import tap
+from walker.cli import status
 from walker.daemon.alerts import withCheck
+from walker.errors import WalkerError
 
 
 def test_it_outlives_sighup_and_notifies_before_it_exits(serve):
@@ -67,3 +71,16 @@ def test_a_mistake_is_told_in_one_line(arguments, config, complaint, capsys):
 def test_a_url_is_in_one_list_of_a_summary():
     changes = withCheck({"changed": ["a", "b", "c"], "fixed": ["d"]}, broken={"a", "d"}, fixed={"b"})
     assert changes == {"changed": ["c"], "broken": ["a", "d"], "fixed": ["b"]}
+
+
+def test_status_reaches_a_daemon_over_tls_and_knows_what_is_none(serve, monkeypatch, capsys):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path("ca.pem")
+    monkeypatch.setenv("WALKER_TOKEN", "chosen")
+    site = serve({"/walker/api/crawls": '{"crawls": []}', "/other/api/crawls": '{"crawls": [1]}'}, tls=tls)
+    status.main([site.url + "walker/", "--ca-file", "ca.pem"])
+    assert ("has no crawl" in capsys.readouterr().err, site.hits[0].headers["authorization"]) == (True, "Bearer chosen")
+    for arguments, complaint in (([], "certificate verify failed"), (["--ca-file", "ca.pem"], "not a walker daemon")):
+        with pytest.raises(WalkerError, match=complaint):
+            status.main([site.url + "other", *arguments])

@@ -15,7 +15,7 @@ from twisted.logger import Logger
 from twisted.python.failure import Failure
 from twisted.web.iweb import IRequest
 from twisted.web.server import Request
-from werkzeug.exceptions import Forbidden, HTTPException, MethodNotAllowed, NotFound
+from werkzeug.exceptions import HTTPException, MethodNotAllowed, NotFound
 
 from walker._util.jsontext import JSONObject
 from walker._util.threads import Threads
@@ -45,7 +45,16 @@ log = Logger("walker")
 #: What the routes serve.
 Backend: TypeAlias = WalkerDaemon | ReadOnlyBackend
 
-_STATUSES = {UsageError: 400, Conflict: 409, TooMany: 429, WalkerError: 500}
+
+class _NoSuchCrawl(WalkerError):
+    """An ID that is not known."""
+
+
+class _ReadOnly(WalkerError):
+    """A change that was asked of ``walker serve``."""
+
+
+_STATUSES = {UsageError: 400, _ReadOnly: 403, _NoSuchCrawl: 404, Conflict: 409, TooMany: 429, WalkerError: 500}
 
 
 class Routes:
@@ -146,8 +155,7 @@ class Routes:
             request.setHeader("Allow", ", ".join(sorted(error.valid_methods or ())))
             return asError(request, 405, f"{request.method.decode(errors='replace')} is not allowed here")
         if isinstance(error, HTTPException):
-            isOurs = error.description != type(error).description
-            return asError(request, *((error.code, error.description) if isOurs else (404, "there is no such route")))
+            return asError(request, 404, "there is no such route")
         if status := next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 0):
             return asError(request, status, str(error))
         log.failure("A request to the API failed", failure)
@@ -158,7 +166,7 @@ class Routes:
 
     def _find(self, id: str) -> Job | ReadOnlyBackend:
         if id not in self._daemon.crawls:
-            raise NotFound("there is no such crawl")
+            raise _NoSuchCrawl("there is no such crawl")
         return self._daemon.crawls[id]
 
     def _job(self, id: str) -> Job:
@@ -167,7 +175,7 @@ class Routes:
 
     def _writable(self) -> WalkerDaemon:
         if isinstance(self._daemon, ReadOnlyBackend):
-            raise Forbidden("this server only shows a crawl file")
+            raise _ReadOnly("this server only shows a crawl file")
         return self._daemon
 
 

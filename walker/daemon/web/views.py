@@ -313,8 +313,8 @@ def tree(crawl: ViewedCrawl, query: Query) -> JSONObject | Download:
             ],
         )
     if format := query.format(("xml", "tree", "html", "dot", "json")):
-        inside = [each for each in site.pages if isFlat or urls.readable(each.url).startswith(at)]
-        return Download(format, _siteAs(replace(site, pages=inside), format))
+        shown = [each for each in site.pages if isFlat or urls.readable(each.url).startswith(at)]
+        return Download(format, _siteAs(replace(site, pages=shown), format))
     if not query.wantsAbout:
         return site.asJSON()
     trail, entries = [{"name": "All", "at": ""}], []
