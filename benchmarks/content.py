@@ -16,7 +16,6 @@ from benchmarks.support.measuring import printTable
 from benchmarks.support.sites import POSTGRESQL_MANUAL, PYTHON_MANUAL
 from walker import Page, StoredCrawl
 from walker.document.reading import BLOCKS
-from walker.site.boilerplate import Boilerplate
 from walker.site.model import Site
 
 DOCS = Path("/usr/share/doc")
@@ -78,9 +77,9 @@ def pageOf(source):
 def measured(store, path, most):
     with StoredCrawl(store) as stored:
         site = Site(stored)
-        boilerplate, urls = Boilerplate(site), [url for url, entry in site.pages.items() if "html" in entry.contentType]
+        strip, urls = site.boilerplate.strip, [row.url for row in site.documents() if "html" in row.content_type]
         pages = (site.read(url) for url in urls[:: -(-len(urls) // most)])
-        rows = [(page.utf8, markedIn(page.utf8, path), page.text, boilerplate.contentOf(page).text) for page in pages]
+        rows = [(page.utf8, markedIn(page.utf8, path), page.text, strip(page).content.text) for page in pages]
     sources, wanted, whole, withSite = zip(*(row for row in rows if row[1]), strict=True)
     alone, speed = timed(lambda source: pageOf(source).content.text, sources)
     _, markdownSpeed = timed(lambda source: pageOf(source).markdown, sources)

@@ -4,10 +4,13 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
+
 from tests.compatibility import support
 from tests.compatibility.support import HOME, PAGES, RELEASED, URLS, narrowed, released, reportsOn, unpack, viewsOf
 from tests.support.processes import recordsIn, walker
 from walker import diff, readAudit, readFindings, readPages
+from walker.store.sqlite.lock import WriterLock
 
 
 def urlsIn(store):
@@ -18,11 +21,14 @@ def pagesAskedOf(site):
     return [name for name in PAGES if HOME + name in site.paths]
 
 
-def test_reportsAnswerAsTheyDidAndLeaveTheFileAlone():
+@pytest.mark.parametrize("isInUse", [False, True])
+def test_reportsAnswerAsTheyDid(request, isInUse):
     unpack("finished")
+    if isInUse:
+        request.addfinalizer(WriterLock("crawl.db").release)
     before, answers = Path("crawl.db").read_bytes(), released("finished")
     assert narrowed({**reportsOn("crawl.db"), "views": viewsOf("crawl.db")}, answers) == answers
-    assert Path("crawl.db").read_bytes() == before
+    assert (Path("crawl.db").read_bytes() == before) == isInUse
 
 
 def test_aFinishedCrawlKeepsItsAnswersOnceItIsWrittenTo(site):
@@ -95,14 +101,14 @@ def test_aSharedCrawlWhoseWorkerWasKilledResumes(url, site):
 
 def test_anAuditAndThePageTableGiveWhatTheyCanUntilARefresh(site):
     unpack("finished")
-    before, report = Path("crawl.db").read_bytes(), readAudit("crawl.db")
+    report = readAudit("crawl.db")
     assert [(each.rule, each.url) for each in report.failures] == [
         ("link-broken", HOME + "gone"),
         ("title-missing", HOME),
     ]
     assert not report.complete and any("--refresh" in note for note in report.notes)
     assert [row.url for row in readPages("crawl.db").rows] == URLS
-    assert readPages("crawl.db").row(HOME + "p1").words > 0 and Path("crawl.db").read_bytes() == before
+    assert readPages("crawl.db").row(HOME + "p1").words > 0
     assert walker("crawl", "--store", "crawl.db", "--refresh").returncode == 0
     report = readAudit("crawl.db")
     assert report.complete and "lang-missing" in {issue.rule for issue in report.issues}

@@ -13,11 +13,12 @@ from tests.compatibility.support import HOME, unpack
 from tests.store.postgres.support import worker
 from tests.support.processes import ROOT, waitFor, walker
 from walker import StoredCrawl
-from walker.daemon.folder import FORMAT_VERSION, StateFolder
+from walker.daemon.state import FORMAT_VERSION, StateFolder
 from walker.errors import StoreError
 from walker.store.migrations import scriptsIn
 from walker.store.postgres import schema
 from walker.store.sqlite.database import openToRead, openToWrite
+from walker.store.sqlite.lock import WriterLock
 
 WITH_ONE_MORE_MIGRATION = """
 import sys
@@ -67,21 +68,24 @@ def test_migrationsAreNumberedWithoutAGapOrARepeat(store):
 
 
 @pytest.mark.parametrize("name", ["finished", "killed", "checked"])
-def test_aReaderSeesAnOldFileJustAsAnUpgradeLeavesIt(name):
+def test_anOldFileThatIsInUseIsReadFromAnUpgradedCopy(name):
     unpack(name)
     names = namesIn(openToWrite("new.db"))
+    lock = WriterLock("crawl.db")
     seen = contentsOf(openToRead("crawl.db"), names)
+    lock.release()
     assert versionOf("crawl.db") == 1
-    assert contentsOf(openToWrite("crawl.db"), names) == seen
+    assert contentsOf(openToRead("crawl.db"), names) == seen
     assert versionOf("crawl.db") == versionOf("new.db") > 1
 
 
 def test_aReaderIsNotDisturbedByAnUpgrade():
     unpack("finished")
-    with StoredCrawl("crawl.db") as stored:
-        before = list(stored.query("SELECT * FROM runs"))
-        openToWrite("crawl.db").close()
-        assert list(stored.query("SELECT * FROM runs")) == before
+    with closing(sqlite3.connect("crawl.db", isolation_level=None)) as older:
+        older.execute("BEGIN")
+        before = older.execute("SELECT * FROM runs").fetchall()
+        StoredCrawl("crawl.db").close()
+        assert (older.execute("SELECT * FROM runs").fetchall(), versionOf("crawl.db") > 1) == (before, True)
 
 
 def test_anOldFileThatHasLostATableIsNotReadAsEmpty():

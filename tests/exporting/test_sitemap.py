@@ -11,7 +11,8 @@ from tests.support.crawling import HOME
 from tests.support.processes import require, run
 from tests.support.servers import anchors
 from walker.errors import UsageError
-from walker.exporting.sitemap import MappedPage, protocol, sitemap
+from walker.exporting.sitemap import sitemap
+from walker.exporting.sitemapxml import xmlSitemap
 from walker.testing import Answer
 
 SPACES = {"s": "http://www.sitemaps.org/schemas/sitemap/0.9"}
@@ -98,8 +99,8 @@ def test_oneSitemapListsOneHost():
 
 @pytest.mark.parametrize(("count", "padding", "files"), [(50_000, 0, 1), (50_001, 0, 3), (26_000, 1950, 3)])
 def test_itIsSplitUnderAnIndexPastTheLimits(count, padding, files):
-    pages = [MappedPage(f"{HOME}{number}{'x' * padding}", None, None, None, True, ()) for number in range(count)]
-    written = protocol.xmlSitemap(pages, HOME[:-1], "https://example.org/").write("map.xml")
+    pages = [(f"{HOME}{number}{'x' * padding}", None) for number in range(count)]
+    written = xmlSitemap(pages, HOME[:-1], "https://example.org/").write("map.xml")
     assert len(written) == files and all(file.stat().st_size <= 50_000_000 for file in written)
     assert sum(len(texts(file.read_text())) for file in written) == count
     parts = texts(Path("map.xml").read_text(), "/s:sitemapindex/s:sitemap/s:loc")

@@ -10,7 +10,7 @@ from tests.fulltext.sites import page, stored
 from tests.support.crawling import HOME
 from walker.cli.main import main
 from walker.cli.reporting import widthOf
-from walker.exporting.sitemap import protocol
+from walker.exporting import sitemapxml
 from walker.testing import Answer
 
 SITE = {
@@ -101,7 +101,7 @@ def test_theFormatsOfTheSitemap(walker):
 
 
 def test_aSitemapOfSeveralFilesNeedsAnOutput(walker, monkeypatch):
-    monkeypatch.setattr(protocol, "MOST_URLS", 1)
+    monkeypatch.setattr(sitemapxml, "MOST_URLS", 1)
     status, out, err = walker("sitemap", "site.db")
     assert (status, out) == (2, "") and "--output" in err
     assert "index of 2 sitemaps" in walker("sitemap", "site.db", "--output", "sitemap.xml")[2]

@@ -31,11 +31,11 @@ def workFor(words):
     return work
 
 
-def test_itIsMadeOnFirstUseAndLeavesTheCrawlFileAlone():
-    before = Path(stored(SITE)).read_bytes()
-    os.chmod("site.db", 0o600)
+def test_itIsMadeOnFirstUseAndIsAsPrivateAsTheCrawlFile():
+    os.chmod(stored(SITE), 0o600)
     assert not INDEX.exists()
     assert workFor("otter")["indexing"] == 20
+    before = Path("site.db").read_bytes()
     assert workFor("otter") == {}
     assert Path("site.db").read_bytes() == before
     assert INDEX.stat().st_mode & 0o777 == 0o600

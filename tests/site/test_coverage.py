@@ -14,6 +14,7 @@ from walker.model.link import Refusal
 from walker.model.visit import Visit
 from walker.render.pages import Rendering, pageFrom
 from walker.site.coverage import Coverage, gapFrom
+from walker.store.sqlite.database import backfill
 
 SITE = {"/": "<p>word " + anchors("a", "gone"), "/a": anchors("b", "c"), "/b": "", "/c": ""}
 
@@ -58,6 +59,7 @@ def test_aPageThatWasNotReadWholeIsNotLeftToA304(serve, monkeypatch, isOldFormat
     if isOldFormat:
         with closing(sqlite3.connect("crawl.db")) as database, database:
             database.execute("UPDATE contents SET unread = NULL")
+            backfill(database)
     assert list(gaps()) == ["/a"]
     for status in (200, 304):
         assert crawl(site.url, frontier=CrawlFile("crawl.db", refresh=True)).records["/a"]["status"] == status

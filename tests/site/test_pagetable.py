@@ -11,9 +11,10 @@ import pytest
 from tests.linkcheck.support import AWAY, short, typed
 from tests.support.crawling import HOME, walk, webOf
 from tests.support.servers import anchors
-from walker import CrawlFile, readPages
+from walker import CrawlFile, StoredCrawl, readPages
 from walker.cli.main import main
-from walker.exporting.pages import select
+from walker.site.model import Site
+from walker.site.rows import Selection
 from walker.testing import Answer
 
 SITE = {
@@ -111,10 +112,13 @@ def test_linksCountPagesAndDepthCountsLinks(table):
         ({"q": "in_sitemap=yes", "sort": "-depth"}, ["/deep", "/lost"]),
         ({"q": "hops>0", "sort": "-hops,-url"}, ["/old", "/stub", "/older"]),
         ({"q": "id=start"}, []),
+        ({"q": "status >= 400"}, ["/gone"]),
+        ({"kind": "3xx", "where": ["title="]}, ["/old", "/older"]),
     ],
 )
 def test_select(table, arguments, expected):
-    assert [short(row.url) for row in select(table.rows, **arguments)] == expected
+    with StoredCrawl("site.db") as stored:
+        assert [short(row.url) for row in Site(stored).rows(Selection(**arguments))] == expected
 
 
 def test_table(table, capsys):
@@ -122,8 +126,11 @@ def test_table(table, capsys):
         "url                 status  depth  inlinks  words  title",
         "http://site.test/a     200      1        3      5  =1+1 café",
     ]
-    assert json.loads(pages(capsys, "--format=json")) == {"pages": [row.asJSON() for row in table.rows]}
-    assert json.loads(pages(capsys, "--format=json", "--search=nothing")) == {"pages": []}
+    assert json.loads(pages(capsys, "--format=json")) == {
+        "pages": [row.asJSON() for row in table.rows],
+        "unvisited": [],
+    }
+    assert json.loads(pages(capsys, "--format=json", "--search=nothing")) == {"pages": [], "unvisited": []}
 
 
 def test_csvOpensInASpreadsheet(table, capsys):
@@ -157,6 +164,7 @@ def test_whereEachOldAddressEnds(capsys):
 def test_storeWithoutProfilesGivesWhatItCan(table, capsys):
     with closing(sqlite3.connect("site.db", isolation_level=None)) as database:
         database.execute("UPDATE contents SET profile = NULL, source = NULL")
+        database.execute("DELETE FROM site_state")
     row = readPages("site.db").row(HOME + "copy")
     assert (row.canonical, row.words, row.description, row.indexable) == (HOME + "a", 1, None, False)
     assert main(["pages", "site.db"]) == 0 and "--refresh" in capsys.readouterr().err

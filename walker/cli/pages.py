@@ -6,17 +6,19 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 
+from walker._util.files import isPrivate
 from walker._util.status import DONE
 from walker.cli.console import say
-from walker.cli.reporting import checkOutput, emit, emitCSV, emitLines, formatFor, positive, widthOf
+from walker.cli.reporting import checkOutput, emit, emitCSV, emitLines, formatFor, positive, showingProgress, widthOf
 from walker.config.arguments import Parser
-from walker.exporting.pages import columnNamed, render, select
-from walker.formats.document import counted
+from walker.exporting.pages import render
+from walker.formats.listing import counted
 from walker.model import urls
 from walker.outputs.text import forTerminal, jsonLine
 from walker.site.folders import shown
-from walker.site.rows import COLUMNS, PageRow
-from walker.site.table import PageLink, PageTable, readPages
+from walker.site.model import PageLink, Site
+from walker.site.rows import COLUMNS, PageRow, Selection, columnNamed
+from walker.store.sqlite.reader import StoredCrawl
 
 _FORMATS = ("text", "csv", "json")
 _ON_A_TERMINAL = ("url", "status", "depth", "inlinks", "words", "title")
@@ -28,26 +30,33 @@ def main(arguments: Sequence[str]) -> int:
     given = _parser().parse(_withSortJoined(arguments))
     checkOutput(given.output, given.store)
     format = formatFor(given, _FORMATS)
+    private = isPrivate(given.store)
     columns = [columnNamed(name) for name in (given.columns or "").replace(",", " ").split()]
-    where = [*given.where, *(["target=true"] if given.targets else [])]
-    select([], given.search, given.sort, where)  # a mistake in these is told before a large file is read
-    table = readPages(given.store)
-    if given.url:
-        _showPage(table, table.find(given.url), format, given.output)
-    else:
-        rows = select(table.rows, given.search, given.sort, where)
-        some = rows[: given.limit]
-        if format == "text":
-            usual = _OF_TARGETS if given.targets else _ON_A_TERMINAL
+    selection = Selection(given.search, given.sort, [*given.where, *(["target=true"] if given.targets else [])])
+    with StoredCrawl(given.store) as stored:
+        with showingProgress() as progress:
+            site = Site(stored, progress)
+            site.update()
+        if given.url:
+            _showPage(site, site.find(given.url), format, given.output)
+        elif format == "text":
+            rows, usual = site.rows(selection, limit=given.limit), _OF_TARGETS if given.targets else _ON_A_TERMINAL
             used = [columnNamed(name.lstrip("-")) for name in given.sort.replace(",", " ").split()]
             columns = columns or list(dict.fromkeys([*usual[:-1], *used, usual[-1]]))
-            emitLines(_asTable(some, columns, isCut=sys.stdout.isatty() and not given.output), given.output)
-            say(f"{len(some):,} of {counted(len(table.rows), 'URL')}.")
+            emitLines(
+                _asTable(rows, columns, isCut=sys.stdout.isatty() and not given.output), given.output, private=private
+            )
+            say(f"{len(rows):,} of {counted(site.kinds().total(), 'URL')}.")
         else:
-            pieces = render(some, format, columns or tuple(COLUMNS))
-            emit(pieces if given.output else (piece.removeprefix("\ufeff") for piece in pieces), given.output)
-    for note in table.notes:
-        say(note)
+            rows, unvisited = site.rows(selection, limit=given.limit), site.coverage().unvisited
+            pieces = render(rows, format, columns or tuple(COLUMNS), unvisited)
+            emit(
+                pieces if given.output else (piece.removeprefix("\ufeff") for piece in pieces),
+                given.output,
+                private=private,
+            )
+        for note in site.notes:
+            say(note)
     return DONE
 
 
@@ -99,16 +108,17 @@ def _cellOf(column: str, value: object) -> str:
     return "-" if value is None else forTerminal(str(value))
 
 
-def _showPage(table: PageTable, row: PageRow, format: str, output: str | None) -> None:
-    links = {"inlinks": table.inlinksOf(row.url), "outlinks": table.outlinksOf(row.url)}
+def _showPage(site: Site, row: PageRow, format: str, output: str | None) -> None:
+    private = isPrivate(site.stored.path)
+    links = {"inlinks": site.inlinksOf(row.url), "outlinks": site.outlinksOf(row.url)}
     if format == "json":
         listed = {name: [link._asdict() for link in each] for name, each in links.items()}
-        emit([jsonLine({"page": row.asJSON(), **listed})], output)
+        emit([jsonLine({"page": row.asJSON(), **listed})], output, private=private)
     elif format == "csv":
         rows = ((name[:-5], *link) for name, each in links.items() for link in each)
-        emitCSV(("direction", *PageLink._fields), rows, output)
+        emitCSV(("direction", *PageLink._fields), rows, output, private=private)
     else:
-        emitLines(_describe(row, links["inlinks"], links["outlinks"]), output)
+        emitLines(_describe(row, links["inlinks"], links["outlinks"]), output, private=private)
 
 
 def _describe(row: PageRow, inlinks: list[PageLink], outlinks: list[PageLink]) -> Iterator[str]:

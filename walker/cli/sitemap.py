@@ -6,16 +6,15 @@ import argparse
 import os
 from collections.abc import Sequence
 
+from walker._util.files import isPrivate
 from walker._util.status import DONE
 from walker.cli import reporting
 from walker.cli.console import say
 from walker.config.arguments import Parser
 from walker.errors import UsageError
-from walker.exporting.sitemap import SiteMap, sitemap
-from walker.exporting.sitemap.protocol import folderOf
-from walker.outputs.text import jsonLine
+from walker.exporting.sitemap import FORMATS, SiteMap, sitemap
+from walker.exporting.sitemapxml import folderOf
 
-_FORMATS = ("xml", "tree", "html", "dot", "json", "orphans")
 _ORPHANS_SHOWN = 20
 
 
@@ -24,7 +23,7 @@ def main(arguments: Sequence[str]) -> int:
         "walker sitemap", "Write a sitemap of the pages in a crawl file, or draw them as a tree or a graph."
     )
     parser.add_argument("store", metavar="STORE")
-    parser.add_argument("--format", choices=_FORMATS, help="by default from the output's extension, or else xml")
+    parser.add_argument("--format", choices=FORMATS, help="by default from the output's extension, or else xml")
     parser.add_argument("--output", metavar="PATH", help="a file; or for xml, a folder to hold sitemap.xml")
     parser.add_argument("--base-url", metavar="URL", help="xml: where the site is published")
     parser.add_argument("--host", metavar="HOST", help="xml: which host to list; by default the first target's")
@@ -32,22 +31,20 @@ def main(arguments: Sequence[str]) -> int:
         "--all-links", action="store_true", help="dot: draw every link, not only the first to each page"
     )
     given = parser.parse(arguments)
-    given.format = reporting.formatFor(given, _FORMATS)
+    given.format = reporting.formatFor(given, FORMATS)
     _check(given)
     with reporting.showingProgress() as progress:
         site = sitemap(given.store, progress=progress)
     if given.format == "xml":
         _writeXML(site, given)
-    elif given.format == "tree":
-        reporting.emitLines(site.asLines(), given.output)
-    elif given.format == "orphans":
-        reporting.emitLines(site.orphans, given.output)
-    elif given.format == "html":
-        reporting.emit([site.asHTML()], given.output)
-    elif given.format == "dot":
-        reporting.emit([site.asDot(allLinks=given.all_links)], given.output)
+    elif given.format in ("tree", "orphans"):
+        reporting.emitLines(
+            site.asLines() if given.format == "tree" else site.orphans, given.output, private=isPrivate(given.store)
+        )
     else:
-        reporting.emit([jsonLine(site.asJSON())], given.output)
+        reporting.emit(
+            [site.render(given.format, allLinks=given.all_links)], given.output, private=isPrivate(given.store)
+        )
     if given.format == "orphans" and not site.hasSitemap:
         say("The crawl read no sitemap of the site's, so no orphan can be known: crawl with --sitemaps.")
     for warning in site.warnings:
@@ -71,7 +68,7 @@ def _writeXML(site: SiteMap, given: argparse.Namespace) -> None:
     xml = site.asXML(given.base_url, host=given.host)
     if given.output in (None, "-"):
         reporting.emit([xml.text()], None)
-    elif parts := xml.write(given.output)[1:]:
+    elif parts := xml.write(given.output, private=isPrivate(given.store))[1:]:
         say(f"{given.output} is an index of {len(parts)} sitemaps beside it, to be served from {xml.base}")
     if not xml.parts[0]:
         say("No page can be indexed, so the sitemap is empty.")

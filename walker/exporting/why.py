@@ -9,12 +9,8 @@ from walker.errors import UsageError
 from walker.model import urls
 from walker.model.result import Result
 from walker.model.targets import parseTarget, redacted, splitsPassword
+from walker.store.sqlite.checks import readReply
 from walker.store.sqlite.reader import StoredCrawl
-
-_CHECKED = """
-    SELECT json_extract(answer, '$.status'), json_extract(answer, '$.error'), json_extract(answer, '$.detail'),
-           json_extract(answer, '$.location')
-    FROM check_answers WHERE url = ? AND run = ?"""
 
 
 @dataclass(frozen=True)
@@ -77,12 +73,9 @@ def _lookUp(stored: StoredCrawl, url: str) -> tuple[str, str, str | None, str | 
         ending = f"the run ended first ({stored.run.ending})" if stored.run.ending else "the run has not reached it"
         return "queued", f"still queued: {ending}", visit.kind, visit.parent
     skip = stored.skip(url)
-    if checked := next(stored.query(_CHECKED, [url, stored.run.id]), None):
-        status, error, detail, location = checked
-        outcome = (
-            f"failed, {error}: {detail}" if error else f"{status}, redirects to {location}" if location else status
-        )
-        state = "failed" if error or status >= 400 else "checked"
+    if reply := readReply(stored, url):
+        state = "failed" if reply.get("error") or reply["status"] >= 400 else "checked"
+        outcome = _inWords(*map(reply.get, ("status", "error", "detail", "location")))
         return (
             state,
             f"{outcome} (requested by the link check, and not crawled)",
@@ -103,9 +96,14 @@ def _outcomeOf(result: Result) -> str:
     page, error = result.page, result.error
     if page is None or (error and error.error):
         return f"failed, {error and error.error}: {error}"
-    if page.location:
-        return f"{page.status}, redirects to {page.location}"
-    return f"{page.status}{', not changed' if page.status == 304 else ''}{f', {page.title!r}' if page.title else ''}"
+    title = f", {page.title!r}" if page.title and not page.location else ""
+    return _inWords(page.status, None, None, page.location) + title
+
+
+def _inWords(status: int | None, error: str | None, detail: str | None, location: str | None) -> str:
+    if error:
+        return f"failed, {error}: {detail}"
+    return f"{status}, redirects to {location}" if location else "304, not changed" if status == 304 else str(status)
 
 
 def _linkTo(stored: StoredCrawl, url: str, parent: str | None) -> tuple[int | None, str]:

@@ -1,7 +1,8 @@
 """
-Boilerplate. What a site puts around every page: menus, headers, footers, and its name in each title.
+Boilerplate: the menus, headers and footers that a site puts around its pages, and its name in their titles.
 
-`Page.content` finds what one page can tell. Few sites mark all of it up, so the rest is known by being repeated.
+`Block.isMain` says what one page can tell. Few sites mark all their boilerplate up, so the rest is known by being on
+many pages, in the same place. The nearer a block is to a page's own text, the more pages that takes.
 """
 
 from __future__ import annotations
@@ -9,51 +10,56 @@ from __future__ import annotations
 import heapq
 import re
 import zlib
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from itertools import repeat
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 
-from walker._util.progress import Progress, countedUpTo
+from walker._util.jsontext import JSON, JSONObject
+from walker.document import media
+from walker.document.blocks import Block
 from walker.document.document import Document
-from walker.model.link import Link, Links
+from walker.model.link import Links
 from walker.model.page import Page
-from walker.site.model import SAMPLE, Site, isCanonical
+from walker.site.copies import FEWEST_FOR_A_TEMPLATE
+from walker.site.rows import PageRow
+from walker.site.summaries import hashOf, undated
 
-#: A line on fewer pages than this is never boilerplate.
-_FEWEST = 3
-#: The header or footer of one part of a site is on at least so many pages.
-_FEWEST_IN_A_PART = 8
-_FOOTER_LINES = 5
-_MARKED = ("h1", "h2", "h3", "h4", "h5", "h6", "dt", "nav")
-Mark = tuple[int, str, str]
-_MOMENT = re.compile(
-    r"""\b(?: \d{1,4}[-/.]\d\d?[-/.]\d{1,4} | \d\d?:\d\d(?::\d\d)? | \d{1,4}\.\d{1,9}\ ?(?:m?s|seconds)\b
-            | \d\d?\ [A-Z][a-z]{2,8},?\ \d{4} | [A-Z][a-z]{2,8}\.?\ \d\d?,\ \d{4} | \d{4}年\d\d?月\d\d?日)""",
-    re.VERBOSE,
-)
-_DIGIT = re.compile(r"\d")
+_SAMPLE = 1000
+#: The fewest pages from which the header or footer of one folder is learnt.
+_FEWEST_IN_A_FOLDER = 8
+_NEARLY_ALL = 0.9
+_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6", "dt")
 _TITLE_SEPARATOR = re.compile(r"(\s+(?:[-–—·•»«>/]|::)\s+|\s*[|｜]\s*|:\s+)")
+
+_Remember = Callable[[str, Callable[[Page], JSON], Iterable[str]], JSONObject]
 
 
 class Boilerplate:
-    """A site's boilerplate, learnt from a sample of its pages."""
+    """A site's boilerplate, learnt from a sample of its `documents`. `remember` is `Site.remember`."""
 
-    def __init__(self, site: Site, progress: Progress | None = None) -> None:
-        self._site = site
-        self._titles = {entry.title or "" for entry in site.pages.values()}
+    def __init__(self, documents: Sequence[PageRow], remember: _Remember) -> None:
+        self._titles = {row.url: row.title for row in documents}
+        self._everyTitle = set(self._titles.values())
+        pages = (row.url for row in documents if row.content_type in media.HTML and not (row.isNoindex or row.copyOf))
         # Chosen by URL, so that the sample stays much the same as the site changes.
-        chosen = heapq.nsmallest(SAMPLE, site.pages, key=lambda url: zlib.crc32(url.encode()))
-        sample = countedUpTo(len(chosen), site.skim(sorted(chosen)), "sampling", progress)
-        lines, titles = _distinct(filter(site.allowsIndexing, sample))
-        self._counts = Counter(line for page in lines for line in page)
-        self._most = max(_FEWEST, len(lines) / 2)
-        self._nearlyAll = max(_FEWEST, len(lines) * 0.9)
-        self._many = min(self._most, max(_FEWEST_IN_A_PART, len(lines) / 50))
-        parts = Counter(part for title in titles for part in {*partsOfTitle(title)[:1], *partsOfTitle(title)[-1:]})
-        self._siteNames = {part for part, count in parts.items() if count >= max(_FEWEST, len(titles) / 2)}
+        chosen = heapq.nsmallest(_SAMPLE, pages, key=lambda url: zlib.crc32(url.encode()))
+        notes = remember("boilerplate", _noteOf, chosen)
+        # The versions of one page count once, or all its text would be boilerplate.
+        distinct = {name: url for url, (name, _) in notes.items()}
+        sample = {url: notes[url][1] for url in (distinct.values() if len(distinct) > 1 else notes)}
+        folders = defaultdict(list)
+        for url, keys in sample.items():
+            folders[_folderOf(url)].append(keys)
+        self._repeated, self._onMost, self._onAll = _onShares(list(sample.values()), 0, 0.5, _NEARLY_ALL)
+        self._ofFolders = {
+            folder: _onShares(some, _NEARLY_ALL)[0]
+            for folder, some in folders.items()
+            if len(some) >= _FEWEST_IN_A_FOLDER
+        }
+        titles = map(partsOfTitle, {self._titles[url] or "" for url in notes})
+        (self._siteNames,) = _onShares([{parts[0], parts[-1]} for parts in titles], 0.5)
 
     def ownTitle(self, title: str) -> str:
-        """Without the site's name, unless that is all there is."""
+        """A title without the site's name, unless that is all it has."""
         parts = partsOfTitle(title)
         if len(parts) > 1 and parts[-1] in self._siteNames:
             del parts[-2:]
@@ -61,97 +67,75 @@ class Boilerplate:
             del parts[:2]
         return "".join(parts)
 
-    def linksOf(self, page: Page) -> set[tuple[str, str]]:
-        """Each text of a link to another page, with that page."""
-        pages = self._site.pages
-        own = page.url
-        return {
-            (row[4], to)
-            for row in Links.of(page.links).rows()
-            if row[2] == "link"
-            and not (row[5] and isCanonical(Link.fromRow(row)))
-            and (to := row[0] if row[0] in pages else self._site.destinationOf(row[0])) != own
-        }
-
     def strip(self, page: Page) -> Document:
         """The page's document, without the boilerplate at the start and end of its main content."""
-        lines, found = page.parsed.lines, self.linesIn(page, self.linksOf(page))
-        if page.content.isMarked:
-            keys = _keysOf([block.text for block in lines])
-            found = {number for number in found if self._counts[keys[number]] >= self._nearlyAll}
+        lines, found = page.parsed.lines, self.linesIn(page)
         own = [number for number, block in enumerate(lines) if block.isMain and number not in found]
         return page.parsed.without({*range(own[0]), *range(own[-1] + 1, len(lines))}) if own else page.parsed
 
-    def linesIn(self, page: Page, links: set[tuple[str, str]]) -> set[int]:
-        """The numbers of the lines that are boilerplate. One outside the content is not, unless it is repeated."""
-        if not page.isHTML:
-            return set()
-        lines, labels = page.text.split("\n"), {text for text, _ in links}
-        counts = list(map(self._counts.get, _keysOf(lines), repeat(0)))
-        roles = {line: role for line, role, _ in marksOf(page) if role}
-        marked = {number for number, role in roles.items() if role == "nav"}
+    def linesIn(self, page: Page) -> set[int]:
+        """The numbers of the lines that are boilerplate."""
+        lines = page.parsed.lines if page.isHTML else ()
+        keys = _keysOf(lines)
         # A nav that was never closed holds the whole page.
-        found = marked if len(marked) < len(lines) else set()
-        numbers, inContent = set(range(len(lines))), {n for n, block in enumerate(page.parsed.lines) if block.isMain}
-        for number in numbers - found:
-            count, isLabel = counts[number], lines[number] in labels
-            isAround = number not in inContent and (isLabel or count >= _FEWEST)
-            if isAround or count >= self._most or (count >= self._many and isLabel):
-                found.add(number)
-        for edge in (range(len(lines)), range(len(lines) - 1, -1, -1)):
-            found.update(self._repeatedFrom(edge, counts, found, roles))
-        # Amid a page's own lines, only a template's are on nearly all pages. Half a shop's shirts may be of cotton.
-        own = numbers - found
-        amid = found.intersection(range(min(own), max(own)) if own else (), inContent).difference(roles)
-        found -= {number for number in amid if counts[number] < self._nearlyAll and lines[number] not in labels}
-        # The names of the pages before and after stand next to "Prev" and "Next", or last under arrows.
-        beside = {number for number in numbers - found if number - 1 in found or number + 1 in found}
-        if not {"prev", "next"}.isdisjoint(Links.of(page.links).rels):
-            beside.update(range(max(0, len(lines) - 3), len(lines)))
-        if mayBeTitles := [number for number in beside.difference(roles) if lines[number] in self._titles]:
-            neighbours = {self._site.pages[to].title or "" for _, to in links if to in self._site.pages}
-            found.update(number for number in mayBeTitles if lines[number] in neighbours)
-        return found
+        hasMore = any(block.kind != "nav" for block in lines)
+        found = {
+            number
+            for number, (block, key) in enumerate(zip(lines, keys, strict=True))
+            if key in self._onAll
+            or (block.kind == "nav" and hasMore)
+            or (not block.isMain and (block.isLink or key in self._repeated))
+        }
+        # Real content can repeat, so less evidence serves only at the edges of content that the page does not mark.
+        if not page.content.isMarked:
+            ofFolder = self._ofFolders.get(_folderOf(page.url), ())
+            for edge in (range(len(lines)), reversed(range(len(lines)))):
+                for number in (each for each in edge if lines[each].isMain and each not in found):
+                    if keys[number] not in self._onMost and keys[number] not in ofFolder:
+                        break
+                    found.add(number)
+        return found | self._neighboursIn(page, lines, found)
 
-    def _repeatedFrom(self, edge: range, counts: list[int], found: set[int], roles: Mapping[int, str]) -> list[int]:
-        """The lines from one end of the page up to its first own one."""
-        for reached, number in enumerate(edge):
-            if number not in found and (counts[number] < self._many or number in roles):
-                return list(edge[:reached])
-        return []
-
-
-def _distinct(sample: Iterable[Page]) -> tuple[list[frozenset[int]], set[str]]:
-    """The hashed lines of each page, and the titles. Versions of a page count once, or all would be boilerplate."""
-    byText, titles = {}, set()
-    for page in sample:
-        if page.isHTML:
-            lines = page.text.split("\n")
-            headings = tuple(lines[line] for line, role, _ in marksOf(page) if role.startswith("h"))
-            hashes = frozenset(_keysOf(lines))
-            byText[hashes] = hash((page.title, headings) if page.title else hashes)
-            titles.add(page.title or "")
-    byName = {name: hashes for hashes, name in byText.items()}
-    return list(byName.values() if len(byName) > 1 else byText), titles
-
-
-def _keysOf(lines: list[str]) -> list[int]:
-    """A footer is the same footer whatever date or time it gives."""
-    return [*map(hash, lines[:-_FOOTER_LINES]), *map(hash, map(_withoutMoments, lines[-_FOOTER_LINES:]))]
-
-
-def _withoutMoments(line: str) -> str:
-    return _MOMENT.sub("", line) if _DIGIT.search(line) else line
-
-
-def marksOf(page: Page) -> list[Mark]:
-    """The number, kind and anchor of each line that is a heading or navigation, or has an anchor."""
-    marks = (
-        (n, block.kind if block.kind in _MARKED else "", block.anchor) for n, block in enumerate(page.parsed.lines)
-    )
-    return [mark for mark in marks if mark[1] or mark[2]]
+    def _neighboursIn(self, page: Page, lines: Sequence[Block], found: set[int]) -> set[int]:
+        """The titles of the pages before and after, which stand beside "Prev" and "Next", or last under arrows."""
+        links = Links.of(page.links)
+        last = len(lines) if {"prev", "next"}.isdisjoint(links.rels) else len(lines) - 3
+        beside = [
+            number
+            for number, block in enumerate(lines)
+            if block.text in self._everyTitle
+            and block.kind not in _HEADINGS
+            and (number - 1 in found or number + 1 in found or number >= last)
+        ]
+        linked = {self._titles.get(url) for url in links.urls if url != page.url} if beside else ()
+        return {number for number in beside if lines[number].text in linked}
 
 
 def partsOfTitle(title: str) -> list[str]:
-    """With the separators between them."""
+    """The parts of a title, with the separators between them."""
     return _TITLE_SEPARATOR.split(title)
+
+
+def _noteOf(page: Page) -> JSON:
+    """A hash of the page's title and headings, and the keys of its lines."""
+    lines = page.parsed.lines
+    names = [page.title, *(block.text for block in lines if block.kind in _HEADINGS)] if page.title else page.text
+    return hashOf(repr(names)), list(set(_keysOf(lines)))
+
+
+def _keysOf(lines: Sequence[Block]) -> list[int]:
+    return [hashOf(f"{block.place}\n{block.text}") for block in undated(lines)]
+
+
+def _onShares(pages: Sequence[Iterable[object]], *shares: float) -> list[set[object]]:
+    """For each share, what at least that share of the pages have."""
+    counts: Counter[object] = Counter()
+    for page in pages:
+        counts.update(page)
+    repeated = [(each, count) for each, count in counts.items() if count >= FEWEST_FOR_A_TEMPLATE]
+    return [{each for each, count in repeated if count >= share * len(pages)} for share in shares]
+
+
+def _folderOf(url: str) -> str:
+    """The URL of the top folder that holds a page."""
+    return "/".join(url.partition("?")[0].split("/")[:-1][:4])

@@ -1,13 +1,16 @@
-"""What a stored crawl saw whole. Every report asks here before it calls itself complete."""
+"""What a run saw whole, and what it did not. Every report asks here before it calls itself complete."""
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
+from walker._util.jsontext import JSONObject
 from walker._util.lazy import lazy
 from walker.document import media
 from walker.model.link import ASSET_KINDS, Refusal
+from walker.store.rows import Values
 from walker.store.runs import Run
 from walker.store.sqlite.reader import StoredCrawl
 
@@ -21,13 +24,19 @@ SAMPLED = {
 #: The statuses below 500 that mean "not now", and so say nothing of what the page holds.
 _NOT_NOW = (408, 425, 429)
 _MOST_REASONS = 3
+_CHALLENGE_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated", "sg-captcha")
+_CHALLENGE_TITLE = re.compile(
+    r"""just\ a\ moment(?:\.\.\.|…) | attention\ required!.* | checking\ your\ browser.* | ddos-guard
+      | client\ challenge | vercel\ security\ checkpoint | pardon\ our\ interruption | human\ verification
+      | making\ sure\ you.re\ not\ a\ bot! | are\ you\ a\ (?:robot|human)\? | one\ moment,\ please\.\.\.""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _UNREAD = """SELECT url, (SELECT unread FROM contents WHERE id = content) FROM results
              WHERE run = ? AND content IN (SELECT id FROM contents WHERE unread != '')"""
 _FAILED = f"""SELECT url, purpose, status, error, content_type FROM results
-              WHERE run = ? AND (error NOT NULL OR status >= 500 OR status IN {_NOT_NOW})"""
-# Before contents had `unread`, a page whose links were cut short was given a skip of its own.
-_REFUSED = """SELECT url, kind, reason, rule FROM skips WHERE run = ?
-              AND (rule LIKE ? OR rule LIKE ? OR reason = 'limit' AND url = parent AND rule NOT LIKE '-%')"""
+              WHERE +run = ? AND (error NOT NULL OR status >= 500 OR status IN {_NOT_NOW})"""
+_SKIPPED = """FROM skips WHERE run = ? AND {}
+              AND NOT EXISTS (SELECT 1 FROM results WHERE results.run = skips.run AND results.url = skips.url)"""
 
 
 class Coverage:
@@ -47,19 +56,38 @@ class Coverage:
 
     @lazy
     def gaps(self) -> dict[str, str]:
-        """Each with its reason, which fits after "since"."""
+        """Map each gap to its reason, which is a clause such as "it answered 503"."""
         return self.failed | self.unread
 
     @lazy
     def unread(self) -> dict[str, str]:
-        """The gaps that a record does not show as a failure: what answered, and what could not be asked."""
-        return dict(self._refused()) | dict(self._stored.query(_UNREAD, [self._run.id]))
+        """The gaps that are not failures: pages that were read in part, and URLs that could not be asked for."""
+        faults = Refusal.forFaultIn("%").rule, "robots.txt is down%"
+        refused = self._skipped("url, kind, rule", "(rule LIKE ? OR rule LIKE ?)", "url", *faults)
+        unasked = {url: rule for url, kind, rule in refused if mayHoldLinks(kind)}
+        return unasked | dict(self._stored.query(_UNREAD, [self._run.id]))
 
     @lazy
     def failed(self) -> dict[str, str]:
         """The gaps whose record is a failure."""
         rows = self._stored.query(_FAILED, [self._run.id])
         return {url: reason for url, *row in rows if (reason := gapFrom(*row))}
+
+    @lazy
+    def unvisited(self) -> list[JSONObject]:
+        """The groups of suspect URLs that the crawl left, the largest first. They are no gaps."""
+        groups = sorted(self._skipped("rule, count(*), min(url)", "reason = 'loop'", "rule"), key=lambda row: -row[1])
+        return [{"group": group, "count": count, "example": example} for group, count, example in groups]
+
+    @lazy
+    def skipCounts(self) -> dict[str, int]:
+        """How many URLs of links and frames were skipped for each reason."""
+        return dict(self._skipped("reason, count(*)", "kind IN ('link', 'frame')", "reason"))
+
+    @lazy
+    def isLimited(self) -> bool:
+        """Whether a limit such as ``--max-depth`` kept the run from a URL."""
+        return any(self._skipped("1", "reason = 'limit'", "reason"))
 
     def warnings(self) -> list[str]:
         """What a report should say of itself. Nothing, if the run is complete."""
@@ -74,11 +102,9 @@ class Coverage:
             lines.append(f"  and {others:,} more")
         return lines
 
-    def _refused(self) -> Iterator[tuple[str, str]]:
-        patterns = [Refusal.forFaultIn("%").rule, "robots.txt is down%"]
-        for url, kind, reason, rule in self._stored.query(_REFUSED, [self._run.id, *patterns]):
-            if reason == "limit" or (mayHoldLinks(kind) and self._stored.result(url, self._run, content=False) is None):
-                yield url, rule
+    def _skipped(self, columns: str, condition: str, group: str, *parameters: object) -> Iterator[Values]:
+        sql = f"SELECT {columns} {_SKIPPED.format(condition)} GROUP BY {group}"
+        return self._stored.query(sql, [self._run.id, *parameters])
 
 
 def mayHoldLinks(purpose: str, contentType: str | None = None) -> bool:
@@ -95,6 +121,11 @@ def gapFrom(purpose: str, status: int | None, error: str | None, contentType: st
     if error in (None, "redirect-loop") or not mayHoldLinks(purpose, contentType):
         return None
     return "it is over --max-size" if error == "too-large" else f"the download failed ({error})"
+
+
+def isChallenge(headers: Container[str], title: str | None) -> bool:
+    """Whether a response is a challenge for browsers, sent in place of the page."""
+    return any(name in headers for name in _CHALLENGE_HEADERS) or bool(_CHALLENGE_TITLE.fullmatch(title or ""))
 
 
 def sampledNote(count: int, words: str) -> str:

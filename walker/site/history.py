@@ -1,19 +1,32 @@
-"""What was last seen of each URL. A page that is down for one run hides those behind it, but they are still there."""
+"""
+A crawl over time: what each run counted, and what was last seen of each URL.
+
+A page that is down for one run hides those behind it, but they are still there.
+"""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from walker.document import media
 from walker.model.link import Link
+from walker.model.stats import Stats
 from walker.site.coverage import Coverage
-from walker.store.rows import StoredLinks
-from walker.store.runs import Run
+from walker.store.rows import StoredLinks, Values
+from walker.store.runs import IS_PAGE, Run
 from walker.store.sqlite.reader import StoredCrawl
 
 _RESULTS = """SELECT url, status, error, location, content, digest, headers, content_type
               FROM results LEFT JOIN contents ON contents.id = content WHERE run = ?"""
+_COUNTS = f"""SELECT count(*) FILTER (WHERE {IS_PAGE}), count(*) FILTER (WHERE error NOT NULL OR status >= 400)
+              FROM results WHERE run = ?"""
+_OUTCOMES = "SELECT status, error, count(*), total(size) FROM records GROUP BY 1, 2"
+_TIMELINE = """
+    SELECT CAST(strftime('%s', fetched_at) + elapsed AS INTEGER),
+           CASE WHEN error NOT NULL THEN 'failed' WHEN status = 304 THEN '2xx' ELSE (status / 100) || 'xx' END, count(*)
+    FROM results WHERE id > ? AND +run = ? GROUP BY 1, 2"""
 
 
 class LastResult(NamedTuple):
@@ -90,3 +103,36 @@ def _isDown(url: str, seen: dict[str, LastResult]) -> bool:
         passed.add(url)
         url = onward
     return not seen[url].works and seen[url].status not in (404, 410)
+
+
+def countsOf(stored: StoredCrawl, run: Run) -> tuple[int, int]:
+    """How many of a run's results are pages, and how many are failures."""
+    pages, failed = next(stored.query(_COUNTS, [run.id]))
+    return pages, failed
+
+
+def statsOf(stored: StoredCrawl) -> Stats:
+    """The counters of the latest run."""
+    stats = Stats()
+    for status, error, count, size in stored.query(_OUTCOMES):
+        stats.outcomes[error or status] += count
+        stats.size += int(size)
+        if error or status >= 400:
+            stats.failed += count
+        else:
+            stats.downloaded += count
+    for reason, count in stored.query("SELECT reason, count(*) FROM skipped GROUP BY 1"):
+        stats.skippedBy[reason] = Counter({"any rule": count})
+    (stats.queued,) = next(stored.query("SELECT count(*) FROM frontier WHERE state < 2"))
+    return stats
+
+
+def timelineOf(stored: StoredCrawl, after: int) -> tuple[list[Values], int]:
+    """The latest run's results whose ids are above `after`, counted by second and class of status, and the last id."""
+    (last,) = next(stored.query("SELECT ifnull(max(id), 0) FROM results"))
+    return list(stored.query(_TIMELINE, [after, stored.run.id])), last
+
+
+def retryableIn(stored: StoredCrawl) -> int:
+    """How many URLs have failed for now, and would be tried again by a resume."""
+    return int(next(stored.query("SELECT count(*) FROM frontier WHERE state = 3"))[0])

@@ -1,126 +1,325 @@
-"""A stored crawl seen as a site: which of its URLs are pages, and where each link ends up."""
+"""`Site`, which answers every question about what a page is to its site."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
+from walker._util.jsontext import JSON, JSONObject, pack, unpack
 from walker._util.lazy import lazy
-from walker.document import media
-from walker.errors import StoreError
+from walker._util.progress import Progress, counted
+from walker.document.blocks import isCurrent
+from walker.errors import StoreError, UsageError
 from walker.model import urls
-from walker.model.link import ASSET_KINDS, Link, Links
+from walker.model.link import LinkRow
 from walker.model.page import Page
+from walker.policy.scope import Scope
+from walker.site.boilerplate import Boilerplate
+from walker.site.coverage import Coverage
+from walker.site.folders import FOLDER_FACT
+from walker.site.rows import KIND, PageRow, Selection
+from walker.site.summaries import FOLLOW, LOAD, NAME, ROLES, References, hashOf
+from walker.site.update import PATIENCE, update
+from walker.store.rows import Values, storable
 from walker.store.runs import Run
+from walker.store.sqlite.database import transaction
 from walker.store.sqlite.reader import StoredCrawl
 
-_DOCUMENTS = frozenset({*media.HTML, "text/plain", "application/pdf"})
-_CANONICAL_HEADER = re.compile(r"""<([^<>]*)>[^<>]*;\s*rel\s*=\s*"?canonical\b""", re.IGNORECASE)
-_MOST_REDIRECTS = 30
-#: How many pages tell what the whole site is like. A sample is skimmed first, and is not parsed again.
-SAMPLE = 1000
-_SQL = """SELECT url, run, depth, parent, purpose, status, error, location, content_type, title, content, digest
-          FROM results LEFT JOIN contents ON contents.id = content WHERE run = ?"""
+_EVERY_ROW = Selection()
+_IN_LIST = "IN (SELECT value FROM json_each(?))"
+_SHOWN = "FROM site_pages WHERE run = ? AND aliasOf IS NULL"
+_CONTENT = "SELECT {} FROM results JOIN contents ON contents.id = content WHERE run = ? AND url = ?"
+_LAST_RESULT = """SELECT id, url, fetched_at, elapsed, (SELECT digest FROM contents WHERE id = content),
+                         (SELECT count(*) FROM results) FROM results ORDER BY id DESC LIMIT 1"""
+_WITHOUT_MARKUP = """SELECT 1 FROM results JOIN contents ON contents.id = content WHERE run = ? AND source IS NULL
+                     AND content_type = 'text/html' AND (status = 304 OR status = 200 AND size > 0) LIMIT 1"""
 
 
-class Entry(NamedTuple):
-    """The result for one URL, without its content."""
+class PageLink(NamedTuple):
+    """A link on `page`, and the status of its `url` if that was requested."""
 
+    page: str
     url: str
-    run: int
-    depth: int
-    parent: str | None
-    purpose: str
+    kind: str
+    text: str
+    rel: str
+    line: int | None
+    raw: str
     status: int | None
-    error: str | None
-    location: str | None
-    contentType: str | None
-    title: str | None
-    content: int | None
-    digest: str | None
 
-    @property
-    def works(self) -> bool:
-        return self.status in (200, 304) and self.error is None and self.content is not None
 
-    @property
-    def isPage(self) -> bool:
-        isForReaders = self.purpose not in ASSET_KINDS and self.purpose != "sitemap"
-        return self.works and isForReaders and self.contentType in _DOCUMENTS
+class LinkTarget(NamedTuple):
+    """The links to one URL, summed up."""
+
+    #: The nearest page that has one, and the depth that this gives the URL.
+    parent: str
+    depth: int
+    kinds: set[str]
+    #: Those of the links that are not for assets.
+    fragments: set[str]
 
 
 class Site:
     """
-    The latest run of a crawl file.
+    The site that a crawl file's latest run saw. While a refresh is under way or cut off, its documents include those
+    that only the run before has reached.
 
-    While a refresh is under way or cut off, the URLs that it has not reached are as the last whole run found them.
+    The answers are kept in the file. The first question that needs them brings them up to date. Every call blocks.
     """
 
-    def __init__(self, stored: StoredCrawl) -> None:
+    def __init__(self, stored: StoredCrawl, progress: Progress | None = None) -> None:
         self.stored = stored
-        self._runs = {run.id: run for run in _runsThatCount(stored)}
+        self.run = latest = stored.run
+        self.progress = progress
+        self._isUpToDate = False
+        self._coverage = Coverage(stored)
+        alike = [run for run in stored.runs if (run.targets, run.settings) == (latest.targets, latest.settings)]
+        isCutOff = latest.ending in (None, "stopped", "aborted")
+        self._runs = [*[run for run in alike if run.finished and isCutOff][-1:], latest]
 
     @lazy
-    def entries(self) -> dict[str, Entry]:
-        return {row[0]: Entry(*row) for run in self._runs for row in self.stored.query(_SQL, [run])}
+    def stamp(self) -> str:
+        """A value that changes whenever the crawl's runs or results do."""
+        return str(hashOf(repr((self._runs, list(self.stored.query(_LAST_RESULT)), self.folder))))
 
     @lazy
-    def pages(self) -> dict[str, Entry]:
-        """In order of URL. Raises `StoreError` if there is none."""
-        pages = {url: entry for url, entry in sorted(self.entries.items()) if entry.isPage}
-        if not pages:
-            raise StoreError(f"{self.stored.path} holds no page{'' if self.stored.run.ending else ' yet'}")
-        return pages
+    def folder(self) -> str | None:
+        """The address of the folder that was crawled, if it was one."""
+        return next(
+            (unpack(fact) for (fact,) in self.stored.query("SELECT value FROM facts WHERE key = ?", [FOLDER_FACT])),
+            None,
+        )
+
+    @lazy
+    def boilerplate(self) -> Boilerplate:
+        return Boilerplate(self.documents(), self.remember)
+
+    def coverage(self, run: Run | None = None) -> Coverage:
+        return Coverage(self.stored, run) if run else self._coverage
+
+    def update(self) -> None:
+        """Bring the tables up to date now, so that a later report need not."""
+        if not self._isUpToDate:
+            update(self.stored, self._runs, self.stamp, self.folder, self.progress)
+            self._isUpToDate = True
+
+    def isOwn(self, url: str, kind: str = "link") -> bool:
+        """Whether a URL is in the crawl's scope. Above a folder's address nothing is, not even an asset."""
+        return urls.isWeb(url) and self._scope.contains(url, "link" if self.folder else kind)
+
+    # Rows
+
+    def rows(self, selection: Selection = _EVERY_ROW, offset: int = 0, limit: int | None = None) -> list[PageRow]:
+        """The rows of the URLs that the latest run requested."""
+        sql = f"SELECT * {_SHOWN} AND {selection.condition} ORDER BY {selection.order} LIMIT ? OFFSET ?"
+        bounds = min(2**62, -1 if limit is None else limit), min(2**62, offset)
+        return list(map(PageRow.fromValues, self._query(sql, self.run.id, *selection.parameters, *bounds)))
+
+    def requested(self) -> dict[str, PageRow]:
+        """By URL, a row for each of the latest run's results, even for a second address in a folder."""
+        rows = self._query("SELECT * FROM site_pages WHERE run = ? AND fetchedAt NOT NULL", self.run.id)
+        return {values[0]: PageRow.fromValues(values) for values in rows}
+
+    def kinds(self, selection: Selection = _EVERY_ROW) -> Counter[str]:
+        """How many of `rows` are ``2xx``, ``3xx`` and so on, and how many ``failed``."""
+        sql = f"SELECT {KIND}, count(*) {_SHOWN} AND {selection.condition} GROUP BY 1"
+        return Counter(dict(self._query(sql, self.run.id, *selection.parameters)))
+
+    def documents(self) -> list[PageRow]:
+        """The HTML, plain text and PDF pages, in order of URL. Raises `StoreError` if there is none."""
+        rows = list(map(PageRow.fromValues, self._query("SELECT * FROM site_pages WHERE isDocument ORDER BY url")))
+        if not rows:
+            raise StoreError(f"{self.stored.path} holds no page{'' if self.run.ending else ' yet'}")
+        return rows
+
+    def row(self, url: str) -> PageRow | None:
+        for spelling in (url, url.partition("#")[0]):  # a rendered crawl's route is part of its URL
+            sql = "SELECT * FROM site_pages WHERE url = (SELECT ifnull(aliasOf, url) FROM site_pages WHERE url = ?)"
+            for values in self._query(sql, storable(spelling)):
+                return PageRow.fromValues(values)
+        return None
+
+    def find(self, address: str) -> PageRow:
+        """The row of a URL as someone types it, which may be a path. Raises `UsageError` if there is none."""
+        for base in [self.folder] if self.folder else dict.fromkeys(map(urls.originOf, self.run.targets)):
+            for spelling in (address, f"{base.partition(':')[0]}://{address}"):
+                if row := self.row(urls.join(base, spelling) or ""):
+                    return row
+        raise UsageError(f"{urls.withoutUserinfo(address)} is not in the crawl: `walker why` says why not")
+
+    @lazy
+    def aliases(self) -> dict[str, str]:
+        """In a folder, each file's own URL by its other addresses."""
+        return dict(self._query("SELECT url, aliasOf FROM site_pages WHERE aliasOf NOT NULL")) if self.folder else {}
+
+    @lazy
+    def listed(self) -> set[str]:
+        """The URLs in the site's sitemaps, whether or not they were requested."""
+        return {url for (url,) in self._query("SELECT url FROM site_links WHERE role = 'list'")}
+
+    @lazy
+    def outdated(self) -> int:
+        """How many HTML pages an older walker stored without their metadata."""
+        return sum(
+            row.isPage
+            for row in map(
+                PageRow.fromValues, self._query(f"SELECT * {_SHOWN} AND words NOT NULL AND NOT hasProfile", self.run.id)
+            )
+        )
+
+    @lazy
+    def notes(self) -> list[str]:
+        """Sentences on what the rows lack."""
+        outdated = (
+            f"An older walker stored {self.outdated:,} page{'s' * (self.outdated != 1)} without description, language, "
+            f"translations, structured data and images. `walker crawl --store {self.stored.path} --refresh` adds them."
+        )
+        return self.coverage().warnings() + [outdated] * bool(self.outdated)
+
+    # Pages
 
     def read(self, url: str) -> Page:
-        page = self._pageAt(url)
-        # Stored links are otherwise made anew at each pass over them.
-        page.links = Links.of(list(page.links))
-        return page
-
-    def skim(self, urls: Sequence[str]) -> Iterator[Page]:
-        return map(self._pageAt, urls)
-
-    def textOf(self, url: str) -> str:
-        """Quicker than `read`, and needs no list of the pages."""
-        sql = "SELECT text FROM results JOIN contents ON contents.id = content WHERE run = ? AND url = ?"
-        rows = (row for run in reversed(self._runs) for row in self.stored.query(sql, [run, url]))
-        return str(next(rows, [""])[0])
-
-    def destinationOf(self, url: str) -> str:
-        """Where `url` leads after its redirects."""
-        for _ in range(_MOST_REDIRECTS):
-            entry = self.entries.get(url)
-            if entry is None or not entry.location:
-                break
-            url = entry.location.partition("#")[0]
-        return url
-
-    def canonicalOf(self, page: Page) -> str | None:
-        """The other page of the crawl that `page` calls its original, if it names one."""
-        named = [row[0] for row in Links.of(page.links).rows() if row[5] and isCanonical(Link.fromRow(row))]
-        named += [urls.join(page.url, raw) or "" for raw in _CANONICAL_HEADER.findall(page.headers.get("link", ""))]
-        original = self.destinationOf(named[0].partition("#")[0]) if named else None
-        return original if original in self.pages and original != page.url else None
-
-    def allowsIndexing(self, page: Page) -> bool:
-        return not page.forbids("noindex", self.stored.run.settings.get("robotsAgent", "walker"))
-
-    def _pageAt(self, url: str) -> Page:
-        result = self.stored.result(url, self._runs[self.entries[url].run])
-        assert result and result.page
+        """A stored page. Raises `KeyError` if the URL gave none."""
+        results = (self.stored.result(url, run) for run in reversed(self._runs))
+        if (result := next(filter(None, results), None)) is None or result.page is None:
+            raise KeyError(url)
         return result.page
 
+    def lacksMarkup(self) -> bool:
+        """Whether some HTML page was stored without its source."""
+        return any(self.stored.query(_WITHOUT_MARKUP, [self.run.id]))
 
-def isCanonical(link: Link) -> bool:
-    return not link.text and "canonical" in link.rel.split()
+    def textOf(self, url: str) -> str:
+        """A page's text, which is quicker than `read`."""
+        text, outline = self._contentOf(url, "text, outline", ("", ""))
+        return self.read(url).text if text and not isCurrent(outline) else str(text)
 
+    def anchorsOf(self, url: str, run: Run | None = None) -> frozenset[str]:
+        rows = self.stored.query(_CONTENT.format("anchors"), [(run or self.run).id, url])
+        return frozenset(anchor for (anchors,) in rows for anchor in unpack(anchors))
 
-def _runsThatCount(stored: StoredCrawl) -> list[Run]:
-    """Oldest first."""
-    latest = stored.run
-    if latest.ending not in (None, "stopped", "aborted"):
-        return [latest]
-    alike = [run for run in stored.runs if (run.targets, run.settings) == (latest.targets, latest.settings)]
-    return [*[run for run in alike if run.finished][-1:], latest]
+    def referencesOf(self, url: str) -> References:
+        return References(*self._contentOf(url, "links, invalid_links, profile", ()))
+
+    def remember(self, name: str, function: Callable[[Page], JSON], pages: Iterable[str] | None = None) -> JSONObject:
+        """
+        By URL, what `function` gives for each of `pages`, or for each of the latest run's. Empty values are left out.
+
+        They are kept in the file under `name`, so `function` is called only for the pages that have changed.
+        """
+        among, parameter = ("run = ?", self.run.id) if pages is None else (f"url {_IN_LIST}", pack(list(pages)))
+        versions = dict(
+            self._query(f"SELECT url, version FROM site_pages WHERE version NOT NULL AND {among}", parameter)
+        )
+        notes = list(self._query("SELECT url, version, value FROM site_notes WHERE name = ?", name))
+        values = {url: value for url, version, value in notes if versions.get(url) == version}
+        stale = [(name, url) for url, _, _ in notes if url not in values]
+        unread = counted([url for url in versions if url not in values], "reading", self.progress)
+        new = {url: pack(function(self.read(url))) for url in unread}
+        if new or stale:
+            with suppress(StoreError), transaction(self.stored.path, PATIENCE) as database:
+                database.executemany("DELETE FROM site_notes WHERE name = ? AND url = ?", stale)
+                rows = ((name, url, versions[url], value) for url, value in new.items())
+                database.executemany("REPLACE INTO site_notes VALUES (?, ?, ?, ?)", rows)
+        return {url: value for url, text in sorted((values | new).items()) if (value := unpack(text))}
+
+    # Links
+
+    def targets(self) -> dict[str, LinkTarget]:
+        """All that the latest run's pages and their metadata refer to, but for links that are exempt from checks."""
+        targets: dict[str, LinkTarget] = {}
+        sql = """SELECT url, parent, depth, kind, CASE role WHEN 'load' THEN '' ELSE fragment END FROM site_links
+                 WHERE parent NOT NULL AND NOT exempt ORDER BY depth, parent, url"""
+        for url, parent, depth, kind, fragment in self._query(sql):
+            target = targets.get(url) or targets.setdefault(url, LinkTarget(parent, depth, set(), set()))
+            target.kinds.add(kind)
+            target.fragments.update([fragment] if fragment else ())
+        return targets
+
+    def pagesLinkingTo(self, addresses: Iterable[str]) -> list[str]:
+        """The pages that refer to any of the URLs, in any way."""
+        return [page for page, _ in self._linking(addresses, ROLES)]
+
+    def referrersOf(self, url: str) -> list[str]:
+        """The other pages that link to a URL or load it, straight or through redirects."""
+        return [page for page, _ in self._linking(self._waysTo(url), (FOLLOW, LOAD, NAME)) if page != url]
+
+    def inlinksOf(self, url: str, pages: Iterable[str] | None = None) -> list[PageLink]:
+        """Every reference to a URL on its `referrersOf`, or only on `pages`."""
+        ways, linking = self._waysTo(url), self.referrersOf(url) if pages is None else pages
+        return [link for page in linking for link in self._linksOn(page, ways)]
+
+    def outlinksOf(self, url: str) -> list[PageLink]:
+        """Every reference on a page, its assets too."""
+        return self._linksOn(url)
+
+    def linksTo(self, addresses: Iterable[str], most: int | None = None) -> Iterator[PageLink]:
+        """The references to some URLs. With `most`, each URL's are from that many pages that link to it or load it."""
+        taken: Counter[str] = Counter()
+        for page, found in self._linking(addresses, (FOLLOW, LOAD) if most else ROLES, exempt=False):
+            if wanted := {url for url in found if taken[url] != most}:
+                taken.update(wanted)
+                yield from self._described(page, self.referencesOf(page).rows(), wanted)
+
+    def orphans(self) -> set[str]:
+        """The working URLs to which the site's sitemaps lead, and no page does."""
+        listed = "SELECT final FROM site_pages WHERE in_sitemap"
+        sql = f"SELECT url FROM site_pages WHERE url IN ({listed}) AND NOT inlinks AND status = 200 AND error IS NULL"
+        return {url for (url,) in self._query(sql)}
+
+    def graph(self) -> dict[str, tuple[str, ...]]:
+        """For each document, the other documents to which its links lead, in order."""
+        # One string for each URL, however many links it has.
+        documents = {url: url for (url,) in self._query("SELECT url FROM site_pages WHERE isDocument")}
+        sql = "SELECT id, final FROM site_links JOIN site_pages USING (url) WHERE role = 'follow'"
+        ends = {number: documents[final] for number, final in self._query(sql) if final in documents}
+        links = (each for each in self._query("SELECT url, links FROM site_summaries") if each[0] in documents)
+        linked = ((url, set(filter(None, map(ends.get, memoryview(ids).cast("I"))))) for url, ids in links)
+        return {url: tuple(sorted(others - {url})) for url, others in linked}
+
+    def _linking(
+        self, addresses: Iterable[str], roles: Sequence[str], *, exempt: bool = True
+    ) -> Iterator[tuple[str, set[str]]]:
+        """Each page of the latest run that has such links, in order of URL, with their URLs. No page is read."""
+        sql = f"SELECT id, url FROM site_links WHERE url {_IN_LIST} AND role {_IN_LIST} AND exempt <= ?"
+        links = dict(self._query(sql, pack(list(addresses)), pack(roles), exempt))
+        sql, wanted = (
+            "SELECT url, links FROM site_pages JOIN site_summaries USING (url) WHERE run = ? ORDER BY url",
+            set(links),
+        )
+        for page, ids in self._query(sql, self.run.id) if links else ():
+            if found := wanted.intersection(memoryview(ids).cast("I")):
+                yield page, {links[number] for number in found}
+
+    def _waysTo(self, url: str) -> set[str]:
+        return {url, *(each for (each,) in self._query("SELECT url FROM site_pages WHERE final = ?", storable(url)))}
+
+    def _linksOn(self, page: str, addresses: Collection[str] | None = None) -> list[PageLink]:
+        return self._described(page, unpack(self._contentOf(page, "links", ("[]",))[0]), addresses)
+
+    def _described(self, page: str, links: Iterable[LinkRow], addresses: Collection[str] | None) -> list[PageLink]:
+        links = [link for link in links if link[2] != "redirect" and (addresses is None or link[0] in addresses)]
+        rows = {url: self.row(url) for url in {link[0] for link in links}}
+        return [
+            PageLink(page, url, kind, text, rel, line, raw, (row := rows[url]) and row.status)
+            for url, _, kind, raw, text, rel, line in links
+        ]
+
+    def _contentOf(self, url: str, columns: str, default: Values) -> Values:
+        sql = _CONTENT.format(columns)
+        return next((row for run in reversed(self._runs) for row in self.stored.query(sql, [run.id, url])), default)
+
+    def _query(self, sql: str, *parameters: object) -> Iterator[Values]:
+        self.update()
+        return self.stored.query(sql, parameters)
+
+    @lazy
+    def _scope(self) -> Scope:
+        scope = Scope(self.run.settings.get("scope", "host"), lambda key, value: None)
+        for key, value in self.stored.facts().items():
+            scope.notifyFact(key, value)
+        if self.folder:
+            scope.notifyTarget(self.folder)
+        return scope

@@ -1,13 +1,13 @@
 """
 The numbered SQL scripts that make and upgrade a store.
 
-A store of format N has had the first N scripts in its ``migrations`` folder. Whoever opens it to write runs the
-rest, in one transaction. A new store runs them all.
+A store of format N has had the first N scripts in its ``migrations`` folder. Whoever opens it runs the rest, in
+one transaction. A new store runs them all.
 
 To change a format, add the next script, such as ``003-priority.sql``. Never edit one that is released.
 
-- Add tables, and columns with a default. A reader does not upgrade, but sees an old store in the new shape: a
-  missing table is empty, and a missing column has its default in SQLite and is null in PostgreSQL.
+- Add tables, and columns with a default. Only a reader of PostgreSQL does not upgrade: it sees a missing table as
+  empty, and a missing column as null.
 - Name a new column in `walker.store.rows`, from which both stores take their lists of columns.
 - PostgreSQL's functions are edited in place, and are installed again at each upgrade. So a change to one needs a
   new script too, even if that holds only a comment.

@@ -63,7 +63,7 @@ class Content(NamedTuple):
     text: str
     #: `Document.compressed`. Markdown and metadata are made from it when they are asked for.
     source: bytes | None = None
-    #: Why its links were not all read, or "" if they were. None in a format that did not say.
+    #: Why its links were not all read, or "" if they were. None only from an old PostgreSQL crawl.
     unread: str | None = None
     #: An HTML page's `Profile`.
     profile: str | None = None
@@ -142,8 +142,9 @@ def documentFrom(url: str, headers: Headers, mediaType: str | None, content: Con
     return Document(url, headers, mediaType, **parts)  # type: ignore[arg-type]
 
 
-def reread(url: str, mediaType: str | None, content: Content) -> tuple[str, str]:
-    """The `text` and `outline` that this version of the reader gives a row whose outline is not current."""
+def reread(page: tuple[str, str | None, Content]) -> tuple[str, str]:
+    """The `text` and `outline` that this version of the reader gives a page, which is a URL, a type and a row."""
+    url, mediaType, content = page
     document = documentFrom(url, Headers(), mediaType, content)
     return storable(document.text), document.outline.packed()
 
@@ -199,7 +200,7 @@ def resultFrom(row: Values, content: Content | None) -> Result:
         else:
             page.parsed = Document(page.url, page.headers, page.contentType, title=stored["title"], tree=None)
     if stored["error"] or (page and page.status >= 400):
-        errorClass = classOf(causeOf(stored["cause"], stored["detail"]))
+        errorClass = classOf(stored["cause"] or None)
         error = errorClass(stored["error"], stored["detail"] or f"status {stored['status']}", page)
     startedAt = timegm(datetime.fromisoformat(stored["fetched_at"]).timetuple())
     return Result(

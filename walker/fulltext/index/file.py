@@ -19,12 +19,12 @@ from walker.fulltext.index.documents import DamagedDocument
 from walker.fulltext.index.survey import digestOf
 from walker.fulltext.index.tables import Index
 from walker.site.model import Site
+from walker.store.sqlite.database import explained
 from walker.store.sqlite.reader import StoredCrawl
 
 _APPLICATION_ID = 0x776C6B69  # "wlki"
 #: Raise it whenever the same crawl would give another index.
-_VERSION = 3
-_LAST_RESULT = "SELECT id, url, fetched_at, elapsed FROM results ORDER BY id DESC LIMIT 1"
+_VERSION = 4
 
 
 class UnusableIndex(StoreError):
@@ -35,7 +35,9 @@ class UnusableIndex(StoreError):
 def openIndex(path: str | os.PathLike[str], progress: Progress | None = None) -> Iterator[Index]:
     """The index of a crawl file, which is first made or brought up to date."""
     with StoredCrawl(path) as stored, ExitStack() as cleanUp:
-        site, stamp = Site(stored), _stampOf(stored)
+        site = Site(stored, progress)
+        with explained(stored.path):
+            stamp = digestOf((site.stamp, os.stat(stored.path).st_ino))
         reasons = []
         for place in _placesFor(stored.path):
             try:
@@ -54,15 +56,6 @@ def openIndex(path: str | os.PathLike[str], progress: Progress | None = None) ->
             if _isDamage(error):
                 raise
             raise StoreError(f"cannot read the index of {stored.path}: {error}") from None
-
-
-def _stampOf(stored: StoredCrawl) -> bytes:
-    """Changes whenever the crawl might have, and costs next to nothing."""
-    try:
-        file = os.stat(stored.path)
-    except OSError as error:
-        raise StoreError(f"cannot read {stored.path}: {error.strerror}") from None
-    return digestOf((stored.runs, list(stored.query(_LAST_RESULT)), file.st_ino, file.st_size, file.st_mtime_ns))
 
 
 def _placesFor(path: str) -> Iterator[str]:

@@ -14,9 +14,10 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from walker._util import zstd
-from walker._util.progress import Progress, countedUpTo
+from walker._util.progress import Progress, counted
 from walker.errors import StoreError
-from walker.site.boilerplate import Boilerplate, Mark, marksOf
+from walker.model.link import Links
+from walker.model.page import Page
 from walker.site.model import Site
 
 _LONGEST_LABEL = 120
@@ -25,6 +26,10 @@ _MOST_LABELS = 200
 _MOST_MEANINGS = 8
 #: Pages with this much text in common are copies even under different titles.
 _TELLING_LENGTH = 200
+_MARKED = ("h1", "h2", "h3", "h4", "h5", "h6", "dt", "nav")
+
+#: The number, kind and anchor of a line that is a heading or navigation, or has an anchor.
+Mark = tuple[int, str, str]
 
 
 class Label(NamedTuple):
@@ -83,7 +88,6 @@ class Survey:
     def __init__(self, site: Site, progress: Progress | None) -> None:
         self._site = site
         self._progress = progress
-        self._boilerplate = Boilerplate(site, progress)
         # What came of reading each page, so that indexing it needs only its text.
         self._notes: dict[str, bytes] = {}
 
@@ -93,32 +97,44 @@ class Survey:
 
     def plans(self) -> list[Plan]:
         """The shallowest first."""
-        site, boilerplate, incoming = self._site, self._boilerplate, _Incoming()
+        site, boilerplate, incoming = self._site, self._site.boilerplate, _Incoming()
+        rows = {row.url: row for row in site.documents()}
+        finals = {row.url: row.final for row in site.requested().values() if row.final != row.url}
         copies: dict[bytes, list[str]] = defaultdict(list)
         own: dict[str, tuple[bytes, str | None]] = {}
         hasText = False
-        for page in countedUpTo(len(site.pages), site.skim(list(site.pages)), "reading", self._progress):
-            url, title, links = page.url, page.title or "", boilerplate.linksOf(page)
-            found, lines = boilerplate.linesIn(page, links), page.text.split("\n")
+        for page in map(site.read, counted(list(rows), "reading", self._progress)):
+            url, title, links = page.url, page.title or "", _linksOf(page, finals)
+            found, lines = boilerplate.linesIn(page), page.text.split("\n")
             ownLines = [line for number, line in enumerate(lines) if line and number not in found]
             hasText = hasText or bool(page.text)
             incoming.add(links, set(ownLines), "\n".join([lines[number] for number in found]))
-            if site.allowsIndexing(page) and (ownLines or title):
+            if not rows[url].isNoindex and not rows[url].copyOf and (ownLines or title):
                 text, notes = "\n".join(ownLines), (title, boilerplate.ownTitle(title), sorted(found))
                 ofText = hashlib.sha256(text.encode(errors="replace")).digest()[:16]
                 copies[ofText if len(text) >= _TELLING_LENGTH else digestOf((title, ofText))].append(url)
-                digest = digestOf((site.pages[url].digest, *notes, ofText))
-                own[url] = digest, site.canonicalOf(page)
+                own[url] = digestOf((rows[url].digest, *notes, ofText)), rows[url].original
                 labels = list({label for label, _ in links})  # marshal would sort a set
-                self._notes[url] = zstd.compress(marshal.dumps((*notes, marksOf(page), labels)))
+                self._notes[url] = zstd.compress(marshal.dumps((*notes, _marksOf(page), labels)))
         if not hasText:
             raise StoreError(f"{site.stored.path} holds no text: its pages have none, or the crawl did not keep it")
-        originals = {canonical for _, canonical in own.values()}
+        originals, depths = {canonical for _, canonical in own.values()}, {url: rows[url].depth or 0 for url in own}
         plans = []
         for group in copies.values():
-            url = min(group, key=lambda url: (url not in originals, "?" in url, site.pages[url].depth, len(url), url))
+            url = min(group, key=lambda url: (url not in originals, "?" in url, depths[url], len(url), url))
             plans.append(Plan(url, *own[url], incoming.labelsOf(group), incoming.pagesTo(group).bit_length()))
-        return sorted(plans, key=lambda plan: site.pages[plan.url].depth)
+        return sorted(plans, key=lambda plan: depths[plan.url])
+
+
+def _linksOf(page: Page, finals: dict[str, str]) -> set[tuple[str, str]]:
+    """Each text of a link to another page, with that page."""
+    links = (row for row in Links.of(page.links).rows() if row[2] == "link" and (row[4] or "canonical" not in row[5]))
+    return {(row[4], to) for row in links if (to := finals.get(row[0], row[0])) != page.url}
+
+
+def _marksOf(page: Page) -> list[Mark]:
+    marks = ((n, each.kind if each.kind in _MARKED else "", each.anchor) for n, each in enumerate(page.parsed.lines))
+    return [mark for mark in marks if mark[1] or mark[2]]
 
 
 class _Incoming:

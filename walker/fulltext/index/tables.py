@@ -11,7 +11,6 @@ from walker._util.progress import Progress, counted, countedUpTo
 from walker.fulltext.index.documents import MOST_NAMES, Document, documentOf
 from walker.fulltext.index.survey import PackedContent, Plan, Survey, digestOf
 from walker.fulltext.index.words import Analyser
-from walker.site.coverage import Coverage
 from walker.site.model import Site
 
 #: Where more rows than this match, only the first so many, which are the shallowest, are put in order.
@@ -52,12 +51,12 @@ class Index:
 
     def update(self, stamp: bytes, progress: Progress | None) -> None:
         """Bring it to what it would be if it were made afresh."""
-        entries = self.site.entries.values()
-        listing = digestOf(sorted((e.url, e.isPage, e.location, e.content, e.digest) for e in entries))
+        rows = (*self.site.documents(), *self.site.requested().values())
+        listing = digestOf(sorted({(row.url, row.isDocument, row.final, row.version or 0) for row in rows}))
         if listing != self._listing:
             self._follow(Survey(self.site, progress), progress)
         # Finding them reads every record, which is too slow for each query.
-        warnings = json.dumps(Coverage(self.site.stored).warnings())
+        warnings = json.dumps(self.site.coverage().warnings())
         self._run("UPDATE state SET (stamp, listing, warnings) = (?, ?, ?)", [stamp, listing, warnings])
         totals = "SELECT count(*), coalesce(max(id), 0), coalesce(avg(length), 0) FROM plans"
         self._run(f"UPDATE state SET (documents, last, length) = ({totals})")

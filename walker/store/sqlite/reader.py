@@ -7,6 +7,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, Self
 
 from walker._util.jsontext import JSON, JSONObject
@@ -53,8 +54,9 @@ class StoredCrawl:
     """
     A crawl file, opened for reading. Use it in a ``with`` statement.
 
-    It sees the file as it was when opened, even while a crawl writes to it. Its calls block, so an
-    application on a reactor makes them from a thread. Whatever goes wrong is a `StoreError`.
+    It sees the file as it was when opened, even while a crawl writes to it. A file of an older format is upgraded
+    first. Its calls block, so an application on a reactor makes them from a thread. Whatever goes wrong is a
+    `StoreError`.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -95,6 +97,16 @@ class StoredCrawl:
             for row in self._database.execute(sql, parameters):  # noqa: UP028
                 yield row
 
+    @contextmanager
+    def scratch(self) -> Iterator[sqlite3.Connection]:
+        """The connection, for making temporary tables. `query` sees those, and they last until `close`."""
+        with explained(self.path):
+            self._database.execute("PRAGMA query_only = OFF")
+            try:
+                yield self._database
+            finally:
+                self._database.execute("PRAGMA query_only = ON")
+
     def results(self, run: Run | None = None, *, content: bool = True) -> Iterator[Result]:
         """A run's results, in the order they were finished. With `content`, a page has its links, anchors and text."""
         # The + keeps SQLite from using the index by URL and then sorting every page's text.
@@ -111,6 +123,12 @@ class StoredCrawl:
     def result(self, url: str, run: Run | None = None, *, content: bool = True) -> Result | None:
         return next(self._select("run = ? AND url = ?", [(run or self.run).id, url], content), None)
 
+    def content(self, number: int) -> Content:
+        """A row of ``contents``, as it is stored."""
+        return Content._make(
+            next(self.query(f"SELECT {', '.join(Content._fields)} FROM contents WHERE id = ?", [number]))
+        )
+
     def skips(self) -> Iterator[Skip]:
         """The URLs that were refused and never requested."""
         return (Skip(*row) for row in self.query("SELECT * FROM skipped"))
@@ -121,6 +139,9 @@ class StoredCrawl:
     def queued(self, url: str) -> Visit | None:
         sql = f"SELECT url, {', '.join(VISIT_COLUMNS)} FROM frontier WHERE url = ? AND state < 2"
         return next((visitFrom(*row) for row in self.query(sql, [url])), None)
+
+    def queuedURLs(self) -> Iterator[str]:
+        return (url for (url,) in self.query("SELECT url FROM frontier WHERE state < 2"))
 
     def facts(self) -> JSONObject:
         with explained(self.path):

@@ -1,4 +1,4 @@
-"""Sitemaps as https://www.sitemaps.org/protocol.html has them."""
+"""XML sitemaps, as https://www.sitemaps.org/protocol.html describes them."""
 
 from __future__ import annotations
 
@@ -11,9 +11,8 @@ from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote
 
+from walker._util.files import writeFile
 from walker.errors import UsageError
-from walker.exporting.sitemap.pages import MappedPage
-from walker.formats.writing import writeFile
 from walker.model import urls
 from walker.model.targets import parseTarget, redacted
 
@@ -45,34 +44,34 @@ class XMLSitemap:
             raise UsageError("a sitemap past 50,000 URLs or 50 MB takes several files: name the first with --output")
         return "".join(_document("urlset", self.parts[0]))
 
-    def write(self, path: str | os.PathLike[str]) -> list[Path]:
+    def write(self, path: str | os.PathLike[str], *, private: bool = False) -> list[Path]:
         """Write it, or else its index, to `path`. Returns all the files that were written."""
         index = Path(path)
         if len(self.parts) == 1:
-            writeFile(index, [self.text()])
+            writeFile(index, self.text(), private=private)
             return [index]
         files = [index.with_stem(f"{index.stem}-{number}") for number in range(1, len(self.parts) + 1)]
         for file, part in zip(files, self.parts, strict=True):
-            writeFile(file, _document("urlset", part))
+            writeFile(file, _document("urlset", part), private=private)
         names = (self.base + quote(os.fsencode(file.name)) for file in files)
-        writeFile(index, _document("sitemapindex", (_element("sitemap", name, None) for name in names)))
+        writeFile(
+            index, _document("sitemapindex", (_element("sitemap", name, None) for name in names)), private=private
+        )
         return [index, *files]
 
 
-def xmlSitemap(pages: Iterable[MappedPage], origin: str, baseURL: str | None) -> XMLSitemap:
-    """The indexable pages of `origin`, as if that were `baseURL`."""
+def xmlSitemap(pages: Iterable[tuple[str, datetime | None]], origin: str, baseURL: str | None) -> XMLSitemap:
+    """List the `pages` that are on `origin`, as if that were `baseURL`. Each is a URL, and when it was modified."""
     base = folderOf(baseURL or origin)
     parts: list[list[str]] = [[]]
     size = elsewhere = tooLong = 0
-    for page in pages:
-        if not page.isIndexable:
-            continue
-        if not (urls.isWeb(page.url) and urls.originOf(page.url) == origin):
+    for page, modified in pages:
+        if not (urls.isWeb(page) and urls.originOf(page) == origin):
             elsewhere += 1
-        elif len(url := base + _escaped(urls.pathAndQueryOf(page.url)[1:])) > _LONGEST_URL:
+        elif len(url := base + _escaped(urls.pathAndQueryOf(page)[1:])) > _LONGEST_URL:
             tooLong += 1
         else:
-            element = _element("url", url, page.modified)
+            element = _element("url", url, modified)
             if len(parts[-1]) == MOST_URLS or size + len(element) + _ENVELOPE > MOST_BYTES:
                 parts.append([])
                 size = 0
@@ -82,6 +81,7 @@ def xmlSitemap(pages: Iterable[MappedPage], origin: str, baseURL: str | None) ->
 
 
 def folderOf(typed: str) -> str:
+    """The URL of the folder that a ``--base-url`` names."""
     url = parseTarget(typed)
     if "?" in url:
         raise UsageError(f"{redacted(typed)!r} has a query, so no path can follow it")
