@@ -94,6 +94,7 @@ asyncio.run(main())
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_controlCStopsTheCrawlCleanly(site, name):
     code = f"import asyncio, time, walker\nURL = {site.url!r}\n{SCRIPTS[name]}"

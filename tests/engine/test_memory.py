@@ -22,8 +22,9 @@ def mostOpenAtOnce(body):
 
 
 def test_pagesWaitForRoomByTheSizeOfTheirTrees(monkeypatch):
-    monkeypatch.setattr(memory, "BUDGET", 2**24)
-    assert [mostOpenAtOnce(each) for each in ("<p>" + "word " * 20_000, "<p>x" * 20_000, "<p>x" * 90_000)] == [6, 2, 1]
+    monkeypatch.setattr(memory, "BUDGET", 2**24 // 20)
+    monkeypatch.setattr(memory, "_SMALL", 1024)
+    assert [mostOpenAtOnce(each) for each in ("<p>" + "word " * 1000, "<p>x" * 1000, "<p>x" * 4500)] == [6, 2, 1]
 
 
 def test_aPageThatStopsWaitingTakesNoShare():

@@ -1,7 +1,10 @@
 import pytest
+from zope.interface import implementer
 
 from tests.support.crawling import HOME, crawl, walk
 from tests.support.servers import anchors, redirect
+from walker import Link
+from walker.interfaces import ICollectorWrapper
 from walker.testing import Answer
 
 
@@ -83,3 +86,20 @@ def test_aRedirectIsFollowedThoughItsBodyNeverEnds(serve, framing):
 
 def test_aRedirectWithoutALocationIsReadForLinks():
     assert walk({"/": Answer(anchors("a"), 300)}).paths == ["/", "/a"]
+
+
+@pytest.mark.parametrize(("followLinks", "paths"), [(True, ["/", "/new", "/other"]), (False, ["/", "/new"])])
+def test_linksThatACollectorGivesARedirectAreFollowedToo(followLinks, paths):
+    @implementer(ICollectorWrapper)
+    class Linking:
+        def wrapCollector(self, collector):
+            self.collect = lambda visit: collector.collect(visit).addCallback(self.addLink)
+            return self
+
+        def addLink(self, page):
+            if page.location:
+                page.links = [Link("other")]
+            return page
+
+    seen = walk({"/": Answer.redirect("new"), "*": ""}, plugins=[Linking()], followLinks=followLinks)
+    assert (seen.paths, seen.records["/new"]["depth"], seen.skips) == (paths, 0, [])

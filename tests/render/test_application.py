@@ -6,6 +6,8 @@ from tests.render.support import browserProcesses, data, javascript, render, run
 from tests.support.servers import anchors, reply, silence
 from walker.render.renderer import Renderer
 
+pytestmark = pytest.mark.slow
+
 SHELL = '<!doctype html><title>Loading</title><div id="root"></div><script src="/app.js"></script>'
 APPLICATION = """
 const root = document.getElementById("root");

@@ -14,6 +14,8 @@ from walker.errors import AbortCrawl, UsageError
 from walker.render import installation
 from walker.render.renderer import Renderer
 
+pytestmark = pytest.mark.slow
+
 
 def testWARCHasWhatWasSentAndTheRestWhatWasRendered(serve):
     requireBrowser()

@@ -8,6 +8,8 @@ import pytest
 from tests.render.support import data, javascript, render, running
 from tests.support.servers import redirect, reply
 
+pytestmark = pytest.mark.slow
+
 ECHO = "fetch('/echo').then((answer) => answer.json()).then(show)"
 STORING = "show(localStorage.a + ' ' + sessionStorage.a); localStorage.a = sessionStorage.a = 1"
 

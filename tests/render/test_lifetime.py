@@ -12,6 +12,8 @@ from tests.support.servers import anchors
 from walker.render import pool
 from walker.render.renderer import Renderer
 
+pytestmark = pytest.mark.slow
+
 ASKING = running("fetch('/trigger').then(() => show('survived'))")
 
 

@@ -4,9 +4,8 @@ import pytest
 from twisted.internet.task import Clock
 
 from walker import Page, Visit
-from walker.render.cache import LIFETIME, Cache
-from walker.render.pages import Rendering, pageFrom
-from walker.render.shells import looksLikeShell
+from walker.render.network import LIFETIME, Cache
+from walker.render.pages import Rendering, looksLikeShell, pageFrom
 
 SCRIPT = "<script src=/app.js></script>"
 PROSE = "<p>" + "Many words. " * 30

@@ -4,15 +4,18 @@ import ssl
 import time
 from itertools import pairwise
 
+import pytest
 import trustme
 from zope.interface import implementer
 
 from tests.render.support import data, javascript, render, requireBrowser, running
 from tests.support.crawling import crawl
-from tests.support.servers import redirect, reply, silence
+from tests.support.servers import anchors, redirect, reply, silence
 from walker import Page
 from walker.interfaces import ICollector, ICollectorWrapper
 from walker.render.renderer import Renderer
+
+pytestmark = pytest.mark.slow
 
 
 def fetching(count):
@@ -101,3 +104,32 @@ def test_theBrowserWaitsOutARetryAfter(serve):
     site = serve({"/": page, "/busy": reply(status=429, Retry_After=1), "/next": "ok"})
     render(site.url)
     assert site.hit("/next").at - site.hit("/busy").at > 0.9
+
+
+def testAPageThatAScriptLeavesKeepsItsLinks(serve):
+    site = serve(
+        {
+            "/": anchors("thanks", "leaving", "renamed"),
+            "/thanks": running("show('Thank you'); link('/a'); location = '/setup.zip'"),
+            "/leaving": running("link('/b?utm=1'); location = '/get?id=1'", "<a href=/x data-method=delete>x</a>"),
+            "/renamed": running("link('/c'); history.replaceState(null, '', '/nowhere')"),
+            "/nowhere": reply("", 404),
+            "*": reply("file", type="application/zip"),
+        }
+    )
+    seen = render(site.url, stripParams=["utm"])
+    found = {path: (record["status"], record["depth"]) for path, record in seen.records.items()}
+    assert found == {
+        "/": (200, 0),
+        "/thanks": (200, 1),
+        "/leaving": (302, 1),
+        "/renamed": (302, 1),
+        "/nowhere": (404, 1),
+        "/get?id=1": (200, 1),
+        "/setup.zip": (200, 2),
+        "/a": (200, 2),
+        "/b": (200, 2),
+        "/c": (200, 2),
+    }
+    assert seen.results["/thanks"].page.text.startswith("Thank you")
+    assert seen.reasons == {"/x": "action"}

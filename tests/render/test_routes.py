@@ -10,6 +10,8 @@ from tests.support.servers import anchors, redirect, reply
 from walker import CrawlFile, StoredCrawl
 from walker.errors import AbortCrawl
 
+pytestmark = pytest.mark.slow
+
 ROUTER = running("""
     const route = location.hash.replace(/^#[!/]*/, "") || "home";
     if (route === "old") location.replace("#/b");

@@ -4,6 +4,7 @@ import time
 from importlib.util import find_spec
 from pathlib import Path
 
+import pytest
 from zope.interface import implementer
 
 from benchmarks.support.postgresql import INITDB, postgresql
@@ -12,6 +13,8 @@ from tests.support.processes import TWISTD, require, run, walker
 from walker.interfaces import ICollectorWrapper, ILifecycle
 from walker.render import loading
 from walker.render.renderer import Renderer
+
+pytestmark = pytest.mark.slow
 
 
 def slowly(hit):

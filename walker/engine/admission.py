@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import compress, count
 
 from walker._util.reactor import IReactor
@@ -29,23 +29,27 @@ _TOO_MANY = Refusal(f"over {MAX_LINKS:,} links on one page", "limit")
 _HARMLESS = ("accept", "accept-language", "content-type")
 
 
+@dataclass(eq=False)
 class Admission:
     """The gate of the queue. It asks the frontier which URLs are new, and puts only those to the filters."""
 
-    def __init__(
-        self, reactor: IReactor, settings: Settings, frontier: IFrontier, dispatch: Dispatch, hasRoutes: bool
-    ) -> None:
-        self._reactor = reactor
-        self._followsLinks = settings.followLinks
-        self._frontier = frontier
-        self._dispatch = dispatch
-        self._hasRoutes = hasRoutes
+    _reactor: IReactor
+    _settings: Settings
+    _frontier: IFrontier
+    _dispatch: Dispatch
+    _hasRoutes: bool
+
+    def __post_init__(self) -> None:
         self._dropped = Dropped()
 
     async def links(self, page: Page, besides: Collection[str] = ()) -> list[Visit]:
-        """The visits for a page's links, leaving out the URLs in `besides`."""
-        if not (self._followsLinks or page.location or page.visit.purpose in ("robots", "sitemap")):
-            return []
+        """The visits for a page's links, leaving out a redirect's destination and the URLs in `besides`."""
+        if page.location:
+            besides = {*besides, *(link.url for link in page.links if link.kind == "redirect")}
+        isWanted = self._settings.followLinks or page.visit.purpose in ("robots", "sitemap")
+        return await self._admit(page, besides) if isWanted else []
+
+    async def _admit(self, page: Page, besides: Collection[str]) -> list[Visit]:
         links, dispatch = asLinks(page.links, page), self._dispatch
         for link in links.invalid:
             dispatch.skip(link.url, page.url, link.kind, _INVALID)
@@ -113,9 +117,9 @@ class Admission:
         return list(found.values())
 
     def destinationOf(self, page: Page) -> Link:
-        """Where a redirect leads, as the crawl spells it. That becomes the page's link."""
+        """Where a redirect leads, as the crawl spells it. That becomes the page's first link."""
         visit, raw = page.visit, page.headers["location"]
-        if self._dispatch.rewriters and page.location:
+        if page.location:
             # A site may insist on what is stripped, such as a session id, and would then seem to redirect in a loop.
             rewritten = self._dispatch.rewrite(page.location)
             page.location = page.location if Link(rewritten).url in (visit.url, *visit.redirects) else rewritten
@@ -123,14 +127,15 @@ class Admission:
         if self._hasRoutes and page.location:  # as in a browser, a route outlasts a redirect that names none
             link.url += routes.routeOf(page.location if "#" in page.location else visit.url)
             link.fragment = "" if routes.isRoute(link.fragment) else link.fragment
-        page.links = Links.of([link]) if page.location else Links.of([], invalid=[link])
+        others = self._dispatch.rewriteLinks(asLinks(page.links, page))  # a page that a script has left has some
+        page.links = Links.of([link, *others]) if page.location else Links.of([], invalid=[link])
         return link
 
     async def redirect(self, page: Page, link: Link) -> list[Visit]:
         """The visit to a redirect's destination, if that is new. It takes over any data, priority and request."""
         source, request = page.visit, page.visit.request
         if not (source.isSteered and page.location):
-            return await self.links(page)
+            return await self._admit(page, set(Links.of(page.links).urls) - {link.url})
         hops = (*source.redirects, source.url)
         if becomesGET(page):
             headers = tuple(each for each in request.headers if not each[0].lower().startswith("content-"))

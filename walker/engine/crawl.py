@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 
 from twisted.internet.defer import Deferred, DeferredList, TimeoutError, succeed
 from twisted.python.failure import Failure
 
-from walker._util.jsontext import JSON
 from walker._util.reactor import IReactor
 from walker._util.waiting import Timer, settled, sleep
 from walker.engine.fetching.fetcher import Fetcher
@@ -29,42 +28,31 @@ from walker.model.work import Batch
 GRACE = 5.0
 
 
+@dataclass(eq=False)
 class Crawl:
     """The lease loop. It runs whenever the life cycle enters OPENING, and takes that on to CLOSED."""
 
-    def __init__(
-        self,
-        reactor: IReactor,
-        settings: Settings,
-        stats: Stats,
-        life: Lifecycle,
-        frontier: IFrontier,
-        opener: Opener,
-        targets: Targets,
-        visitor: Visitor,
-        fetcher: Fetcher,
-        dispatch: Dispatch,
-        calls: Calls,
-    ) -> None:
-        self._reactor = reactor
-        self._concurrency = settings.concurrency
-        self._stats = stats
-        self._life = life
-        self._frontier = frontier
-        self._holding: IHoldingFrontier | None = IHoldingFrontier(frontier, None)
-        self._opener = opener
-        self._targets = targets
-        self._visitor = visitor
-        self._fetcher = fetcher
-        self._dispatch = dispatch
-        self._calls = calls
+    _reactor: IReactor
+    _settings: Settings
+    _stats: Stats
+    _life: Lifecycle
+    _frontier: IFrontier
+    _opener: Opener
+    _targets: Targets
+    _visitor: Visitor
+    _fetcher: Fetcher
+    _dispatch: Dispatch
+    _calls: Calls
+
+    def __post_init__(self) -> None:
+        self._holding: IHoldingFrontier | None = IHoldingFrontier(self._frontier, None)
         self._visits: dict[Chain, Deferred[None]] = {}
         self._loop: Deferred[None] | None = None
-        self._interruption = Timer(reactor, self._interrupt)
+        self._interruption = Timer(self._reactor, self._interrupt)
         #: The exhausted hooks that have not been called since the crawl last had work, and the one that is running.
         self._untold: Hooks = []
         self._telling: Deferred[None] = succeed(None)
-        life.observers.append(self._stateChanged)
+        self._life.observers.append(self._stateChanged)
 
     def _stateChanged(self) -> None:
         if self._life.state is State.OPENING and self._loop is None:
@@ -83,13 +71,7 @@ class Crawl:
     async def _openAndLease(self) -> None:
         life = self._life
         await sleep(self._reactor, 0)
-        await self._opener.openParts()
-        # A plugin may make a request as it opens, and must then keep to the pauses of an earlier run.
-        facts = (await settled(self._frontier.lease(0))).facts
-        for key, value in facts.items():
-            self._fetcher.downloader.notifyFact(key, value)
-        await self._opener.openPlugins()
-        self._tell(facts)
+        await self._opener.open()
         if life.isActive:
             life.moveTo(State.CRAWLING)
         while life.isActive:
@@ -103,7 +85,7 @@ class Crawl:
     async def _lease(self) -> float | None:
         """Start what may start now. Returns the seconds until it is worth trying again, if time alone can help."""
         await self._targets.queue()
-        free = self._concurrency - len(self._visits) + self._visitor.waitingWithoutSlot
+        free = self._settings.concurrency - len(self._visits) + self._visitor.waitingWithoutSlot
         batch = Batch()
         if free > 0:
             batch = await settled(self._frontier.lease(0 if self._visitor.isHolding else free))
@@ -118,7 +100,7 @@ class Crawl:
         return batch.wait
 
     def _start(self, batch: Batch) -> None:
-        self._tell(batch.facts)
+        self._dispatch.tellFacts(batch.facts)
         self._stats.queued, self._stats.elapsed = batch.queued, self._life.elapsed()
         if not batch.ending and self._life.state in (State.EXHAUSTED, State.IDLE):
             self._life.moveTo(State.CRAWLING)
@@ -143,12 +125,6 @@ class Crawl:
         if failure and not failure.check(LeaseLost):
             self._life.abort(failure)
         self._life.wake()
-
-    def _tell(self, facts: Mapping[str, JSON]) -> None:
-        for key, value in facts.items():
-            self._fetcher.downloader.notifyFact(key, value)
-            self._visitor.reporter.notifyFact(key, value)
-            self._dispatch.tellFact(key, value)
 
     def _reachEnd(self, ending: str) -> None:
         """Exhausted hooks are called one at a time, beside the loop, so that what one adds is crawled meanwhile."""

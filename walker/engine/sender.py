@@ -221,8 +221,7 @@ class WalkerSender(Service):
     def learn(self, key: str, value: JSON) -> None:
         """Keep a JSON value with the crawl. A resumed run and other workers get it through `IFactHook`."""
         self._life.abortIfItFails(self.frontier.learn(key, value))
-        self._dispatch.forgetRefusals()
-        self._downloader.notifyFact(key, value)
+        self._dispatch.noteFacts({key: value})
 
     def requireBodies(self) -> None:
         """Download every body in full from now on, even at a refresh where it has not changed."""

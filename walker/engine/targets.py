@@ -34,6 +34,7 @@ class Branch:
     stats: Stats = field(default_factory=lambda: Stats(queued=1))
 
 
+@dataclass(eq=False)
 class Targets:
     """
     One sender's unqueued targets and open branches.
@@ -41,11 +42,12 @@ class Targets:
     It sees only this process's visits, so a branch that another worker had a share in ends when the queue is empty.
     """
 
-    def __init__(self, reactor: IReactor, life: Lifecycle, frontier: IFrontier, dispatch: Dispatch) -> None:
-        self._reactor = reactor
-        self._life = life
-        self._frontier = frontier
-        self._dispatch = dispatch
+    _reactor: IReactor
+    _life: Lifecycle
+    _frontier: IFrontier
+    _dispatch: Dispatch
+
+    def __post_init__(self) -> None:
         self._pending: deque[str | Branch] = deque()
         self._branches: dict[Branch, None] = {}
         self._branchesOf: dict[str, list[Branch]] = {}  # by the key of an unfinished visit

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from walker._util.reactor import IReactor
 from walker._util.waiting import AWAITABLE, Waiters, settled, sleep
@@ -57,30 +57,22 @@ class _NotYet(Exception):
     """The visit is to go back to the frontier, for a turn at the pace that robots.txt sets."""
 
 
+@dataclass(eq=False)
 class Visitor:
     """The worker that takes each lease to its end, at which the frontier finishes it, drops it or gets it back."""
 
-    def __init__(
-        self,
-        reactor: IReactor,
-        stats: Stats,
-        life: Lifecycle,
-        frontier: IFrontier,
-        fetcher: Fetcher,
-        admission: Admission,
-        reporter: Reporter,
-        targets: Targets,
-    ) -> None:
-        self._reactor = reactor
-        self._stats = stats
-        self._life = life
-        self._frontier = frontier
-        self._fetcher = fetcher
-        self._admission = admission
-        self._targets = targets
+    _reactor: IReactor
+    _stats: Stats
+    _life: Lifecycle
+    _frontier: IFrontier
+    _fetcher: Fetcher
+    _admission: Admission
+    _reporter: Reporter
+    _targets: Targets
+
+    def __post_init__(self) -> None:
         self._redirects = _Redirects()
-        self._postponements = Postponements(reactor, life.wake)
-        self.reporter = reporter
+        self._postponements = Postponements(self._reactor, self._life.wake)
         self.memory = MemoryBudget()
         #: How many chains only wait for another's robots.txt, and so do not count towards ``concurrency``.
         self.waitingWithoutSlot = 0
@@ -134,7 +126,7 @@ class Visitor:
             await self._fetcher.screen(visit, lambda origin: self._readRobots(chain, origin))
             # A chain that has begun waits out a pause in the throttle, since a cookie check would break if it were cut.
             if not self.isHolding or (chain.results and self._life.isActive):
-                await self.reporter.notifyStart(visit)
+                await self._reporter.notifyStart(visit)
                 return True
             await self._giveBack(chain, visit)
         except _NotYet:
@@ -221,13 +213,13 @@ class Visitor:
         if visit.data:  # a hook may change it, and another try must start from what was queued
             chain.leases[visit.key] = replace(visit, data=deepcopy(visit.data))
         found = chain.found.get(visit.key)
-        hasLinks = await self.reporter.notifyEnd(result, isRedirect=found is not None)
+        hasLinks = await self._reporter.notifyEnd(result, isRedirect=found is not None)
         found = found or []
         if page:
             followed = await self._admission.followed(page) if page.followed else []
             page.isClosed = True
             if hasLinks:
-                found = await self._admission.links(page, {each.key for each in followed} if followed else ())
+                found += await self._admission.links(page, {each.key for each in followed})
             if (named := self._fetcher.sitemapsFor(visit)) and not page.location:
                 found += await self._admission.sitemaps(urls.originOf(visit.url), named)
             found += followed
@@ -235,7 +227,7 @@ class Visitor:
 
     async def _finish(self, chain: Chain, result: Result, found: Sequence[Visit]) -> None:
         visit = result.visit
-        await self.reporter.write(result)
+        await self._reporter.write(result)
         # Nothing may wait between the outputs and the frontier: see IOutput.
         del chain.leases[visit.key]
         self._postponements.noteFinished(visit)

@@ -6,8 +6,10 @@ import asyncio
 import os
 import re
 import signal
+import threading
 from base64 import b64encode
 from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
 from contextlib import suppress
 from functools import cache, partial
 from importlib.resources import files
@@ -17,7 +19,6 @@ from twisted.internet.defer import CancelledError, Deferred, fail
 from twisted.python.failure import Failure
 
 from walker._util.reactor import IReactor
-from walker.render.bridge import Bridge
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser, BrowserContext, CDPSession, Playwright
@@ -75,7 +76,7 @@ class Chromium:
         self._reactor = reactor
         self._program = program
         self._userAgent = userAgent
-        self._bridge = Bridge(reactor, "walker-browser")
+        self._bridge = Bridge(reactor)
         self._tabs: set[Tab] = set()
         self._starting = asyncio.Lock()
         self._playwright: Playwright | None = None
@@ -247,3 +248,41 @@ def _gistOf(message: str) -> str:
     if "No usable sandbox" in message:
         return "Chromium has no usable sandbox: install chromium-sandbox, or allow unprivileged user namespaces"
     return (complaint[1] if complaint else re.sub(r"^\w+\.\w+: ", "", message.partition("\n")[0]))[:300]
+
+
+class Bridge:
+    """The asyncio loop that Playwright needs, in a thread of its own so that it works beside any reactor."""
+
+    def __init__(self, reactor: IReactor) -> None:
+        self._reactor = reactor
+
+    def start(self) -> None:
+        self._loop = asyncio.new_event_loop()
+        # When a browser dies, Playwright leaves failed futures that nobody awaits. The pages' records tell of it.
+        self._loop.set_exception_handler(lambda loop, context: None)
+        threading.Thread(target=self._work, name="walker-browser", daemon=True).start()
+
+    def run(self, coroutine: Coroutine[object, None, T]) -> Deferred[T]:
+        """Cancelling the Deferred gives up on the result. It does not stop the coroutine."""
+        result: Deferred[T] = Deferred()
+        future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+        future.add_done_callback(lambda _: self._reactor.callFromThread(_deliver, future, result))
+        return result
+
+    def stop(self) -> None:
+        self._loop.call_soon_threadsafe(self._loop.stop)
+
+    def _work(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop):  # which cancels what is left, and closes the loop
+            self._loop.run_forever()
+
+
+def _deliver(future: Future[T], result: Deferred[T]) -> None:
+    if result.called:
+        return
+    if future.cancelled():
+        result.cancel()
+    elif error := future.exception():
+        result.errback(error)
+    else:
+        result.callback(future.result())

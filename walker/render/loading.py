@@ -1,9 +1,9 @@
-"""One page's time in a tab: load it, wait until it is ready, and take what it has become."""
+"""One page's time in a tab: load it, wait until it is ready, and take what it has become, or sign in on it."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Mapping
 from contextlib import suppress
 
 from twisted.internet.defer import Deferred, TimeoutError, ensureDeferred
@@ -13,6 +13,8 @@ from walker.errors import DownloadError
 from walker.http.cookies import CookieJar
 from walker.interfaces import ISender
 from walker.model.page import Page
+from walker.model.visit import Visit
+from walker.policy.bounces import NoForm
 from walker.render.chromium import BrowserError, Message, Tab, script
 from walker.render.cookies import CookieMirror
 from walker.render.network import Network
@@ -30,6 +32,8 @@ _MOST_FRAMES = 100
 _MOST_HELD_BACK = 10
 #: A page is given this long to answer, even when its time is up.
 _GRACE = 3.0
+
+_STORED = "[location.origin, {...localStorage}, {...sessionStorage}]"
 
 
 class Loading:
@@ -82,6 +86,9 @@ class Loading:
             url, html = self._page.url, ""
             if not traffic.destination:
                 url, html = await self._inTime(self._snapshot(traffic))
+            elif traffic.destination != url:
+                with suppress(BrowserError, DownloadError):  # it is still a redirect
+                    _, html = await self._inTime(self._snapshot(traffic))
             await self._inTime(self._cookies.sync())
             changed = self._cookies.changed
             return Rendering(url, html, traffic.destination, changed, isSettled, traffic.failures, traffic.styles)
@@ -167,3 +174,36 @@ class Loading:
     def _timeout(self, detail: str) -> DownloadError:
         # It is lasting, since the server did nothing wrong: it is not to be asked again, or slowed down for.
         return DownloadError("timeout", f"not rendered: {detail}", self._page, lasting=True)
+
+
+class SigningIn(Loading):
+    """A load of a page whose form is filled in once it is ready."""
+
+    allowsForms = True
+    #: The request with which the browser would have left the page, if it tried to.
+    submission: Visit | None = None
+    #: A script that gives a later tab what this one's storage came to hold, such as a token.
+    restoration: str | None = None
+
+    async def submit(self, values: Mapping[str, str]) -> None:
+        self._values = values
+        rendering = await self.run()
+        if self.restoration is None:
+            elsewhere = (rendering.destination or "").partition("?")[0]
+            raise NoForm(f"the page went to {elsewhere} before it showed a form; give that address instead")
+
+    async def _act(self, traffic: Traffic) -> None:
+        if not await self._inTime(self._tab.evaluate(f"({script('signin.js')})({json.dumps(dict(self._values))})")):
+            raise NoForm("the page has no form with any of the given fields")
+        await self._ready(traffic)
+        stored = json.dumps(await self._inTime(self._tab.evaluate(_STORED)))
+        self.restoration = f"""((origin, local, session) => {{
+            if (location.origin === origin) Object.assign(localStorage, local), Object.assign(sessionStorage, session);
+        }})(...{stored})"""
+        self.submission = traffic.submission
+        asks = "window[Symbol.for('walker')].stillAsks()"
+        if not self.submission and await self._inTime(self._tab.evaluate(asks)):
+            raise DownloadError("protocol", "the site asked for the password again", lasting=True)
+
+    def _isFinal(self, rendering: Rendering) -> bool:
+        return self.restoration is not None or super()._isFinal(rendering)

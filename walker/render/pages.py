@@ -1,4 +1,4 @@
-"""From what a tab showed to the page that the crawl is given. No I/O."""
+"""Which pages need a browser, and what the crawl is given for one that was rendered. No I/O."""
 
 from __future__ import annotations
 
@@ -7,15 +7,27 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from html import escape
 
 from walker.document import charset
+from walker.document.layout import Layout
+from walker.document.tree import Element
 from walker.errors import DownloadError, WalkerError
 from walker.model import routes, urls
 from walker.model.page import Page
 from walker.model.visit import Visit
 
 _FOLDER_ENDING = re.compile(r"(?:/index)?(?:\.html?)?/*$")
+_DOWNLOADS = (
+    *(".zip", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar", ".tar", ".iso", ".exe", ".msi", ".dmg", ".pkg", ".deb"),
+    *(".rpm", ".apk", ".jar", ".csv", ".doc", ".docx", ".xls", ".xlsx", ".ppt", ".pptx", ".epub"),
+)
 _LINK = re.compile(r"<a\s[^<>]*?\bhref=")
+
+_LITTLE_TEXT = 200
+_PLACEHOLDER = 40  # "Loading, please wait"
+_MOUNT_IDS = frozenset({"root", "app", "__next", "__nuxt", "___gatsby", "svelte", "q-app", "react-root"})
+_MOUNT_TAGS = frozenset({"app-root", "main"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,15 +48,21 @@ class Rendering:
 
 def pageFrom(rendering: Rendering, sent: Page, visit: Visit) -> Page:
     """`sent` is what the server answered to `visit`."""
-    destination = rendering.destination or _newRoute(rendering.url, visit)
+    destination, html = rendering.destination or _newRoute(rendering.url, visit), rendering.html
+    if rendering.destination and html and urls.pathOf(rendering.destination).lower().endswith(_DOWNLOADS):
+        # A browser saves the file and stays on the page.
+        destination, html = None, f'{html}<a href="{escape(rendering.destination)}"></a>'
     if destination:
         # The engine lets a chain come back to where it began only if it sees that cookies have changed.
         cookies = [("Set-Cookie", f"{name}=hidden") for name in sorted(rendering.cookiesSet)]
         fields = [each for each in sent.headers.fields if each[0].lower() != "location"]
         page = Page(sent.url, 302, [*fields, ("Location", destination), *cookies], sent.body)
+        # The destination may be a download after all, or out of scope, and what the page links to would be lost.
+        shown = Page(rendering.url, headers={"Content-Type": "text/html"}, body=html)
+        page.links = routes.withRoutes(shown.parsed.links)
     elif urls.isWeb(rendering.url):
         status = 404 if _isMissing(rendering, visit) else sent.status
-        page = Page(sent.url, status, sent.headers, _encoded(rendering.html, sent.encoding))
+        page = Page(sent.url, status, sent.headers, _encoded(html, sent.encoding))
         page.encoding = charset.UTF8 if page.body.startswith(codecs.BOM_UTF8) else sent.encoding
     else:
         return sent  # it left for about:blank or the like
@@ -108,3 +126,32 @@ def _encoded(html: str, encoding: str) -> bytes:
         with suppress(UnicodeError):
             return charset.encode(html, encoding)
     return codecs.BOM_UTF8 + html.encode()
+
+
+def looksLikeShell(page: Page) -> bool:
+    root = page.document
+    if root is None or not _runsScripts(root):
+        return False
+    elements = list(root.iter("*"))
+    if any(_isEmpty(each) for each in elements if each.tag in _MOUNT_TAGS or each.get("id") in _MOUNT_IDS):
+        return True
+    return len(page.text) < _LITTLE_TEXT and (not _hasLinks(root) or any(map(_awaitsContent, elements)))
+
+
+def _runsScripts(root: Element) -> bool:
+    kinds = (each.get("type", "").strip().lower() for each in root.iter("script"))
+    hasScript = any(kind in ("", "module") or kind.endswith(("script", "babel")) for kind in kinds)
+    return hasScript or any("onload" in body.attrib for body in root.iter("body"))
+
+
+def _hasLinks(element: Element) -> bool:
+    return any("href" in a.attrib and next(a.iterancestors("noscript"), None) is None for a in element.iter("a"))
+
+
+def _isEmpty(element: Element) -> bool:
+    return not _hasLinks(element) and len("\n".join(Layout(element).lines)) < _PLACEHOLDER
+
+
+def _awaitsContent(element: Element) -> bool:
+    isContainer = (element.tag in ("div", "nav", "ul", "section") and "id" in element.attrib) or "-" in str(element.tag)
+    return isContainer and len(element) == 0 and not (element.text or "").strip()

@@ -19,12 +19,10 @@ from walker.model.visit import Visit
 from walker.policy.markers import IBrowser
 from walker.render.chromium import BrowserError, Chromium, Tab
 from walker.render.installation import findBrowser
-from walker.render.loading import Loading
+from walker.render.loading import Loading, SigningIn
 from walker.render.network import Network
-from walker.render.pages import pageFrom
+from walker.render.pages import looksLikeShell, pageFrom
 from walker.render.pool import TabPool
-from walker.render.shells import looksLikeShell
-from walker.render.signin import SigningIn
 from walker.render.traffic import log
 
 _NEVER_RENDERED = ASSET_KINDS | {"robots", "sitemap", "login"}

@@ -72,6 +72,7 @@ class _Deferring:
         return Deferred.fromCoroutine(settled(self._collector.collect(visit)))
 
 
+@dataclass(eq=False)
 class Downloader:
     """
     The sender of visits down the chain of wrappers, of which `collector` is the top and `throttle` the bottom.
@@ -79,34 +80,27 @@ class Downloader:
     A host's health is kept by the crawl's own clock, so that a pause does not count as an outage.
     """
 
-    def __init__(
-        self,
-        reactor: IReactor,
-        settings: Settings,
-        stats: Stats,
-        life: Lifecycle,
-        frontier: IFrontier,
-        throttle: Throttle,
-        collector: ICollector,
-        dispatch: Dispatch,
-    ) -> None:
-        self._now = reactor.seconds
-        self._settings = settings
-        self._stats = stats
-        self._life = life
-        self._frontier = frontier
-        self._collector = collector
-        self._dispatch = dispatch
-        self._health: defaultdict[str, HostHealth] = defaultdict(lambda: HostHealth(settings))
-        self._isAuto = settings.isPerHostAuto
+    _reactor: IReactor
+    _settings: Settings
+    _stats: Stats
+    _life: Lifecycle
+    _frontier: IFrontier
+    throttle: Throttle
+    _collector: ICollector
+    _dispatch: Dispatch
+
+    def __post_init__(self) -> None:
+        self._now = self._reactor.seconds
+        self._health: defaultdict[str, HostHealth] = defaultdict(lambda: HostHealth(self._settings))
+        self._isAuto = self._settings.isPerHostAuto
         self._paced: set[str] = set()
         # The hosts on which a target has given a page, in this run or before.
         self._sites: set[str] = set()
         self._certificates: dict[str, float] = {}
-        self.throttle = throttle
         self.needsBodies = False
         #: When a response last set a cookie.
         self.cookiesChangedAt = -math.inf
+        self._dispatch.factListeners.append(self._noteFact)
 
     def close(self) -> None:
         """The next run judges each host afresh."""
@@ -116,7 +110,7 @@ class Downloader:
         self._certificates.clear()
         self.throttle.close()
 
-    def notifyFact(self, key: str, value: JSON) -> None:
+    def _noteFact(self, key: str, value: JSON) -> None:
         if key.startswith(_ANSWERING_FACT) and isinstance(value, str):
             host = key.removeprefix(_ANSWERING_FACT)
             self._sites.add(host)

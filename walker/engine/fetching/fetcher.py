@@ -37,26 +37,20 @@ _NO_RULES = RobotsRules()
 _heldUp: ContextVar[tuple[str, ...]] = ContextVar("heldUp", default=())
 
 
+@dataclass(eq=False)
 class Fetcher:
     """The gate through which every request goes to the downloader."""
 
-    def __init__(
-        self,
-        reactor: IReactor,
-        settings: Settings,
-        stats: Stats,
-        life: Lifecycle,
-        downloader: Downloader,
-        dispatch: Dispatch,
-    ) -> None:
-        self._reactor = reactor
-        self._settings = settings
-        self._stats = stats
-        self._life = life
-        self._dispatch = dispatch
+    _reactor: IReactor
+    _settings: Settings
+    _stats: Stats
+    _life: Lifecycle
+    downloader: Downloader
+    _dispatch: Dispatch
+
+    def __post_init__(self) -> None:
         self._fetches: set[Deferred[Page]] = set()
-        self.downloader = downloader
-        self.robots = Robots(reactor, settings, downloader)
+        self.robots = Robots(self._reactor, self._settings, self.downloader)
 
     async def screen(self, visit: Visit, readRobots: Callable[[str], Awaitable[RobotsEntry]]) -> None:
         """

@@ -42,29 +42,24 @@ class Ticket:
 
 
 @implementer(ICollector)
+@dataclass(eq=False)
 class Throttle:
     """The collector beneath all wrappers, so that every request passes through it. `onPace` hears of each new pace."""
 
-    def __init__(
-        self,
-        reactor: IReactor,
-        settings: Settings,
-        life: Lifecycle,
-        hosts: SharedHosts,
-        frontier: IFrontier,
-        collector: ICollector,
-        onPace: Callable[[str, Pace], None],
-    ) -> None:
-        self._reactor = reactor
-        self._life = life
-        self._slots = hosts._slots
-        self._frontier = frontier
-        self._collector = collector
-        self._onPace = onPace
-        self._allowance = Allowance(settings)
+    _reactor: IReactor
+    _settings: Settings
+    _life: Lifecycle
+    _hosts: SharedHosts
+    _frontier: IFrontier
+    _collector: ICollector
+    _onPace: Callable[[str, Pace], None]
+
+    def __post_init__(self) -> None:
+        self._slots = self._hosts._slots
+        self._allowance = Allowance(self._settings)
         #: By key, for the tries that are under way.
         self.tickets: dict[str, Ticket] = {}
-        life.observers.append(self._stateChanged)
+        self._life.observers.append(self._stateChanged)
 
     async def collect(self, visit: Visit) -> Page:
         ticket = self.tickets.get(visit.key) or Ticket()

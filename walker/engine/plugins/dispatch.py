@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
 from typing import TypeAlias
 
@@ -21,7 +21,7 @@ from walker.engine.plugins.verification import nameOf
 from walker.engine.state import log
 from walker.errors import AbortCrawl, PluginError, RequestRefused, RetryLater
 from walker.model import urls
-from walker.model.link import ASSET_KINDS, Link, Refusal, Skip
+from walker.model.link import ASSET_KINDS, Link, Links, Refusal, Skip
 from walker.model.page import Page
 from walker.model.stats import Stats
 from walker.model.visit import Request, Visit
@@ -70,9 +70,10 @@ class Dispatch:
         repeating = [each for each in plugins if not IFirstSkipHook.providedBy(each)]
         self._onSkipAgain = hooks(interfaces.ILinkSkippedHook, repeating)
         self._onFact = hooks(interfaces.IFactHook)
+        self.factListeners: list[Callable[[str, JSON], None]] = []
         self._onPace = hooks(interfaces.IPaceHook)
         self._rankers = hooks(interfaces.ILinkRanker)
-        self.rewriters = hooks(interfaces.IURLRewriter)
+        self._rewriters = hooks(interfaces.IURLRewriter)
         self.onTarget = self.hooksOf(interfaces.ITargetHook)
         self._onStart = [
             (nameOf(each), self.guarded(each, "notifyDownloadStart"), hooks(interfaces.IVisitFilter, [each]))
@@ -95,7 +96,7 @@ class Dispatch:
 
     def rewrite(self, url: str) -> str:
         """A web URL as the rewriters would have it. One that fails leaves it as it was."""
-        for name, rewriteURL in self.rewriters if urls.isWeb(url) else ():
+        for name, rewriteURL in self._rewriters if urls.isWeb(url) else ():
             try:
                 if (answer := rewriteURL(url)) != url:
                     rewritten = urls.join(url, answer) if isinstance(atOnce(answer), str) else None  # type: ignore[arg-type]
@@ -106,19 +107,23 @@ class Dispatch:
                 self.blame(name, url)
         return url
 
+    def rewriteLinks(self, links: Links) -> Links:
+        """Each link keeps what the page said as its ``raw``."""
+        if not self._rewriters or (rewritten := list(map(self.rewrite, links.urls))) == links.urls:
+            return links
+        rows = zip(rewritten, links.rows(), strict=True)
+        return Links.of([Link(url, *row[1:]) for url, row in rows], links.invalid)
+
     def earlierRefusal(self, url: str, kind: str) -> Refusal | None:
         """What `refusalOfLink` is known to say of any link with this URL and kind."""
         return self._refusals.get(hash((url, kind)))
-
-    def forgetRefusals(self) -> None:
-        self._refusals.clear()
 
     def refusalOfLink(self, link: Link, page: Page, *, isFollowed: bool = False) -> Refusal | None:
         """What a plugin has followed, and where that redirects to, is never taken for a trap."""
         if (refusal := self._firstRefusal(self._urlFilters, link.url, link, page)) is not None:
             if link.kind in _ON_A_PAGE and not refusal.isFault:
                 if len(self._refusals) >= _MOST_REFUSALS:
-                    self.forgetRefusals()
+                    self._refusals.clear()
                 self._refusals[hash((link.url, link.kind))] = refusal
             return refusal
         refusal = self._firstRefusal(self._otherFilters, link.url, link, page)
@@ -189,9 +194,18 @@ class Dispatch:
         if hooks:
             self._tell(hooks, url, Skip(url, parent, kind, refusal.reason, refusal.rule), hasPage=True)
 
-    def tellFact(self, key: str, value: JSON) -> None:
-        self.forgetRefusals()
-        self._tell(self._onFact, key, key, value)
+    def noteFacts(self, facts: Mapping[str, JSON]) -> None:
+        """Tell the engine's own parts of new facts."""
+        for key, value in facts.items():
+            self._refusals.clear()
+            for listener in self.factListeners:
+                listener(key, value)
+
+    def tellFacts(self, facts: Mapping[str, JSON]) -> None:
+        """Tell them and the plugins of what an earlier run or another worker has learnt."""
+        self.noteFacts(facts)
+        for key, value in facts.items():
+            self._tell(self._onFact, key, key, value)
 
     def tellOnlyHeld(self) -> None:
         self._tell(self._onOnlyHeld, "the held visits")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
 from twisted.internet.defer import CancelledError, Deferred, succeed
 from twisted.python.failure import Failure
@@ -19,32 +20,34 @@ from walker.model.frontiers import IDurableFrontier
 CLOSING_TIME = 10.0
 
 
+@dataclass(eq=False)
 class Opener:
     """The record of what is open. `tools` open first and close last, since a plugin may use them at any time."""
 
-    def __init__(
-        self, sender: ISender, life: Lifecycle, dispatch: Dispatch, tools: Sequence[object], plugins: Sequence[object]
-    ) -> None:
-        self.sender = sender
-        self._life = life
-        self._dispatch = dispatch
-        self._tools = tools
-        self._plugins = plugins
+    sender: ISender
+    _life: Lifecycle
+    _dispatch: Dispatch
+    _tools: Sequence[object]
+    _plugins: Sequence[object]
+
+    def __post_init__(self) -> None:
         self._opened: set[int] = set()
         self._closing: Deferred[None] = succeed(None)
-        self._deadline = Timer(sender.reactor, lambda: self._closing.cancel())
+        self._deadline = Timer(self.sender.reactor, lambda: self._closing.cancel())
         self.arePluginsOpen = False
-        life.observers.append(self._setDeadline)
+        self._life.observers.append(self._setDeadline)
 
     def isOpen(self, part: object) -> bool:
         return id(part) in self._opened or not ILifecycle.providedBy(part)
 
-    async def openParts(self) -> None:
+    async def open(self) -> None:
         await self._open([*self._tools, self.sender.frontier])
-
-    async def openPlugins(self) -> None:
+        # A plugin may make a request as it opens, and must then keep to the pauses of an earlier run.
+        facts = (await settled(self.sender.frontier.lease(0))).facts
+        self._dispatch.noteFacts(facts)
         await self._open(self._plugins)
         self.arePluginsOpen = True
+        self._dispatch.tellFacts(facts)
 
     async def closeFrontierAndPlugins(self) -> None:
         """The frontier ends its run first, while the outputs can still give it their checkpoints."""

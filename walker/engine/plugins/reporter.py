@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NoReturn
 
 from twisted.python.failure import Failure
@@ -28,6 +28,7 @@ from walker.model.visit import Visit
 _FACT = "written "
 
 
+@dataclass(eq=False)
 class Reporter:
     """
     The caller of the plugins that take a page. If an item hook or an output raises, the page is not finished.
@@ -36,24 +37,18 @@ class Reporter:
     last, since nothing may wait between them and the frontier. For them, `learn` makes that outlast the run.
     """
 
-    def __init__(
-        self,
-        plugins: Sequence[object],
-        stats: Stats,
-        parser: ILinkParser,
-        dispatch: Dispatch,
-        learn: Callable[[str, JSON], None],
-        hasRoutes: bool,
-    ) -> None:
-        self._stats = stats
-        self._parser = parser
-        self._dispatch = dispatch
-        self._learn = learn
-        self._hasRoutes = hasRoutes
-        self._itemHooks = dispatch.hooksOf(IItemHook)
-        outputs = [IOutput(each) for each in plugins if IOutput.providedBy(each)]
+    _plugins: Sequence[object]
+    _stats: Stats
+    _parser: ILinkParser
+    _dispatch: Dispatch
+    _learn: Callable[[str, JSON], None]
+    _hasRoutes: bool
+
+    def __post_init__(self) -> None:
+        self._itemHooks = self._dispatch.hooksOf(IItemHook)
+        outputs = [IOutput(each) for each in self._plugins if IOutput.providedBy(each)]
         self._outputs: list[tuple[str, Callable[..., object], int | str]] = [
-            (nameOf(each), dispatch.guarded(each, "write"), id(each))
+            (nameOf(each), self._dispatch.guarded(each, "write"), id(each))
             for each in outputs
             if not ICheckpointed.providedBy(each)
         ]
@@ -64,8 +59,9 @@ class Reporter:
         ]
         #: By the key of a page that is unfinished, the outputs that have it.
         self._takenBy: defaultdict[str, set[int | str]] = defaultdict(set)
+        self._dispatch.factListeners.append(self._noteFact)
 
-    def notifyFact(self, key: str, value: JSON) -> None:
+    def _noteFact(self, key: str, value: JSON) -> None:
         if key.startswith(_FACT) and isinstance(value, list):
             self._takenBy[key.removeprefix(_FACT)].update(value)
 
@@ -85,7 +81,8 @@ class Reporter:
             await self._dispatch.notify(self._dispatch.onFailure, visit.url, visit, Failure(error))
         else:
             # A 304 has no body to parse, and a store has given it the links that it had.
-            if (hasLinks := not isRedirect) and not page.links and page.status != 304:
+            hasLinks = not isRedirect or len(page.links) > 1
+            if not (isRedirect or page.links or page.status == 304):
                 await self._parse(page)
             await self._dispatch.notify(self._dispatch.onEnd, visit.url, page)
         if page and (page.emitted or page.followed):
@@ -113,17 +110,9 @@ class Reporter:
         except Exception as error:
             page.missingLinks = f"the parser failed with {type(error).__name__}"
             self._dispatch.blame("the parser", page.url)
-        if self._dispatch.rewriters:
-            self._rewriteLinks(page)
+        page.links = self._dispatch.rewriteLinks(asLinks(page.links, page))
         if self._hasRoutes:
             page.links = routes.withRoutes(Links.of(page.links))
-
-    def _rewriteLinks(self, page: Page) -> None:
-        """Each link keeps what the page said as its ``raw``."""
-        links = asLinks(page.links, page)
-        if (rewritten := list(map(self._dispatch.rewrite, links.urls))) != links.urls:
-            rows = zip(rewritten, links.rows(), strict=True)
-            page.links = Links.of([Link(url, *row[1:]) for url, row in rows], links.invalid)
 
     async def _notifyItems(self, page: Page) -> list[dict[str, JSON]]:
         for name, hook in self._itemHooks:
