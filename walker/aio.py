@@ -44,6 +44,7 @@ def sharedHosts() -> SharedHosts:
 
 
 async def pagesOf(makeSender: Callable[[IReactor], WalkerSender]) -> AsyncGenerator[Page, None]:
+    """`pages`, for a caller that makes the sender itself."""
     loop = asyncio.get_running_loop()
     await _waitForEarlierCrawls()
     globalLogPublisher.addObserver(cast(ILogObserver, _showWarning))

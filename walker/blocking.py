@@ -70,6 +70,8 @@ class Pages(Iterator[Page]):
 
 
 class _CrawlThread(threading.Thread):
+    """A thread that runs one crawl on an event loop of its own, and hands over a page each time it is asked."""
+
     def __init__(self, makeSender: Callable[[IReactor], WalkerSender]) -> None:
         super().__init__(name="walker-crawl", daemon=True)
         self.stats = Stats()

@@ -50,6 +50,7 @@ class RetryLater(WalkerError):
 
     The page stays unfinished, what it emitted and followed is dropped, and it is fetched again, not sooner than
     `after` seconds from now. If this keeps coming, the crawl backs off, and then stops with its queue kept.
+    A hook that has no page (``open``, ``close``, a target or an exhausted hook) is called again in the same way.
     """
 
     def __init__(self, after: float | None = None) -> None:

@@ -40,8 +40,6 @@ class Request:
     retry: bool | None = None
     #: False asks for the response as the server sends it, even in a crawl that renders.
     render: bool = True
-    #: Called when the request has waited its turn, just before it is sent.
-    whenSent: Callable[[], object] | None = field(default=None, compare=False, repr=False)
 
     if TYPE_CHECKING:
 
@@ -55,7 +53,6 @@ class Request:
             keepBody: bool = False,
             retry: bool | None = None,
             render: bool = True,
-            whenSent: Callable[[], object] | None = None,
         ) -> None: ...
 
     def __post_init__(self) -> None:
@@ -93,13 +90,11 @@ class Request:
 class WatchedRequest(Request):
     """A request whose maker times it from the moment it is sent, and not while it waits its turn. It is not public."""
 
-    whenSent: Callable[[], object] | None = field(default=None, compare=False, repr=False)
+    whenSent: Callable[[], object] = field(compare=False, repr=False, kw_only=True)
 
     @staticmethod
     def of(request: Request, whenSent: Callable[[], object]) -> WatchedRequest:
-        return WatchedRequest(
-            **{each.name: getattr(request, each.name) for each in fields(Request)} | {"whenSent": whenSent}
-        )
+        return WatchedRequest(*(getattr(request, each.name) for each in fields(Request)), whenSent=whenSent)
 
 
 def _asHeaders(headers: _Pairs) -> tuple[tuple[str, str], ...]:

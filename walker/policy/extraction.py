@@ -15,9 +15,7 @@ from walker.model.page import Page
 @implementer(IDownloadEndHook)
 class Extractor:
     """
-    The plugin behind ``--extract``.
-
-    Sets each page's ``extracted``, and emits it with the page's URL if anything matched.
+    A hook that sets each page's ``extracted``, and emits it with the page's URL if anything matched.
 
     A name gets the first match that has text. One that ends in ``[]`` gets a list of them all.
     """

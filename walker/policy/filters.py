@@ -51,7 +51,7 @@ class Exclude:
 
 @implementer(IURLFilter)
 class Include:
-    """The ways to the pages that are wanted, which are sitemaps and a target's redirects, need not match."""
+    """The filter behind ``--include``. Sitemaps and a target's redirects need not match, since they lead to pages."""
 
     _REFUSAL = Refusal("no --include matches")
 
@@ -90,7 +90,7 @@ class MaxDepth:
 
 @implementer(ILinkFilter)
 class NoFollow:
-    """A page's ``nofollow`` is about where it leads, not about what it is made of."""
+    """The filter that obeys a page's ``nofollow``. That covers its links and frames, and not its assets."""
 
     REFUSAL = Refusal("the page says nofollow", "nofollow")
 
@@ -103,7 +103,7 @@ class NoFollow:
 
 
 def firstMatch(patterns: Sequence[re.Pattern[str]], url: str) -> str | None:
-    """People write ``/café`` for ``/caf%C3%A9``, so both spellings are tried."""
+    """The first pattern that is found in `url`. People write ``/café`` for ``/caf%C3%A9``, so both are tried."""
     readable = unquote(url)
     for pattern in patterns:
         if pattern.search(url) or (readable != url and pattern.search(readable)):

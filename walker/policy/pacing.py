@@ -13,7 +13,7 @@ _LATE = 0.005
 
 
 class HostPace:
-    """A gap counts from the latest start or answer, so that it holds as the server sees it."""
+    """One host's limits. A gap counts from the latest request or response, so that it holds as the server sees it."""
 
     __slots__ = ("gap", "lastActive", "limit", "open", "pausedUntil")
 
@@ -35,7 +35,7 @@ class HostPace:
 
 
 class TokenBucket:
-    """A rate limiter. Kept as the one moment at which it would be full again."""
+    """A rate limiter. Its whole state is the moment at which the bucket will be full again."""
 
     def __init__(self, rate: float | None, burst: int | None) -> None:
         self._interval = 1 / rate if rate else 0.0

@@ -13,11 +13,7 @@ from walker.interfaces import IURLRewriter
 
 @implementer(IURLRewriter)
 class StripParams:
-    """
-    The rewriter behind ``--strip-param``.
-
-    Removes each query parameter whose whole name matches a pattern. The others keep their order and spelling.
-    """
+    """A rewriter that removes each query parameter whose whole name matches. The rest stay as they are."""
 
     def __init__(self, patterns: Sequence[str]) -> None:
         self._patterns = [re.compile(pattern) for pattern in patterns]

@@ -28,7 +28,7 @@ _INDEXED = 4  # of a path's first characters
 
 
 class _Rule(NamedTuple):
-    """Of two that match, the greater decides."""
+    """An Allow or Disallow line. Rules compare by precedence, so of two that match, the greater decides."""
 
     length: int
     isAllow: bool
@@ -44,7 +44,7 @@ class _Rule(NamedTuple):
         return cls(len(pattern), isAllow, parts, pattern.endswith("$"), written)
 
     def matches(self, path: str) -> bool:
-        """Each part is taken at its first place, so no pattern can make this go back."""
+        """Each part is matched at its first occurrence, so no pattern can cause backtracking."""
         first, *rest = self.parts
         if not path.startswith(first):
             return False
@@ -60,6 +60,8 @@ class _Rule(NamedTuple):
 
 @dataclass
 class _Group:
+    """The lines for one robot."""
+
     rules: list[_Rule] = field(default_factory=list)
     delay: float = 0.0
 
@@ -115,7 +117,7 @@ class RobotsRules:
 
 
 def _comparable(text: str) -> str:
-    """Spelt in one way. A rule can name a ``*`` or a ``$`` only by its escape."""
+    """A path with its escapes normalised. A rule can name a ``*`` or a ``$`` only by its escape."""
     return urls.withPlainEscapes(quote_from_bytes(text.encode(), "%/?&=:@;,+!()[]"))
 
 

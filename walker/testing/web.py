@@ -24,11 +24,7 @@ from walker.model.visit import Visit
 
 @dataclass(frozen=True)
 class Answer:
-    """
-    A canned response.
-
-    What a URL answers, `after` so many seconds. With an `error` such as ``timeout``, it fails instead.
-    """
+    """A canned response, which comes `after` so many seconds. With an `error` such as ``timeout``, it fails."""
 
     body: str | bytes = ""
     status: int = 200

@@ -24,7 +24,7 @@ from walker.interfaces import Eventually, ICollector, IFrontier
 from walker.model import urls
 from walker.model.page import Page
 from walker.model.settings import Settings
-from walker.model.visit import Visit
+from walker.model.visit import Visit, WatchedRequest
 from walker.model.work import Pace
 from walker.policy.health import MAX_RETRY_AFTER, PAUSE_FACT, retryAfter
 from walker.policy.pacing import EARLY, TokenBucket
@@ -73,7 +73,7 @@ class Throttle:
             sentAt = slot.lastActive
             if ticket.sentAt is None:
                 ticket.sentAt = sentAt
-            if visit.request.whenSent:
+            if isinstance(visit.request, WatchedRequest):
                 visit.request.whenSent()
             # A hash route is for the page's scripts, and is never sent.
             sent = replace(visit, url=visit.url.partition("#")[0]) if "#" in visit.url else visit
