@@ -3,6 +3,7 @@
 import tempfile
 from contextlib import chdir
 
+import pytest
 from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
@@ -121,6 +122,7 @@ def siteOf(texts):
     }
 
 
+@pytest.mark.slow
 @settings(max_examples=4, phases=[Phase.explicit, Phase.generate], suppress_health_check=list(HealthCheck))
 @given(st.lists(TEXTS, min_size=1, max_size=7))
 @example([r"\d800 "])

@@ -40,6 +40,7 @@ def assertRunsOnceInstalled(requirement, serve):
     assert (done.returncode, len(recordsIn(Path("o")))) == (0, 1)
 
 
+@pytest.mark.slow
 def test_fromAWheel(source, serve):
     assert run(*PIP, "wheel", "--no-deps", "--no-build-isolation", source).returncode == 0
     (wheel,) = Path().glob("txwalker-*.whl")
@@ -49,6 +50,7 @@ def test_fromAWheel(source, serve):
     assertRunsOnceInstalled(wheel, serve)
 
 
+@pytest.mark.slow
 def test_fromAGitURL(source, serve):
     for command in ("init", "add .", "-c user.name=test -c user.email=test@site.test commit -m test"):
         assert run("git", "-C", source, *command.split()).returncode == 0

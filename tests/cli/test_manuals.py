@@ -13,6 +13,7 @@ from tests.support.processes import recordsIn, require, walker
 @pytest.mark.parametrize(
     ("root", "found"), [(PYTHON_MANUAL, 555), (POSTGRESQL_MANUAL, 1173)], ids=["python", "postgresql"]
 )
+@pytest.mark.slow
 def test_findsEveryURLAndAsksForEachOnce(root, found):
     require(NGINX and root.exists(), f"nginx or {root}")
     with nginx(root, log="requests") as origin:

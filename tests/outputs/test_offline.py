@@ -96,6 +96,7 @@ def test_itIsRightAfterAKillAndAResume(serve):
     assert site.paths.count("/") == 1
 
 
+@pytest.mark.slow
 def test_aBrowserShowsItWithTheServerOff(serve):
     browser = requireBrowser()
     from playwright.sync_api import sync_playwright

@@ -124,7 +124,7 @@ def test_aFileThatIsNoArchive(serve):
         Path("bad.warc").write_bytes(content)
         with pytest.raises(UsageError, match=words):
             replay(site.url, "bad.warc")
-    assert "would overwrite an input" in walker("crawl", "--replay", "a.warc", "--warc", "a.warc").stderr
+    assert "--warc would overwrite" in walker("crawl", "--replay", "a.warc", "--warc", "a.warc").stderr
 
 
 def test_aReplayTakesTheSamplesOfTheLiveCrawl():
@@ -137,6 +137,7 @@ def test_aReplayTakesTheSamplesOfTheLiveCrawl():
     assert {path: each.error for path, each in again.results.items()} == dict.fromkeys(live.results)
 
 
+@pytest.mark.slow
 def test_aRenderedCrawlIsReplayedWithItsScriptsAndData(serve):
     script = javascript('fetch("/next.json").then((answer) => answer.json()).then((href) => link(href))')
     home = running("") + "<script src=/app.js></script>"

@@ -13,7 +13,8 @@ def test_autoIsRememberedAsAutoAndNotAsItsCeiling(store):  # noqa: F811
     options = {"store": store.url or "crawl.db"}
     assert Plan([], options).settings.isPerHostAuto
     assert not Plan([], {**options, "per-host": 128}).settings.isPerHostAuto
-    assert not Plan([HOME], options).settings.isPerHostAuto
+    assert Plan([HOME], options).settings.isPerHostAuto
+    assert not Plan([HOME], options | {"unset": ["per-host"]}).settings.isPerHostAuto
 
 
 def test_aDistantHostIsGivenManyRequests(store):  # noqa: F811

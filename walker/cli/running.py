@@ -31,7 +31,7 @@ _SAMPLES = 20
 
 
 @implementer(ILifecycle)
-class Progress:
+class ProgressLine:
     """One live line on a terminal. The cursor is left at its start, so a record or a message overwrites it."""
 
     def open(self, sender: ISender) -> None:
@@ -62,9 +62,9 @@ class Progress:
             sys.stderr.flush()
 
 
-def progress() -> list[Progress]:
+def progress() -> list[ProgressLine]:
     """The plugin that shows progress, if there is a terminal to show it on."""
-    return [Progress()] if sys.stderr.isatty() and os.environ.get("TERM") != "dumb" else []
+    return [ProgressLine()] if sys.stderr.isatty() and os.environ.get("TERM") != "dumb" else []
 
 
 def runCrawl(sender: WalkerSender) -> Failure | None:

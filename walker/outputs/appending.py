@@ -63,6 +63,8 @@ class AppendingOutput:
         self.path = STANDARD_OUTPUT if path == STANDARD_OUTPUT else os.path.abspath(path)
         self.name = self.path
         self._sink = StreamSink(self.path) if isStream(self.path) else FileSink(self.path)
+        #: Whether the old file may hold records of this crawl that the new one will lack.
+        self.keepsOldFile = False
         self._pending = bytearray()
         self._error: AbortCrawl | None = None
         self._sender: ISender | None = None
@@ -211,7 +213,7 @@ class AppendingOutput:
             log.warn("{path} is left as it was, and this run's is in {draft}", path=self.path, draft=sink.draft)
             return
         aside = draftOf(self.path, "last-good")
-        if _metAnOutage(stats, sink.size, sizeOf(aside) or sizeOf(self.path)):
+        if self.keepsOldFile or _metAnOutage(stats, sink.size, sizeOf(aside) or sizeOf(self.path)):
             if os.path.exists(self.path) and not os.path.exists(aside):
                 setAside(self.path, aside)
             log.warn(

@@ -48,6 +48,7 @@ _FIND = "SELECT location, path, digest FROM files WHERE url = ?"
 _CONVERTED = frozenset({*media.HTML, media.CSS, media.SVG})
 _ENDINGS = {
     **dict.fromkeys(media.HTML, (".html", ".htm")),
+    "application/xhtml+xml": (".xhtml",),  # read as HTML, its <script/> would swallow the page
     **dict.fromkeys(("text/javascript", "application/javascript", "application/x-javascript"), (".js", ".mjs")),
     **dict.fromkeys(("application/rss+xml", "application/atom+xml", "application/xml", "text/xml"), (".xml",)),
     "application/octet-stream": (),

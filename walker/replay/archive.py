@@ -26,7 +26,7 @@ _LONGEST_LINE = 2**18
 _MOST_HEADERS = 10_000
 
 
-class Key(NamedTuple):
+class RequestKey(NamedTuple):
     """What identifies a request."""
 
     url: str
@@ -34,16 +34,16 @@ class Key(NamedTuple):
     bodyDigest: bytes = b""
 
 
-class Place(NamedTuple):
+class RecordLocation(NamedTuple):
     """Where a record is in an archive."""
 
     path: str
     offset: int
     #: Where the body is, if this is a revisit record, which has only a head.
-    body: Place | None = None
+    body: RecordLocation | None = None
 
 
-class Answer(NamedTuple):
+class ArchivedResponse(NamedTuple):
     """An archived response, or with no `status` an archived failure."""
 
     status: int | None
@@ -57,22 +57,22 @@ class Answer(NamedTuple):
     error: tuple[str, str] | None
 
 
-def keyOf(url: str, method: str = "GET", body: bytes = b"") -> Key:
-    return Key(urls.normalize(url) or url, method, hashlib.sha256(body).digest() if body else b"")
+def keyOf(url: str, method: str = "GET", body: bytes = b"") -> RequestKey:
+    return RequestKey(urls.normalize(url) or url, method, hashlib.sha256(body).digest() if body else b"")
 
 
-class Index(NamedTuple):
+class ArchiveIndex(NamedTuple):
     """What some archives hold."""
 
-    places: dict[Key, Place]
+    places: dict[RequestKey, RecordLocation]
     #: Why the crawl skipped each variant and loop.
     skips: dict[str, Refusal]
 
 
-def indexOf(paths: Iterable[str]) -> Index:
+def indexOf(paths: Iterable[str]) -> ArchiveIndex:
     """Of several answers to a request, the last counts. A whole one is never displaced by a failure or a 304."""
-    index = Index({}, {})
-    payloads: dict[str, Place] = {}
+    index = ArchiveIndex({}, {})
+    payloads: dict[str, RecordLocation] = {}
     for path in paths:
         answers, requests = _scan(path, payloads, index.skips)
         for names, url, place, isWhole in answers:
@@ -94,7 +94,7 @@ def firstURLIn(path: str) -> str:
 
 
 @contextmanager
-def answerAt(place: Place) -> Iterator[Answer]:
+def answerAt(place: RecordLocation) -> Iterator[ArchivedResponse]:
     with _recordsIn(place.path, place.offset) as records:
         answer = _answerIn(next(records))
         if place.body is None:
@@ -107,11 +107,11 @@ def answerAt(place: Place) -> Iterator[Answer]:
 
 
 def _scan(
-    path: str, payloads: dict[str, Place], skips: dict[str, Refusal]
-) -> tuple[list[tuple[list[str], str, Place, bool]], dict[str, Key]]:
+    path: str, payloads: dict[str, RecordLocation], skips: dict[str, Refusal]
+) -> tuple[list[tuple[list[str], str, RecordLocation, bool]], dict[str, RequestKey]]:
     """A file's answers, and its requests other than GET. Either record of a pair may name the other."""
     answers = []
-    requests: dict[str, Key] = {}
+    requests: dict[str, RequestKey] = {}
     with _recordsIn(path, 0) as records:
         for record in records:
             header, url = record.rec_headers.get_header, _urlOf(record)
@@ -133,7 +133,7 @@ def _scan(
             size = sum(map(len, iter(lambda: record.raw_stream.read(_PIECE), b"")))  # noqa: B023
             if getattr(record.raw_stream, "limit", 0):  # the file ends in the middle of this record
                 break
-            place = Place(path, records.get_record_offset(), payloads[digest] if isRevisit else None)
+            place = RecordLocation(path, records.get_record_offset(), payloads[digest] if isRevisit else None)
             if digest and size and not isRevisit:
                 payloads[digest] = place
             answers.append((names, url, place, answer.status not in (None, 304) and not answer.truncated))
@@ -161,7 +161,7 @@ def _urlOf(record: ArcWarcRecord) -> str:
     return str(record.rec_headers.get_header("WARC-Target-URI") or "")
 
 
-def _answerIn(record: ArcWarcRecord) -> Answer:
+def _answerIn(record: ArcWarcRecord) -> ArchivedResponse:
     header, stream = record.rec_headers.get_header, record.raw_stream
     status, line, headers = None, None, Headers()
     error = (header("Walker-Error"), header("Walker-Detail") or "") if header("Walker-Error") else None
@@ -176,7 +176,9 @@ def _answerIn(record: ArcWarcRecord) -> Answer:
     elif record.rec_type == "metadata" and (note := stream.read(_PIECE)).startswith(b"error: "):
         fields = dict(each.partition(": ")[::2] for each in note.decode(errors="replace").splitlines())
         error = fields["error"], fields.get("detail", "")
-    return Answer(status, line, headers, iter(lambda: stream.read(_PIECE), b""), header("WARC-Truncated"), error)
+    return ArchivedResponse(
+        status, line, headers, iter(lambda: stream.read(_PIECE), b""), header("WARC-Truncated"), error
+    )
 
 
 def _headOf(record: ArcWarcRecord) -> tuple[str, Headers]:

@@ -20,7 +20,7 @@ from walker.model.link import Refusal
 from walker.model.page import Page
 from walker.model.visit import Visit
 from walker.policy.loops.sampler import IRecording
-from walker.replay.archive import Answer, Index, Key, answerAt, indexOf, keyOf
+from walker.replay.archive import ArchivedResponse, ArchiveIndex, RequestKey, answerAt, indexOf, keyOf
 
 _RENAMED = "X-Walker-"
 _TRUNCATIONS = {"length": "too-large", "time": "timeout", "disconnect": "truncated"}
@@ -38,7 +38,7 @@ class WARCCollector:
 
     def __init__(self, path: str | os.PathLike[str], *morePaths: str | os.PathLike[str]) -> None:
         self._paths = [os.path.abspath(each) for each in (path, *morePaths)]
-        self._index = Index({}, {})
+        self._index = ArchiveIndex({}, {})
 
     async def open(self, sender: ISender) -> None:
         self._settings = sender.settings
@@ -56,7 +56,7 @@ class WARCCollector:
         return self._threads.run(self._replay, visit)
 
     def verdictOn(self, url: str) -> bool | Refusal | None:
-        return (Key(url) in self._index.places or self._index.skips.get(url)) if self._index.skips else None
+        return (RequestKey(url) in self._index.places or self._index.skips.get(url)) if self._index.skips else None
 
     def _replay(self, visit: Visit) -> Page:
         method = visit.request.method
@@ -75,7 +75,7 @@ class WARCCollector:
             raise DownloadError(None, f"status {page.status}", page, lasting=True)
         return page
 
-    def _pageFrom(self, answer: Answer, visit: Visit) -> Page:
+    def _pageFrom(self, answer: ArchivedResponse, visit: Visit) -> Page:
         error = answer.error
         if error is None and answer.truncated in _TRUNCATIONS:
             error = _TRUNCATIONS[answer.truncated], "the archive has only the start of it"
@@ -92,7 +92,7 @@ class WARCCollector:
             raise DownloadError(failure.error, failure.detail, page, lasting=True)
         return page
 
-    def _readBody(self, page: Page, answer: Answer) -> DownloadError | None:
+    def _readBody(self, page: Page, answer: ArchivedResponse) -> DownloadError | None:
         """Through the reader of live bodies, so that codings and limits are just the same."""
         reader = BodyReader(page, self._settings, None)
         failures: list[Failure] = []

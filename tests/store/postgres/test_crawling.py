@@ -184,3 +184,16 @@ def test_everyWorkerFollowsAScopeThatARedirectWidened(url, serve):
     recorders = crawlTogether(url, [serve({"/": redirect(moved.url)}).url], concurrency=1)
     assert len(moved.paths) == 41
     assert sum(bool(each.written) for each in recorders) > 1
+
+
+def test_aRefreshKeepsTheLastGoodCrawlThroughAnOutage(url):
+    def refresh(pages):
+        walk(pages, frontier=SharedCrawl(url, refresh=True), retries=0)
+        sql = "SELECT name, count(title) FROM walker.crawls AS c JOIN walker.results ON crawl = c.id GROUP BY name"
+        return dict(query(url, sql))
+
+    site = {"/": anchors("a", "b"), "*": "<title>T</title>"}
+    assert refresh(site) == {"default": 2}
+    assert refresh({"/": Answer(status=503)}) == {"default": 0, "default.last-good": 2}
+    assert refresh(site | {"/a": Answer(status=503)}) == {"default": 1, "default.last-good": 2}
+    assert refresh(site) == {"default": 2}

@@ -56,3 +56,10 @@ def test_pagesWhoseLeasesWereLostLeaveTheFile(url):
             deliver("3")
         late.lease(0)
         assert itemsIn("late.jsonl") == ["1"]
+
+
+def test_aWorkerWithANewHostNameKeepsWhatItWroteBefore(url, monkeypatch):
+    scrape(url, "items.jsonl", maxPages=1)
+    monkeypatch.setattr("socket.gethostname", lambda: "another")
+    scrape(url, "items.jsonl")
+    assert itemsIn("items.jsonl", "items.jsonl.last-good") == [HOME, HOME + "a", HOME + "b"]

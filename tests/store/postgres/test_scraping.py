@@ -1,12 +1,15 @@
 import json
 import time
 
+import pytest
+
 from benchmarks.support.shop import shopPages
 from tests.store.postgres.support import snapshotOf
 from tests.support.processes import ROOT, waitFor
 from tests.support.servers import reply
 
 
+@pytest.mark.slow
 def test_theStoreHasEachItemOnceAfterAWorkerIsKilled(url, serve, startWorker):
     def answer(hit):
         time.sleep(0.01)

@@ -59,6 +59,7 @@ def assertEachOnce(expected):
     assert run(Path(WALKER).with_name("warcio"), "check", "w.warc.gz").returncode == 0
 
 
+@pytest.mark.slow
 def test_aCrawlKilledAtRandomMomentsEndsWithEachURLOnce(serve):
     site, command, expected = bigSite(serve, 1000)
     chance = random.Random(4)
@@ -79,6 +80,7 @@ def test_aCrawlKilledAtRandomMomentsEndsWithEachURLOnce(serve):
     assertEachOnce(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("room", [500_000, 2_000_000])
 def test_aFullDiskStopsTheCrawlAndLosesNothing(serve, room):
     _, command, expected = bigSite(serve, 300)

@@ -32,6 +32,8 @@ PRIVATE_FACT = "has credentials"
 LIMITS = (*PACE_LIMITS, "maxPages")
 _LIMIT_COLUMNS = "per_host, delay, rate, burst, max_pages"
 _TABLES = ("hosts", "seen", "queue", "results", "skips", "facts", "checkpoints", "added_targets", "retries")
+#: What is added to the name of a crawl that a refresh has replaced.
+_LAST_GOOD = ".last-good"
 _LONGEST_NAME = 100
 _NAMES_SHOWN = 10
 
@@ -82,7 +84,7 @@ class JoinRequest:
 
 
 def checkName(name: str) -> str:
-    if not (0 < len(name) <= _LONGEST_NAME and name.isprintable()):
+    if not (0 < len(name.removesuffix(_LAST_GOOD)) <= _LONGEST_NAME and name.isprintable()):
         raise UsageError(f"the name of a crawl is 1 to {_LONGEST_NAME} printable characters")
     return name
 
@@ -119,7 +121,10 @@ def join(database: Database, request: JoinRequest) -> CrawlStatus:
         facts: list[str] = []
         if status and _isReplaced(status, request, f"the crawl {request.crawl} in {database.name}"):
             facts = _factsWith(connection, status.run.id, lastingFacts(status.run, wanted.settings))
-            _delete(connection, status.run.id)
+            if status.pages and not _read(connection, request.crawl + _LAST_GOOD):
+                _setAside(connection, status)
+            else:
+                _delete(connection, status.run.id)
             wanted, status = replace(wanted, targets=wanted.targets or status.run.targets), None
         if status is None:
             _create(connection, request.crawl, wanted, facts)
@@ -135,6 +140,18 @@ def join(database: Database, request: JoinRequest) -> CrawlStatus:
         status = status or _read(connection, request.crawl)
         assert status
         return status
+
+
+def dropLastGood(database: Database, name: str) -> None:
+    """Delete the crawl that `name` replaced, once `name` has ended with pages and met no outage."""
+    sql = """SELECT old.id FROM walker.crawls AS old, walker.crawls AS new
+             WHERE old.name = %s AND new.name = %s AND walker.ending(new) IS NOT NULL AND new.pages > 0
+             AND 20 * (SELECT count(*) FROM walker.retries WHERE crawl = new.id) < new.started
+             FOR UPDATE OF old SKIP LOCKED"""
+    with database.connected() as connection, connection.transaction():
+        connection.execute("SET LOCAL enable_seqscan = on")  # a worker's session has it off
+        for (crawl,) in connection.execute(sql, [name + _LAST_GOOD, name]).fetchall():
+            _delete(connection, crawl)
 
 
 def _namesIn(connection: Connection, database: str) -> list[str]:
@@ -188,6 +205,11 @@ def _setLimits(connection: Connection, crawl: int, limits: StoredSettings) -> No
 def _columnsOf(limits: StoredSettings) -> list[object]:
     settings = Settings(**limits)
     return [int(settings.perHost), *(limits[name] for name in LIMITS[1:]), settings.isPerHostAuto]
+
+
+def _setAside(connection: Connection, status: CrawlStatus) -> None:
+    connection.execute("DELETE FROM walker.workers WHERE crawl = %s", [status.run.id])
+    connection.execute("UPDATE walker.crawls SET name = name || %s WHERE id = %s", [_LAST_GOOD, status.run.id])
 
 
 def _delete(connection: Connection, crawl: int) -> None:

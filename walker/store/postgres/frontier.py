@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import socket
 from collections.abc import Sequence
+from contextlib import suppress
 
 from twisted.internet.defer import CancelledError, Deferred
 from twisted.logger import Logger
@@ -25,7 +26,7 @@ from walker.store.postgres import crawls
 from walker.store.postgres.changes import Changes, keyOf, offerOf, unpackVisit
 from walker.store.postgres.client import BatchingClient
 from walker.store.postgres.leases import LeasedCollector, LeaseKeeper
-from walker.store.postgres.outages import retryThroughOutages
+from walker.store.postgres.outages import Outage, retryThroughOutages
 from walker.store.rows import toJSON
 from walker.store.runs import Run
 from walker.store.settings import firstDifference
@@ -45,7 +46,8 @@ class SharedCrawl(Store):
     A frontier that many workers share: the crawl `name` in the PostgreSQL database at `url`.
 
     Pass it to `WalkerSender` as the ``frontier``. A sender with no targets takes the crawl's.
-    With `refresh`, a crawl that has ended and has no worker is replaced.
+    With `refresh`, a crawl that has ended and has no worker is replaced. It is kept as ``NAME.last-good`` until the
+    new one ends without an outage.
     The others take over this worker's URLs once it has been silent for `leaseTime` seconds.
     """
 
@@ -96,6 +98,8 @@ class SharedCrawl(Store):
         for output in self._outputs:
             if place := await self._client.ask("checkpoint", self._keyOf(output)):
                 output.restore(json.loads(place))
+            elif isinstance(output, AppendingOutput):  # a container gets a new host name each time that it starts
+                output.keepsOldFile = bool(status.pages) and not status.isBusy
         self._firstPlaces = {output: output.checkpoint() for output in self._files}
         if self._sender.hasCredentials:
             self._makePrivate()
@@ -116,6 +120,8 @@ class SharedCrawl(Store):
                 self._collector.leases = None
         # Only now is it known whether any worker has had a page.
         self.resumed = self._run if pages else None
+        with suppress(Outage):  # it is only tidying
+            await self._threads.run(crawls.dropLastGood, self._database, self.name)
 
     async def _saveFacts(self) -> None:
         if self._hasLearnt:

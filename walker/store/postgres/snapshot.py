@@ -18,7 +18,7 @@ from walker.store.postgres.crawls import PRIVATE_FACT, CrawlStatus, statusOf
 from walker.store.postgres.schema import batchesOf
 from walker.store.rows import RESULT_COLUMNS, toJSON, visitRow
 from walker.store.settings import PACE_LIMITS
-from walker.store.sqlite.writer import DONE, FAILED, QUEUED, Changes, Writer, lastRunIn
+from walker.store.sqlite.writer import DONE, FAILED, QUEUED, WriteBatch, Writer, lastRunIn
 
 if TYPE_CHECKING:
     from psycopg import Connection
@@ -52,7 +52,7 @@ def snapshot(database: Database, name: str, path: str, keepRuns: int | None = No
     return status
 
 
-def _changesOf(connection: Connection, crawl: int) -> Iterator[Changes]:
+def _changesOf(connection: Connection, crawl: int) -> Iterator[WriteBatch]:
     for rows in batchesOf(connection, "retries", ["offer"], crawl, "result"):
         yield _queued((unpackVisit(offer["visit"]) for (offer,) in rows), FAILED)
     for rows in batchesOf(connection, "results", [*RESULT_COLUMNS, "content"], crawl, "id"):
@@ -61,13 +61,13 @@ def _changesOf(connection: Connection, crawl: int) -> Iterator[Changes]:
     for rows in batchesOf(connection, "queue", ["visit"], crawl, "place"):
         yield _queued((unpackVisit(text) for (text,) in rows), QUEUED)
     for rows in batchesOf(connection, "skips", ["url", "parent", "kind", "reason", "rule"], crawl):
-        yield Changes(skips=rows)
+        yield WriteBatch(skips=rows)
     for rows in batchesOf(connection, "facts", ["fact"], crawl):
-        yield Changes(facts={key: toJSON(value) for key, value in (json.loads(fact) for (fact,) in rows)})
+        yield WriteBatch(facts={key: toJSON(value) for key, value in (json.loads(fact) for (fact,) in rows)})
 
 
-def _queued(visits: Iterable[Visit], state: int) -> Changes:
-    return Changes(queued=[(visit.key, hostOf(visit.url), state, *visitRow(visit)) for visit in visits])
+def _queued(visits: Iterable[Visit], state: int) -> WriteBatch:
+    return WriteBatch(queued=[(visit.key, hostOf(visit.url), state, *visitRow(visit)) for visit in visits])
 
 
 def _remove(path: str) -> None:

@@ -13,7 +13,7 @@ from walker._util.threads import Threads
 from walker._util.waiting import Timer, Waiters
 from walker.errors import AbortCrawl, StoreError
 from walker.interfaces import ICheckpointed
-from walker.store.sqlite.writer import Changes, Writer
+from walker.store.sqlite.writer import WriteBatch, Writer
 
 T = TypeVar("T")
 
@@ -37,7 +37,7 @@ class Journal:
         #: None once they have given their last checkpoints.
         self.outputs: Sequence[ICheckpointed] | None = outputs
         self._timer = Timer(reactor, self.commit)
-        self._changes: Changes | None = None
+        self._changes: WriteBatch | None = None
         self._isCommitDue = False
         self._resultsSinceCommit = 0
         self._uncommitted = 0
@@ -47,10 +47,10 @@ class Journal:
         self.newURLs = self.offeredURLs = 0
 
     @property
-    def changes(self) -> Changes:
+    def changes(self) -> WriteBatch:
         """The next batch. Add to it at once, and keep no reference to it."""
         if self._changes is None:
-            self._changes = Changes()
+            self._changes = WriteBatch()
             if not self._isCommitDue:
                 self._isCommitDue = True
                 self._timer.set(_COMMIT_AFTER)

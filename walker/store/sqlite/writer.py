@@ -59,7 +59,7 @@ log = Logger("walker")
 
 
 @dataclass
-class Changes:
+class WriteBatch:
     """One batch of changes to a crawl file."""
 
     #: key, host, state, and the values of `visitRow`.
@@ -158,7 +158,7 @@ class Writer:
                 wanted = wanted.following(last)
             return self._enter(startRun(self._database, wanted, wanted.limits.get("keepRuns", KEEP_RUNS)))
 
-    def apply(self, changes: Changes) -> int:
+    def apply(self, changes: WriteBatch) -> int:
         """Write without committing. Returns how many URLs were new to the frontier."""
         with explained(self._path, "write"):
             self._beginTransaction()
