@@ -22,8 +22,7 @@ from walker.model.settings import SettingError, Settings
 from walker.model.targets import parseTarget
 from walker.outputs.tables import ItemsOutput, tableFor
 from walker.render.installation import findBrowser
-from walker.store.runs import Run
-from walker.store.settings import FIXED_SETTINGS, PACE_LIMITS
+from walker.store.runs import FIXED_SETTINGS, PACE_LIMITS, Run
 
 _SETTINGS = {field.name for field in fields(Settings)}
 _DEFAULTS = Settings()

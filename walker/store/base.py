@@ -26,8 +26,7 @@ from walker.outputs.appending import AppendingOutput
 from walker.policy.health import isTransient
 from walker.policy.markers import IFirstSkipHook
 from walker.store.contents import Contents
-from walker.store.runs import Run
-from walker.store.settings import PACE_LIMITS, fixedSettingsOf, valuesOf
+from walker.store.runs import PACE_LIMITS, Run, fixedSettingsOf, valuesOf
 
 #: The depths of a URL that has been started, and of one that has not been seen.
 STARTED, UNSEEN = -1, 2**30

@@ -1,11 +1,28 @@
-"""One run of a stored crawl, and whether a command may resume it."""
+"""A run of a stored crawl: the settings that are stored with it, none of them secret, and who may resume it."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
 
-from walker.store.settings import StoredSettings, firstDifference, withoutDefaults
+from walker.interfaces import ISender
+from walker.model.settings import Settings
+from walker.policy.markers import IBrowser
+
+#: JSON values, by the names of the fields of `Settings` and of the options that render.
+StoredSettings: TypeAlias = dict[str, Any]
+
+#: The limits on a crawl's pace, which may change from one command to the next.
+PACE_LIMITS = ("perHost", "delay", "rate", "burst")
+
+#: The settings that decide which URLs a crawl holds.
+FIXED_SETTINGS = (
+    *("scope", "include", "exclude", "skipExtensions", "protocols", "assets", "sitemaps", "followLinks", "maxDepth"),
+    *("allowLoops", "allowActions", "ignoreRobots", "ignoreNofollow", "robotsAgent", "headFirst", "stripParams"),
+)
+_NOT_RENDERED = {"renderIfNeeded": False, "render": False, "waitFor": None}
 
 #: The SQL condition on a result that it is a page.
 IS_PAGE = "(error IS NULL AND (status < 300 OR status = 304))"
@@ -58,3 +75,38 @@ def lastingFacts(run: Run, settings: StoredSettings) -> list[str]:
     """How the keys begin of the facts that pass from `run` to a new run with `settings`."""
     always = ["paused until ", "action "]
     return always if firstDifference(run.settings, settings) else [*always, "site "]
+
+
+def fixedSettingsOf(sender: ISender) -> StoredSettings:
+    """The settings that decide which URLs a crawl holds, and so may not change within a run."""
+    values = valuesOf(sender.settings, FIXED_SETTINGS) | {"extract": dict(sender.settings.extract)}
+    values |= _NOT_RENDERED | dict(browser.options if (browser := IBrowser(sender, None)) else {})
+    return {name: sorted(value) if isinstance(value, tuple) else value for name, value in values.items()}
+
+
+def valuesOf(settings: Settings, names: Iterable[str]) -> StoredSettings:
+    return {name: "auto" if name == "perHost" and settings.isPerHostAuto else getattr(settings, name) for name in names}
+
+
+def withoutDefaults(values: StoredSettings) -> StoredSettings:
+    return {name: value for name, value in values.items() if value != getattr(Settings, name, None)}
+
+
+def firstDifference(stored: StoredSettings, given: StoredSettings) -> str | None:
+    """The first setting that differs, in the words of the command line."""
+    for name, value in given.items():
+        if stored.get(name, value) != value:
+            if name == "followLinks":
+                return f"--no-links was {_inWords(value)} and is now {_inWords(not value)}"
+            singular = name.removesuffix("s") if name.startswith(("allow", "strip")) else name
+            option = "--" + re.sub("[A-Z]", r"-\g<0>", singular).lower()
+            return f"{option} was {_inWords(stored[name])} and is now {_inWords(value)}"
+    return None
+
+
+def _inWords(value: object) -> str:
+    if isinstance(value, dict):
+        value = [f"{name}={each}" for name, each in value.items()]
+    if isinstance(value, list):
+        return ", ".join(value) or "not given"
+    return "given" if value is True else "not given" if value is None or value is False else str(value)

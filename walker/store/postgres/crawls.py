@@ -16,8 +16,16 @@ from walker.model.settings import Settings
 from walker.store.postgres.changes import keyOf
 from walker.store.postgres.schema import batchesOf, versionOf
 from walker.store.rows import toJSON
-from walker.store.runs import Run, conflictWith, lastingFacts, startsAfresh
-from walker.store.settings import PACE_LIMITS, StoredSettings, firstDifference, withoutDefaults
+from walker.store.runs import (
+    PACE_LIMITS,
+    Run,
+    StoredSettings,
+    conflictWith,
+    firstDifference,
+    lastingFacts,
+    startsAfresh,
+    withoutDefaults,
+)
 
 if TYPE_CHECKING:
     from psycopg import Connection

@@ -28,8 +28,7 @@ from walker.store.postgres.client import BatchingClient
 from walker.store.postgres.leases import LeasedCollector, LeaseKeeper
 from walker.store.postgres.outages import Outage, retryThroughOutages
 from walker.store.rows import toJSON
-from walker.store.runs import Run
-from walker.store.settings import firstDifference
+from walker.store.runs import Run, firstDifference
 
 LEASE_TIME = 20.0
 

@@ -17,7 +17,7 @@ from walker.store.postgres.changes import keyOf, unpackContent, unpackVisit
 from walker.store.postgres.crawls import PRIVATE_FACT, CrawlStatus, statusOf
 from walker.store.postgres.schema import batchesOf
 from walker.store.rows import RESULT_COLUMNS, toJSON, visitRow
-from walker.store.settings import PACE_LIMITS
+from walker.store.runs import PACE_LIMITS
 from walker.store.sqlite.writer import DONE, FAILED, QUEUED, WriteBatch, Writer, lastRunIn
 
 if TYPE_CHECKING:
@@ -47,6 +47,7 @@ def snapshot(database: Database, name: str, path: str, keepRuns: int | None = No
                     writer.apply(changes)
             except (ValueError, zlib.error) as error:
                 raise StoreError(f"the crawl in {database.name} is damaged: {error}") from None
+            writer.backfill()
             writer.commit({})
         undo.pop_all()
     return status

@@ -22,7 +22,7 @@ from walker.model.visit import Visit
 from walker.policy.schedule import LAST, Rank
 from walker.store.rows import RESULT_COLUMNS, VISIT_COLUMNS, Content, Row, Values, methodOf, toJSON, visitFrom
 from walker.store.runs import IS_PAGE, Run
-from walker.store.sqlite.database import explained, openToWrite
+from walker.store.sqlite.database import backfill, explained, openToWrite
 from walker.store.sqlite.lock import WriterLock
 from walker.store.sqlite.reader import selectEveryResult, selectResults
 from walker.store.sqlite.runs import readRuns, runToResume, saveRun, startRun
@@ -185,6 +185,11 @@ class Writer:
                 self._insert("INSERT INTO checkpoints VALUES {}", rows)
             self._database.execute("COMMIT")
 
+    def backfill(self) -> None:
+        """Fill in what rows from an older walker lack."""
+        with explained(self._path, "write"):
+            backfill(self._database)
+
     def saveRun(self, run: Run) -> None:
         with explained(self._path, "write"):
             self._beginTransaction()
@@ -244,8 +249,7 @@ class Writer:
                   FROM results JOIN contents ON contents.id = content
                   WHERE run IN (SELECT id FROM runs WHERE id < ?1) AND url = ?2 AND {IS_PAGE} AND digest NOT NULL
                   AND (profile NOT NULL OR content_type NOT LIKE '%html%' OR content_type IS NULL)
-                  AND coalesce(unread = '', NOT EXISTS (
-                      SELECT 1 FROM skips WHERE skips.run = results.run AND skips.url = ?2 AND reason = 'limit'))
+                  AND unread = ''
                   AND (purpose IN ('target', 'sitemap')) = (?3 IN ('target', 'sitemap')) ORDER BY run DESC LIMIT 1"""
         with explained(self._path):
             row: tuple[int, str] | None = self._database.execute(sql, [self._run, url, purpose]).fetchone()
