@@ -8,8 +8,8 @@ import pytest
 from tests.daemon.support import manyPages
 from tests.support.processes import walker
 from tests.support.servers import anchors
+from walker.daemon.web.pages import _patternFor
 from walker.daemon.web.query import Query, ReportCache
-from walker.daemon.web.skipped import _patternFor
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass
 
 from walker._util.jsontext import JSONObject
@@ -13,7 +12,9 @@ from walker.model.page import Page
 from walker.model.stats import Stats
 from walker.model.visit import MAX_REDIRECTS
 from walker.site.coverage import Coverage
-from walker.store.runs import IS_PAGE, Run
+from walker.site.history import countsOf, retryableIn, statsOf
+from walker.site.model import Site
+from walker.store.runs import Run
 from walker.store.sqlite.checks import keepFaults, readFaultHistory
 from walker.store.sqlite.reader import StoredCrawl
 
@@ -34,9 +35,6 @@ _SHORT_TEXT = 1000
 _TYPED = ("text", "email", "password")
 _MOST_INPUTS = 4
 _TARGETS_TRIED = 10
-_COUNTS = f"""
-    SELECT count(*) FILTER (WHERE {IS_PAGE}), count(*) FILTER (WHERE error NOT NULL OR status >= 400)
-    FROM results WHERE run = ?"""
 
 
 @dataclass
@@ -75,7 +73,8 @@ def review(store: str, error: str | None) -> Review:
     reasons = {each.target: each.detail or f"status {each.status}" for each in report.failures}
     with StoredCrawl(store) as stored:
         run, faults, isSeen = stored.run, readFaultHistory(stored), hasSeenTheSite(report, stored)
-        hasPages = next(stored.query(_COUNTS, [run.id]))[0] > 0
+        Site(stored).update()
+        hasPages = countsOf(stored, run)[0] > 0
     before = faults.get(runBefore(faults, run.id) or 0, set())
     failing = set(reasons) if hasPages else before
     if before - failing:
@@ -95,14 +94,14 @@ def summaryOf(store: str, report: Report | None = None) -> JSONObject:
             "complete": report.complete and Coverage(stored).isComplete and hasSeenTheSite(report, stored),
             "needs_sign_in": needsSignIn(stored),
             "unread": len(Coverage(stored).gaps),
-            "retryable": next(stored.query("SELECT count(*) FROM frontier WHERE state = 3"))[0],
+            "retryable": retryableIn(stored),
             "checked": report.checked,
             "unrequested": report.unchecked.get(NOT_REQUESTED, 0),
         }
 
 
 def hasSeenTheSite(report: Report, stored: StoredCrawl) -> bool:
-    return next(stored.query(_COUNTS, [stored.run.id]))[0] > 0 and not needsSignIn(stored)
+    return countsOf(stored, stored.run)[0] > 0 and not needsSignIn(stored)
 
 
 def keptRuns(store: str) -> list[JSONObject]:
@@ -118,7 +117,7 @@ def runBefore(faults: dict[int, set[str]], run: int) -> int | None:
 
 
 def _entryOf(stored: StoredCrawl, run: Run, faults: dict[int, set[str]]) -> JSONObject:
-    pages, failed = next(stored.query(_COUNTS, [run.id]))
+    pages, failed = countsOf(stored, run)
     earlier = runBefore(faults, run.id)
     now, before = faults.get(run.id), faults.get(earlier or 0)
     return {
@@ -172,22 +171,9 @@ def _hasSignInForm(page: Page) -> bool:
 
 
 def storedStats(store: str) -> Stats:
-    """Those of the latest run in a crawl file. It blocks."""
-    stats = Stats()
+    """The counters of the latest run in a crawl file."""
     with StoredCrawl(store) as stored:
-        for status, error, count, size in stored.query(
-            "SELECT status, error, count(*), total(size) FROM records GROUP BY 1, 2"
-        ):
-            stats.outcomes[error or status] += count
-            stats.size += int(size)
-            if error or status >= 400:
-                stats.failed += count
-            else:
-                stats.downloaded += count
-        for reason, count in stored.query("SELECT reason, count(*) FROM skipped GROUP BY 1"):
-            stats.skippedBy[reason] = Counter({"any rule": count})
-        (stats.queued,) = next(stored.query("SELECT count(*) FROM frontier WHERE state < 2"))
-    return stats
+        return statsOf(stored)
 
 
 def statsAsJSON(stats: Stats, earlier: Stats | None = None) -> JSONObject:

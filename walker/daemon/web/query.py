@@ -1,4 +1,9 @@
-"""What a view is given, and the helpers that all views share."""
+"""
+What a view is given, and the helpers that all views share.
+
+A view serves a report filtered, cut into pages, or as a file to download. With no parameter, it gives what its command
+prints as JSON. With ``about=1`` it adds what the dashboard needs.
+"""
 
 from __future__ import annotations
 
@@ -17,6 +22,7 @@ from walker.config.options import OptionValues
 from walker.errors import UsageError
 from walker.model import urls
 from walker.outputs.text import csvLine, jsonLine
+from walker.site.model import Site
 
 T = TypeVar("T")
 
@@ -49,12 +55,16 @@ class ReportCache:
 class ViewedCrawl:
     """A crawl, as it was when a request came."""
 
-    store: str
+    site: Site
     reports: ReportCache
     now: float
     options: OptionValues
     #: The summaries of its runs, if a daemon has kept any.
     history: Sequence[JSONObject] = ()
+
+    @property
+    def store(self) -> str:
+        return self.site.stored.path
 
     def cached(self, make: Callable[..., T], *arguments: Hashable) -> T:
         return self.reports.get(make, self.store, *arguments)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import threading
-from collections.abc import Collection, Coroutine
+from collections.abc import Callable, Collection, Coroutine
 from functools import cache
 from importlib.resources import files
 from typing import TypeAlias, TypeVar
@@ -24,16 +24,35 @@ from walker._version import VERSION
 from walker.daemon.job import Conflict, Job, TooMany
 from walker.daemon.options import readTargets
 from walker.daemon.service import WalkerDaemon
-from walker.daemon.web import metrics
+from walker.daemon.web import metrics, pages, reports
 from walker.daemon.web.query import Download, Query, ReportCache, ViewedCrawl
 from walker.daemon.web.readonly import ReadOnlyBackend
-from walker.daemon.web.views import QUICK, VIEWS
 from walker.errors import StoreError, UsageError, WalkerError
 from walker.model import urls
-from walker.outputs.text import jsonLine, withoutControls
+from walker.outputs.text import jsonLine
+from walker.site.model import Site
+from walker.store.sqlite.reader import StoredCrawl
 
 T = TypeVar("T")
 
+_VIEWS: dict[str, Callable[[ViewedCrawl, Query], JSONObject | Download]] = {
+    "findings": reports.findings,
+    "audit": reports.audit,
+    "diff": reports.changes,
+    "pages": pages.pages,
+    "page": pages.page,
+    "inlinks": pages.inlinks,
+    "outlinks": pages.outlinks,
+    "why": pages.explanation,
+    "tree": pages.tree,
+    "skipped": pages.skipped,
+    "traps": pages.traps,
+    "search": reports.matches,
+    "runs": reports.history,
+    "timeline": reports.timeline,
+}
+#: The views that never take a pass over a whole crawl.
+_QUICK = frozenset({"why", "page", "timeline"})
 _MOST_WAITING = 64
 _EXTENSIONS = {"text": "txt", "tree": "txt", "markdown": "md", "junit": "xml"}
 _DOWNLOAD_TYPES = {"json": "application/json", "csv": "text/csv; charset=utf-8"}
@@ -120,24 +139,24 @@ class Routes:
         await _toItsEnd(daemon.edit(job, _fieldsOf(request, ("options",)).get("options")))
         return _asJSON(request, job.describe())
 
-    @app.route(f"/api/crawls/<id>/<any({', '.join(VIEWS)}):name>", methods=["GET"])
+    @app.route(f"/api/crawls/<id>/<any({', '.join(_VIEWS)}):name>", methods=["GET"])
     async def view(self, request: Request, id: str, name: str) -> bytes:
         query = Query(_parametersOf(request))
-        crawl, threads = self._find(id), self._quick if name in QUICK else self._slow
+        crawl, threads = self._find(id), self._quick if name in _QUICK else self._slow
         if threads.pending >= _MOST_WAITING:
             raise TooMany("too many reports are being made: ask again soon")
         options, history = (crawl.options, crawl.record.history) if isinstance(crawl, Job) else ({}, [])
-        viewed = ViewedCrawl(crawl.store, self._reports, self._daemon.reactor.seconds(), options, history)
+        now = self._daemon.reactor.seconds()
         isGone = threading.Event()
         request.notifyFinish().addErrback(lambda _: isGone.set())
 
         def make() -> tuple[str | None, bytes]:
-            # A filter that is being typed gives up on each request for the next.
-            answer = {} if isGone.is_set() else VIEWS[name](viewed, query)
+            if isGone.is_set():  # a filter that is being typed gives up on each request for the next
+                return None, b""
+            with StoredCrawl(crawl.store) as stored:
+                answer = _VIEWS[name](ViewedCrawl(Site(stored), self._reports, now, options, history), query)
             format, text = answer if isinstance(answer, Download) else (None, jsonLine(answer))
-            return format, (text if format in (None, "json", "sarif", "csv") else withoutControls(text)).encode(
-                errors="replace"
-            )
+            return format, text.encode(errors="replace")
 
         try:
             format, body = await threads.run(make)

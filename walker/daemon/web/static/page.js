@@ -106,8 +106,6 @@ function summary(view, { url, state, path, response, redirects, meta }, fragment
 }
 
 function inlinks(view, more) {
-  const empty = (isComplete, { about }) =>
-    about.known ? more.empty(isComplete) : "Links are listed only for a URL that was crawled or has a finding.";
   return list(view, {
     path: "/inlinks",
     formats: ["csv", "json"],
@@ -116,7 +114,6 @@ function inlinks(view, more) {
       rows(links, each => referrer(view, each), "plain"),
     ],
     ...more,
-    empty,
   });
 }
 
