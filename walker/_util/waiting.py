@@ -66,19 +66,19 @@ class Wakeup:
     def __init__(self, reactor: IReactor) -> None:
         self._timer = Timer(reactor, self._fire)
         self._sleep: Deferred[None] | None = None
-        self._hasRung = False
+        self.hasRung = False
 
     def ring(self) -> None:
-        if not self._hasRung:
-            self._hasRung = True
+        if not self.hasRung:
+            self.hasRung = True
             self._timer.set(0)
 
     def clear(self) -> None:
-        self._hasRung = False
+        self.hasRung = False
         self._timer.set(None)
 
     def wait(self, seconds: float | None) -> Deferred[None]:
-        self._timer.set(0 if self._hasRung else seconds)
+        self._timer.set(0 if self.hasRung else seconds)
         self._sleep = Deferred()
         return self._sleep
 

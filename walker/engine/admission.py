@@ -10,12 +10,12 @@ from itertools import compress, count
 from walker._util.reactor import IReactor
 from walker._util.waiting import settled, sleep
 from walker.document.references import MAX_LINKS
-from walker.engine.dropped import Dropped
 from walker.engine.plugins.dispatch import Dispatch
 from walker.engine.plugins.reporter import asLinks
 from walker.errors import PluginError
 from walker.interfaces import IFrontier, ISteerableFrontier
 from walker.model import routes, urls
+from walker.model.frontiers import IDurableFrontier
 from walker.model.link import Link, Links, Refusal
 from walker.model.page import Page
 from walker.model.settings import Settings
@@ -25,6 +25,8 @@ from walker.model.visit import GET, Visit
 _LINKS_A_TURN = 1000  # of the reactor, which must not stall on a sitemap
 _INVALID = Refusal("not a valid URL", "invalid")
 _TOO_MANY = Refusal(f"over {MAX_LINKS:,} links on one page", "limit")
+#: The reasons for skipping a URL that ``page.follow`` overrules.
+_OVERRULED = ("action", "loop", "variant")
 #: The headers of a plugin's request that go on to another origin. Any other may be a secret.
 _HARMLESS = ("accept", "accept-language", "content-type")
 
@@ -40,7 +42,9 @@ class Admission:
     _hasRoutes: bool
 
     def __post_init__(self) -> None:
-        self._dropped = Dropped()
+        # The hashes of the keys that were marked finished without being fetched, for one of `_OVERRULED`.
+        self._dropped: set[int] = set()
+        self._hasAskedStore = False
 
     async def links(self, page: Page, besides: Collection[str] = ()) -> list[Visit]:
         """The visits for a page's links, leaving out a redirect's destination and the URLs in `besides`."""
@@ -153,10 +157,10 @@ class Admission:
             visit = revived
         return [visit] if self._mayFollow(link, page) else []
 
-    def noteRefused(self, visit: Visit, refusal: Refusal) -> None:
+    def noteDropped(self, visit: Visit, refusal: Refusal) -> None:
         """A queued URL was refused when its turn came."""
-        self._dispatch.skip(visit.url, visit.parent, visit.kind, refusal)
-        self._dropped.note(visit, refusal)
+        if refusal.reason in _OVERRULED:
+            self._dropped.add(hash(visit.key))
 
     def _visitTo(self, link: Link, page: Page) -> Visit:
         if link.kind == "redirect":
@@ -173,7 +177,10 @@ class Admission:
 
     async def _revived(self, visit: Visit) -> Visit | None:
         """`visit` under another key, if its own is done only because a link to it was dropped."""
-        if ISteerableFrontier.providedBy(self._frontier) and await self._dropped.has(visit, self._frontier):
+        if not self._hasAskedStore and IDurableFrontier.providedBy(self._frontier):  # for those from before a resume
+            self._dropped.update(map(hash, await IDurableFrontier(self._frontier).droppedFor(_OVERRULED)))
+            self._hasAskedStore = True
+        if hash(visit.key) in self._dropped and ISteerableFrontier.providedBy(self._frontier):
             return replace(visit, tag=tagOf(visit.request, "followed"))
         return None
 

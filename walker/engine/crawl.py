@@ -92,7 +92,7 @@ class Crawl:
             self._start(batch)
         if self._visitor.isHolding:
             return None
-        if not (batch.visits or self._targets.arePending):
+        if not (batch.visits or self._life.wakeup.hasRung):  # or the batch may be out of date
             if batch.ending and not self._visits:
                 self._reachEnd(batch.ending)
             elif batch.wait is None or ISharedFrontier.providedBy(self._frontier):  # which always asks to be polled
@@ -137,7 +137,7 @@ class Crawl:
             self._untold += [hook for hook in self._dispatch.onExhausted if hook not in self._untold]
             life.moveTo(State.EXHAUSTED)
         self._targets.endBranches(ending)
-        if life.state is not State.EXHAUSTED or self._targets.arePending:  # whoever was told has acted on it
+        if life.state is not State.EXHAUSTED or life.wakeup.hasRung:  # whoever was told has acted on it
             return None
         if not self._telling.called:
             return self._calls.letGo(self._calls.waiting())

@@ -118,8 +118,9 @@ class WalkerSender(Service):
         admission = Admission(reactor, settings, frontier, dispatch, hasRoutes)
         reporter = Reporter(everything, stats, parser, dispatch, self.learn, hasRoutes)
         targets = self._targets = Targets(reactor, life, frontier, dispatch)
-        visitor = Visitor(reactor, stats, life, frontier, fetcher, admission, reporter, targets)
+        visitor = Visitor(reactor, stats, life, frontier, fetcher, dispatch, admission, reporter, targets)
         opener = Opener(self, life, dispatch, [self._base, customParser, parser], plugins)
+        # It starts when the life cycle tells it to.
         Crawl(reactor, settings, stats, life, frontier, opener, targets, visitor, fetcher, dispatch, calls)
 
     def __conform__(self, interface: object) -> IBrowser | None:

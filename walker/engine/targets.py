@@ -29,7 +29,7 @@ _TARGETS_A_TURN = 1000
 class Branch:
     """A target of ``addTarget``, and all that is first found from it. ``stats.queued`` counts what is unfinished."""
 
-    target: Follow
+    follow: Follow
     done: Deferred[Stats] = field(default_factory=Deferred)
     stats: Stats = field(default_factory=lambda: Stats(queued=1))
 
@@ -53,10 +53,6 @@ class Targets:
         self._branchesOf: dict[str, list[Branch]] = {}  # by the key of an unfinished visit
 
     @property
-    def arePending(self) -> bool:
-        return bool(self._pending)
-
-    @property
     def areWatched(self) -> bool:
         return bool(self._branches)
 
@@ -64,9 +60,9 @@ class Targets:
         self._pending.extend(targets)
         self._life.lookForWork()
 
-    def watch(self, target: Follow) -> Branch:
-        checkFrontier(self._frontier, target)
-        branch = Branch(target)
+    def watch(self, follow: Follow) -> Branch:
+        checkFrontier(self._frontier, follow)
+        branch = Branch(follow)
         self._branches[branch] = None
         self.add([branch])
         return branch
@@ -76,7 +72,7 @@ class Targets:
         while self._pending:
             some = list(islice(self._pending, _TARGETS_A_TURN))
             for target in some:
-                url = target if isinstance(target, str) else target.target.url
+                url = target if isinstance(target, str) else target.follow.url
                 await self._dispatch.notify(self._dispatch.onTarget, url, url)
             await settled(self._frontier.add([Visit(each) for each in some if isinstance(each, str)]))
             for target in some:  # only now, so that a stop in between loses none
@@ -104,9 +100,9 @@ class Targets:
             self._end(branch, ending)
 
     async def _queueBranch(self, branch: Branch) -> None:
-        visit = branch.target.visit(branch.target.url, 0, None, "target")
+        visit = branch.follow.visit(branch.follow.url, 0, None, "target")
         isFresh = bool(await unstarted(self._frontier, [visit]))
-        if branch.target.again and not isFresh:
+        if branch.follow.again and not isFresh:
             visit, isFresh = replace(visit, tag=tagOf(visit.request, uuid4().hex)), True
         await settled(self._frontier.add([visit]))
         if branch in self._branches:  # or else it ended with an earlier run

@@ -17,6 +17,7 @@ from walker.engine.admission import Admission, becomesGET
 from walker.engine.fetching.downloader import Retry
 from walker.engine.fetching.fetcher import Fetcher, RobotsEntry
 from walker.engine.memory import MemoryBudget, weightOf
+from walker.engine.plugins.dispatch import Dispatch
 from walker.engine.plugins.postponement import Postponements
 from walker.engine.plugins.reporter import Reporter
 from walker.engine.state import Lifecycle
@@ -66,6 +67,7 @@ class Visitor:
     _life: Lifecycle
     _frontier: IFrontier
     _fetcher: Fetcher
+    _dispatch: Dispatch
     _admission: Admission
     _reporter: Reporter
     _targets: Targets
@@ -126,7 +128,8 @@ class Visitor:
             await self._fetcher.screen(visit, lambda origin: self._readRobots(chain, origin))
             # A chain that has begun waits out a pause in the throttle, since a cookie check would break if it were cut.
             if not self.isHolding or (chain.results and self._life.isActive):
-                await self._reporter.notifyStart(visit)
+                if not visit.failures and visit.url not in visit.redirects:  # or this is a second try
+                    await self._dispatch.notifyStart(visit)
                 return True
             await self._giveBack(chain, visit)
         except _NotYet:
@@ -134,7 +137,8 @@ class Visitor:
         except DownloadError as error:
             chain.results[visit.key] = Result(visit, None, error, self._reactor.seconds(), wasRequested=False)
         except RequestRefused as refused:
-            self._admission.noteRefused(visit, refused.refusal)
+            self._dispatch.skip(visit.url, visit.parent, visit.kind, refused.refusal)
+            self._admission.noteDropped(visit, refused.refusal)
             del chain.leases[visit.key]
             await settled(self._frontier.drop(visit))
             self._targets.noteFinished(visit)

@@ -23,7 +23,6 @@ from walker.model.page import Page
 from walker.model.result import Result
 from walker.model.stats import Stats
 from walker.model.steering import itemAsJSON
-from walker.model.visit import Visit
 
 _FACT = "written "
 
@@ -64,11 +63,6 @@ class Reporter:
     def _noteFact(self, key: str, value: JSON) -> None:
         if key.startswith(_FACT) and isinstance(value, list):
             self._takenBy[key.removeprefix(_FACT)].update(value)
-
-    async def notifyStart(self, visit: Visit) -> None:
-        """Call the start hooks, unless this is a second try."""
-        if not visit.failures and visit.url not in visit.redirects:
-            await self._dispatch.notifyStart(visit)
 
     async def notifyEnd(self, result: Result, *, isRedirect: bool) -> bool:
         """Parse the page, and call its hooks and item hooks. Returns whether it has links to follow."""
