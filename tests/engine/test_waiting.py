@@ -8,7 +8,7 @@ from twisted.logger import capturedLogs, formatEvent
 from zope.interface import implementer
 
 import walker
-from tests.support.crawling import HOME, Recorder, walk, webOf
+from tests.support.crawling import HOME, Recorder, crawl, walk, webOf
 from tests.support.plugins import hooks, onPage
 from tests.support.servers import anchors
 from walker import CrawlFile, Request, Visit
@@ -128,6 +128,19 @@ def test_everyPageMayWaitForATargetOfItsOwn():
     adding = onPage(lambda page: sender.addTarget(page.url + "x") if page.depth else None)
     sender = web.sender([HOME], plugins=[adding])
     assert resultOf(sender.run(), web.clock).downloaded == 41
+
+
+@pytest.mark.parametrize("method", ["open", "notifyDownloadEnd", "notifyCrawlExhausted"])
+def test_aHookMayWaitInAStoredCrawl(serve, method):
+    site, senders, asked = serve({"/more": anchors("deeper"), "*": "page"}), [], []
+
+    def hook(argument):
+        senders.append(argument)
+        return None if asked else asked.append(True) or senders[0].addTarget(site.url + "more")
+
+    plugin = hooks(**{"open": senders.append, method: hook})
+    seen = crawl(site.url, plugins=[plugin], frontier=CrawlFile("site.db"), perHost=1)
+    assert (set(seen.results), seen.stats.ending) == ({"/", "/more", "/deeper"}, "exhausted")
 
 
 def test_anExhaustedHookMayWaitPastAPageLimit():

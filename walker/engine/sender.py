@@ -111,14 +111,16 @@ class WalkerSender(Service):
 
         throttle = Throttle(reactor, settings, life, hosts, frontier, self._base, dispatch.tellPace)
         collector, self._browser = wrap(throttle, everything)
-        self._downloader = Downloader(reactor, settings, stats, life, frontier, throttle, collector, dispatch)
-        fetcher = self._fetcher = Fetcher(reactor, settings, stats, life, self._downloader, dispatch)
+        downloader = self._downloader = Downloader(
+            reactor, settings, stats, life, frontier, throttle, collector, dispatch
+        )
+        fetcher = self._fetcher = Fetcher(reactor, settings, stats, life, downloader, dispatch)
 
         hasRoutes = self._browser is not None
         admission = Admission(reactor, settings, frontier, dispatch, hasRoutes)
         reporter = Reporter(everything, stats, parser, dispatch, self.learn, hasRoutes)
         targets = self._targets = Targets(reactor, life, frontier, dispatch)
-        visitor = Visitor(reactor, stats, life, frontier, fetcher, dispatch, admission, reporter, targets)
+        visitor = Visitor(reactor, stats, life, frontier, fetcher, downloader, dispatch, admission, reporter, targets)
         opener = Opener(self, life, dispatch, [self._base, customParser, parser], plugins)
         # It starts when the life cycle tells it to.
         Crawl(reactor, settings, stats, life, frontier, opener, targets, visitor, fetcher, dispatch, calls)
@@ -131,10 +133,6 @@ class WalkerSender(Service):
     def targets(self) -> list[str]:
         """Every target given so far, as a URL without a password."""
         return list(self._allTargets)
-
-    @property
-    def pluginOptions(self) -> Mapping[str, JSON]:
-        return self._browser.options if self._browser else {}
 
     @property
     def paused(self) -> bool:

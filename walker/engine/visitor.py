@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from walker._util.reactor import IReactor
 from walker._util.waiting import AWAITABLE, Waiters, settled, sleep
 from walker.engine.admission import Admission, becomesGET
-from walker.engine.fetching.downloader import Retry
+from walker.engine.fetching.downloader import Downloader, Retry
 from walker.engine.fetching.fetcher import Fetcher, RobotsEntry
 from walker.engine.memory import MemoryBudget, weightOf
 from walker.engine.plugins.dispatch import Dispatch
@@ -67,6 +67,7 @@ class Visitor:
     _life: Lifecycle
     _frontier: IFrontier
     _fetcher: Fetcher
+    _downloader: Downloader
     _dispatch: Dispatch
     _admission: Admission
     _reporter: Reporter
@@ -87,8 +88,7 @@ class Visitor:
     def shouldFinish(self, chain: Chain) -> bool:
         """Whether to let a chain end at a stop: its pages have arrived, or a later run would send its POST again."""
         unrepeatable = (key for key, visit in chain.leases.items() if not visit.request.mayBeRetried)
-        isSent = self._fetcher.downloader.throttle.isSent
-        return chain.isReporting or any(key in chain.results or isSent(key) for key in unrepeatable)
+        return chain.isReporting or any(key in chain.results or self._downloader.isSent(key) for key in unrepeatable)
 
     def close(self) -> None:
         self._postponements.reset()
@@ -162,7 +162,7 @@ class Visitor:
 
     async def _download(self, chain: Chain, visit: Visit) -> Visit | None:
         """Returns the next hop, if there is one to visit now."""
-        outcome = await self._fetcher.downloader.attempt(visit, isBooked=chain.useBooking())
+        outcome = await self._downloader.attempt(visit, isBooked=chain.useBooking())
         if isinstance(outcome, Retry):
             self._stats.retries += 1
             if not chain.results:
@@ -204,7 +204,7 @@ class Visitor:
         """Queue a hop of this chain again, in place of its answer, if a cookie has been set since that."""
         earlier = chain.results[key]
         visit = earlier.visit
-        if visit.url in visit.redirects or self._fetcher.downloader.cookiesChangedAt < earlier.startedAt:
+        if visit.url in visit.redirects or self._downloader.cookiesChangedAt < earlier.startedAt:
             return False
         hops = [each.visit.url for each in chain.results.values()][list(chain.results).index(key) :]
         self._redirects.bounced(key, through=hops[1:])

@@ -75,7 +75,7 @@ class _Deferring:
 @dataclass(eq=False)
 class Downloader:
     """
-    The sender of visits down the chain of wrappers, of which `collector` is the top and `throttle` the bottom.
+    The client of the chain of wrappers, whose top is the collector and whose bottom is the throttle.
 
     A host's health is kept by the crawl's own clock, so that a pause does not count as an outage.
     """
@@ -85,7 +85,7 @@ class Downloader:
     _stats: Stats
     _life: Lifecycle
     _frontier: IFrontier
-    throttle: Throttle
+    _throttle: Throttle
     _collector: ICollector
     _dispatch: Dispatch
 
@@ -108,7 +108,7 @@ class Downloader:
         self._paced.clear()
         self._sites.clear()
         self._certificates.clear()
-        self.throttle.close()
+        self._throttle.close()
 
     def _noteFact(self, key: str, value: JSON) -> None:
         if key.startswith(_ANSWERING_FACT) and isinstance(value, str):
@@ -116,13 +116,20 @@ class Downloader:
             self._sites.add(host)
             self._health[host].goodURL = self._health[host].goodURL or value
         elif key.startswith(PAUSE_FACT) and isinstance(value, int | float):
-            self.throttle.pause(key.removeprefix(PAUSE_FACT), value - self._now())
+            self._throttle.pause(key.removeprefix(PAUSE_FACT), value - self._now())
 
     def setCrawlDelay(self, host: str, seconds: float) -> None:
         health = self._health[host]
         if seconds > health.crawlDelay:
             health.crawlDelay = seconds
-            self.throttle.setPace(host, health.pace())
+            self._throttle.setPace(host, health.pace())
+
+    def pauseHost(self, host: str, seconds: float) -> None:
+        self._throttle.pause(host, seconds)
+
+    def isSent(self, key: str) -> bool:
+        """Whether a try with that key is under way, and has had its turn."""
+        return (ticket := self._throttle.tickets.get(key)) is not None and ticket.sentAt is not None
 
     async def attempt(self, visit: Visit, *, isBooked: bool = False, isQueued: bool = True) -> Result | Retry:
         """
@@ -130,11 +137,11 @@ class Downloader:
 
         If the one site of a stored crawl is down, a visit that `isQueued` raises `SiteIsDown`.
         """
-        host, tickets, clock = urls.hostOf(visit.url), self.throttle.tickets, self._life.elapsed
+        host, tickets, clock = urls.hostOf(visit.url), self._throttle.tickets, self._life.elapsed
         health, startedAt = self._health[host], self._now()
         if self._isAuto and host not in self._paced:
             self._paced.add(host)
-            self.throttle.setPace(host, health.pace())
+            self._throttle.setPace(host, health.pace())
         ticket = tickets[visit.key] = Ticket(isBooked)
         page = error = None
         try:
@@ -161,7 +168,7 @@ class Downloader:
             hasMoved = health.timed(*ticket.timing, now)
             self._stats.latencyWait = max(self._stats.latencyWait, health.latencyWait)
         if health.answered(now) or hasMoved:
-            self.throttle.setPace(host, health.pace())
+            self._throttle.setPace(host, health.pace())
         return result
 
     def _notePage(self, visit: Visit, host: str) -> None:
@@ -184,8 +191,8 @@ class Downloader:
         health.failed(visit.url, error, clock(result.startedAt), clock())
         if (pause := retryAfter(error.page, self._now())) > MAX_RETRY_AFTER:
             health.resetThrottle()  # or its URLs would be slow even to fail
-        self.throttle.setPace(host, health.pace())
-        self.throttle.pause(host, pause)
+        self._throttle.setPace(host, health.pace())
+        self._throttle.pause(host, pause)
         isRetryable = pause <= MAX_RETRY_AFTER and visit.request.mayBeRetried
         if isRetryable and health.deservesRetry(again.failures, clock()):
             return Retry(again, backoff(again.failures))
@@ -206,7 +213,7 @@ class Downloader:
                     self._keepQueueIfSiteIsDown(host, error)
                 health.markDown(error, clock())
         health.lost()
-        self.throttle.setPace(host, health.pace())
+        self._throttle.setPace(host, health.pace())
         return None
 
     def _keepQueueIfSiteIsDown(self, host: str, error: DownloadError) -> None:

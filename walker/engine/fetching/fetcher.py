@@ -45,12 +45,12 @@ class Fetcher:
     _settings: Settings
     _stats: Stats
     _life: Lifecycle
-    downloader: Downloader
+    _downloader: Downloader
     _dispatch: Dispatch
 
     def __post_init__(self) -> None:
         self._fetches: set[Deferred[Page]] = set()
-        self.robots = Robots(self._reactor, self._settings, self.downloader)
+        self.robots = Robots(self._reactor, self._settings, self._downloader)
 
     async def screen(self, visit: Visit, readRobots: Callable[[str], Awaitable[RobotsEntry]]) -> None:
         """
@@ -89,7 +89,7 @@ class Fetcher:
     def close(self) -> None:
         self.cancelAll()
         self.robots.close()
-        self.downloader.close()
+        self._downloader.close()
 
     def _wantsSitemaps(self, visit: Visit) -> bool:
         return self._settings.sitemaps and visit.purpose == "target"
@@ -98,7 +98,7 @@ class Fetcher:
         if visit.kind != "login":  # the user has asked for that by name, and robots.txt often forbids it
             await self.screen(visit, self.robots.entryFor)
         mayBeCancelled.set(True)
-        while isinstance(outcome := await self.downloader.attempt(visit, isQueued=False), Retry):
+        while isinstance(outcome := await self._downloader.attempt(visit, isQueued=False), Retry):
             self._stats.retries += 1
             await sleep(self._reactor, outcome.delay)
             visit = outcome.visit
@@ -156,7 +156,7 @@ class Robots:
             outcome = await Deferred.fromCoroutine(self._download(origin, isBooked))  # in a context of its own
             if isinstance(outcome, Retry):
                 self._failures[origin] = outcome.visit.failures
-                self._downloader.throttle.pause(urls.hostOf(origin + "/"), outcome.delay)
+                self._downloader.pauseHost(urls.hostOf(origin + "/"), outcome.delay)
                 return None
             entry = await self._entryFrom(outcome, self._entries.get(origin))
             self._keep(origin, entry)

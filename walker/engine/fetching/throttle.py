@@ -88,10 +88,6 @@ class Throttle:
         finally:
             self._slots.release(self._allowance, slot)
 
-    def isSent(self, key: str) -> bool:
-        """Whether a try with that key is under way, and has had its turn."""
-        return key in self.tickets and self.tickets[key].sentAt is not None
-
     def setPace(self, host: str, pace: Pace) -> None:
         """Replace a host's gap and limit, here and in the frontier. A pause is only ever lengthened."""
         slot, until = self._slots.join(self._allowance, host), self._reactor.seconds() + pace.pause

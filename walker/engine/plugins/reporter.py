@@ -99,14 +99,14 @@ class Reporter:
 
     async def _parse(self, page: Page) -> None:
         try:
-            links = self._parser.parse(page)
-            page.links = asLinks(await links if isinstance(links, AWAITABLE) else links, page)  # type: ignore[arg-type]
+            parsed = self._parser.parse(page)
+            links = asLinks(await parsed if isinstance(parsed, AWAITABLE) else parsed, page)  # type: ignore[arg-type]
         except Exception as error:
             page.missingLinks = f"the parser failed with {type(error).__name__}"
             self._dispatch.blame("the parser", page.url)
-        page.links = self._dispatch.rewriteLinks(asLinks(page.links, page))
-        if self._hasRoutes:
-            page.links = routes.withRoutes(Links.of(page.links))
+        else:
+            links = self._dispatch.rewriteLinks(links)
+            page.links = routes.withRoutes(links) if self._hasRoutes else links
 
     async def _notifyItems(self, page: Page) -> list[dict[str, JSON]]:
         for name, hook in self._itemHooks:
