@@ -149,6 +149,9 @@ CONTROLS = [
     ('<a href="/tasks/7/toggle" class="btn">Buy milk</a>', "/tasks/7/toggle"),
     ('<a href="/admin/purge-old-sessions">Purge old sessions</a>', "/admin/purge-old-sessions"),
     ('<nav><a href="/post-new.php?type=page">Landing page</a></nav>', "/post-new.php?type=page"),
+    ("<ul><li><a href=/account/x>Delete account</a> This cannot be undone.</ul>", "/account/x"),
+    ("<ul><li><a href=/cache/purge>purge</a> Empties the cache.</ul>", "/cache/purge"),
+    ("<a href=/lists/with/7/>Create a new wish list</a>", "/lists/with/7/"),
     # None of these has a word that the tables know.
     (rows(PLAIN_ROW + "<a href=/pasutijums/{n}/atcelt>Atcelt</a>"), "/pasutijums/2/atcelt"),
     (rows(PLAIN_ROW + "<a href=/u/{name}/futa>Futa</a>"), "/u/Birch/futa"),
@@ -191,6 +194,8 @@ NAMES = [
     ("<a href=/bok/del/2>Andra delen</a>", "/bok/del/2"),
     ("<a href=/city/del_mar/123>Del Mar, California</a>", "/city/del_mar/123"),
     ('<a href="/event/info?reset=1&id=5">Summer gala</a>', "/event/info?reset=1&id=5"),
+    ('<nav><a href="/?action=start">Start</a></nav>', "/?action=start"),
+    ('<a href="/timeline?d=7&unhide">descendants</a>', "/timeline?d=7&unhide"),
     ("<a href=/watch/123>Cats of Lisbon</a>", "/watch/123"),
     ('<pre><a href="delete/">delete/</a>\n<a href="a.txt">a.txt</a></pre>', "/delete/"),
     ('<ul><li><a href="/f/2024/remove">remove</a><li><a href="/f/2024/a.c">a.c</a></ul>', "/f/2024/remove"),

@@ -12,7 +12,10 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 from urllib.parse import unquote, unquote_plus
+
+from lxml import etree
 
 from walker._util.lazy import lazy
 from walker.document.reading import labelOf
@@ -28,12 +31,13 @@ _BUTTON = re.compile(r"(?<![a-z])(?:btn|button)|(?:btn|button)(?![a-z])")
 _MENU = re.compile(r"drop-?down|context-?menu|popup|popover|kebab|overflow-menu|action-?menu")
 _TOOLBAR = re.compile(r"(?<![a-z])(?:actions?|controls|operations|buttons|btn-group|toolbar|tools)(?![a-z])")
 _NAVIGATION = re.compile(r"navbar|navigation|breadcrumb|paginat|pager|(?<![a-z])tab(?:s|list)(?![a-z])")
-_ITEM = re.compile(r"(?:^|\s)(?:\w+[-_]+)*(?:row|listitem|item|card|entry|comment|post)(?:\s|$)")
+_ITEM = re.compile(r"(?<![a-z])(?:row|listitem|item|card|entry|comment|post)(?:\s|$)")
 _ICON = re.compile(r"ico|glyph|symbol|(?<![a-z])(?:fa[bsr]?|bi|mdi)(?![a-z])")
 _LETTER = re.compile(r"[^\W\d_]")
 _ALPHANUMERIC = re.compile(r"[^\W_]")
 _NUMBER = re.compile(r"(?<![^/=])(?:\d+|(?=[a-f-]*\d)[0-9a-f-]{8,})(?![^/&;])")
 _FILE_NAME = re.compile(r".+(?:/|\.[A-Za-z]\w{0,5})")
+_ITEM_TAGS = ("tr", "li", "article")
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _LARGEST_ICON = 32
 
@@ -68,6 +72,16 @@ class Control:
     peers: tuple[str, ...] = ()
 
 
+class _Beginning(NamedTuple):
+    """How a row or a card begins."""
+
+    #: How many pieces of text it has, up to a limit.
+    texts: int = 0
+    #: Its first link that is plain words, and whether those are its first words.
+    link: Element | None = None
+    isFirst: bool = False
+
+
 class Controls:
     """The links and buttons of one page. `language` holds where the markup names none."""
 
@@ -75,7 +89,7 @@ class Controls:
         self._language = language
         self._root = root
         self._names: dict[Element, str] = {}
-        self._beginnings: dict[Element, tuple[Element | None, Element | None]] = {}
+        self._beginnings: dict[Element, _Beginning] = {}
 
     def ofLink(self, href: str, label: str) -> list[Control]:
         """The first few links with this ``href`` and label."""
@@ -86,25 +100,27 @@ class Controls:
         ancestors = list(islice(element.iterancestors(), _MOST_ANCESTORS))
         languages = (each.get("lang") or each.get("xml:lang") for each in (element, *ancestors, self._root))
         item = self._itemAround(element, ancestors)
-        firstWords, firstLink = (None, None) if item is None else self._beginningOf(item)
+        _, firstLink, isFirst = _Beginning() if item is None else self._beginningOf(item)
         isHeading = any(each.tag in _HEADINGS for each in (*ancestors[:2], *islice(element, 2)))
         peers = tuple(each for other, each in self._labelsByForm.get(_formOf(href), {}).items() if other != href)
         endings = self._hrefsByLabel.get(label, {})
         isRepeated = len(endings.get(_endingOf(href), ())) > 1
         # A row may begin with its controls.
         isColumn = isRepeated and set(peers) <= {label} and not any(each.tag == "th" for each in ancestors[:2])
-        leads = firstWords is element and not isColumn
+        leads = firstLink is element and isFirst and not isColumn
         style = self._styleOf(element, label, ancestors if item is None else ancestors[: ancestors.index(item)])
-        isTitle = (isHeading or leads) and not style
-        isOnlyWay = sum(map(len, self._links.get(href, {}).values())) == 1 if isTitle and leads else False
+        leadsTableRow = leads and not style and item is not None and item.tag == "tr"
+        sameURL = self._links.get(href, {})
+        folder, name = _splitName(href)
+        isNamedAsFile = bool(name) and name == label.rstrip("/") and not style
         return Control(
             label,
             next(filter(None, languages), self._language),
             style,
             _hintsOf(element),
-            isTitle=isTitle,
-            isFile=not style and _splitName(href)[1] == label.rstrip("/") and self._isListed(href, label, leads),
-            isOnlyWayToRow=isOnlyWay and item is not None and item.tag == "tr",
+            isTitle=(isHeading or leads) and not style,
+            isFile=isNamedAsFile and (leadsTableRow or folder in self._listedFolders),
+            isOnlyWayToRow=leadsTableRow and len(sameURL) == len(sameURL.get(label, ())) == 1,
             isNavigation=self._isNavigation(element, ancestors, item),
             isBesideItem=item is not None and not leads,
             itemHasPage=firstLink is not None and firstLink.get("href") != href,
@@ -145,35 +161,31 @@ class Controls:
         named = ((_splitName(href), label) for href, labels in self._links.items() for label in labels)
         return {folder for (folder, name), label in named if name == label.rstrip("/") and _FILE_NAME.fullmatch(label)}
 
-    def _isListed(self, href: str, label: str, leadsRow: bool) -> bool:
-        return bool(label) and (leadsRow or _splitName(href)[0] in self._listedFolders)
-
     def _itemAround(self, element: Element, ancestors: list[Element]) -> Element | None:
         """The nearest row or card that holds more than this element. An entry of a menu holds nothing else."""
-        for each in ancestors:
-            if each.tag in ("tr", "li", "article") or _ITEM.search(self._namesOf(each)):
-                words = filter(_ALPHANUMERIC.search, map(str, islice(each.itertext(), 4 * _MOST_LOOKED_AT)))
-                if len(list(islice(words, _MOST_LOOKED_AT))) > _countTexts(element):
-                    return each
-        return None
+        own = len(_textsOf(element))
+        rows = (each for each in ancestors if each.tag in _ITEM_TAGS or _ITEM.search(self._namesOf(each)))
+        return next((each for each in rows if self._beginningOf(each).texts > own), None)
 
-    def _beginningOf(self, item: Element) -> tuple[Element | None, Element | None]:
-        """The link that has an item's first words, if one does, and its first link that is plain words."""
+    def _beginningOf(self, item: Element) -> _Beginning:
         if item not in self._beginnings:
-            links = (each for each in islice(item.iter("a"), _MOST_LOOKED_AT) if each.get("href", "#")[:1] != "#")
-            first = next(
-                (each for each in links if _countTexts(each) and not _BUTTON.search(self._namesOf(each))), None
+            texts, inner = _textsOf(item), islice(item.iter("*"), 3 * _MOST_LOOKED_AT)
+            links = (each for each in inner if each.tag == "a" and each.get("href", "#")[:1] != "#")
+            link = next((each for each in links if texts and _textsOf(each) and not self._isButton(each)), None)
+            self._beginnings[item] = _Beginning(
+                len(texts), link, link is not None and _beginsWith(texts, _textsOf(link))
             )
-            self._beginnings[item] = first if first is not None and _beginsWith(item, first) else None, first
         return self._beginnings[item]
+
+    def _isButton(self, element: Element) -> bool:
+        return element.tag == "button" or bool(_BUTTON.search(self._namesOf(element)))
 
     def _styleOf(self, element: Element, label: str, holders: list[Element]) -> str:
         """`holders` are its ancestors within its item."""
         inner = list(islice(element.iterdescendants("*"), _MOST_LOOKED_AT))
         if _isIcon(element, inner, label):
             return "icon"
-        near = (element, *holders[:1], *inner[:1])
-        if any(each.tag == "button" for each in near) or _BUTTON.search(self._namesOf(element)):
+        if self._isButton(element) or any(each.tag == "button" for each in (*holders[:1], *inner[:1])):
             return "button"
         around = " ".join(map(self._namesOf, holders[:4]))
         if _MENU.search(around) or element.get("role") == "menuitem" or "dropdown-item" in self._namesOf(element):
@@ -200,23 +212,23 @@ def _labelOf(element: Element) -> str:
     return labelOf(element)[:_LONGEST_LABEL].strip()
 
 
-def _countTexts(element: Element) -> int:
-    return sum(bool(_ALPHANUMERIC.search(str(text))) for text in islice(element.itertext(), _MOST_LOOKED_AT))
+def _textsOf(element: Element) -> list[str]:
+    """The first pieces of its text that have a letter or a digit."""
+    steps = islice(etree.iterwalk(element, events=("start", "end")), 6 * _MOST_LOOKED_AT)
+    texts = (each.text if event == "start" else None if each is element else each.tail for event, each in steps)
+    return [text.strip()[:_LONGEST_LABEL] for text in texts if text and _ALPHANUMERIC.search(text)]
 
 
-def _beginsWith(item: Element, link: Element) -> bool:
-    """Whether no word comes before `link`. A number, a date or a checkbox may."""
-    own = next(filter(_LETTER.search, map(str, islice(link.itertext(), _MOST_LOOKED_AT))), None)
-    wanted = _ALPHANUMERIC if own is None else _LETTER
-    own = own or next(filter(_ALPHANUMERIC.search, map(str, link.itertext())))
-    return own == next(filter(wanted.search, map(str, islice(item.itertext(), 4 * _MOST_LOOKED_AT))), None)
+def _beginsWith(texts: list[str], link: list[str]) -> bool:
+    """Whether no word comes before the link's. A number or a date may, unless the link is a number itself."""
+    words, linked = (list(filter(_LETTER.search, each)) for each in (texts, link))
+    return words[:1] == linked[:1] if linked else texts[:1] == link[:1]
 
 
 def _isIcon(element: Element, inner: list[Element], label: str) -> bool:
     """Whether it shows only a symbol. An icon font may draw one from a word, and a thumbnail is none."""
-    texts = [str(text).strip() for text in islice(element.itertext(), _MOST_LOOKED_AT)]
     drawn = {(each.text or "").strip() for each in inner if "material-" in each.get("class", "")}
-    if any(_ALPHANUMERIC.search(text) and text not in drawn for text in texts):
+    if not drawn.issuperset(_textsOf(element)):
         return False
     pictures = [each for each in inner if each.tag == "img"]
     return all(map(_isSmall, pictures)) and bool(inner or label or element.get("class"))

@@ -109,7 +109,7 @@ class Actions:
         if visit.kind in ("target", "fetch", "data") or visit.purpose == "follow":
             return True
         isSignedIn = self._hasCredentials()
-        if not isSignedIn and _PLAIN_FILE.fullmatch(visit.url):
+        if not isSignedIn and "?" not in visit.url and (visit.kind == "link" or _PLAIN_FILE.fullmatch(visit.url)):
             return True
         url = ActionURL(visit.url, visit.parent or "")
         if visit.kind == "link" and (not isSignedIn or visit.url in self._excused):

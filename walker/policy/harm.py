@@ -40,6 +40,7 @@ _VIEWING = re.compile(
 )
 _IDENTIFIER = re.compile(r"\d+|(?=\D*\d)[0-9a-f-]{8,}", re.IGNORECASE)
 _DATE_IN_PATH = re.compile(r"/(?:19|20)\d\d/\d\d?(?:/\d\d?)?(?=/)")
+_SEPARATOR = re.compile("[/:.]")
 _EXTENSION = re.compile(r"\.([a-z][a-z0-9]{0,5})$", re.IGNORECASE)
 _SCRIPTS = frozenset({"", "php", "asp", "aspx", "ashx", "jsp", "jspa", "cgi", "pl", "do", "action", "cfm"})
 _DESTROYING_ICON = re.compile(
@@ -75,15 +76,16 @@ class ActionURL:
 
     def __init__(self, url: str, pageURL: str = "") -> None:
         path, _, query = urls.pathAndQueryOf(url).partition("#")[0].partition("?")
-        self._origin = urls.originOf(url)
+        self._url, self._pageURL = url, pageURL
         self.segments = _segmentsOf(path)
-        self._pageSegments = _segmentsOf(urls.pathOf(pageURL)) if urls.isWeb(pageURL) else []
-        self._pageURL = pageURL
-        pairs = (each.partition("=") for each in re.split("[&;]", query) if each)
+        pairs = (each.partition("=") for each in query.replace(";", "&").split("&") if each)
         self.parameters = [(unquote_plus(name), unquote_plus(value)) for name, _, value in pairs]
-        #: The parameters that may say what to do, or to what.
-        self.arguments = [each for each in self.parameters if not _VIEWING.fullmatch(each[0].lower())]
         self.name, self.extension = _splitExtension(self.segments[-1] if self.segments else "")
+
+    @lazy
+    def arguments(self) -> list[tuple[str, str]]:
+        """The parameters that may say what to do, or to what."""
+        return [each for each in self.parameters if not _VIEWING.fullmatch(each[0].lower())]
 
     @lazy
     def identifiers(self) -> list[str]:
@@ -125,13 +127,13 @@ class ActionURL:
         query = sorted(
             f"{name}={'*' if name in objects or len(value) > 15 else value}" for name, value in self.arguments
         )
-        query += sorted(f"{name}=*" for name, value in self.parameters if (name, value) not in self.arguments[:50])
-        return f"{self._origin}/{'/'.join(segments)}?{'&'.join(query)}".removesuffix("?")
+        query += sorted(f"{name}=*" for name, _ in self.parameters if _VIEWING.fullmatch(name.lower()))
+        return f"{urls.originOf(self._url)}/{'/'.join(segments)}?{'&'.join(query)}".removesuffix("?")
 
     def carries(self, label: str) -> bool:
         """Whether `label` is the name that the URL gives to a page, with or without its namespace."""
         names = [self.name, *(value for key, value in self.parameters if _NAMING.fullmatch(key))]
-        spellings = {_plain(each) for name in names for each in (name, re.split("[:/.]", name)[-1])}
+        spellings = {_plain(each) for name in names for each in (name, _SEPARATOR.split(name)[-1])}
         return bool(_plain(label)) and _plain(label) in spellings
 
     def token(self, isStrict: bool) -> str | None:
@@ -150,21 +152,26 @@ class ActionURL:
         for name, value in self.parameters:
             if len(name) > _LONGEST_NAME:
                 continue
-            if verb := verbs.inName(name):
+            # A flag such as ?unhide only changes the view.
+            if (verb := verbs.inName(name)) and (value or verb.effect >= Effect.DESTROYS):
                 yield _Order(verb, _Place.PARAMETER, f"the parameter {name}")
             # In a route such as post/delete or Special:UserLogout, the last part is the command.
-            command = re.split("[/:.]", value.rstrip("/"))[-1]
-            if "://" in value or not (verb := verbs.inName(command)):
+            command = _SEPARATOR.split(value.rstrip("/"))[-1]
+            if value.isdigit() or "://" in value or not (verb := verbs.inName(command)):
                 continue
             isName = _NAMING.fullmatch(name.lower()) and len(self.parameters) == 1
             if _COMMAND.fullmatch(name.lower()):
+                verb = verb._replace(isDoubtful=verb.isDoubtful and verb.effect < Effect.DESTROYS)
                 yield _Order(verb, _Place.COMMAND, f"{name}={command}")
             elif verb.effect >= (Effect.SIGNS_OUT if isName else Effect.DESTROYS):
                 yield _Order(verb, _Place.PARAMETER, f"{name}={command}")
 
     def _inPath(self, verbs: Vocabulary) -> Iterator[_Order]:
         """The verb is the last segment, or the last but for what it acts on. One that signs out may be anywhere."""
-        segments, page = self.segments, self._pageSegments
+        segments = self.segments
+        if not any(verbs.inName(_splitExtension(each)[0]) for each in segments if not each.isdigit()):
+            return
+        page = _segmentsOf(urls.pathOf(self._pageURL)) if urls.isWeb(self._pageURL) else []
         last = max((index for index, each in enumerate(segments) if not _IDENTIFIER.fullmatch(each)), default=-1)
         first = len(page) if len(page) < len(segments) and segments[: len(page)] == page else 0
         for index in range(first, last + 1):
@@ -208,7 +215,7 @@ def signInURL(url: ActionURL, *, isSignedIn: bool, isAsset: bool = False) -> str
         return token
     for verb, place, sign in url.orders(vocabularyOf("")):
         isPlain = verb.effect >= Effect.DESTROYS and not verb.isDoubtful
-        if place is _Place.COMMAND or (isPlain and place is _Place.AFTER_OBJECT):
+        if (place is _Place.COMMAND and not verb.isDoubtful) or (isPlain and place is _Place.AFTER_OBJECT):
             return sign
         if isPlain and isSignedIn and not (isAsset and place is _Place.PARAMETER):
             return sign
@@ -245,9 +252,12 @@ class _Link:
             return True
         if self._isStyled or (self._effect is Effect.SIGNS_OUT and len(self._words) <= 2):
             return False
-        if control.isTitle:  # or it is a row that begins with its controls
-            return not (control.isRepeated and self._effect) or self._differsFromPeers
-        return self._differsFromPeers and not self._url.isOperation and (len(self._words) > 1 or not self._effect)
+        if not control.isTitle:
+            isBareOrder = len(self._words) == 1 and self._verb and self._effect and not self._verb.isDoubtful
+            return self._differsFromPeers and not (self._url.isOperation or isBareOrder)
+        # A page of settings may list its orders as rows, each with an explanation.
+        isOrder = self._effect is Effect.DESTROYS and (len(self._words) < 4 or pointsAtItem(self._words))
+        return self._differsFromPeers or not (isOrder or (control.isRepeated and self._effect))
 
     @property
     def _isPlain(self) -> bool:
@@ -266,6 +276,8 @@ class _Link:
     def obeysSignedIn(self, order: _Order) -> bool:
         """Whether `order` is meant as one."""
         verb, place = order.verb, order.place
+        if place is _Place.COMMAND and verb.isDoubtful:
+            return not (self._control.isNavigation and verb.effect is Effect.CHANGES)
         if place is _Place.COMMAND:
             return not (verb.effect is Effect.OPENS and self._opensNamedPage)
         if self._control.isFile and verb == self.verbs.inName(_splitExtension(self._control.label.rstrip("/"))[0]):
@@ -286,12 +298,13 @@ class _Link:
 
     def obeysAnonymously(self, order: _Order) -> bool:
         verb, place = order.verb, order.place
-        isPlainVerb = verb.effect >= Effect.DESTROYS and not verb.isDoubtful
         looksLikeControl = self._isStyled or self._isRepeated or not self._control.label
         if place is _Place.COMMAND:
             if verb.effect is Effect.OPENS:
                 return not self._opensNamedPage
-            return isPlainVerb or not self._isName
+            if verb.isDoubtful:
+                return looksLikeControl or (self._url.isOperation and not self._isName)
+            return verb.effect >= Effect.DESTROYS or not self._isName
         if verb.effect is not Effect.DESTROYS or self._isName:
             return False
         if place is _Place.ALONE:
@@ -330,9 +343,11 @@ class _Link:
             isOrder = not verb.isDoubtful or len(self._words) <= 2 or isPointed or self._isStyled
         elif verb.effect is Effect.CHANGES:
             isBare = len(self._words) == 1 or self._isRepeated or self._isStyled or verb.comesLast
+            isBare &= not (verb.isDoubtful and control.isNavigation)
             isOrder = isPointed or url.isOperation or (isBare and url.hasObject)
         else:
             isOrder = (len(self._words) == 1 or self._isStyled or isPointed) and bool(url.arguments or url.isOperation)
+            isOrder |= verb.word in ("add", "create") and url.hasObject  # there may be no form at all
         return f"a link that says {verb.word!r}" if isOrder else None
 
     def signInForm(self) -> str | None:
@@ -380,7 +395,7 @@ def _segmentsOf(path: str) -> list[str]:
 
 
 def _splitExtension(name: str) -> tuple[str, str]:
-    found = _EXTENSION.search(name)
+    found = _EXTENSION.search(name) if "." in name else None
     return (name[: found.start()], found[1].lower()) if found else (name, "")
 
 

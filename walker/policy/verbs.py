@@ -50,10 +50,11 @@ _VERBS = {
         | save upgrade install set make rename move copy clone duplicate merge restore publish subscribe follow watch
         like star favorite favourite bookmark pin flag mark spam ban block lock hide close resolve assign accept
         decline confirm join leave send submit run execute retry sync stop kill pause resume drop empty undo switch
-        promote demote suspend archive complete done buy pay apply start refund renew
+        promote demote suspend complete done buy pay refund renew unpin unhide unarchive
+        archive? apply? start?
         | delete remove destroy erase purge truncate wipe untrash discard revoke undelete revert rollback unsubscribe
         approve unapprove reject unspam unban unblock unlock activate deactivate enable disable uninstall unpublish
-        upvote downvote unlike unfollow unwatch unstar unpin unhide unarchive dismiss reopen restart reboot shut-down
+        upvote downvote unlike unfollow unwatch unstar dismiss reopen restart reboot shut-down
         cancel rebuild regenerate resend impersonate add-to-cart add-to-basket add-to-bag mark-read mark-unread
         trash? toggle? vote? reset? flush? clear? del?
         | log-out log-off sign-out sign-off userlogout""",
@@ -126,6 +127,11 @@ def wordsOf(text: str) -> tuple[str, ...]:
     return tuple(_WORD.findall(text))
 
 
+_WORDS_OF_VERBS = frozenset(
+    word for table in _VERBS.values() for each in table.split() for word in (*wordsOf(each), "".join(wordsOf(each)))
+)
+
+
 def pointsAtItem(words: Sequence[str]) -> bool:
     return not _POINTERS.isdisjoint(words[1:3])
 
@@ -153,8 +159,10 @@ class Vocabulary:
                     self._verbs[verb.word] = verb
         if language not in ("", "en"):
             del self._verbs["del"]  # a word of its own in many languages
+        # A site repeats its names and labels.
+        self.inName, self.inLabel = lru_cache(4096)(self._inName), lru_cache(4096)(self._inLabel)
 
-    def inName(self, name: str) -> Verb | None:
+    def _inName(self, name: str) -> Verb | None:
         """The verb that a short name in a URL begins or ends with. A longer name is a title."""
         words = self._tidy(name)
         isTitle = "-" in name or " " in name or name[:1].isupper()
@@ -164,7 +172,7 @@ class Vocabulary:
         found = filter(None, (self.verbAt(words), self._last(words), glued and self._verbs[glued[1]]))
         return max(found, key=lambda verb: verb.effect, default=None)
 
-    def inLabel(self, label: str) -> Verb | None:
+    def _inLabel(self, label: str) -> Verb | None:
         """The verb of a label that is worded as an order, which "Password reset" is not."""
         words = self._tidy(label)
         if not 0 < len(words) <= 8 or _FILE_NAME.fullmatch(label):
@@ -186,7 +194,14 @@ class Vocabulary:
         return (verb := self.verbAt(words)) is not None and verb.word != words[0]
 
     def _tidy(self, text: str) -> list[str]:
+        """The words of `text` without fillers, or none if no verb can be among them."""
         words = wordsOf(text) if len(text) <= 100 else ()
+        if (
+            text.isascii()
+            and _WORDS_OF_VERBS.isdisjoint(words)
+            and not (len(words) == 1 and _GLUED.fullmatch(words[0]))
+        ):
+            return []
         return list(words) if len(words) < 2 else _INSIDE_PHRASE.sub("", _FILLER.sub("", " ".join(words))).split()
 
 
