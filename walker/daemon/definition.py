@@ -21,7 +21,7 @@ from walker.daemon.state import Record, State
 from walker.errors import UsageError
 from walker.model import urls
 from walker.model.settings import Settings
-from walker.store.settings import FIXED_SETTINGS
+from walker.store.runs import FIXED_SETTINGS
 
 _DAEMON_OPTIONS = frozenset(option.name for option in DAEMON_OPTIONS)
 _OF_ONE_CRAWL = frozenset({"name", "urls", "store", "output", "fields", "warc", "mirror"})

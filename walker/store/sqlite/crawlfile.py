@@ -22,8 +22,7 @@ from walker.model.visit import Visit
 from walker.model.work import Batch, Pace
 from walker.store.base import Store, isWorthRetrying
 from walker.store.rows import resultRow, toJSON
-from walker.store.runs import Run
-from walker.store.settings import PACE_LIMITS
+from walker.store.runs import PACE_LIMITS, Run
 from walker.store.sqlite.conditional import ConditionalCollector
 from walker.store.sqlite.journal import Journal
 from walker.store.sqlite.recheck import Rechecker
