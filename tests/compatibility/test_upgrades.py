@@ -3,6 +3,7 @@
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -12,9 +13,10 @@ from benchmarks.support.postgresql import query
 from tests.compatibility.support import HOME, unpack
 from tests.store.postgres.support import worker
 from tests.support.processes import ROOT, waitFor, walker
-from walker import StoredCrawl
+from walker import StoredCrawl, readPages
 from walker.daemon.state import FORMAT_VERSION, StateFolder
 from walker.errors import StoreError
+from walker.site import update
 from walker.store.migrations import scriptsIn
 from walker.store.postgres import schema
 from walker.store.sqlite.database import openToRead, openToWrite
@@ -86,6 +88,23 @@ def test_aReaderIsNotDisturbedByAnUpgrade():
         before = older.execute("SELECT * FROM runs").fetchall()
         StoredCrawl("crawl.db").close()
         assert (older.execute("SELECT * FROM runs").fetchall(), versionOf("crawl.db") > 1) == (before, True)
+
+
+def test_readersAndAWriterMayAllUpgradeAFileAtOnce():
+    unpack("finished")
+    with ThreadPoolExecutor(4) as threads:
+        for database in threads.map(lambda open: open("crawl.db"), [openToRead, openToWrite] * 2):
+            with closing(database):
+                assert database.execute("SELECT * FROM site_state").fetchall() == []
+
+
+def test_whatAnOlderWalkerStoredIsReadAgainOnce(monkeypatch):
+    unpack("finished")
+    rows = readPages("crawl.db").rows
+    with closing(sqlite3.connect("crawl.db")) as database, database:
+        database.execute("DELETE FROM site_state")
+    monkeypatch.delattr(update, "reread")
+    assert readPages("crawl.db").rows == rows
 
 
 def test_anOldFileThatHasLostATableIsNotReadAsEmpty():

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.support.stages import command
 from tests.support.crawling import HOME, walk
-from tests.support.processes import recordsIn, walker
+from tests.support.processes import recordsIn
 from tests.support.servers import anchors
 from walker import CrawlFile
 
@@ -29,9 +30,8 @@ def crawled(isolated):
 
 
 def test_aField():
-    records = {
-        each["url"]: each for each in recordsIn(walker("export", "crawl.db", "--fields", "markdown,meta").stdout)
-    }
+    command("export", "crawl.db", "--fields", "markdown,meta", "--output", "all.jsonl")
+    records = {each["url"]: each for each in recordsIn(Path("all.jsonl"))}
     table = "| Kind | Caffeine |\n| --- | --- |\n| assam leaf | Yes |\n"
     assert (
         records[HOME + "tea/assam"]["markdown"]
@@ -41,9 +41,9 @@ def test_aField():
 
 
 def test_aFolder():
-    done = walker("export", "crawl.db", "--format", "markdown", "--output", "out")
-    assert "1 with the content of another" in done.stderr
-    assert "1 marked noindex" in done.stderr
+    _, _, said = command("export", "crawl.db", "--format", "markdown", "--output", "out")
+    assert "1 with the content of another" in said
+    assert "1 marked noindex" in said
     assert Path("out/llms.txt").read_text().splitlines() == [
         *("# Teas", "", "## Pages", "", "- [Teas](index.html.md)"),
         *("- [\\[a\\](b) \\<i>](llms.txt@/x.md): Odd \\*one\\*", "", "## tea", ""),
@@ -51,4 +51,34 @@ def test_aFolder():
     ]
     start = f'---\nurl: "{HOME}tea/assam"\ntitle: "assam | Teas"\n---\n\n# assam\n'
     assert Path("out/tea/assam.md").read_text().startswith(start)
-    assert "needs --output FOLDER" in walker("export", "crawl.db", "--format", "markdown").stderr
+    assert "needs --output FOLDER" in command("export", "crawl.db", "--format", "markdown")[2]
+
+
+def test_noTextIsLostToACanonicalLink():
+    def naming(name, url):
+        return page(name, f"<link rel=canonical href={url}>")
+
+    pages = {"/a": naming("aardvark", "/a/"), "/a/": naming("aardvark", "/a"), "/b": naming("badger", "/draft")}
+    pages |= {"/draft": page("badger", "<meta name=robots content=noindex>"), "/c": naming("civet", "/")}
+    walk({"/": "<p>Home" + anchors(*pages), **pages}, frontier=CrawlFile("other.db"))
+    command("export", "other.db", "--format", "markdown", "--output", "out")
+    assert sorted(file.name for file in Path("out").iterdir()) == ["a.md", "b.md", "c.md", "index.html.md", "llms.txt"]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "export --format markdown",
+        "export",
+        "pages",
+        "pages /hidden",
+        "pages --format csv",
+        "sitemap",
+        "sitemap --format dot",
+    ],
+)
+def test_whatIsMadeFromAPrivateCrawlIsPrivate(words):
+    name, *rest = words.split()
+    Path("crawl.db").chmod(0o600)
+    assert command(name, "crawl.db", *rest, "--output", "out")[0] == 0
+    assert {file.stat().st_mode & 0o077 for file in [Path("out"), *Path("out").rglob("*.*")]} == {0}

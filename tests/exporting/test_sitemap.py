@@ -10,6 +10,7 @@ from tests.fulltext.sites import page, stored
 from tests.support.crawling import HOME
 from tests.support.processes import require, run
 from tests.support.servers import anchors
+from walker import readPages
 from walker.errors import UsageError
 from walker.exporting.sitemap import sitemap
 from walker.exporting.sitemapxml import xmlSitemap
@@ -41,6 +42,8 @@ def test_onlyIndexablePagesAreListed():
             "/empty": Answer(status=204),
             "/meta": page("No", head='<meta name="robots" content="noindex">'),
             "/header": Answer(page("No"), headers={"X-Robots-Tag": "noindex"}),
+            "/google": page("No", head='<meta name="googlebot" content="noindex">'),
+            "/stub": page("Moved", head='<meta http-equiv="refresh" content="0; url=/">'),
         }
     ) == ["/", "/paper.pdf"]
 
@@ -63,6 +66,7 @@ def test_aCanonicalLinkIsObeyedOnlyWhereItNamesAPageOfTheCrawl():
     }
     others = {"/moved": Answer.redirect("/"), "/hidden": page("No", head='<meta name="robots" content="noindex">')}
     assert listed({**obeyed, **ignored, **others}) == sorted(ignored)
+    assert [row.url.removeprefix(HOME[:-1]) for row in readPages("site.db").rows if row.indexable] == sorted(ignored)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from tests.linkcheck.support import GONE, checked, typed
 from tests.support.crawling import HOME
 from walker import StoredCrawl, why
-from walker.linkcheck.storage import readFaultHistory
+from walker.store.sqlite.checks import readFaultHistory
 
 PAGES = {"/": '<img src="gone.png"><img src="fine.png"><a href="#nowhere">a</a>', "/fine.png": typed("x", "image/png")}
 

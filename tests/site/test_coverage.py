@@ -15,6 +15,7 @@ from walker.model.visit import Visit
 from walker.render.pages import Rendering, pageFrom
 from walker.site.coverage import Coverage, gapFrom
 from walker.store.sqlite.database import backfill
+from walker.testing import Answer
 
 SITE = {"/": "<p>word " + anchors("a", "gone"), "/a": anchors("b", "c"), "/b": "", "/c": ""}
 
@@ -75,6 +76,23 @@ def test_aPageCutShortIsAGapAndYetItsLinksAreFollowed(serve):
 def test_aRangeThatNobodyAskedForIsNotThePage(serve):
     crawl(serve({**SITE, "/a": reply("<p>Half", 206)}).url, frontier=CrawlFile("crawl.db"))
     assert gaps() == {"/a": "only a part of it was downloaded"}
+
+
+@pytest.mark.parametrize("status", [200, 403])
+def test_aChallengeForBrowsersIsAGap(status):
+    walk({**SITE, "/a": Answer("<title>Just a moment...</title>", status)}, frontier=CrawlFile("crawl.db"))
+    assert gaps() == {"/a": "a challenge for browsers was sent in its place"}
+
+
+def test_whatATrapLeftIsSaidAndIsNoGap():
+    @implementer(ILinkFilter)
+    class Trap:
+        def allowLink(self, link, page):
+            return link.url[-2:] not in ("/b", "/c") or Refusal("a group", "loop")
+
+    walk(SITE, plugins=[Trap()], frontier=CrawlFile("crawl.db"))
+    assert sitemap("crawl.db").asJSON()["unvisited"] == [{"group": "a group", "count": 2, "example": HOME + "b"}]
+    assert gaps() == {}
 
 
 def test_aFilterThatFailsLeavesAGap():

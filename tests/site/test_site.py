@@ -211,6 +211,24 @@ class TestKeeping:
         read.clear()
         assert (answers(), read) == (latest, [])
 
+    def test_aRunningCrawlMayBeShownALittleBehind(self, monkeypatch):
+        def count(**more):
+            with StoredCrawl("site.db") as stored:
+                return len(Site(stored, **more).rows())
+
+        def addResult(name):
+            columns = "run, depth, kind, elapsed, fetched_at, purpose"
+            execute(f"INSERT INTO results (url, {columns}) SELECT url || '{name}', {columns} FROM results LIMIT 1")
+
+        monkeypatch.setattr(update, "_FEWEST_TO_LAG", 10)
+        crawl({f"/{n}": "" for n in range(19)})
+        execute("UPDATE runs SET ending = NULL")
+        counts = [count(mayLag=True)]
+        for name in "abc":
+            addResult(name)
+            counts.append(count(mayLag=True))
+        assert (counts, count()) == ([20, 20, 22, 22], 23)
+
     def test_readersAtOnce(self):
         crawl(SITE)
         with ThreadPoolExecutor(4) as threads:

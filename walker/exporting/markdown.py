@@ -51,6 +51,7 @@ def writeMarkdown(site: Site, root: Path) -> Counter[str]:
 
 def withoutBoilerplate(site: Site, results: Iterable[Result]) -> Iterator[Result]:
     """The results, with the site's boilerplate taken out of each page's main content."""
+    site.update()
     for result in results:
         if result.page and (row := site.row(result.visit.url)) and row.isDocument:
             result.page.parsed = site.boilerplate.strip(result.page)

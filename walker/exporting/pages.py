@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from walker._util.jsontext import JSON
 from walker.errors import UsageError
-from walker.exporting.selecting import select as select
 from walker.outputs.text import csvLine, jsonLine
 from walker.site.rows import COLUMNS, PageRow
 

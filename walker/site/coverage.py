@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 
-from walker._util.jsontext import JSONObject
+from walker._util.jsontext import JSONObject, unpack
 from walker._util.lazy import lazy
 from walker.document import media
+from walker.model.challenges import CHALLENGED
+from walker.model.challenges import isChallenge as isChallenge
 from walker.model.link import ASSET_KINDS, Refusal
 from walker.store.rows import Values
 from walker.store.runs import Run
@@ -24,17 +25,11 @@ SAMPLED = {
 #: The statuses below 500 that mean "not now", and so say nothing of what the page holds.
 _NOT_NOW = (408, 425, 429)
 _MOST_REASONS = 3
-_CHALLENGE_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated", "sg-captcha")
-_CHALLENGE_TITLE = re.compile(
-    r"""just\ a\ moment(?:\.\.\.|…) | attention\ required!.* | checking\ your\ browser.* | ddos-guard
-      | client\ challenge | vercel\ security\ checkpoint | pardon\ our\ interruption | human\ verification
-      | making\ sure\ you.re\ not\ a\ bot! | are\ you\ a\ (?:robot|human)\? | one\ moment,\ please\.\.\.""",
-    re.IGNORECASE | re.VERBOSE,
-)
 _UNREAD = """SELECT url, (SELECT unread FROM contents WHERE id = content) FROM results
              WHERE run = ? AND content IN (SELECT id FROM contents WHERE unread != '')"""
 _FAILED = f"""SELECT url, purpose, status, error, content_type FROM results
               WHERE +run = ? AND (error NOT NULL OR status >= 500 OR status IN {_NOT_NOW})"""
+_REFUSED = "SELECT url, purpose, headers, title FROM results WHERE +run = ? AND status IN (401, 403, 405)"
 _SKIPPED = """FROM skips WHERE run = ? AND {}
               AND NOT EXISTS (SELECT 1 FROM results WHERE results.run = skips.run AND results.url = skips.url)"""
 
@@ -71,7 +66,11 @@ class Coverage:
     def failed(self) -> dict[str, str]:
         """The gaps whose record is a failure."""
         rows = self._stored.query(_FAILED, [self._run.id])
-        return {url: reason for url, *row in rows if (reason := gapFrom(*row))}
+        failed = {url: reason for url, *row in rows if (reason := gapFrom(*row))}
+        for url, purpose, headers, title in self._stored.query(_REFUSED, [self._run.id]):
+            if mayHoldLinks(purpose) and isChallenge({name.lower() for name, _ in unpack(headers)}, title):
+                failed[url] = CHALLENGED
+        return failed
 
     @lazy
     def unvisited(self) -> list[JSONObject]:
@@ -121,11 +120,6 @@ def gapFrom(purpose: str, status: int | None, error: str | None, contentType: st
     if error in (None, "redirect-loop") or not mayHoldLinks(purpose, contentType):
         return None
     return "it is over --max-size" if error == "too-large" else f"the download failed ({error})"
-
-
-def isChallenge(headers: Container[str], title: str | None) -> bool:
-    """Whether a response is a challenge for browsers, sent in place of the page."""
-    return any(name in headers for name in _CHALLENGE_HEADERS) or bool(_CHALLENGE_TITLE.fullmatch(title or ""))
 
 
 def sampledNote(count: int, words: str) -> str:

@@ -21,7 +21,7 @@ from walker.site.coverage import Coverage
 from walker.site.folders import FOLDER_FACT
 from walker.site.rows import KIND, PageRow, Selection
 from walker.site.summaries import FOLLOW, LOAD, NAME, ROLES, References, hashOf
-from walker.site.update import PATIENCE, update
+from walker.site.update import PATIENCE, isNearlyCurrent, update
 from walker.store.rows import Values, storable
 from walker.store.runs import Run
 from walker.store.sqlite.database import transaction
@@ -31,8 +31,8 @@ _EVERY_ROW = Selection()
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
 _SHOWN = "FROM site_pages WHERE run = ? AND aliasOf IS NULL"
 _CONTENT = "SELECT {} FROM results JOIN contents ON contents.id = content WHERE run = ? AND url = ?"
-_LAST_RESULT = """SELECT id, url, fetched_at, elapsed, (SELECT digest FROM contents WHERE id = content),
-                         (SELECT count(*) FROM results) FROM results ORDER BY id DESC LIMIT 1"""
+_LAST_RESULT = """SELECT id, url, fetched_at, elapsed, (SELECT digest FROM contents WHERE id = content)
+                  FROM results ORDER BY id DESC LIMIT 1"""
 _WITHOUT_MARKUP = """SELECT 1 FROM results JOIN contents ON contents.id = content WHERE run = ? AND source IS NULL
                      AND content_type = 'text/html' AND (status = 304 OR status = 200 AND size > 0) LIMIT 1"""
 
@@ -67,12 +67,14 @@ class Site:
     that only the run before has reached.
 
     The answers are kept in the file. The first question that needs them brings them up to date. Every call blocks.
+    `mayLag` is for watching a large crawl that is running: its rows may then lack the last twentieth of the results.
     """
 
-    def __init__(self, stored: StoredCrawl, progress: Progress | None = None) -> None:
+    def __init__(self, stored: StoredCrawl, progress: Progress | None = None, *, mayLag: bool = False) -> None:
         self.stored = stored
         self.run = latest = stored.run
         self.progress = progress
+        self._mayLag = mayLag and latest.ending is None
         self._isUpToDate = False
         self._coverage = Coverage(stored)
         alike = [run for run in stored.runs if (run.targets, run.settings) == (latest.targets, latest.settings)]
@@ -81,8 +83,10 @@ class Site:
 
     @lazy
     def stamp(self) -> str:
-        """A value that changes whenever the crawl's runs or results do."""
-        return str(hashOf(repr((self._runs, list(self.stored.query(_LAST_RESULT)), self.folder))))
+        """The id of the latest run, the number of its results, and a hash. It changes whenever the crawl does."""
+        (results,) = next(self.stored.query("SELECT count(*) FROM results WHERE run = ?", [self.run.id]))
+        state = self._runs, list(self.stored.query(_LAST_RESULT)), self.folder
+        return f"{self.run.id} {results} {hashOf(repr(state))}"
 
     @lazy
     def folder(self) -> str | None:
@@ -101,9 +105,9 @@ class Site:
 
     def update(self) -> None:
         """Bring the tables up to date now, so that a later report need not."""
-        if not self._isUpToDate:
+        if not (self._isUpToDate or (self._mayLag and isNearlyCurrent(self.stored, self.stamp))):
             update(self.stored, self._runs, self.stamp, self.folder, self.progress)
-            self._isUpToDate = True
+        self._isUpToDate = True
 
     def isOwn(self, url: str, kind: str = "link") -> bool:
         """Whether a URL is in the crawl's scope. Above a folder's address nothing is, not even an asset."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import re
 from array import array
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
@@ -12,6 +11,7 @@ from typing import NamedTuple
 from walker._util.jsontext import JSONObject, pack, unpack
 from walker.document import media
 from walker.document.blocks import Block, MainContent, Outline, isCurrent
+from walker.document.dates import withoutMoments
 from walker.document.profile import METADATA, NO_ALT, Profile
 from walker.model.link import ASSET_KINDS, LinkRow
 from walker.site.rows import isForReaders
@@ -22,11 +22,7 @@ from walker.store.rows import Content, StoredLinks
 FOLLOW, LOAD, NAME, DESCRIBE, LIST, MENTION = ROLES = ("follow", "load", "name", "describe", "list", "mention")
 
 _FOOTER_BLOCKS = 5
-_MOMENT = re.compile(
-    r"""\b(?: \d{1,4}[-/.]\d\d?[-/.]\d{1,4} | \d\d?:\d\d(?::\d\d)? | \d{1,4}\.\d{1,9}\ ?(?:m?s|seconds)\b
-            | \d\d?\ [A-Z][a-z]{2,8},?\ \d{4} | [A-Z][a-z]{2,8}\.?\ \d\d?,\ \d{4} | \d{4}年\d\d?月\d\d?日)""",
-    re.VERBOSE,
-)
+_LONGEST_IN_A_FOOTER = 300
 
 #: A link without its text and line: its URL, fragment, kind and role, and whether it is exempt from checks.
 LinkKey = tuple[str, str, str, str, bool]
@@ -94,7 +90,11 @@ def summarise(url: str, mediaType: str | None, content: Content) -> tuple[set[Li
 
 def undated(lines: Sequence[Block]) -> list[Block]:
     """A page's lines without the dates and times in the last few, so that a footer is the same on every page."""
-    footer = (block._replace(text=_MOMENT.sub("", block.text)) for block in lines[-_FOOTER_BLOCKS:])
+    last = lines[-_FOOTER_BLOCKS:]
+    footer = (
+        each._replace(text=withoutMoments(each.text)) if len(each.text) < _LONGEST_IN_A_FOOTER else each
+        for each in last
+    )
     return [*lines[:-_FOOTER_BLOCKS], *footer]
 
 

@@ -27,11 +27,11 @@ from walker.document.blocks import READER_VERSION, isCurrent
 from walker.document.meta import metaOf
 from walker.errors import StoreError
 from walker.model import urls
+from walker.model.challenges import isChallenge
 from walker.model.headers import Headers
 from walker.model.link import ASSET_KINDS
 from walker.model.visit import MAX_REDIRECTS
 from walker.site.copies import findCopies
-from walker.site.coverage import isChallenge
 from walker.site.rows import PageRow
 from walker.site.summaries import FOLLOW, LIST, LOAD, NAME, LinkKey, Summary, hashOf, summarise
 from walker.store.rows import Content, Values, reread, storable
@@ -40,7 +40,7 @@ from walker.store.sqlite.database import transaction
 from walker.store.sqlite.reader import StoredCrawl
 
 #: Raise the first number when a change to this package gives a crawl other rows. Every page is then read again.
-VERSION = f"1.{READER_VERSION} {sys.byteorder}"
+VERSION = f"2.{READER_VERSION} {sys.byteorder}"
 #: How many seconds a report waits for its turn to save what it has worked out.
 PATIENCE = 1.0
 
@@ -49,6 +49,7 @@ _DOCUMENTS = frozenset({*media.HTML, "text/plain", media.PDF})
 _SEARCH_ENGINES = ("robots", "googlebot", "bingbot")
 _MOST_WORDS_OF_A_STUB = 50
 _KEPT_AT_ONCE = 2000
+_FEWEST_TO_LAG, _MOST_LAG = 2000, 0.05
 _STATE = "SELECT version, stamp FROM site_state"
 # The + keeps SQLite reading in the order of the file.
 _RESULTS = """SELECT url, run, depth, parent, purpose, status, error, detail, location, content_type, size, title,
@@ -108,6 +109,17 @@ def update(stored: StoredCrawl, runs: Sequence[Run], stamp: str, folder: str | N
     with suppress(StoreError), transaction(stored.path, PATIENCE) as database:
         if database.execute(_STATE).fetchall() == state:  # or else another reader was first
             _apply(changes, database)
+
+
+def isNearlyCurrent(stored: StoredCrawl, stamp: str) -> bool:
+    """Whether the tables of a large crawl lack only a small share of its results. See `Site.stamp`."""
+    run, results, _ = map(int, stamp.split())
+    for version, kept in stored.query(_STATE):
+        if version == VERSION:
+            keptRun, keptResults, _ = map(int, kept.split())
+            (rows,) = next(stored.query("SELECT count(*) FROM site_pages"))
+            return keptRun == run and rows >= _FEWEST_TO_LAG and 0 <= results - keptResults <= rows * _MOST_LAG
+    return False
 
 
 def _changeTo(stored: StoredCrawl, table: str, rows: Iterable[Values]) -> _Change:
@@ -272,13 +284,14 @@ class _Pages:
         for row in self.rows.values():
             isHidden = row.isNoindex or row.url == f"{self._folder}404.html"
             row.excluded = "redirect" if row.location else "error" if not row.works else "noindex" if isHidden else None
-            if row.canonical and (other := self._row(row.canonical)) and other.final != row.url:
-                named[row.url] = other.final
+            other = self._row(row.canonical) if row.canonical else None
+            if other and (end := self.rows.get(other.final)) and end.isDocument and end is not row:
+                named[row.url] = end.url
         for row in self.rows.values():
             url, steps = row.url, 0
             while url in named and steps <= MAX_REDIRECTS:
                 url, steps = named[url], steps + 1
-            if steps and url not in named and (end := self.rows.get(url)) and end.isDocument and not end.excluded:
+            if steps and url not in named and not self.rows[url].excluded:
                 row.original, row.excluded = url, row.excluded or "canonical"
             row.indexable = row.excluded is None
 

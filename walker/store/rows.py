@@ -17,6 +17,7 @@ from walker.document import charset, media
 from walker.document.blocks import Block, Outline, isCurrent
 from walker.document.document import Document
 from walker.errors import classOf
+from walker.model.challenges import CHALLENGED, isChallenge
 from walker.model.headers import Headers
 from walker.model.link import Link, LinkRow, Links
 from walker.model.page import NOT_PARSED, Page
@@ -115,6 +116,8 @@ def whyUnread(page: Page) -> str | None:
         return storable(page.missingLinks)
     if page.location or not (page.contentType in _WITH_LINKS or page.visit.purpose == "sitemap"):
         return None
+    if isChallenge(page.headers, page.title):
+        return CHALLENGED
     if page.isPartial or page.status == 206:
         return "only a part of it was downloaded"
     return "it was not parsed" if page.links is NOT_PARSED else None

@@ -18,6 +18,8 @@ _JSON: dict[str, Mapping[str, str | None]] = {
     "checkpoints": {"value": None},
     "check_answers": {"answer": "object"},
     "check_history": {"faults": "array"},
+    "site_pages": {"details": "object"},
+    "site_notes": {"value": None},
 }
 _IS_URL = "url GLOB 'http*://?*/*'"
 _RULES = {

@@ -88,7 +88,7 @@ def openToRead(path: str) -> sqlite3.Connection:
 
 
 def openToWrite(path: str) -> sqlite3.Connection:
-    """A connection to the file, which is first made or upgraded if need be. The caller holds its `WriterLock`."""
+    """A connection to the file, which is first made or upgraded if need be. A crawl holds its `WriterLock`."""
     with explained(path, "open"), _closedOnError(_connect(path, "mode=rwc")) as database:
         version = _versionOf(database, path)
         if not version:
@@ -125,20 +125,24 @@ def backfill(database: sqlite3.Connection) -> None:
 def _upgrade(database: sqlite3.Connection, version: int) -> None:
     if pending := scriptsIn(_MIGRATIONS)[version:]:
         marks = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {version + len(pending)};"
-        database.executescript("\n".join(["BEGIN IMMEDIATE;", marks, *pending]))
-        backfill(database)
-        database.execute("COMMIT")
+        try:
+            database.executescript("\n".join(["BEGIN IMMEDIATE;", marks, *pending]))
+            backfill(database)
+            database.execute("COMMIT")
+        except sqlite3.OperationalError:
+            database.rollback()
+            if database.execute("PRAGMA user_version").fetchone()[0] == version:  # or else another process was first
+                raise
 
 
 def _upgradeInPlace(path: str) -> bool:
+    """The lock is only tried, since holding it would turn away a crawl that starts meanwhile."""
     if not _isWritable(path):
         return False
     try:
-        lock = WriterLock(path)
-        try:
-            openToWrite(path).close()
-        finally:
-            lock.release()
+        if os.path.exists(os.path.realpath(path) + "-lock"):
+            WriterLock(path).release()
+        openToWrite(path).close()
     except (StoreError, OSError):
         return False
     return True
