@@ -2,5 +2,6 @@
 
 from walker.changes.changes import Diff, SiteWide
 from walker.changes.runs import diff
+from walker.comparing.edits import Edit
 
-__all__ = ["Diff", "SiteWide", "diff"]
+__all__ = ["Diff", "Edit", "SiteWide", "diff"]
