@@ -24,6 +24,7 @@ from walker._version import VERSION
 from walker.daemon.job import Conflict, Job, TooMany
 from walker.daemon.options import readTargets
 from walker.daemon.service import WalkerDaemon
+from walker.daemon.state import State
 from walker.daemon.web import metrics, pages, reports
 from walker.daemon.web.query import Download, Query, ReportCache, ViewedCrawl
 from walker.daemon.web.readonly import ReadOnlyBackend
@@ -147,6 +148,8 @@ class Routes:
             raise TooMany("too many reports are being made: ask again soon")
         options, history = (crawl.options, crawl.record.history) if isinstance(crawl, Job) else ({}, [])
         now = self._daemon.reactor.seconds()
+        # A list that follows a large crawl may lack its newest rows, which saves redoing inlinks and depths each time.
+        mayLag = isinstance(crawl, Job) and crawl.record.state is State.RUNNING and query.wantsAbout
         isGone = threading.Event()
         request.notifyFinish().addErrback(lambda _: isGone.set())
 
@@ -154,7 +157,8 @@ class Routes:
             if isGone.is_set():  # a filter that is being typed gives up on each request for the next
                 return None, b""
             with StoredCrawl(crawl.store) as stored:
-                answer = _VIEWS[name](ViewedCrawl(Site(stored), self._reports, now, options, history), query)
+                site = Site(stored, mayLag=mayLag)
+                answer = _VIEWS[name](ViewedCrawl(site, self._reports, now, options, history), query)
             format, text = answer if isinstance(answer, Download) else (None, jsonLine(answer))
             return format, text.encode(errors="replace")
 
