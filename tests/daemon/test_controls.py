@@ -42,17 +42,6 @@ def test_a_paused_crawl_sends_nothing_and_its_clock_stands_still(bench, meanwhil
     assert stateOf(job) == ("finished", "max-time")
 
 
-def test_a_pause_holds_the_check_of_links_too(bench):
-    bench.serve({"/": "".join(f'<img src="/{number}.png">' for number in range(9))})
-    job = bench.create(check=True, delay=1)
-    assert HOME + "0.png" in bench.wait(4.5)
-    bench.tell(job, "pause")
-    assert (bench.wait(100), stateOf(job)) == ([], ("paused", None))
-    bench.tell(job, "resume")
-    bench.wait(100)
-    assert job.describe()["health"]["broken"] == 9
-
-
 def test_a_pause_as_the_run_ends_still_holds_the_schedule(bench):
     @implementer(ILifecycle)
     class SlowToClose:

@@ -83,6 +83,22 @@ def test_a_crawl_from_start_to_deletion(shared, serve):
     assert id not in shared.request("GET", "/metrics").text
 
 
+def test_a_pause_holds_the_check_of_links_too(shared, serve):
+    release = threading.Event()
+    site = serve(
+        {"/": "".join(f'<img src="/{number}.png">' for number in range(5)), "*": held(release, reply(status=404))}
+    )
+    site.routes["/robots.txt"] = reply(status=404)
+    id = shared.start(site.url, check=True, per_host=1)
+    waitFor(lambda: len(site.paths) == 2)
+    shared.tell(id, "pause")
+    release.set()
+    shared.ended(shared.start(serve(manyPages(5)).url))  # which gives the paused crawl time to go on
+    assert (len(site.paths), shared.crawl(id)["state"]) == (2, "paused")
+    shared.tell(id, "resume")
+    assert shared.ended(id)["health"]["broken"] == 5
+
+
 def test_a_site_that_is_down_fails_its_crawl_with_the_reason(shared, serve):
     crawl = shared.ended(shared.start(serve({"/": reply(status=500)}).url, retries=0))
     assert crawl["state"] == "failed"
