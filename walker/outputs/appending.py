@@ -70,7 +70,7 @@ class AppendingOutput:
         self._sender: ISender | None = None
         self._timer: Timer | None = None
         self._threads: Threads | None = None
-        self._unread = 0
+        self._written = self._unread = 0
         self._whenRead: Waiters[None] = Waiters()
 
     def encode(self, result: Result) -> bytes:
@@ -118,6 +118,7 @@ class AppendingOutput:
 
     def write(self, result: Result) -> None:
         self._pending += self.encode(result)
+        self._written += 1
         if self._timer and self._pending and not self._timer.isSet:
             self._timer.set(_FLUSH_AFTER)
         if len(self._pending) >= _FLUSH_AT:
@@ -213,7 +214,7 @@ class AppendingOutput:
             log.warn("{path} is left as it was, and this run's is in {draft}", path=self.path, draft=sink.draft)
             return
         aside = draftOf(self.path, "last-good")
-        if self.keepsOldFile or _metAnOutage(stats, sink.size, sizeOf(aside) or sizeOf(self.path)):
+        if self.keepsOldFile or _metAnOutage(stats, self._written, sink.size, sizeOf(aside) or sizeOf(self.path)):
             if os.path.exists(self.path) and not os.path.exists(aside):
                 setAside(self.path, aside)
             log.warn(
@@ -252,11 +253,11 @@ class AppendingOutput:
             raise self._error
 
 
-def _metAnOutage(stats: Stats, size: int, earlierSize: int) -> bool:
+def _metAnOutage(stats: Stats, results: int, size: int, earlierSize: int) -> bool:
     unanswered = sum(
         count for what, count in stats.outcomes.items() if isinstance(what, str) or what >= 500 or what == 429
     )
-    if unanswered and unanswered >= _FAILED_IN_AN_OUTAGE * (stats.downloaded + stats.failed):
+    if unanswered and unanswered >= _FAILED_IN_AN_OUTAGE * results:
         return True
     # One page that fails can hide all those that it links to.
     return size < _SHRUNK * earlierSize and bool(stats.failed or stats.retries or not stats.pages)
