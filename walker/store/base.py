@@ -19,6 +19,7 @@ from walker.interfaces import (
     ITargetHook,
 )
 from walker.model.frontiers import IDurableFrontier
+from walker.model.link import Skip
 from walker.model.page import Page
 from walker.model.record import timestamp
 from walker.model.result import Result
@@ -95,6 +96,10 @@ class Store(ABC):
 
     def notifyDownloadEnd(self, page: Page) -> Deferred[None] | None:
         return None if page.status == 304 else self._contents.prepare(page)
+
+    @abstractmethod
+    def notifyLinkSkipped(self, skip: Skip) -> None:
+        """Keep a URL that was refused."""
 
     @abstractmethod
     async def droppedFor(self, reasons: Sequence[str]) -> list[str]:

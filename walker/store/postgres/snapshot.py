@@ -34,12 +34,13 @@ def snapshot(database: Database, name: str, path: str, keepRuns: int | None = No
         run, isNew = status.run, not os.path.exists(path)
         sql = "SELECT FROM walker.facts WHERE key = %s"
         isPrivate = bool(connection.execute(sql, [keyOf(run.id, PRIVATE_FACT)]).rowcount)
-        last = lastRunIn(path)
+        if keepRuns is None and (last := lastRunIn(path)):
+            keepRuns = last.limits.get("keepRuns")
         with closing(Writer(path, private=isPrivate)) as writer:
             if isNew:
                 undo.callback(_remove, path)
             limits = {name: run.limits[name] for name in PACE_LIMITS}
-            if keepRuns := keepRuns or (last and last.limits.get("keepRuns")):
+            if keepRuns:
                 limits["keepRuns"] = keepRuns
             writer.start(replace(run, limits=limits))
             try:
