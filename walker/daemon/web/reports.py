@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from walker._util.jsontext import JSONObject
 from walker.auditing import AuditReport, readAudit
-from walker.changes import Diff, SiteWide, diff
+from walker.changes import Diff, Edit, SiteWide, diff
 from walker.changes.formats import Entry, documentOf
-from walker.comparing.edits import Edit
 from walker.config.checkoptions import FORMATS
 from walker.daemon.health import NOT_REQUESTED, hasSeenTheSite, keptRuns, runBefore, summaryOf
 from walker.daemon.run import isChecked
