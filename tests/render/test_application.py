@@ -96,7 +96,8 @@ def testShadowRootsReadAsTheyAreShown(seen):
 def testFramesArePartOfThePage(site, seen):
     page = seen.results["/framed"].page
     assert site.origin + "/frames/two" in page.links.urls
-    assert ("in a frame" in page.text, "framed" in page.anchors, page.title) == (True, True, "Route /framed")
+    assert ("in a frame" in page.text, len(page.css("#framed")), page.title) == (True, 1, "Route /framed")
+    assert ("root" in page.anchors, "framed" in page.anchors) == (True, False)
 
 
 def testSpinningPageHasARecordThatSaysSo(seen):

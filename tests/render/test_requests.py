@@ -133,3 +133,12 @@ def testAPageThatAScriptLeavesKeepsItsLinks(serve):
     }
     assert seen.results["/thanks"].page.text.startswith("Thank you")
     assert seen.reasons == {"/x": "action"}
+
+
+def testAPassingFailureCostsNoContentAndALastingOneIsRetriedOnlyOnce(serve):
+    page = running("fetch('/broken').then(() => fetch('/word')).then((got) => got.json()).then(show)", anchors("two"))
+    site = serve({"/": page, "/two": page, "/broken": reply(status=500)})
+    site.routes["/word"] = lambda hit: reply(status=500) if hit.count == 1 else data("whole")
+    seen = render(site.url, retries=1)
+    assert [result.page.text.split()[-1] for result in seen.results.values()] == ["whole", "whole"]
+    assert site.counts["/broken"] == 3

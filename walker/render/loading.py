@@ -18,7 +18,7 @@ from walker.policy.bounces import NoForm
 from walker.render.chromium import BrowserError, Message, Tab, script
 from walker.render.cookies import CookieMirror
 from walker.render.network import Network
-from walker.render.pages import Rendering
+from walker.render.pages import FRAME_MARK, Rendering
 from walker.render.traffic import Traffic
 
 #: A page with a clock or a carousel never settles. It is taken after this long with no request and no new link.
@@ -150,7 +150,7 @@ class Loading:
             with suppress(BrowserError):  # it has been removed
                 url, html = await self._serialize(tree["frame"]["id"], None, "", len(frames))
                 if html and not url.startswith("chrome-error:") and url.partition("#")[0] not in traffic.failures:
-                    frames += f"\n<div data-walker-frame>{html}</div>"
+                    frames += f"\n<div {FRAME_MARK}>{html}</div>"
         return await self._serialize(self._tab.mainFrame, self._page.url, frames, 0)
 
     async def _serialize(self, frame: str, url: str | None, frames: str, used: int) -> tuple[str, str]:

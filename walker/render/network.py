@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 from twisted.internet.defer import DeferredLock
 
+from walker.errors import DownloadError
 from walker.interfaces import ISender
 from walker.model import urls
 from walker.model.frontiers import ISharedFrontier
@@ -27,6 +29,7 @@ class Network:
     def __init__(self, sender: ISender) -> None:
         self._sender = sender
         self._locks: dict[object, DeferredLock] = {}
+        self._failing: set[str] = set()
         #: A frame is kept under its URL, so that it is downloaded once whether the crawl or the browser is first.
         self.cache = Cache(sender.reactor.seconds)
 
@@ -42,8 +45,25 @@ class Network:
 
     async def _cached(self, key: object, visit: Visit) -> Page:
         if (page := self.cache.get(key)) is None:
-            page = await self._fetch(visit)
+            page = await self._fetchWithRetries(visit)
             self.cache.put(key, page, isData=visit.kind == "data")
+        return page
+
+    async def _fetchWithRetries(self, visit: Visit) -> Page:
+        """
+        Few scripts try again, so a passing failure of the page's own host would cost the page its content.
+
+        A path that has failed every try gets no retries until it works again, or it would slow down every page.
+        """
+        path = visit.url.partition("?")[0]
+        if path not in self._failing and urls.hostOf(path) == urls.hostOf(visit.parent or path):
+            visit = replace(visit, request=replace(visit.request, retry=True))
+        try:
+            page = await self._fetch(visit)
+        except DownloadError:
+            self._failing.add(path)
+            raise
+        (self._failing.add if page.status >= 500 or page.status in (408, 429) else self._failing.discard)(path)
         return page
 
     async def _fetch(self, visit: Visit) -> Page:

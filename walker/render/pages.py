@@ -17,6 +17,9 @@ from walker.model import routes, urls
 from walker.model.page import Page
 from walker.model.visit import Visit
 
+#: The attribute of the element that holds a frame's content in a rendered page.
+FRAME_MARK = "data-walker-frame"
+
 _FOLDER_ENDING = re.compile(r"(?:/index)?(?:\.html?)?/*$")
 _DOWNLOADS = (
     *(".zip", ".gz", ".tgz", ".bz2", ".xz", ".7z", ".rar", ".tar", ".iso", ".exe", ".msi", ".dmg", ".pkg", ".deb"),
@@ -67,6 +70,8 @@ def pageFrom(rendering: Rendering, sent: Page, visit: Visit) -> Page:
     else:
         return sent  # it left for about:blank or the like
     page.contentType, page.size = sent.contentType, sent.size
+    if not destination and FRAME_MARK in html:
+        page.parsed = page.parsed.replace(tree=page.document, anchors=_anchorsOutsideFrames(html))
     asSent = sent.body if sent.exchange.body is None else sent.exchange.body
     page.exchange = replace(sent.exchange, headers=sent.headers, body=asSent)
     failed = {url: str(error) for url, error in rendering.failures.items()}
@@ -75,6 +80,14 @@ def pageFrom(rendering: Rendering, sent: Page, visit: Visit) -> Page:
     if missed := None if destination else _missed(rendering, visit):
         page.missingLinks = f"it was rendered without {missed.partition('?')[0]}"
     return page
+
+
+def _anchorsOutsideFrames(html: str) -> frozenset[str]:
+    """A fragment in a page's URL cannot name anything in its frames."""
+    page = Page("about:blank", headers={"Content-Type": "text/html"}, body=html)
+    for frame in page.css(f"div[{FRAME_MARK}]"):
+        frame.root.clear()
+    return page.anchors
 
 
 def _missed(rendering: Rendering, visit: Visit) -> str | None:

@@ -193,7 +193,7 @@ def visitFor(paused: Message, pageURL: str) -> Visit | None:
         if name not in _NOT_SENT and not name.startswith("sec-ch-")
     )
     body = b"".join(b64decode(entry.get("bytes", "")) for entry in request.get("postDataEntries", ()))
-    # Whether to try again is for the page's script to decide.
+    # `Network` decides what is worth a retry.
     asked = Request(request["method"], sent, body, keepBody=True, retry=False, render=False)
     return Visit(url, parent=pageURL, kind=kind, request=asked)
 
