@@ -250,6 +250,49 @@ def test_alternatesOnOtherSitesAreRequestedUnlessThatIsForbidden():
     assert f"Not requested: 1 canonical URL outside the crawl, such as {AWAY}gone" in report.notes
 
 
+def test_aViewOfAPageAddsNoIssue():
+    shop = page("a", body=anchors("a?sort=price"), lang="")
+    view = shop.replace("sort=price", "sort=gone")
+    assert issues(audited(site(shop) | {"/a?sort=price": view})) == [("lang-missing", "/a")]
+
+
+def test_aSitemapMustNotListWhatRobotsTxtForbids():
+    robots = {"/robots.txt": typed("User-agent: *\nDisallow: /b", "text/plain")}
+    assert issues(audited(site() | sitemap("a", "b") | robots)) == [("sitemap-entry-wrong", "/b")]
+
+
+def test_onlyASitemapThatFailsTurnsOffNotInSitemap():
+    assert ("not-in-sitemap", "/b") in issues(audited(site(Answer(status=500)) | sitemap()))
+    robots = {"/robots.txt": typed(f"Sitemap: {HOME}sitemap.xml\nSitemap: {HOME}more.xml", "text/plain")}
+    report = audited(site() | sitemap() | robots | {"/more.xml": Answer(status=500)})
+    assert report.issues == [] and "not every sitemap was read" in report.render()
+
+
+def test_everyCanonicalURLOnTheSiteIsRequested(monkeypatch):
+    monkeypatch.setattr("walker.auditing.running._MOST_A_HOST", 1)
+    pages = {name: Answer(page(name), headers={"Link": f"<{name}-gone>; rel=canonical"}) for name in "ab"}
+    assert issues(audited(site(**pages))) == [("canonical-broken", "/a"), ("canonical-broken", "/b")]
+
+
+def test_translationsInASitemapCount():
+    def listing(*entries):
+        text = "".join(f"<url><loc>{HOME}{path}</loc>{links}</url>" for path, links in [("", ""), *entries])
+        return {"/sitemap.xml": typed(f"<urlset>{text}</urlset>", "text/xml")}
+
+    both = "".join(
+        f'<x:link rel="alternate" hreflang="{tag}" href="{HOME}{to}"/>' for tag, to in [("en-GB", "a"), ("en-IE", "b")]
+    )
+    twins = site(page("hats"), page("hats"))
+    assert issues(audited(twins | listing(("a", both), ("b", both)))) == []
+    assert issues(audited(site() | listing(("a", both), ("b", "")))) == [("hreflang-no-return", "/a")]
+
+
+def test_canonicalURLsConflictAcrossTheHeaderAndTheMarkup():
+    a = Answer(page("a", canonical("a")), headers={"Link": "</>; rel=canonical"})
+    b = page("b", '<link rel="Canonical" href=b>' + canonical("/"))
+    assert issues(audited(site(a, b))) == [("canonical-conflict", "/a"), ("canonical-conflict", "/b")]
+
+
 def test_faultOnNearlyEveryPageIsOneFaultForPeople():
     pages = {f"/{number}": page(f"p{number}", lang="") for number in range(9)}
     report = audited({"/": page("home", body=anchors(*pages), title="")} | pages)
@@ -453,6 +496,7 @@ def test_wrongUsage(arguments, complaint, capsys):
     assert complaint in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_htmlFiltersInABrowser(nasty):
     playwright = pytest.importorskip("playwright.sync_api")
     chromium = require(shutil.which("chromium"), "Chromium")

@@ -122,6 +122,7 @@ def test_wrongUsage(arguments, complaint, capsys):
     assert complaint in line
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("manual", "expected"),
     [

@@ -131,6 +131,7 @@ def test_sarifIsValid(report, validateSARIF):
     validateSARIF(report.render("sarif"))
 
 
+@pytest.mark.slow
 def test_htmlInABrowser(report):
     playwright = pytest.importorskip("playwright.sync_api")
     chromium = require(shutil.which("chromium"), "Chromium")

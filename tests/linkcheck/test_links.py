@@ -70,7 +70,7 @@ UNREAD = [*CHALLENGES, Answer(status=429), Answer(status=999), Answer(error="too
         *((Answer(status=status), "blocked") for status in (400, 401, 403, 429, 451, 999, 300)),
         *((Answer(error=error), "broken") for error in ("dns", "tls")),
         *((Answer(error=error), "unreachable") for error in ("timeout", "protocol", "truncated")),
-        (failing("connect", "the connection was refused"), "broken"),
+        (failing("connect", "the connection was refused"), "unreachable"),
         (raising(ConnectionRefused("connect", "no")), "broken"),
         (raising(netError.ConnectionRefusedError()), "broken"),
         (raising(ConnectionRefusedError()), "broken"),
@@ -88,7 +88,7 @@ UNREAD = [*CHALLENGES, Answer(status=429), Answer(status=999), Answer(error="too
     ],
 )
 def test_verdicts(url, answer, verdict):
-    report = checked({"/": anchors(url), url: answer})
+    report = checked({"/": anchors(url, "open"), "/open": "<p>Open", url: answer})
     assert verdicts(report) == ({short(url): verdict} if verdict else {})
     assert bool(report.failures) == (verdict == "broken")
     # A page of the site's own that may be there, and was not read, may have broken links.
@@ -191,8 +191,8 @@ def test_pageThatComesBackAtTheEndIsCheckedWithAllBehindIt():
 
 def test_robotsIsObeyedAndSaid():
     rules = typed("User-agent: *\nDisallow: /private", "text/plain")
-    page = anchors("private/a", AWAY + "private/b") + "<img src=private/c>"
-    report = checked({"/": page, "/robots.txt": rules, AWAY + "robots.txt": rules})
+    page = anchors("open", "private/a", AWAY + "private/b") + "<img src=private/c>"
+    report = checked({"/": page, "/open": "<p>Open", "/robots.txt": rules, AWAY + "robots.txt": rules})
     assert list(verdicts(report).values()) == ["blocked"] * 3
     assert all("robots.txt" in each.detail for each in report.findings)
     assert report.unchecked == {"robots.txt": 3} and report.complete
@@ -245,9 +245,29 @@ def test_sitemapThatRobotsNamesMustExist():
     assert finding(report, "/map.xml").referrers[0].page == HOME + "robots.txt"
 
 
-def test_whatTheCrawlRefusesStaysRefused():
-    report = checked({"/": "<meta name=robots content=nofollow>" + anchors("a")})
-    assert (report.unchecked, methods(report.web, "/a")) == ({"the page says nofollow": 1}, [])
+def test_linksOnAPageThatSaysNofollowAreCheckedButNotCrawled():
+    closed = "<meta name=robots content=nofollow>" + anchors("gone", "old", "a#no", AWAY + "gone")
+    pages = {"/": anchors("archive"), "/archive": closed, "/old": Answer.redirect("b", 302)}
+    report = checked(pages | {"/a": anchors("lost"), "/b": anchors("lost")})
+    assert verdicts(report) == {"/gone": "broken", AWAY + "gone": "broken", "/a#no": "dead-anchor"}
+    assert report.unchecked == {"the links of a page, since the page that leads to it says nofollow": 2}
+    assert report.complete and HOME + "lost" not in report.web.requested
+
+
+def test_noLinksChecksTheLinksOnTheStartPagesAlone():
+    home = anchors("gone", "a#no") + "<link rel=stylesheet href=s.css>"
+    pages = {"/": home, "/a": anchors("lost"), "/s.css": typed("a{b:url(i.png)}", "text/css")}
+    report = checked(pages, settings={"followLinks": False})
+    assert verdicts(report) == {"/gone": "broken", "/i.png": "broken", "/a#no": "dead-anchor"}
+    assert report.complete and HOME + "lost" not in report.web.requested
+
+
+@pytest.mark.parametrize(
+    ("head", "settings"), [("<meta name=robots content=nofollow>", {}), ("", {"followLinks": False})]
+)
+def test_aSignedInCheckOpensNoPageThatTheCrawlDidNot(head, settings):
+    report = checked({"/": head + anchors("item/7", AWAY)}, settings={"auth": "a:b"} | settings)
+    assert (verdicts(report), report.isFinished, methods(report.web, "/item/7")) == ({AWAY: "broken"}, False, [])
 
 
 def test_nofollowMakesItPartialOnlyWhereEveryPageSaysSo():
@@ -258,13 +278,13 @@ def test_nofollowMakesItPartialOnlyWhereEveryPageSaysSo():
     assert checked({"/": anchors("archive"), "/archive": closed}).complete
 
 
-@pytest.mark.parametrize(("shut", "unchecked"), [(["/"], [1]), (["/a", "/b", "/c"], [3]), (["/a"], [])])
-def test_beingSentBackToSignInMakesItPartial(shut, unchecked):
+@pytest.mark.parametrize(("shut", "complete"), [(["/"], False), (["/a", "/b", "/c"], False), (["/a"], True)])
+def test_beingSentBackToSignInMakesItPartial(shut, complete):
     pages = {"/": anchors("a", "b", "c"), "/a": "a", "/b": "b", "/c": "c", "/session": "Thank you"}
     form = "<form method=post action=/session><input type=password name=pw></form>"
     pages |= {"/login": form, "/login?again": form} | dict.fromkeys(shut, Answer.redirect("/login?again"))
     report = checked(pages, settings={"login": HOME + "login", "loginFields": {"pw": "x"}})
-    assert (list(report.unchecked.values()), report.complete) == (unchecked, not unchecked)
+    assert (report.unchecked, report.complete) == ({"pages behind a sign-in": len(shut)}, complete)
 
 
 def test_aFilterThatRaisesMakesItPartial():

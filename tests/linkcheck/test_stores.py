@@ -11,10 +11,10 @@ from tests.support.crawling import HOME, walk, webOf
 from tests.support.servers import anchors
 from walker import CrawlFile, StoredCrawl, diff
 from walker.errors import ConnectionRefused, UsageError
-from walker.linkcheck import readFindings
-from walker.linkcheck.reporting import readFailing
+from walker.linkcheck import concludeRun, readFindings
 from walker.linkcheck.running import Check, check
 from walker.model.record import timestamp
+from walker.store.sqlite.checks import readFaultHistory
 from walker.testing import Answer
 from walker.testing.web import resultOf
 
@@ -27,6 +27,15 @@ FAULTS = {"/gone": "broken", AWAY + "gone": "broken", "/a#no": "dead-anchor"}
 def urlsIn(path):
     with StoredCrawl(path) as stored:
         return sorted(result.visit.url for result in stored.results())
+
+
+def history():
+    with StoredCrawl("site.db") as stored:
+        return readFaultHistory(stored)
+
+
+def failing():
+    return max(history().items())[1]
 
 
 def test_crawlFileNeedsOnlyWhatTheCrawlLeft():
@@ -54,7 +63,7 @@ def test_crawlFilesFailuresAreTriedAgain():
     assert verdicts(checked({"/down": anchors("lost")}, "site.db")) == {"/gone": "broken", "/lost": "broken"}
 
 
-def test_storedAnswersKeepTheirCauseAndOldOnesGetTheirs():
+def test_storedRepliesKeepTheirCause():
     def refuse(visit):
         raise ConnectionRefused("connect", "the connection was refused")
 
@@ -62,7 +71,7 @@ def test_storedAnswersKeepTheirCauseAndOldOnesGetTheirs():
     with closing(sqlite3.connect("site.db", isolation_level=None)) as database:
         causes = database.execute("SELECT json_extract(answer, '$.cause') FROM check_answers WHERE url = ?", [AWAY])
         assert causes.fetchall() == [("ConnectionRefused",)]
-        database.execute("UPDATE check_answers SET answer = json_remove(answer, '$.cause')")
+        database.execute("DELETE FROM check_reports")
     assert verdicts(readFindings("site.db")) == {AWAY: "broken"}
 
 
@@ -121,18 +130,18 @@ def test_aFaultIsNotMendedWhileThePagesThatHoldItAreDown():
     hub = anchors("gone", AWAY + "gone", "a#no", "leaf")
     web = webOf({"/": anchors("hub", "a"), "/hub": hub, "/leaf": anchors("lost"), "/a": ""})
     checked(web, store="site.db")
-    faults = readFailing("site.db", set())
+    faults = failing()
     assert faults == {HOME + "gone", AWAY + "gone", HOME + "a#no", HOME + "lost"}
 
     web.clock.advance(DAY)
     web.resources[HOME + "hub"] = Answer(status=500)
     checked(web, store="site.db")
-    assert readFailing("site.db", faults) == faults | {HOME + "hub"}
+    assert failing() == faults | {HOME + "hub"}
 
     web.clock.advance(DAY)
     web.resources[HOME + "hub"] = hub.replace('"gone"', '"a"')
     report = checked(web, store="site.db")
-    assert readFailing("site.db", faults) == faults - {HOME + "gone"}
+    assert failing() == faults - {HOME + "gone"}
     assert all(each.since < timestamp(DAY) for each in report.findings)
 
 
@@ -143,14 +152,39 @@ def test_aFaultIsNotMendedByARedirectToAnApologyOrAStylesheetThatIsDown(outage):
     checked(pages, store="site.db")
     checked(pages | outage, store="site.db")
     faults = {HOME + "gone", HOME + "i.png"}
-    assert readFailing("site.db", faults) > faults
+    assert failing() > faults
 
 
 def test_aFaultIsNotMendedByGivingNoAnswer():
     checked(SITE, store="site.db")
-    faults = readFailing("site.db", set())
     checked(SITE | {AWAY + "gone": Answer(error="timeout"), "/a": Answer(status=403), "/gone": ""}, store="site.db")
-    assert readFailing("site.db", faults) == {AWAY + "gone", HOME + "a#no"}
+    assert failing() == {AWAY + "gone", HOME + "a#no"}
+
+
+def test_aFaultIsNotMendedByARunThatSawOnlyTheSignInPage():
+    checked(SITE, store="site.db")
+    faults = failing()
+    checked({"/": Answer.redirect("login", 302), "/login": "<p>Who are you?"}, store="site.db")
+    assert faults and history() == {1: faults, 2: faults}
+
+
+def test_checkingACrawlFileLeavesItsHistoryAlone():
+    pages = SITE | {"/a": anchors("private"), "/robots.txt": typed("User-agent: *\nDisallow: /private", "text/plain")}
+    walk(pages, frontier=CrawlFile("site.db"))
+    _, faults = concludeRun("site.db")
+    assert verdicts(checked(pages, "site.db"))["/private"] == "blocked"
+    assert history() == {1: faults} == {1: {HOME + "gone", HOME + "a#no"}}
+    checked(pages, store="site.db")
+    assert failing() == faults | {AWAY + "gone"}
+
+
+def test_theReportIsKeptUntilTheCrawlChanges(monkeypatch):
+    live = checked(SITE, store="site.db")
+    with monkeypatch.context() as patch:
+        patch.setattr("walker.linkcheck.reporting.Assessment", None)
+        assert readFindings("site.db") == live
+    walk(SITE | {"/gone": "back"}, frontier=CrawlFile("site.db", refresh=True))
+    assert verdicts(readFindings("site.db")) == {"/a#no": "dead-anchor"}
 
 
 def test_sinceComesFromPlainCrawlsToo():

@@ -2,11 +2,11 @@
 
 import pytest
 
-from tests.linkcheck.support import AWAY, checked, finding, verdicts
+from tests.linkcheck.support import AWAY, GONE, checked, finding, inTurn, verdicts
 from tests.support.crawling import HOME
 from tests.support.servers import anchors
 from walker.document.resolver import resolve
-from walker.linkcheck.suspicion import suspicionOf
+from walker.linkcheck.markup import suspicionOf
 from walker.testing import Answer
 
 PAGE = "https://site.test/docs/page.html"
@@ -183,6 +183,33 @@ def test_trapIsOnlySampled():
         return anchors(f"/day/{int(visit.url.rpartition('/')[2]) + 1}") if "/day/" in visit.url else Answer(status=404)
 
     report = checked({"/": anchors("day/1"), "*": calendar})
-    assert (report.complete, report.isSample, report.unchecked) == (False, True, {})
-    assert list(report.sampled) == ["in what looks like a crawler trap"]
-    assert "Only sampled" in report.render() and "partial" not in report.render()
+    assert (report.complete, report.isFinished, report.unchecked) == (False, True, {})
+    (group,) = report.asJSON()["unvisited"]
+    assert group["example"].startswith(HOME + "day/") and report.asJSON()["sampled"] == {group["group"]: group["count"]}
+    assert "Not visited: 1 URL" in report.render() and "partial" not in report.render()
+
+
+def test_aTrapBehindAPageThatComesBackEnds(monkeypatch):
+    monkeypatch.setattr("walker.linkcheck.followup._MOST_DOCUMENTS", 20)
+    days = {f"/day/{number}": anchors(str(number + 1)) for number in range(100)}
+    report = checked({"/": anchors("late"), "/late": inTurn(GONE, anchors("day/1"))} | days)
+    assert not report.isFinished and 20 < len(report.web.requested) < 30
+
+
+@pytest.mark.parametrize("allowed", [[], ["."]])
+def test_noProbeIsMadeFromAnActionsURL(allowed):
+    actions = ["run?action=delete&id=1", "run?action=delete&id=2", "run?do=purge", "posts/7/delete"]
+    pages = {"/": anchors(*actions), "*": lambda visit: GONE if visit.url.endswith(".txt") else "<title>Sorry</title>"}
+    requested = checked(pages, settings={"allowActions": allowed}).web.requested
+    assert {url for url in requested if "/run" in url or "/posts" in url} <= {HOME + each for each in actions}
+    assert not allowed or HOME + actions[0] in requested
+
+
+def test_aViewOfAPageAddsNoFinding():
+    page = "<title>Kettles</title><p>All about kettles." + anchors("gone", "/list?sort=price")
+    pages = {"/": anchors("list"), "/list": page, "/list?sort=price": page + "<script src=sort.js></script>"}
+    report = checked(pages, store="site.db")
+    assert [(each.url, [referrer.page for referrer in each.referrers]) for each in report.findings] == [
+        (HOME + "gone", [HOME + "list"])
+    ]
+    assert "Left out: 1 finding only on views of other pages." in report.render()

@@ -1,7 +1,8 @@
-"""The result of an audit, and how it reads."""
+"""The result of an audit, and its formats."""
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,16 +10,30 @@ from itertools import groupby
 from typing import NamedTuple, Self
 
 from walker import formats
-from walker._util.jsontext import JSON
-from walker.formats.listing import Advice, Chart, Entry, Group, Level, Listing, Referrer, counted, isInTemplate
+from walker._util.jsontext import JSON, JSONObject
+from walker.formats.listing import (
+    Advice,
+    Chart,
+    Entry,
+    Group,
+    Level,
+    Listing,
+    Referrer,
+    counted,
+    isInTemplate,
+    unvisitedLines,
+)
 from walker.interfaces import IAuditRule
 from walker.linkcheck.baseline import Baseline, Fault, onAnyOrigin
 from walker.model import urls
 from walker.outputs.text import csvLine, jsonLine
 from walker.site.folders import shown, subjectOf
+from walker.site.table import PageTable
 
+_DEEPEST = 8
+_TIMES = {0.1: "to 0.1 s", 0.25: "to 0.25 s", 0.5: "to 0.5 s", 1.0: "to 1 s", 2.0: "to 2 s", float("inf"): "over 2 s"}
 _MOST_LISTED = 1000
-#: These are about where a page is or how it is served, which no template decides.
+#: The rules about where a page is or how it is served, which no template decides.
 _NOT_OF_MARKUP = ("link-broken", "redirect-chain", "orphan", "page-deep", "page-slow", "not-in-sitemap")
 
 
@@ -42,11 +57,11 @@ class AuditReport:
     """The result of an audit. The issues are sorted by severity, rule and URL."""
 
     issues: list[Issue]
-    #: False if the crawl or a rule did not get to everything, or only sampled a trap.
-    complete: bool
+    #: False if the audit is partial: the crawl or a rule did not get to everything.
+    isFinished: bool
     #: Where the crawl started.
     targets: list[str] = field(default_factory=list)
-    #: Those that were run, by name.
+    #: The rules that were run, by name.
     rules: Mapping[str, IAuditRule] = field(default_factory=dict, repr=False, compare=False)
     #: How many indexable pages were judged.
     pages: int = 0
@@ -56,11 +71,16 @@ class AuditReport:
     failOn: Collection[str] = ("error",)
     #: How many issues a baseline has taken out.
     known: int = 0
-    #: Whether it would be complete but for a trap, which it could only sample.
-    isSample: bool = False
+    #: The groups of suspect URLs that the crawl left, each with its ``group``, ``count`` and ``example``.
+    unvisited: list[JSONObject] = field(default_factory=list)
     charts: Sequence[Chart] = field(default=(), repr=False)
     #: The file behind a page's URL, in the audit of a folder.
     fileOf: Callable[[str], str | None] = field(default=lambda url: None, repr=False, compare=False)
+
+    @property
+    def complete(self) -> bool:
+        """Whether the audit is finished, and the crawl left no trap."""
+        return self.isFinished and not self.unvisited
 
     @property
     def failures(self) -> list[Issue]:
@@ -97,7 +117,7 @@ class AuditReport:
             "Audit of",
             shown(subjectOf(self.targets)),
             self.summary(),
-            self.complete or self.isSample,
+            self.isFinished,
             {name: Advice(rule.why, rule.remedy) for name, rule in self.rules.items()},
             [self._groupOf(list(issues)) for _, issues in groupby(self.issues, lambda issue: issue.rule)],
             ("Severity", "Rule", "Issues", "Where"),
@@ -113,7 +133,8 @@ class AuditReport:
     def caveats(self) -> Iterator[str]:
         """A sentence for each thing that the audit did not see."""
         yield from map(shown, self.notes)
-        if not (self.complete or self.isSample):
+        yield from unvisitedLines(self.unvisited)
+        if not self.isFinished:
             yield "This audit is partial: it did not get to everything, so there may be more issues."
 
     def overview(self) -> dict[str, JSON]:
@@ -127,7 +148,13 @@ class AuditReport:
             | {"issues": len(issues := list(alike)), "template": self._isInTemplate(issues)}
             for name, alike in groupby(self.issues, lambda issue: issue.rule)
         }
-        return {"rules": rules, "pages": self.pages, "notes": self.notes, "known": self.known}
+        return {
+            "rules": rules,
+            "pages": self.pages,
+            "notes": self.notes,
+            "unvisited": self.unvisited,
+            "known": self.known,
+        }
 
     def _outcome(self) -> str:
         counts: Counter[str] = Counter()
@@ -135,7 +162,7 @@ class AuditReport:
             issues = list(alike)
             counts[issues[0].severity] += 1 if self._isInTemplate(issues) else len(issues)
         found = ", ".join(counted(count, severity) for severity, count in counts.items())
-        clean = f"no {'new ' if self.known else ''}issue{'' if self.complete else ' so far'}"
+        clean = f"no {'new ' if self.known else ''}issue{'' if self.isFinished else ' so far'}"
         outcome = f"Audited {counted(self.pages, 'page')}: {found or clean}."
         return outcome + (f" The baseline lists {counted(self.known, 'other issue')}." if self.known else "")
 
@@ -154,3 +181,22 @@ class AuditReport:
 
     def _keyOf(self, issue: Issue) -> Fault:
         return onAnyOrigin(issue.url, self.targets), issue.rule
+
+
+def chartsOf(table: PageTable) -> list[Chart]:
+    """The overview of a site in the HTML report."""
+    pages, bounds = [row for row in table.rows if row.isPage], list(_TIMES)
+    # /sitemap.xml may have been a wrong guess.
+    real = (row for row in table.rows if row.works or row.inlinks or not row.url.endswith("/sitemap.xml"))
+    statuses = Counter(str(row.status or "no answer") for row in real)
+    depths = Counter(_DEEPEST + 1 if page.depth is None else min(page.depth, _DEEPEST) for page in pages)
+    names = {_DEEPEST: f"{_DEEPEST} or more", _DEEPEST + 1: "not linked"}
+    times = Counter(bounds[bisect_left(bounds, page.elapsed or 0.0)] for page in pages)
+    charts = [
+        Chart("URLs by status", dict(sorted(statuses.items()))),
+        Chart(
+            "Pages by links from the start", {names.get(depth, str(depth)): depths[depth] for depth in sorted(depths)}
+        ),
+        Chart("Pages by response time", {} if table.folder else {name: times[bound] for bound, name in _TIMES.items()}),
+    ]
+    return [chart for chart in charts if any(chart.bars.values())]

@@ -23,8 +23,8 @@ def main(arguments: Sequence[str]) -> int:
 
     from walker._util.reactor import globalReactor
     from walker.auditing import RULES
-    from walker.auditing.auditing import chooseRules
-    from walker.auditing.rule import SEVERITIES, Rule
+    from walker.auditing.auditor import chooseRules
+    from walker.auditing.model import SEVERITIES, Rule
     from walker.auditing.running import Audit
     from walker.cli.judging import failOnAmong, judge
     from walker.config.plugins import loadPlugin

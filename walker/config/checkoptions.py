@@ -25,7 +25,7 @@ def _format(text: str) -> str:
     return text
 
 
-#: What is checked. These hold wherever a check is made.
+#: What is checked. The daemon takes these too.
 CHECK_OPTIONS = [
     Option("no-external", None, "request nothing outside the site"),
     Option("ignore", "RE", "ignore matching links; the pattern also sees the #fragment", _pattern, repeats=True),
@@ -39,7 +39,7 @@ _FOLDER_AND_REPORT = [
     Option("update-baseline", None, "write today's faults to the --baseline"),
 ]
 
-#: Those of `walker check` alone.
+#: The options that only the command ``walker check`` takes.
 COMMAND_OPTIONS = [
     Option("fail-on", "LIST", "verdicts that fail beside broken and dead-anchor, or all", values.words, repeats=True),
     *_FOLDER_AND_REPORT,

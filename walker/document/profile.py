@@ -56,7 +56,7 @@ class Profile(TypedDict, total=False):
     hreflang: dict[str, str]
     h1: list[str]
     json_ld_errors: list[str]
-    #: Every canonical URL, if the markup names more than one.
+    #: Every canonical URL, if the markup and the ``Link`` header name more than one.
     canonicals: list[str]
     hasViewport: bool
     #: Whether it asks the reader to sign in.
@@ -77,11 +77,10 @@ def profileOf(root: Element, source: bytes, url: str, base: str, headers: Header
     exempt = _exemptIn(source, root, elements["img"])
     flaws = [(kind, markup, *lines.ofAll([each])) for kind, markup, each in _flawsIn(elements) if each not in exempt]
     exempted = [each for each in htmlReferences(root) if each[2] in exempt] if exempt else []
-    canonicals = [link.get("href", "") for link in elements["link"] if link.get("rel") == "canonical"]
-    distinct = {urls.join(base, href) for href in canonicals} if len(canonicals) > 1 else ()
+    canonicals = _canonicalsIn(elements["link"], url, base, headers)
     profile = {
         **{key: meta.get(key) for key in ("description", "canonical", "lang", "hreflang", "h1", "json_ld_errors")},
-        "canonicals": sorted(filter(None, distinct)) if len(distinct) > 1 else None,
+        "canonicals": sorted(canonicals) if len(canonicals) > 1 else None,
         "hasViewport": any(element.get("name", "").lower() == "viewport" for element in elements["meta"]),
         "signIn": isSignInPage(root),
         "flaws": sorted(flaws, key=itemgetter(2)),
@@ -94,6 +93,14 @@ def profileOf(root: Element, source: bytes, url: str, base: str, headers: Header
         "exempt": [(raw, lines.ofAll([element])[0] + below) for raw, _, element, below in exempted],
     }
     return {key: value for key, value in profile.items() if value}  # type: ignore[return-value]
+
+
+def _canonicalsIn(links: list[Element], url: str, base: str, headers: Headers) -> set[str]:
+    named = [link.get("href", "") for link in links if "canonical" in link.get("rel", "").lower().split()]
+    if named and "link" in headers:
+        named += filter(None, [metaOf(url, url, headers, None)["canonical"]])
+    joined = (urls.join(base, href.partition("#")[0]) for href in named) if len(named) > 1 else ()
+    return set(filter(None, joined))
 
 
 def _exemptIn(source: bytes, root: Element, images: list[Element]) -> set[Element]:

@@ -13,6 +13,7 @@ import re
 import zlib
 from collections.abc import Callable, Iterator
 from io import BytesIO
+from typing import NamedTuple
 
 from walker.document import charset, media
 from walker.document.resolver import fragmentOf, resolve
@@ -29,7 +30,7 @@ _TOKEN = re.compile(
         (?:\s*+<!\[CDATA\[(?P<literal>.*?)(?:]]>|\Z) | (?P<text>[^<]*+)(?=<))?""",
     re.DOTALL | re.VERBOSE,
 )
-_ATTRIBUTE = re.compile(r"""\b(href|rel|isPermaLink)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
+_ATTRIBUTE = re.compile(r"""\b(href|hreflang|rel|isPermaLink)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
 _ESCAPE = re.compile(r"&(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});")
 _SITEMAP_ROOT = re.compile("urlset|sitemapindex", re.IGNORECASE)
 _URL_LINE = re.compile(r"(?<![^\r\n])[ \t]*+(https?://[^\r\n]*+)", re.IGNORECASE)
@@ -38,6 +39,14 @@ _ENTRY_KINDS = {"url": "link", "sitemap": "sitemap", "item": "link", "entry": "l
 _ADDRESSED = frozenset({"loc", "link", "guid", "url", "sitemap"})
 _FEED_ENTRIES = ("item", "entry")
 _EXTENSIONS = ("image:", "video:", "news:", "media:")
+
+
+class _Entry(NamedTuple):
+    raw: str
+    kind: str
+    offset: int
+    #: The ``hreflang`` of a translation, which becomes its link's text.
+    language: str = ""
 
 
 def mayBeSitemap(body: bytes, mediaType: str | None, purpose: str) -> bool:
@@ -69,12 +78,12 @@ def sitemapLinks(body: bytes, url: str, contentType: str, onLimit: Callable[[str
     if problem and not root:
         text = text[: text.rfind("\n") + 1]  # half a URL is none
     line, counted = 1, 0
-    for raw, kind, offset in (
+    for raw, kind, offset, language in (
         _inXML(text, isFeed=not _SITEMAP_ROOT.search(root[0])) if root and not root[1] else _inText(text)
     ):
         line += text.count("\n", counted, offset) - text.count("\n", offset, counted)
         counted = offset
-        yield Link(resolve(raw, url), fragmentOf(raw), kind, raw, rel="sitemap", line=line)
+        yield Link(resolve(raw, url), fragmentOf(raw), kind, raw, language, "sitemap", line)
 
 
 def _inflated(packed: bytes) -> tuple[bytes, bool]:
@@ -89,17 +98,17 @@ def _inflated(packed: bytes) -> tuple[bytes, bool]:
     return inflated.getvalue(), True
 
 
-def _inText(text: str) -> Iterator[tuple[str, str, int]]:
+def _inText(text: str) -> Iterator[_Entry]:
     """Prose is no sitemap, though a line of it may be a URL."""
     sample = [line[0] for line in _LINE.finditer(text, 0, 2**20) if not line[0].startswith("#")]
     if 2 * sum(line.lower().startswith(WEB) for line in sample) > len(sample):
-        yield from ((line[1].rstrip(), "link", line.start()) for line in _URL_LINE.finditer(text))
+        yield from (_Entry(line[1].rstrip(), "link", line.start()) for line in _URL_LINE.finditer(text))
 
 
-def _inXML(text: str, *, isFeed: bool) -> Iterator[tuple[str, str, int]]:
+def _inXML(text: str, *, isFeed: bool) -> Iterator[_Entry]:
     entry = ""
     # An entry may have no address but its own text, or in RSS its guid.
-    fallback: list[tuple[str, str, int]] = []
+    fallback: list[_Entry] = []
     isLinked = False
     for token in _TOKEN.finditer(text):
         name = (token["name"] or "").lower()
@@ -112,15 +121,19 @@ def _inXML(text: str, *, isFeed: bool) -> Iterator[tuple[str, str, int]]:
             continue
         if name == "loc" or (name == "link" and entry in _FEED_ENTRIES):
             isLinked = True
-            yield raw, _ENTRY_KINDS.get(entry, "link"), token.start()
+            yield _Entry(raw, _ENTRY_KINDS.get(entry, "link"), token.start())
         elif name == "link" and entry == "url":  # a translation
-            yield raw, "link", token.start()
+            yield _Entry(raw, "link", token.start(), _attributesOf(token).get("hreflang", "")[:35])
         elif raw.lower().startswith(WEB) and (name == "guid" or (name == entry and not isFeed)):
-            fallback = [(raw, _ENTRY_KINDS.get(entry, "link"), token.start())]
+            fallback = [_Entry(raw, _ENTRY_KINDS.get(entry, "link"), token.start())]
+
+
+def _attributesOf(token: re.Match[str]) -> dict[str, str]:
+    return {name: double or single for name, double, single in _ATTRIBUTE.findall(token["attributes"])}
 
 
 def _addressIn(token: re.Match[str]) -> str:
-    attributes = {name: double or single for name, double, single in _ATTRIBUTE.findall(token["attributes"])}
+    attributes = _attributesOf(token)
     if attributes.get("rel", "alternate") != "alternate" or attributes.get("isPermaLink") == "false":
         return ""
     escaped = attributes.get("href") or token["text"] or ""

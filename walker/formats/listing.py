@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal, NamedTuple, TypeAlias
 
+from walker._util.jsontext import JSONObject
 from walker.outputs.text import forTerminal
 
 #: As in SARIF. What fails the command is an error.
@@ -111,6 +112,15 @@ def counted(number: int, noun: str) -> str:
 def reachOf(referrers: Sequence[Referrer]) -> str:
     pages = {referrer.page for referrer in referrers}
     return f"{counted(len(referrers), 'link')} on {counted(len(pages), 'page')}" if pages else "a start page"
+
+
+def unvisitedLines(groups: Sequence[JSONObject]) -> Iterator[str]:
+    """A report's sentences on the suspect URLs that the crawl left."""
+    for each in groups[:_SHOWN]:
+        yield f"Not visited: {counted(each['count'], 'URL')} in {each['group']}, such as {each['example']}"
+    if groups:
+        more = f", and {counted(len(groups) - _SHOWN, 'more group')}" if len(groups) > _SHOWN else ""
+        yield f"The crawl left those{more} as traps. --allow-loop RE visits them."
 
 
 def isInTemplate(pages: int, total: int) -> bool:

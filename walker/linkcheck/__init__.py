@@ -1,18 +1,19 @@
 """
-What is broken, and where it is linked from.
+The link check: what is broken, and where it is linked from.
 
-A check is a plain crawl into a crawl file, then a follow-up, then a query:
+A check is a plain crawl into a crawl file, then a follow-up, then a report:
 
-* a `LinkGraph` reads what the file's pages refer to and what is known of each target;
-* the `Checker` plugin requests what is not known yet (assets, external links, last tries) and keeps the
-  answers in tables of their own, so that the crawl itself is just what ``walker crawl`` would have made;
-* `judging` turns a graph into findings. It sees sets and never an order, so neither does its result.
+* `CheckedSite` has every URL that the crawl's `Site` refers to, with what is known of it.
+* The `Checker` plugin requests what is not known yet: assets, external links and last tries. It keeps the replies in
+  tables of their own, so the crawl stays just what ``walker crawl`` would have made.
+* A `Judge` turns the replies into findings, and an `Assessment` adds what the check could not see.
 """
 
 from walker.formats.listing import Referrer
 from walker.linkcheck.baseline import Baseline
 from walker.linkcheck.findings import Finding
 from walker.linkcheck.report import Report
-from walker.linkcheck.reporting import readFindings
+from walker.linkcheck.reporting import NOT_REQUESTED, concludeRun, readFindings
+from walker.linkcheck.site import NOT_REACHED
 
-__all__ = ["Baseline", "Finding", "Referrer", "Report", "readFindings"]
+__all__ = ["NOT_REACHED", "NOT_REQUESTED", "Baseline", "Finding", "Referrer", "Report", "concludeRun", "readFindings"]

@@ -8,7 +8,7 @@ from collections.abc import Set
 from dataclasses import dataclass
 from typing import Protocol, Self, TypeAlias, TypeVar
 
-from walker._util.files import readText
+from walker._util.files import readText, writeFile
 from walker.errors import UsageError
 from walker.model import urls
 from walker.outputs.text import jsonLine
@@ -18,7 +18,7 @@ Fault: TypeAlias = tuple[str, str]
 
 
 class Failing(Protocol):
-    """A check's report or an audit's."""
+    """A check's or an audit's report, as a baseline sees it."""
 
     @property
     def baseline(self) -> Baseline:
@@ -35,8 +35,8 @@ class Baseline:
     """
     A check's `faults`, as pairs of a page and a target, and an audit's `issues`, as pairs of a page and a rule.
 
-    There is no line in them, since any edit moves that. On the site's own origin they are paths, so one baseline
-    serves a preview on any host and port.
+    Entries have no line numbers, since any edit changes those. URLs on the site's own origin are stored as paths, so
+    that one baseline serves a preview on any host and port.
     """
 
     faults: frozenset[Fault] = frozenset()
@@ -44,7 +44,7 @@ class Baseline:
 
     @classmethod
     def of(cls, report: Failing) -> Baseline:
-        """Warnings are left out, or a link that is blocked today could break tomorrow unnoticed."""
+        """List a report's failures. Warnings are left out, or a blocked link could later break unnoticed."""
         return report.baseline
 
     @classmethod
@@ -58,20 +58,27 @@ class Baseline:
             raise UsageError(f"{path} is not a baseline that `walker check` or `walker audit` wrote") from None
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        """One fault a line, sorted, to be kept under version control."""
+        """Write one entry to a line, sorted, so that the file suits version control."""
         issues = f', "issues": {_listOf(self.issues, "rule")}' if self.issues else ""
-        with open(path, "w", encoding="utf-8") as file:
-            file.write(f'{{"faults": {_listOf(self.faults, "target")}{issues}}}\n')
+        writeFile(path, f'{{"faults": {_listOf(self.faults, "target")}{issues}}}\n')
 
     def applyTo(self, report: R) -> R:
         """The report without what is known to fail."""
         return report.without(self)
 
 
+EMPTY = Baseline()
+
+
 def onAnyOrigin(url: str, targets: list[str]) -> str:
     """A path, if `url` is on the origin of the first target."""
     home = urls.originOf(targets[0]) if targets else ""
     return url.removeprefix(home) if url.startswith(home + "/") else url
+
+
+def onThisOrigin(entry: str, targets: list[str]) -> str:
+    """The reverse of `onAnyOrigin`."""
+    return urls.originOf(targets[0]) + entry if targets and entry.startswith("/") else entry
 
 
 def _pairsIn(entries: list[dict[str, str]], key: str) -> frozenset[Fault]:

@@ -1,11 +1,16 @@
-"""Findings and their verdicts."""
+"""Findings, their verdicts, and the grouping of findings that have one cause."""
 
 from __future__ import annotations
 
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from walker._util.jsontext import JSON
 from walker.formats.listing import Advice, Referrer
+from walker.model import urls
 
 #: Every verdict with its meaning, gravest first. A target gets the first that fits.
 VERDICTS = {
@@ -21,6 +26,9 @@ VERDICTS = {
 }
 FAILING = frozenset({"broken", "dead-anchor"})
 
+_SMALLEST_GROUP = 3
+_INDEX = re.compile(r"index\.\w+$|\.html?$")
+
 
 @dataclass
 class Finding:
@@ -29,7 +37,7 @@ class Finding:
     verdict: str
     url: str
     fragment: str | None = None
-    #: That of the last answer, after any redirects; for ``moved``, that of the first.
+    #: The status at the end of any redirects. For ``moved``, the first redirect's.
     status: int | None = None
     detail: str = ""
     #: What the link probably ought to be.
@@ -46,3 +54,70 @@ class Finding:
 
     def asJSON(self) -> dict[str, JSON]:
         return {**vars(self), "referrers": [referrer._asdict() for referrer in self.referrers]}
+
+
+def byCause(findings: Sequence[Finding]) -> list[tuple[str | None, list[Finding]]]:
+    """Group findings by cause, keeping their order. The cause of a finding that stands alone is None."""
+    candidates = [[(finding.verdict, cause) for cause in _causesOf(finding)] for finding in findings]
+    counts = Counter(cause for causes in candidates for cause in causes)
+    chosen = [next((each for each in causes if counts[each] >= _SMALLEST_GROUP), None) for causes in candidates]
+    sizes = Counter(chosen)
+    groups: dict[object, tuple[str | None, list[Finding]]] = {}
+    for number, (finding, cause) in enumerate(zip(findings, chosen, strict=True)):
+        cause = cause if sizes[cause] >= _SMALLEST_GROUP else None
+        groups.setdefault(cause or number, (cause[1] if cause else None, []))[1].append(finding)
+    return list(groups.values())
+
+
+def _causesOf(finding: Finding) -> Iterator[str]:
+    """Yield the causes that a finding may share with others, the most specific first."""
+    if finding.verdict == "suspicious" or not urls.isWeb(finding.url):
+        yield finding.detail.partition(";")[0]
+        return
+    if finding.verdict == "moved":
+        yield from _ofMove(finding.url, (finding.suggestion or "").partition("#")[0])
+    elif finding.verdict == "dead-anchor":
+        yield f"no page has the anchor #{finding.fragment} that is linked to"
+        yield f"{finding.final or finding.url} lacks anchors that are linked to"
+    elif finding.verdict == "blocked" or finding.status is None or finding.status >= 500:
+        yield f"{urls.hostOf(finding.final or finding.url)}: {finding.detail.partition(', after a redirect')[0]}"
+    elif complaint := finding.detail.partition("; ")[2]:
+        yield complaint
+    if finding.referrers and not finding.fragment:
+        yield from _ofTemplate(finding)
+
+
+def _ofMove(old: str, new: str) -> Iterator[str]:
+    if not urls.isWeb(new):
+        return
+    (oldPath, _, oldQuery), (newPath, _, newQuery) = (urls.pathAndQueryOf(each).partition("?") for each in (old, new))
+    oldOrigin, newOrigin = urls.originOf(old), urls.originOf(new)
+    if oldOrigin != newOrigin and (oldPath.rstrip("/"), oldQuery) == (newPath.rstrip("/"), newQuery):
+        isUpgrade = newOrigin == oldOrigin.replace("http:", "https:", 1)
+        yield "the link says http, and the site uses https" if isUpgrade else f"{oldOrigin} has moved to {newOrigin}"
+    elif oldOrigin == newOrigin and oldQuery == newQuery:
+        if newPath == oldPath + "/":
+            yield "the link lacks its final slash"
+        elif oldPath == newPath + "/":
+            yield "the link has a final slash too many"
+        elif _INDEX.sub("", oldPath).rstrip("/") == newPath.rstrip("/"):
+            yield "the link names a file that the site leaves out of its addresses"
+    fromTheEnd = zip(reversed(old.split("/")), reversed(new.split("/")), strict=False)
+    if kept := len("/".join(name for name, _ in takewhile(lambda names: names[0] == names[1], fromTheEnd))):
+        yield f"{old[:-kept]} has moved to {new[:-kept]}"
+    yield f"they all lead to {new}"
+
+
+def _ofTemplate(finding: Finding) -> Iterator[str]:
+    """A template makes a link of its own for each page, from a relative address or from the page's name."""
+    page, _, raw, _ = finding.referrers[0]
+    if all(referrer.raw == raw for referrer in finding.referrers):
+        yield f"one relative link, {raw}, on pages in different folders"
+    own = _INDEX.sub("", urls.pathOf(page)).strip("/")
+    for name in (own, own.rpartition("/")[2]):
+        if len(name) > 1 and name in (address := urls.pathAndQueryOf(finding.url)):
+            shape = urls.originOf(finding.url) + address.replace(name, "...")
+            yield f"a link that a template makes for each page, {shape}"
+    if "?" in finding.url:
+        path, _, query = finding.url.partition("?")
+        yield f"one address with different queries, {path}?{query.partition('=')[0]}=..."

@@ -5,11 +5,13 @@ from __future__ import annotations
 import mimetypes
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from urllib.parse import quote, unquote_to_bytes
+from typing import NamedTuple
+from urllib.parse import parse_qsl, quote, unquote, unquote_to_bytes
 
 from zope.interface import implementer
 
@@ -22,7 +24,6 @@ from walker.document import media
 from walker.engine.parsing.linkparser import LinkParser, isSitemap
 from walker.errors import DownloadError, UsageError
 from walker.interfaces import Eventually, ICollector, ICredentialed, ILifecycle, ISender
-from walker.linkcheck.redirectsfile import RedirectsFile
 from walker.model import urls
 from walker.model.link import Links
 from walker.model.page import Page
@@ -37,13 +38,16 @@ _SITEMAPS = ("sitemap.xml", "sitemap_index.xml", "sitemap-index.xml")
 _SITEMAP_LINE = re.compile(r"^\s*sitemap\s*:\s*(\S+)", re.IGNORECASE | re.MULTILINE)
 _MOST_SAMPLED = 50
 _KEPT_IN_PATHS = "/!$&'()*+,;=:@[]|~"
+_STATUS = re.compile(r"([2-5]\d\d)(!?)")
+_PLACEHOLDER = re.compile(r":([A-Za-z]\w*)")
+_VARIABLE = re.compile(r"(\*|(?<=/):[A-Za-z]\w*)")
 
 
 class Folder:
     """
-    A built site's folder.
+    The mapping between a built site's files and the URLs that they will have. Methods that look at files block.
 
-    Maps between files and the URLs that they will have. With `cleanURLs`, ``/about`` finds about.html.
+    With `cleanURLs`, ``/about`` finds about.html.
     """
 
     def __init__(self, path: str, baseURL: str | None = None, *, cleanURLs: bool = False) -> None:
@@ -54,7 +58,6 @@ class Folder:
 
     @lazy
     def redirects(self) -> RedirectsFile:
-        """It blocks, as do the methods that look at files."""
         return RedirectsFile(self._textOf("_redirects"))
 
     @lazy
@@ -71,22 +74,22 @@ class Folder:
         return best.base if best else None
 
     def sitemaps(self) -> list[str]:
-        """The URLs of those with a usual name, and of those in it that its robots.txt names."""
+        """The URLs of the sitemaps that have a usual name, or that the folder's robots.txt names."""
         named = (urls.join(self.base, raw) for raw in _SITEMAP_LINE.findall(self._textOf("robots.txt")))
         return sorted({*self._usualSitemaps(), *filter(self.holds, map(self.localized, filter(None, named)))})
 
     def localized(self, url: str) -> str:
-        """A sitemap has public addresses. Where the folder was given none, this is what stands in for one."""
+        """Map a sitemap's public URL into the folder, if the folder was given no base URL."""
         public = self.publicURL if self.base == NOWHERE else None
         return self.base + url.removeprefix(public) if public and url.startswith(public) else url
 
     def sourceOf(self, url: str) -> str | None:
-        """The file behind a page, from the current folder."""
+        """The path of the file behind a page, relative to the working directory if it is inside that."""
         file = self.fileOf(url) if self.holds(url) else None
         return file and (os.path.relpath(file) if file.startswith(os.getcwd() + os.sep) else file)
 
     def pages(self) -> list[str]:
-        """The URL of every HTML file, linked to or not. It blocks."""
+        """The URL of every HTML file, linked to or not."""
         found = sorted(map(self.urlOf, self._walk()))
         if not found:
             raise UsageError(f"there is no HTML file in {self.path}: build the site first")
@@ -96,7 +99,7 @@ class Folder:
         return self.base + quote(os.fsencode(os.path.relpath(file, self.path)), _KEPT_IN_PATHS)
 
     def holds(self, url: str) -> bool:
-        """As the scope does, it takes in the twins over http or https, and with or without ``www.``."""
+        """Whether `url` is under the base URL, over http or https and with or without ``www.``."""
         if not urls.isWeb(url):
             return False
         isOnSite = urls.hostOf(url).removeprefix("www.") == urls.hostOf(self.base).removeprefix("www.")
@@ -118,7 +121,7 @@ class Folder:
         return folder if folder and any(index in self._namesIn(folder) for index in _INDEXES) else None
 
     def _exactly(self, names: list[str]) -> str | None:
-        """A host tells ``About`` from ``about``, even where the author's disk does not."""
+        """Look up a path with case counting, as a host does even where the author's disk does not."""
         file = self.path
         for name in filter(None, names):
             if name not in self._namesIn(file):
@@ -157,7 +160,7 @@ def _namesIn(folder: str) -> frozenset[str]:
 
 
 def _isPublished(parent: str, name: str) -> bool:
-    """A link to another folder is, unless it leads back to one that was passed on the way."""
+    """Whether a subfolder is part of the site. A symbolic link is, unless it leads back to a folder above it."""
     folder = Path(parent, name)
     isLoop = folder.is_symlink() and any(each.resolve().is_relative_to(folder.resolve()) for each in folder.parents)
     return not (name.startswith(".") or name == "node_modules" or isLoop)
@@ -170,7 +173,7 @@ def _typeOf(file: str) -> str:
 
 @implementer(ICollector, ILifecycle, ICredentialed)
 class FolderCollector:
-    """A collector for a folder. Answers from `folder` for what it holds, and leaves the rest of the web to `others`."""
+    """A collector that serves the URLs that `folder` holds, and leaves the rest of the web to `others`."""
 
     def __init__(self, reactor: IReactor, folder: Folder, others: ICollector) -> None:
         self._folder = folder
@@ -194,7 +197,7 @@ class FolderCollector:
             self._others.trust(target)
 
     def collect(self, visit: Visit) -> Eventually[Page]:
-        # The site's robots.txt is meant for strangers, and would have the folder's links judged by the old site.
+        # The live site's robots.txt must not keep its author from checking the new files.
         if visit.kind == "robots" and self._folder.holds(urls.originOf(visit.url) + urls.pathOf(self._folder.base)):
             return Page(visit.url, 404)
         if self._folder.holds(visit.url):
@@ -243,3 +246,75 @@ class FolderCollector:
             page.links = Links.of(localized, links.invalid)
         page.robotsTags = [(robot, "noindex") for robot, word in page.robotsTags if word != "nofollow"]
         return page
+
+
+class Redirect(NamedTuple):
+    """What a rule says of a URL: with a 3xx `status`, where it has moved; with any other, what is served for it."""
+
+    status: int
+    url: str
+
+
+class _RedirectRule(NamedTuple):
+    line: int
+    #: Empty if the rule is for every origin.
+    origin: str
+    path: re.Pattern[str]
+    placeholders: list[str]
+    query: dict[str, str]
+    to: str
+    status: int
+    isForced: bool
+
+
+class RedirectsFile:
+    """
+    A ``_redirects`` file, as Netlify, Cloudflare Pages and GitLab Pages read it.
+
+    A line is ``FROM [NAME=:VALUE...] TO [STATUS[!]]``. One with a condition, such as a country, is left out.
+    """
+
+    def __init__(self, text: str) -> None:
+        # By their path if that is literal, since a site may have thousands. The others are under None.
+        self._rules: defaultdict[str | None, list[_RedirectRule]] = defaultdict(list)
+        for number, line in enumerate(text.split("\n")):
+            words = re.sub(r"(?:^|\s)#.*", "", line).split()
+            if len(words) > 1:
+                self._add(number, *words)
+
+    def __bool__(self) -> bool:
+        return bool(self._rules)
+
+    def find(self, url: str, *, hasFile: bool) -> Redirect | None:
+        """The first rule that applies. A file hides every rule that is not forced with ``!``."""
+        path, query = _withoutSlash(urls.pathOf(url)), url.partition("?")[2]
+        given = dict(parse_qsl(query))
+        for rule in sorted([*self._rules.get(path, ()), *self._rules.get(None, ())]):
+            isTried = (rule.isForced or not hasFile) and rule.origin in ("", urls.originOf(url))
+            found = isTried and (rule.path.fullmatch(unquote(urls.pathOf(url))) or rule.path.fullmatch(path + "/"))
+            if found and rule.query.keys() <= given.keys():
+                values = dict(zip(rule.placeholders, found.groups(), strict=True))
+                values |= {value[1:]: given[name] for name, value in rule.query.items()}
+                to = _PLACEHOLDER.sub(lambda name: values.get(name[1], name[0]), rule.to)  # noqa: B023
+                if (onward := urls.join(url, to)) and onward != url:
+                    return Redirect(rule.status, onward)
+        return None
+
+    def _add(self, line: int, source: str, *rest: str) -> None:
+        query = dict(word.split("=", 1) for word in rest if "=:" in word and not word.startswith(("/", *urls.WEB)))
+        to, code, *conditions = [*rest[len(query) :], "301"] if len(rest) > len(query) else ("", "")
+        absolute = urls.normalize(source) if urls.isWeb(source) else None
+        path = _withoutSlash(urls.pathOf(absolute) if absolute else source)
+        if (status := _STATUS.fullmatch(code)) and len(conditions) <= 1 and path.count("*") <= 1:
+            parts = _VARIABLE.split(path)
+            placeholders = ["splat" if part == "*" else part[1:] for part in parts[1::2]]
+            parts[::2] = map(re.escape, parts[::2])
+            parts[1::2] = ["(.*)" if part == "*" else "([^/]+)" for part in parts[1::2]]
+            origin, pattern = urls.originOf(absolute) if absolute else "", re.compile("".join(parts) + "/?")
+            rule = _RedirectRule(line, origin, pattern, placeholders, query, to, int(status[1]), bool(status[2]))
+            self._rules[None if placeholders else path].append(rule)
+
+
+def _withoutSlash(path: str) -> str:
+    """The hosts match a path with or without its final slash."""
+    return unquote(path).removesuffix("/")

@@ -1,4 +1,4 @@
-"""The result of a check, and how it reads."""
+"""The result of a check, and its formats."""
 
 from __future__ import annotations
 
@@ -10,16 +10,13 @@ from itertools import compress
 from typing import Self
 
 from walker import formats
-from walker._util.jsontext import JSON
-from walker.formats.listing import Entry, Group, Listing, Referrer, counted, isInTemplate
+from walker._util.jsontext import JSON, JSONObject
+from walker.formats.listing import Entry, Group, Listing, Referrer, counted, isInTemplate, unvisitedLines
 from walker.linkcheck.baseline import Baseline, Fault, onAnyOrigin
-from walker.linkcheck.causes import byCause
-from walker.linkcheck.findings import FAILING, VERDICTS, Finding
+from walker.linkcheck.findings import FAILING, VERDICTS, Finding, byCause
 from walker.linkcheck.folder import Folder
 from walker.model import urls
 from walker.outputs.text import csvLine, jsonLine
-from walker.policy.filters import NoFollow
-from walker.site.coverage import sampledNote
 from walker.site.folders import NOWHERE, shown, subjectOf
 
 _COLUMNS = ("verdict", "url", "fragment", "status", "detail", "suggestion", "final", "since")
@@ -31,8 +28,8 @@ class Report:
     """The result of a check. The findings are sorted by verdict and target, and their referrers by page and line."""
 
     findings: list[Finding]
-    #: False if the check was stopped, reached a limit, has links still to request, or only sampled a trap.
-    complete: bool
+    #: False if the check is partial: it was stopped, was kept out of the site, or has links still to request.
+    isFinished: bool
     #: Where the crawl started.
     targets: list[str] = field(default_factory=list)
     #: How many URLs were given a verdict, good or bad.
@@ -45,12 +42,19 @@ class Report:
     known: int = 0
     #: Where the pages came from, if not from a server.
     folder: Folder | None = field(default=None, repr=False, compare=False)
-    #: How many URLs were left out as more of what was checked, by the reason.
-    sampled: dict[str, int] = field(default_factory=dict)
-    #: Whether it would be complete but for a trap, which it could only sample.
-    isSample: bool = False
+    #: The groups of suspect URLs that the crawl left, each with its ``group``, ``count`` and ``example``.
+    unvisited: list[JSONObject] = field(default_factory=list)
     #: How many of the site's HTML pages were read.
     pages: int = 0
+    #: Further sentences on what the check did not see.
+    notes: list[str] = field(default_factory=list)
+    #: Whether the site was behind a sign-in, or refused the check.
+    needsSignIn: bool = False
+
+    @property
+    def complete(self) -> bool:
+        """Whether the check is finished, and the crawl left no trap."""
+        return self.isFinished and not self.unvisited
 
     @property
     def failures(self) -> list[Finding]:
@@ -77,7 +81,8 @@ class Report:
             "findings": [finding.asJSON() for finding in self.findings],
             "checked": self.checked,
             "unchecked": self.unchecked,
-            "sampled": self.sampled,
+            "unvisited": self.unvisited,
+            "sampled": {each["group"]: each["count"] for each in self.unvisited},
             "known": self.known,
         }
 
@@ -94,7 +99,7 @@ class Report:
             "Links of",
             os.path.basename(folder.path) if folder and folder.base == NOWHERE else subjectOf(self.targets),
             self.summary(),
-            self.complete or self.isSample,
+            self.isFinished,
             VERDICTS,
             [self._groupOf(cause, findings) for cause, findings in byCause(self.findings)],
             ("Verdict", "Target", "Status", "Linked from"),
@@ -109,19 +114,18 @@ class Report:
         """A sentence for each thing that the check did not see."""
         for reason, count in Counter(self.unchecked).most_common(_REASONS_SHOWN):
             yield f"Not checked: {count:,} ({reason})."
-        yield from (sampledNote(count, reason) for reason, count in self.sampled.items())
+        yield from unvisitedLines(self.unvisited)
+        yield from self.notes
         if self.folder and self.folder.base == NOWHERE and (public := self.folder.publicURL):
             yield f"Links to {public} count as external: to look them up in the folder, give it as --base-url."
-        if not self.complete and NoFollow.REFUSAL.rule in self.unchecked:
-            yield "If the site is yours, --ignore-robots follows those links too."
-        if not (self.complete or self.isSample):
+        if not self.isFinished:
             yield "This check is partial: it did not get to everything, so there may be more faults."
 
     def _outcome(self) -> str:
         verdicts = Counter(finding.verdict for finding in self.findings)
         failing = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.items() if verdict in self.failOn)
         warning = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.items() if verdict not in self.failOn)
-        clean = f"no {'new ' if self.known else ''}fault{'' if self.complete else ' so far'}"
+        clean = f"no {'new ' if self.known else ''}fault{'' if self.isFinished else ' so far'}"
         outcome = f"Checked {counted(self.checked, 'URL')}: {failing or clean}."
         outcome += f" Warnings: {warning}." if warning else ""
         return outcome + (f" The baseline lists {counted(self.known, 'other finding')}." if self.known else "")
@@ -140,7 +144,7 @@ class Report:
         )
 
     def _keysOf(self, finding: Finding) -> list[Fault]:
-        """One for each referrer. A start page may have none."""
+        """The baseline's entries for a finding: one for each referrer, or one with no page if it has none."""
         target = onAnyOrigin(finding.target, self.targets)
         return [(onAnyOrigin(each.page, self.targets), target) for each in finding.referrers] or [("", target)]
 

@@ -1,190 +1,203 @@
-"""From a graph to its report: the findings, with every link that leads to each."""
+"""A check's report: its findings, what it could not see, and which of the earlier faults it has seen mended."""
 
 from __future__ import annotations
 
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
+from walker._util.jsontext import JSONObject
+from walker._version import VERSION
 from walker.errors import HostDown, HostPaused, classOf
-from walker.formats.listing import Referrer
-from walker.linkcheck.access import isAllNofollow, sentToSignIn
-from walker.linkcheck.findings import VERDICTS, Finding
-from walker.linkcheck.flaws import flawsIn
-from walker.linkcheck.graph import LinkGraph
+from walker.formats.listing import Referrer, counted
+from walker.linkcheck.findings import FAILING, Finding
 from walker.linkcheck.judging import Judge
-from walker.linkcheck.references import isForMachines
+from walker.linkcheck.replies import MISSING, verdictOn
 from walker.linkcheck.report import Report
-from walker.linkcheck.storage import Target
-from walker.linkcheck.suggestions import MOST_SUGGESTIONS, Neighbours
-from walker.linkcheck.suspicion import Suspicion, suspicionInSpelling
-from walker.linkcheck.undecided import undecidedAmong
-from walker.linkcheck.verdicts import MISSING, verdictOn
+from walker.linkcheck.site import CheckedSite
 from walker.model import urls
-from walker.model.link import ASSET_KINDS, Link
 from walker.policy.filters import firstMatch
-from walker.policy.machines import FOR_A_SCRIPT
-from walker.site.coverage import SAMPLED
-from walker.site.folders import FOLDER_FACT
+from walker.site.access import BEHIND_SIGN_IN, Access
+from walker.site.history import lastSeen
+from walker.site.model import Site
+from walker.store.sqlite import checks
 from walker.store.sqlite.reader import StoredCrawl
 
 #: The fact that holds the patterns that the crawl's own check ignored.
 IGNORE_FACT = "check ignore"
+#: The reason in `Report.unchecked` for a URL that no check has come to.
+NOT_REQUESTED = "not requested yet"
 
-_SIGNED_OUT = "pages that redirect to the sign-in page"
-_BY_REASON = {"robots": "robots.txt", "action": "links that seem to change something; see --allow-action"}
-_NEVER_HTML = frozenset({"image", "script", "stylesheet"})
-_RANKS = {verdict: rank for rank, verdict in enumerate(VERDICTS)}
+_REASONS = {"robots": "robots.txt", "action": "links that seem to change something; see --allow-action"}
+_UNFOLLOWED = "the links of a page, since the page that leads to it says nofollow"
 
 
 def readFindings(path: str | os.PathLike[str]) -> Report:
     """
-    What a crawl file shows, with no request made. It blocks, and the file may still be being written.
+    Report on a crawl file without making a request. It blocks, and the file may still be being written.
 
-    Of a plain crawl, the assets and external links are unchecked, and the report is then not complete.
+    After a plain crawl, the assets and external links are unchecked, so the report is not complete.
     """
     with StoredCrawl(path) as stored:
-        return _reportAsStored(LinkGraph(stored), stored)
+        site = Site(stored)
+        kept = checks.readReport(stored, _stampOf(site, _ignoredIn(stored)))
+        return _reportFrom(kept) if kept else Assessment(site).report
+
+
+def concludeRun(path: str) -> tuple[Report, set[str]]:
+    """Judge a run that has just ended, and keep its report and its entry in the history. Returns both. It blocks."""
+    with StoredCrawl(path) as stored:
+        assessment = Assessment(Site(stored))
+        assessment.keep()
+        return assessment.report, assessment.addToHistory()
 
 
 def readFailing(path: str, wasFailing: set[str]) -> set[str]:
-    """The targets that fail, and those of `wasFailing` that are not known to be mended. It blocks."""
-    with StoredCrawl(path) as stored:
-        graph = LinkGraph(stored)
-        failing = {finding.target for finding in _reportAsStored(graph, stored).failures}
-        unfound = {target.partition("#")[::2]: target for target in wasFailing - failing}
-        return failing | {unfound[each] for each in undecidedAmong(unfound, graph, stored)}
+    """Forwards to `concludeRun`."""
+    return concludeRun(path)[1]
 
 
-def _reportAsStored(graph: LinkGraph, stored: StoredCrawl) -> Report:
-    return reportOf(graph, stored, Judge(graph, stored).findings(), graph.facts.get(IGNORE_FACT, ()))
+class Assessment:
+    """The `report` on a site's latest run. By default, it is made from what the file holds."""
+
+    def __init__(self, site: Site, checked: CheckedSite | None = None, ignore: Sequence[str] | None = None) -> None:
+        self._site, self._stored = site, site.stored
+        self._checked = checked = checked or CheckedSite(site)
+        self._ignore = _ignoredIn(site.stored) if ignore is None else ignore
+        self._patterns = list(map(re.compile, self._ignore))
+        self._access = access = Access(site, checked.rows, self._isExcused)
+        self._gaps = checked.gaps()
+        judge = Judge(checked, site, access.locked)
+        self.report = report = Report(
+            judge.findings(self._patterns), True, [site.folder] if site.folder else checked.run.targets
+        )
+        self._failing = {finding.target for finding in report.failures}
+        report.pages = sum(reply.isPage for reply in checked.crawled.values())
+        report.unvisited, report.needsSignIn = site.coverage().unvisited, access.needsSignIn
+        if access.obstacle:
+            report.notes.append(access.obstacle)
+        if judge.onViews:
+            report.notes.append(f"Left out: {counted(judge.onViews, 'finding')} only on views of other pages.")
+        sawAll = self._countUnchecked()
+        self._hasPage = any(
+            not (each.hasFailed or each.location) for each in map(checked.reply, checked.crawled) if each
+        )
+        report.isFinished = self._stored.run.finished and self._hasPage and sawAll and not access.obstacle
+
+    def keep(self) -> None:
+        """Keep the report in the file, and the time since when each finding has been seen."""
+        earlier = checks.readFirstSeen(self._stored)
+        seen = {(each.url, each.fragment or ""): each.since for each in self.report.findings if each.since}
+        seen |= {target: earlier[target] for target in self._undecidedAmong(earlier.keys() - seen)}
+        findings = [vars(each) | {"referrers": list(map(tuple, each.referrers))} for each in self.report.findings]
+        fields = vars(self.report) | {"findings": findings, "failOn": None, "folder": None}
+        checks.keepReport(self._stored.path, self._stored.run.id, _stampOf(self._site, self._ignore), fields, seen)
+
+    def addToHistory(self) -> set[str]:
+        """Write the run's entry: the links that fail, and those that failed before and were not seen to be mended."""
+        history, run = checks.readFaultHistory(self._stored), self._stored.run.id
+        before = history.get(max((each for each in history if each < run), default=0), set())
+        unfound = {target.partition("#")[::2]: target for target in before - self._failing}
+        failing = self._failing | {unfound[each] for each in self._undecidedAmong(unfound)} if self._hasPage else before
+        checks.keepFaults(self._stored.path, run, failing)
+        return failing
+
+    def couldFind(self, page: str, target: str) -> bool:
+        """Whether the check would have reported the link from `page` to `target`, if it were there and failing."""
+        url, _, fragment = target.partition("#")
+        if any(firstMatch(self._patterns, each) for each in (url, target)):
+            return False
+        isDecided = target in self._failing or not self._isLinked(url, fragment) or self._works(url, fragment)
+        if reply := self._checked.followedUp.get(page):
+            return isDecided and (reply.status in MISSING or (bool(reply.storedLinks) and not reply.unread))
+        isGone = page not in self._checked.targets and not self._gaps
+        return isDecided and (not page or (self._access.hasSeen(page) and (isGone or page in self._checked.rows)))
+
+    def _isExcused(self, url: str) -> bool:
+        reply = self._checked.followedUp.get(url)
+        return bool(reply and reply.storedLinks) or firstMatch(self._patterns, url) is not None
+
+    def _countUnchecked(self) -> bool:
+        """Count the URLs that were checked and those that were not. Returns False if some should have been."""
+        checked, report = self._checked, self.report
+        # A page that is reported as broken hides nothing from a reader.
+        broken = {
+            checked.chainOf(each.url).url for each in report.findings if each.verdict == "broken" and not each.fragment
+        }
+        gaps = (why for url, why in self._gaps.items() if url not in broken and not firstMatch(self._patterns, url))
+        unchecked = Counter(f"the links of a page, since {why}" for why in gaps)
+        sawAll = not unchecked
+        for url in checked.targets:
+            chain = checked.chainOf(url)
+            refusal = checked.refusal(chain.url)
+            if url in self._access.locked:
+                unchecked[BEHIND_SIGN_IN] += 1
+            elif reply := chain.reply:
+                report.checked += 1
+                unchecked[_UNFOLLOWED] += (
+                    reply.isPage and chain.url in checked.unfollowed and chain.url not in checked.rows
+                )
+                # If the engine gave up on the site, what lies behind this page was never seen.
+                isGivenUp = classOf(reply.cause) in (HostDown, HostPaused) and checked.isOwn(chain.url)
+                sawAll &= not (isGivenUp or checked.isOutage(reply))
+            elif not urls.isWeb(chain.url) or (refusal is not None and refusal.reason in ("loop", "variant")):
+                continue
+            elif refusal is None or refusal.reason == "limit" or refusal.isFault:
+                unchecked[NOT_REQUESTED if refusal is None else refusal.rule] += 1
+                sawAll = False
+            else:
+                unchecked[_REASONS.get(refusal.reason, refusal.rule)] += 1
+                sawAll &= chain.url not in checked.crawlGaps
+        report.unchecked = dict(sorted((+unchecked).items()))
+        return sawAll
+
+    def _undecidedAmong(self, faults: Collection[tuple[str, str]]) -> set[tuple[str, str]]:
+        """The earlier faults that gave no good answer, or are linked only from pages that the run did not see."""
+        if not self._stored.run.finished or self._access.obstacle:
+            return set(faults)
+        undecided = {fault for fault in faults if self._isLinked(*fault) and not self._works(*fault)}
+        unlinked = {fault for fault in faults if not self._isLinked(*fault)}
+        # What a stylesheet refers to is not kept from run to run, so it could be any of them.
+        if not unlinked or self._isAStylesheetDown():
+            return undecided | unlinked
+        for page in lastSeen(self._stored, self._stored.runs).values():
+            if page.whole or page.run.id != self._stored.run.id:
+                for link in page.links(self._stored):
+                    undecided |= unlinked & {(link.url, ""), (link.url, link.fragment)}
+        return undecided
+
+    def _isLinked(self, url: str, fragment: str) -> bool:
+        target = self._checked.targets.get(url)
+        return target is not None and (not fragment or fragment in target.fragments)
+
+    def _works(self, url: str, fragment: str) -> bool:
+        """Whether `url` gave a good answer, which was read if a fragment is to be looked for in it."""
+        reply = self._checked.chainOf(url).reply
+        if reply is None:
+            return not urls.isWeb(url)
+        isUnread = bool(fragment) and reply.isHTML and not reply.isRead
+        return not (verdictOn(reply) or isUnread or url in self._access.locked)
+
+    def _isAStylesheetDown(self) -> bool:
+        checked = self._checked
+        stylesheets = (url for url, target in checked.targets.items() if "stylesheet" in target.kinds)
+        replies = (checked.chainOf(url).reply for url in stylesheets if checked.isOwn(url, "stylesheet"))
+        return any(reply and reply.hasFailed and reply.status not in MISSING for reply in replies)
 
 
-def reportOf(graph: LinkGraph, stored: StoredCrawl, judged: Iterable[Finding], ignore: Sequence[str]) -> Report:
-    findings = {(finding.url, finding.fragment or ""): finding for finding in judged}
-    _addSuspicions(findings, graph)
-    _addPagesAsAssets(findings, graph)
-    _addReferrers(findings, graph, stored)
-    targets = set(graph.run.targets)
-    patterns = [*map(re.compile, ignore), FOR_A_SCRIPT]
-    shown = [
-        finding
-        for finding in (*findings.values(), *flawsIn(graph, stored))
-        if (finding.referrers or (finding.url in targets and finding.verdict != "moved"))
-        and not any(firstMatch(patterns, each) for each in (finding.url, finding.target, finding.final or finding.url))
+def _ignoredIn(stored: StoredCrawl) -> Sequence[str]:
+    patterns: Sequence[str] = stored.facts().get(IGNORE_FACT, ())
+    return patterns
+
+
+def _stampOf(site: Site, ignore: Sequence[str]) -> str:
+    """A kept report holds for as long as this is the same, and no check has added a reply."""
+    return repr((VERSION, site.stamp, *ignore))
+
+
+def _reportFrom(kept: JSONObject) -> Report:
+    findings = [
+        Finding(**each | {"referrers": list(map(Referrer._make, each["referrers"]))}) for each in kept["findings"]
     ]
-    shown.sort(key=lambda finding: (_RANKS[finding.verdict], finding.url, finding.fragment or "", finding.detail))
-    for finding in shown:
-        finding.referrers.sort(key=lambda referrer: (referrer.page, referrer.line or 0, referrer.raw, referrer.text))
-    _addSuggestions(shown, graph)
-    hasPage = any(not (answer.hasFailed or answer.location) for answer in map(graph.answer, graph.crawled) if answer)
-    starts = [graph.facts[FOLDER_FACT]] if FOLDER_FACT in graph.facts else graph.run.targets
-    report = Report(shown, stored.run.finished and hasPage and not isAllNofollow(graph, stored), starts)
-    unseen = Counter(_gapsIn(graph, shown, patterns).values()) + Counter({_SIGNED_OUT: sentToSignIn(graph)})
-    _count(report, graph, unseen)
-    report.pages = sum(answer.isPage for answer in graph.crawled.values())
-    return report
-
-
-def _addSuspicions(findings: dict[Target, Finding], graph: LinkGraph) -> None:
-    for raw in graph.invalid:
-        findings[raw, ""] = Finding("broken", raw, detail="it is not a valid URL")
-    invalid = (each._replace(url=raw) for raw in graph.invalid if (each := suspicionInSpelling(raw, "link")))
-    firsts: dict[str, Suspicion] = {}
-    for suspicion in [*invalid, *(graph.suspicions[key] for key in sorted(graph.suspicions))]:
-        firsts.setdefault(suspicion.url, suspicion)
-    for url, (complaint, suggestion, _, isCertain) in firsts.items():
-        finding = findings.get((url, ""))
-        if finding and _RANKS[finding.verdict] < _RANKS["suspicious"]:
-            finding.detail += f"; {complaint}"
-            # A spelling that leads to the same missing place is no cure.
-            isCure = suggestion and (url in graph.invalid or urls.join(url, suggestion.partition("#")[0]) != url)
-            finding.suggestion = suggestion if isCure else None
-        else:
-            answer = graph.chainOf(url).answer
-            detail = f"{complaint}; {finding.detail}" if finding else complaint
-            verdict = "broken" if isCertain else "suspicious"
-            findings[url, ""] = Finding(verdict, url, None, answer.status if answer else None, detail, suggestion)
-
-
-def _addPagesAsAssets(findings: dict[Target, Finding], graph: LinkGraph) -> None:
-    for url, inlinks in graph.inlinks.items():
-        kinds = sorted(_NEVER_HTML.intersection(inlinks.kinds))
-        earlier = findings.get((url, ""))
-        if kinds and graph.isMarkup(url) and (earlier is None or earlier.verdict == "moved"):
-            chain, detail = graph.chainOf(url), f"it is an HTML page, and no {' or '.join(kinds)}"
-            status, final = chain.answer.status if chain.answer else None, chain.url if chain.hops else None
-            findings[url, ""] = Finding("suspicious", url, None, status, detail, final=final)
-
-
-def _addReferrers(findings: dict[Target, Finding], graph: LinkGraph, stored: StoredCrawl) -> None:
-    faulty = {url for url, _ in findings}
-    # The links on an error page are none of the site's, least of all the relative ones.
-    phantoms = {url for (url, _), each in findings.items() if each.verdict == "soft-404" and not each.final}
-    for page, links in graph.links(stored) if findings else ():
-        if page in phantoms:
-            continue
-        for link in [*links.invalid, *(links[index] for index, url in enumerate(links.urls) if url in faulty)]:
-            for finding in _findingsAbout(link, page, findings, graph):
-                finding.referrers.append(Referrer(page, link.line, link.raw, link.text))
-
-
-def _findingsAbout(link: Link, page: str, findings: dict[Target, Finding], graph: LinkGraph) -> Iterator[Finding]:
-    """A link is judged by what it is for, so a finding need not concern every link to its URL."""
-    whole = findings.get((link.url, ""))
-    if whole and whole.verdict == "suspicious":
-        # With a fragment, an image is part of an SVG that may well be inside a page.
-        isPageAsAsset = link.kind in _NEVER_HTML and not link.fragment and graph.isMarkup(link.url)
-        yield from [whole] if isPageAsAsset or (page, link.raw) in graph.suspicions else ()
-    elif whole and (not isForMachines(link) or (whole.verdict == "broken" and whole.status in (None, *MISSING))):
-        yield whole
-    fragment = link.fragment or graph.chainOf(link.url).fragment
-    if fragment and link.kind not in ASSET_KINDS and (part := findings.get((link.url, fragment))):
-        yield part
-
-
-def _addSuggestions(findings: list[Finding], graph: LinkGraph) -> None:
-    missing = [each for each in findings if each.verdict in ("broken", "soft-404") and each.status in (200, 404, 410)]
-    if missing:
-        faulty = {finding.url for finding in missing}
-        answers = filter(None, map(graph.answer, graph.inlinks.keys() - faulty))
-        neighbours = Neighbours(answer.url for answer in answers if not (answer.location or verdictOn(answer)))
-        for finding in missing[:MOST_SUGGESTIONS]:
-            finding.suggestion = finding.suggestion or neighbours.of(finding.url)
-
-
-def _gapsIn(graph: LinkGraph, shown: list[Finding], ignored: list[re.Pattern[str]]) -> dict[str, str]:
-    """The pages whose links are not all known. One that is reported as broken hides nothing from the reader."""
-    wanted = {(graph.chainOf(url).url, kind) for url, inlinks in graph.inlinks.items() for kind in inlinks.kinds}
-    wanted.update((url, "link") for url in graph.gaps)
-    broken = {graph.chainOf(each.url).url for each in shown if each.verdict == "broken" and not each.fragment}
-    gaps = ((url, graph.gapAt(url, kind)) for url, kind in sorted(wanted) if url not in broken and graph.answer(url))
-    return {url: f"the links of a page, since {why}" for url, why in gaps if why and not firstMatch(ignored, url)}
-
-
-def _count(report: Report, graph: LinkGraph, unchecked: Counter[str]) -> None:
-    """`unchecked` starts with the pages that answered, but did not show what they hold."""
-    report.complete &= not unchecked
-    sampled: Counter[str] = Counter()
-    for chain in map(graph.chainOf, graph.inlinks):
-        refusal = graph.refusal(chain.url)
-        if chain.answer:
-            report.checked += 1
-            # The engine gave up on the site, so what lies behind these pages was never seen.
-            isGivenUp = classOf(chain.answer.cause) in (HostDown, HostPaused) and graph.isOwn(chain.url)
-            if isGivenUp or graph.isOutage(chain.answer):
-                report.complete = False
-        elif not urls.isWeb(chain.url):
-            continue
-        elif refusal is None or refusal.reason == "limit" or refusal.isFault:
-            unchecked["not requested yet" if refusal is None else refusal.rule] += 1
-            report.complete = False
-        elif refusal.reason in SAMPLED:
-            sampled[SAMPLED[refusal.reason]] += 1
-        else:
-            unchecked[_BY_REASON.get(refusal.reason, refusal.rule)] += 1
-            report.complete &= chain.url not in graph.gaps
-    report.unchecked, report.sampled = dict(sorted(unchecked.items())), dict(sorted(sampled.items()))
-    if report.complete and SAMPLED["loop"] in sampled:
-        report.complete, report.isSample = False, True
+    return Report(**kept | {"findings": findings, "failOn": FAILING})

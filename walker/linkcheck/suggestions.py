@@ -1,4 +1,4 @@
-"""The nearest thing that exists."""
+"""Suggestions for a missing URL or anchor: the most similar one that exists."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cache
 from urllib.parse import unquote
 
-#: Of each kind. A site with more faults than this has a cause to find, not spellings.
+#: For URLs and for anchors. More faults than this have a common cause, and are not typing mistakes.
 MOST_SUGGESTIONS = 500
 
 _MOST_COMPARED = 20_000
@@ -16,11 +16,7 @@ _LONGEST_COMPARED = 200
 
 
 class Spellings:
-    """
-    An index of names.
-
-    Finds the nearest of some names. Case counts for nothing, and a tie goes to the first in the alphabet.
-    """
+    """A list of names to search for the most similar. Case is ignored, and a tie goes to the first in order."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._names = sorted(names)[:_MOST_COMPARED]
@@ -38,11 +34,7 @@ def _fold(name: str) -> str:
 
 
 class Neighbours:
-    """
-    An index of working URLs.
-
-    Finds a working URL that is like a broken one: in its folder by a near name, or elsewhere by the same.
-    """
+    """Working URLs to search for one like a broken one: a similar name in its folder, or the same name elsewhere."""
 
     def __init__(self, working: Iterable[str]) -> None:
         self._names: defaultdict[str, list[str]] = defaultdict(list)

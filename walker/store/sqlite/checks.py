@@ -13,14 +13,12 @@ Every function blocks. A write is one short transaction, so a crawl may be writi
 from __future__ import annotations
 
 import json
-import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
-from pathlib import Path
 
+from walker._util import zstd
 from walker._util.jsontext import JSONObject, pack, unpack
 from walker.model.link import Refusal
-from walker.store.sqlite.database import explained
+from walker.store.sqlite.database import transaction
 from walker.store.sqlite.reader import StoredCrawl
 
 
@@ -40,10 +38,19 @@ def checkedURLs(stored: StoredCrawl) -> set[str]:
     return {url for (url,) in stored.query("SELECT url FROM check_answers WHERE run = ?", [stored.run.id])}
 
 
-def keepReplies(path: str, run: int, replies: Iterable[JSONObject], *, withCrawl: bool) -> None:
+def keepReplies(
+    path: str, run: int, withCrawl: bool, replies: Iterable[JSONObject], refusals: Mapping[str, Refusal] | None
+) -> None:
+    """Add to a run's replies, and replace its refusals if they are given. Its kept report no longer holds."""
     rows = [(reply["url"], run, withCrawl, pack(reply)) for reply in replies]
     with transaction(path) as database:
+        database.execute("DELETE FROM check_reports")
         database.executemany("REPLACE INTO check_answers VALUES (?, ?, ?, ?)", rows)
+        if refusals is not None:
+            skips = [(url, run, refusal.rule, refusal.reason) for url, refusal in refusals.items()]
+            database.execute("DELETE FROM check_answers WHERE run < ?", [run])
+            database.execute("DELETE FROM check_skips")
+            database.executemany("INSERT INTO check_skips VALUES (?, ?, ?, ?)", skips)
 
 
 def readRefusals(stored: StoredCrawl) -> dict[str, Refusal]:
@@ -56,16 +63,17 @@ def readFirstSeen(stored: StoredCrawl) -> dict[tuple[str, str], str]:
     return {(url, fragment): since for url, fragment, since in stored.query("SELECT * FROM check_faults")}
 
 
-def concludeCheck(
-    path: str, run: int, refusals: Mapping[str, Refusal], firstSeen: Mapping[tuple[str, str], str]
-) -> None:
-    """Replace what the check before left with what this one found."""
-    skips = [(url, run, refusal.rule, refusal.reason) for url, refusal in refusals.items()]
-    faults = [(*target, since) for target, since in firstSeen.items()]
+def readReport(stored: StoredCrawl, stamp: str) -> JSONObject | None:
+    """The report that was kept under `stamp`, if there is one."""
+    rows = stored.query("SELECT report FROM check_reports WHERE run = ? AND stamp = ?", [stored.run.id, stamp])
+    return next((unpack(zstd.decompress(report).decode()) for (report,) in rows), None)
+
+
+def keepReport(path: str, run: int, stamp: str, report: JSONObject, firstSeen: Mapping[tuple[str, str], str]) -> None:
+    packed, faults = zstd.compress(pack(report).encode()), [(*target, since) for target, since in firstSeen.items()]
     with transaction(path) as database:
-        database.execute("DELETE FROM check_answers WHERE run < ?", [run])
-        database.execute("DELETE FROM check_skips")
-        database.executemany("INSERT INTO check_skips VALUES (?, ?, ?, ?)", skips)
+        database.execute("DELETE FROM check_reports")
+        database.execute("INSERT INTO check_reports VALUES (?, ?, ?)", [run, stamp, packed])
         database.execute("DELETE FROM check_faults")
         database.executemany("INSERT INTO check_faults VALUES (?, ?, ?)", faults)
 
@@ -80,12 +88,3 @@ def keepFaults(path: str, run: int, faults: Iterable[str]) -> None:
     with transaction(path) as database:
         database.execute("DELETE FROM check_history WHERE run NOT IN (SELECT id FROM runs)")
         database.execute("REPLACE INTO check_history VALUES (?, ?)", [run, json.dumps(sorted(faults))])
-
-
-@contextmanager
-def transaction(path: str) -> Iterator[sqlite3.Connection]:
-    address = f"{Path(path).absolute().as_uri()}?mode=rw"
-    with explained(path, "write"), closing(sqlite3.connect(address, 30, uri=True, isolation_level=None)) as database:
-        database.executescript("PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE")
-        yield database
-        database.execute("COMMIT")

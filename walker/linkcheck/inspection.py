@@ -1,4 +1,4 @@
-"""What a check or an audit is given: a running site, a built site's folder or a crawl file."""
+"""What a check and an audit share: crawling a site or a built site's folder, or opening a crawl file."""
 
 from __future__ import annotations
 
@@ -21,26 +21,29 @@ from walker.engine.defaults import defaultCollector
 from walker.engine.frontier import DictFrontier
 from walker.engine.sender import WalkerSender
 from walker.errors import SiteIsDown, StoreError, UsageError
-from walker.interfaces import ICollector, IFrontier
+from walker.interfaces import ICollector, IFrontier, ISender
+from walker.linkcheck.baseline import EMPTY, Baseline, Fault
 from walker.linkcheck.folder import Folder, FolderCollector
 from walker.model import urls
 from walker.model.settings import Settings
 from walker.policy.filters import firstMatch
+from walker.site.access import noteSession
+from walker.site.folders import FOLDER_FACT
 from walker.store.sqlite.crawlfile import CrawlFile
 from walker.store.sqlite.reader import StoredCrawl
 
 R = TypeVar("R")
 
-# What is far likelier a mistyped path than a bare host.
+# A target like this is far more likely a mistyped path than a bare host name.
 _PATH = re.compile(r"[./~].*|(?!localhost\b)[^.:]+(?:/.*)?|[^/:]+\.(?:db|sqlite3?|crawl|walker|html?)", re.DOTALL)
-_OF_A_CRAWL = ("store", "refresh", "keep-runs", "output", "warc", "mirror", "urls")
+_CRAWL_OPTIONS = ("store", "refresh", "keep-runs", "output", "warc", "mirror", "urls")
 
 
-class Source(ABC, Generic[R]):
+class Inspection(ABC, Generic[R]):
     """
-    The crawl that targets and options describe, and the report on it. Like a `Plan`, it looks at files as it is made.
+    The base of a check and an audit: the crawl that targets and options describe, and the report on it.
 
-    With no store, the crawl goes into a temporary one, which `close` removes.
+    Making one looks at files. With no store, it crawls into a temporary one, which `close` removes.
     """
 
     #: Whether a temporary store needs each page's text.
@@ -52,7 +55,11 @@ class Source(ABC, Generic[R]):
         self._folder: Folder | None = None
         self._scratch: TemporaryDirectory[str] | None = None
         self._settings = settings
+        #: The entries of a baseline that the report could not have found, even if they still fail.
+        self.unseen: set[Fault] = set()
         path = _pathAmong(targets, options)
+        if "store" in options:
+            requireFile(options["store"])
         self.isOfStoredCrawl = path is not None and not os.path.isdir(path)
         if (path is None or self.isOfStoredCrawl) and ("base-url" in options or options.get("clean-urls")):
             raise UsageError("--base-url and --clean-urls are for checking a folder")
@@ -66,7 +73,6 @@ class Source(ABC, Generic[R]):
         if path and self.isOfStoredCrawl:
             self._store = path
         elif "store" in options:
-            requireFile(options["store"])
             self._store = options["store"]
             self._plan.options["refresh"] = bool(options.get("refresh") or self._folder or self._wasFinished())
         else:
@@ -74,12 +80,12 @@ class Source(ABC, Generic[R]):
             self._store = os.path.join(self._scratch.name, "crawl.db")
 
     @abstractmethod
-    def report(self) -> R:
-        """For when the sender has ended. It blocks."""
+    def report(self, known: Baseline = EMPTY) -> R:
+        """Make the report, once the sender has ended, and find which entries of `known` are `unseen`. It blocks."""
 
     @abstractmethod
     def _plugin(self) -> object:
-        """The one that makes the requests that a plain crawl would not."""
+        """The plugin that makes the requests that a plain crawl would not."""
 
     def makeSender(
         self, reactor: IReactor, plugins: Iterable[object] = (), collector: ICollector | None = None
@@ -91,7 +97,8 @@ class Source(ABC, Generic[R]):
         if self.isOfStoredCrawl:
             frontier = DictFrontier()
         elif self._scratch:
-            frontier = CrawlFile(self._store, keepText=self.needsText)
+            # Without the markup in the store, a signed-in crawl would download every file whole.
+            frontier = CrawlFile(self._store, keepText=self.needsText or self._plan.settings.signsIn)
         return self._plan.makeSender(reactor, [*plugins, self._plugin()], collector=collector, frontier=frontier)
 
     def close(self) -> None:
@@ -121,7 +128,7 @@ class Source(ABC, Generic[R]):
             raise UsageError(f"{path} is a crawl file already: leave out --store")
         with StoredCrawl(path) as stored:
             run = stored.run
-        plan = self._planOf(run.targets, {name: each for name, each in options.items() if name not in _OF_A_CRAWL})
+        plan = self._planOf(run.targets, {name: each for name, each in options.items() if name not in _CRAWL_OPTIONS})
         unchanged = (name for name, default in vars(Settings()).items() if getattr(plan.settings, name) == default)
         plan.settings = replace(
             plan.settings, **{name: run.settings[name] for name in unchanged if name in run.settings}
@@ -129,27 +136,34 @@ class Source(ABC, Generic[R]):
         return plan
 
     def _wasFinished(self) -> bool:
-        """Whoever checks a site again wants to know how it is now."""
+        """Whether the store holds a finished crawl of these targets, which calls for a new run."""
         with suppress(StoreError), StoredCrawl(self._store) as stored:
             return stored.run.finished and set(stored.run.targets) <= set(map(urls.withoutUserinfo, self._plan.targets))
         return False
 
 
-def run(
-    reactor: IReactor, make: Callable[[], Source[R]], plugins: Iterable[object], collector: ICollector | None
+def describeCrawl(sender: ISender, folder: Folder | None) -> None:
+    """Record what a later reader of the store needs to know of how it was crawled."""
+    noteSession(sender)
+    if folder:
+        sender.learn(FOLDER_FACT, folder.base)
+
+
+def inspect(
+    reactor: IReactor, make: Callable[[], Inspection[R]], plugins: Iterable[object], collector: ICollector | None
 ) -> Deferred[R]:
-    """Make a source, crawl it and report, with all that blocks done in a thread."""
+    """Make an inspection, run its crawl and return its report. All that blocks is done in a thread."""
 
     async def inTurn(threads: Threads) -> R:
         try:
-            source = await threads.run(make)
+            inspection = await threads.run(make)
             try:
                 with suppress(SiteIsDown):  # what was found until then is still worth a report
-                    if source.makesRequests:
-                        await source.makeSender(reactor, plugins, collector).run()
-                return await threads.run(source.report)
+                    if inspection.makesRequests:
+                        await inspection.makeSender(reactor, plugins, collector).run()
+                return await threads.run(inspection.report)
             finally:
-                await threads.run(source.close)
+                await threads.run(inspection.close)
         finally:
             threads.stop()
 

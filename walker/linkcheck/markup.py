@@ -1,17 +1,20 @@
-"""Links that are probably not what their author meant, whether or not they work."""
+"""The faults that show in a page's markup alone: invalid and mistyped links, empty addresses and missing maps."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from walker.document.profile import EMPTY, METADATA, NO_MAP
 from walker.model import urls
 from walker.model.link import ASSET_KINDS
+from walker.site.summaries import References
 
-# Every link of a site is looked at, and most are this.
+# Most links are plain paths, which need only this one test.
 _PLAIN_PATH = re.compile(r"(?![wW]{3}\.)[\w./#%-]*+")
 _CLIMB = re.compile(r"(?:\.?/)?(?:\.\.(?:/|$))+")
 _EMAIL = re.compile(r"[\w.+-]+@(?:[\w-]+\.)+(?P<ending>[a-zA-Z]{2,})(?:\?.*)?")
@@ -37,9 +40,43 @@ class Suspicion(NamedTuple):
 
     complaint: str
     suggestion: str | None = None
-    url: str = ""
     #: Whether the link cannot work at all.
     isCertain: bool = False
+
+
+class MarkupFault(NamedTuple):
+    """A finding with one referrer, as plain values that a store can keep."""
+
+    verdict: str
+    url: str
+    fragment: str | None
+    detail: str
+    suggestion: str | None
+    line: int | None
+    raw: str = ""
+    text: str = ""
+
+
+def faultsIn(page: str, title: str | None, references: References) -> Iterator[MarkupFault]:
+    for link in references.invalid:
+        complaint, suggestion, _ = _inSpelling(link.raw, "link") or Suspicion("")
+        detail = f"it is not a valid URL; {complaint}".removesuffix("; ")
+        yield MarkupFault("broken", link.raw, None, detail, suggestion, link.line, link.raw, link.text)
+    for kind, markup, line in references.flaws:
+        if kind == EMPTY:
+            yield MarkupFault("suspicious", "", None, f"{markup} loads nothing", None, line)
+        elif kind == NO_MAP:
+            name = markup.rpartition("#")[2]
+            detail = f"the page has no map #{name}" if "#" in markup else f"usemap needs a # before {name}"
+            yield MarkupFault("dead-anchor", page, name, detail, None, line, markup)
+    for url, _, kind, raw, text, rel, number in references.rows():
+        if not raw or raw.isspace():
+            # The last step of a breadcrumb trail is often an empty link that repeats the page's title.
+            if kind == "link" and not (text and text in (title or "")):
+                yield MarkupFault("suspicious", "", None, '<a href=""> only reloads its page', None, number, "", text)
+        elif found := suspicionOf(raw, url, "link" if rel == METADATA else kind, page):
+            verdict = "broken" if found.isCertain else "suspicious"
+            yield MarkupFault(verdict, url, None, found.complaint, found.suggestion, number, raw, text)
 
 
 def suspicionOf(raw: str, url: str, kind: str, page: str) -> Suspicion | None:
@@ -49,11 +86,11 @@ def suspicionOf(raw: str, url: str, kind: str, page: str) -> Suspicion | None:
     if _PLAIN_PATH.fullmatch(raw) and "//" not in raw:
         return _inClimb(raw, url, page) if ".." in raw else None
     raw = raw.strip()
-    return suspicionInSpelling(raw, kind) or _inClimb(raw, url, page) or _inHost(url, page)
+    return _inSpelling(raw, kind) or _inClimb(raw, url, page) or _inHost(url, page)
 
 
 @lru_cache(4096)
-def suspicionInSpelling(raw: str, kind: str) -> Suspicion | None:
+def _inSpelling(raw: str, kind: str) -> Suspicion | None:
     if kind == "link" and _isNoFile(_EMAIL.fullmatch(raw)):
         return Suspicion("an e-mail address needs mailto:", f"mailto:{raw}")
     if _isNoFile(_BARE_HOST.fullmatch(raw)):
