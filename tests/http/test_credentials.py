@@ -6,6 +6,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pytest
+from twisted.logger import globalLogPublisher
 from zope.interface import implementer
 
 from tests.support.crawling import crawl, onReactor
@@ -63,6 +64,17 @@ def test_theSettingsMayNameTheOrigins(serve):
     assert headersSeenBy(named) == {"authorization", "x-api-key", "accept-language"}
     with pytest.raises(UsageError, match="credentialOrigins takes http and https origins"):
         Settings(credentialOrigins=["example.org"])
+
+
+def test_theUserIsToldWhenATargetRedirectsAwayFromItsCredentials(serve):
+    twin, events = serve({"/": "b"}), []
+    globalLogPublisher.addObserver(events.append)
+    try:
+        crawl(serve({"/": redirect(twin.url)}).url, **GIVEN)
+    finally:
+        globalLogPublisher.removeObserver(events.append)
+    assert headersSeenBy(twin) == {"accept-language"}
+    assert [event["origin"] for event in events if "not sent --auth" in event["log_format"]] == [twin.origin]
 
 
 def test_aServiceWithNoTargetGivesThemToTheFirstThatAreAdded(serve):

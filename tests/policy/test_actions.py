@@ -152,6 +152,7 @@ CONTROLS = [
     ("<ul><li><a href=/account/x>Delete account</a> This cannot be undone.</ul>", "/account/x"),
     ("<ul><li><a href=/cache/purge>purge</a> Empties the cache.</ul>", "/cache/purge"),
     ("<a href=/lists/with/7/>Create a new wish list</a>", "/lists/with/7/"),
+    ("<ul><li><a href=/a/7/p>Set as default</a> (recommended)</ul>", "/a/7/p"),
     # None of these has a word that the tables know.
     (rows(PLAIN_ROW + "<a href=/pasutijums/{n}/atcelt>Atcelt</a>"), "/pasutijums/2/atcelt"),
     (rows(PLAIN_ROW + "<a href=/u/{name}/futa>Futa</a>"), "/u/Birch/futa"),
@@ -179,6 +180,7 @@ NAMES = [
     (rows("<tr><td><input type=checkbox><th><a href=/book/{n}/change/>{name}</a><td>1999"), "/book/2/change/"),
     (rows("<tr><th><a href=/b/{n}/change/>{name}</a><td>x", ["Ash", "Delete Me", "Elm"]), "/b/2/change/"),
     (rows("<tr><th><a href=/b/{n}/change/>{name}</a><td>x", ["Untitled"] * 3), "/b/2/change/"),
+    (rows("<tr><th><a href=/b/{n}/change/>{name}</a><td>x", ["Ash", "Log out", "Elm"]), "/b/2/change/"),
     (rows("<tr><th><a href=/b/{n}/change/>{n}</a>"), "/b/2/change/"),
     (rows('<tr><td><a href="/crud?action=edit&id={n}">{name}</a><td>1999'), "/crud?action=edit&id=2"),
     (rows("<tr><td>Bug<td><a href=/issues/{n}>{name}</a>", ["Crash", "Remove the old API", "Slow"]), "/issues/2"),

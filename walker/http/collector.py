@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 from twisted.internet import error as netError
 from twisted.internet.defer import CancelledError, Deferred
 from twisted.internet.interfaces import IDelayedCall
+from twisted.logger import Logger
 from twisted.python.failure import Failure
 from twisted.web.http_headers import Headers as TwistedHeaders
 from zope.interface import implementer
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
 _ACCEPT = "text/html,application/xhtml+xml,*/*;q=0.8"
 _REDIRECT_BODY_TIME = 1.0
 _SECRET_HEADERS = frozenset({"Authorization", "Proxy-Authorization", "Cookie"})
+
+log = Logger("walker")
 
 
 @implementer(ICollector, ILifecycle, ICredentialed)
@@ -84,26 +87,24 @@ class HTTPCollector:
     def collect(self, visit: Visit) -> Deferred[Page]:
         if self._sender and not self._credentials.areGranted:
             self._credentials.grant(_firstTargetsOf(self._sender))
-        client, request = self._connected(), visit.request
-        url, body = urls.withoutUserinfo(visit.url) if "@" in visit.url else visit.url, request.body
-        given, asked = self._credentials.headersFor(visit.url), request.headers
+        client, given = self._connected(), self._credentials.headersFor(visit.url)
+        url, request = urls.withoutUserinfo(visit.url) if "@" in visit.url else visit.url, visit.request
+        if visit.redirects and visit.purpose == "target":
+            self._warnIfSignedOut(visit)
+        cookies = None
         # The answers to a sign-in are not kept, and its form must go back as it came.
-        isSecret = visit.kind != "login" and (self._settings.signsIn or "Authorization" in given)
-        cookies = (self.cookies.cookiesFor(url) if self.cookies else []) if isSecret else None
-        if cookies is not None:
-            restore = self._credentials.redactorFor(visit.url, cookies).restore
-            url = urls.normalize(restored) or url if (restored := restore(url)) != url else url
-            body = restore(body.decode("latin-1")).encode("latin-1")
-            asked = tuple((name, restore(value)) for name, value in asked)
+        if visit.kind != "login" and (self._settings.signsIn or "Authorization" in given):
+            cookies = self._cookiesFor(url)
+            url, request = self._credentials.redactorFor(visit.url, cookies).restoreIn(url, request)
         headers = TwistedHeaders()
         fields = {"User-Agent": asHeaderValue(self._settings.userAgent), "Accept": _ACCEPT, **given}
-        for name, value in (*fields.items(), *asked):
+        for name, value in (*fields.items(), *request.headers):
             headers.setRawHeaders(name, [value.encode("latin-1", "replace")])
         exchange = client.request(
             request.method,
             ExactURL(url),
             headers=headers,
-            data=body or None,
+            data=request.body or None,
             cookies=self._noCookies,
             allow_redirects=False,
             unbuffered=True,
@@ -113,6 +114,19 @@ class HTTPCollector:
         onDeadline: list[Callable[[], None]] = [exchange.cancel]
         deadline = self._reactor.callLater(self._settings.timeout, lambda: onDeadline[-1]())
         return exchange.addCallback(self._read, visit, cookies, onDeadline).addBoth(self._conclude, deadline)
+
+    def _cookiesFor(self, url: str) -> list[Cookie]:
+        return self.cookies.cookiesFor(url) if self.cookies else []
+
+    def _warnIfSignedOut(self, visit: Visit) -> None:
+        """The crawl follows its target to another origin, where it would see only what a stranger sees."""
+        areWithheld, origin = self._credentials.areWithheldFrom, urls.originOf(visit.url)
+        if not visit.failures and areWithheld(visit.url) and not areWithheld(visit.redirects[-1]):
+            log.warn(
+                "{target} redirects to {origin}, which is not sent --auth or --header; to sign in there, start there",
+                target=visit.redirects[0],
+                origin=origin,
+            )
 
     def _connected(self) -> HTTPClient:
         if self._client is None:
@@ -127,8 +141,7 @@ class HTTPCollector:
         original, redactor = response.original, None
         headers, exchange = _headOf(original, visit, self._credentials.headersFor(visit.url))
         if cookies is not None:
-            received = self.cookies.cookiesFor(visit.url) if self.cookies else []
-            redactor = self._credentials.redactorFor(visit.url, [*cookies, *received])
+            redactor = self._credentials.redactorFor(visit.url, [*cookies, *self._cookiesFor(visit.url)])
             headers, exchange = redactor.hideInHeaders(headers), redactor.hideInExchange(exchange)
         page = Page(visit.url, original.code, headers, b"", visit.depth, visit.parent)
         page.visit, page.exchange = visit, exchange

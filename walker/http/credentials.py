@@ -26,6 +26,7 @@ from walker.model.exchange import Exchange
 from walker.model.headers import Headers, asHeaderValue, mayBeCredential
 from walker.model.page import Page
 from walker.model.settings import Settings
+from walker.model.visit import Request
 
 if TYPE_CHECKING:
     from walker.http.cookies import Cookie
@@ -59,6 +60,8 @@ class Credentials:
         if settings.auth:
             self._all["Authorization"] = basic(settings.auth)
         self._public = {name: value for name, value in self._all.items() if not mayBeCredential(name)}
+        # A target may redirect to its twin, which must answer in the same language.
+        self._anywhere = {name: value for name, value in self._public.items() if name == "Accept-Language"}
         if settings.credentialOrigins:
             self._granted = {origin for each in settings.credentialOrigins for origin in _originsOf(each + "/")}
 
@@ -77,9 +80,12 @@ class Credentials:
 
     def headersFor(self, url: str) -> dict[str, str]:
         origin = urls.originOf(url)
-        headers = self._all if origin in self._granted else self._public if origin in self._targets else {}
+        headers = self._all if origin in self._granted else self._public if origin in self._targets else self._anywhere
         written = self._writtenFor(url)
         return {"Authorization": basic(written), **headers} if written else headers
+
+    def areWithheldFrom(self, url: str) -> bool:
+        return self._all != self._public and urls.originOf(url) not in self._granted
 
     def redactorFor(self, url: str, cookies: Iterable[Cookie]) -> Redactor:
         """`cookies` are those of the jar that go to `url`."""
@@ -123,24 +129,23 @@ class Redactor:
         self._placeholders = sorted(placeholders.items(), key=lambda each: (-len(each[0]), each[0]))
         self._headerNames = headerNames | {"authorization"}
 
-    def hide(self, text: str) -> str:
-        """`text` has one character for each byte, as a header does."""
-        for secret, placeholder in self._placeholders:
-            text = text.replace(secret, placeholder)
-        return text
-
-    def restore(self, text: str) -> str:
-        for placeholder, token in self._originals.items():
-            text = text.replace(placeholder, token)
-        return text
+    def restoreIn(self, url: str, request: Request) -> tuple[str, Request]:
+        """A request with the tokens in place of their placeholders."""
+        if (restored := self._restore(url)) != url:
+            url = urls.normalize(restored) or url
+        headers = tuple((name, self._restore(value)) for name, value in request.headers)
+        body = self._restore(request.body.decode("latin-1")).encode("latin-1")
+        return url, Request(request.method, headers, body)
 
     def hideInHeaders(self, headers: Headers) -> Headers:
         """A new cookie or a renewed token is as good as the one that was sent."""
         return Headers((name, self._hideField(name.lower(), value)) for name, value in headers.fields)
 
     def hideInExchange(self, exchange: Exchange) -> Exchange:
-        sent = exchange.requestHeaders and [(name, self.hide(value)) for name, value in exchange.requestHeaders]
-        return replace(exchange, requestHeaders=sent, statusLine=exchange.statusLine and self.hide(exchange.statusLine))
+        sent = exchange.requestHeaders and [(name, self._hide(value)) for name, value in exchange.requestHeaders]
+        return replace(
+            exchange, requestHeaders=sent, statusLine=exchange.statusLine and self._hide(exchange.statusLine)
+        )
 
     def hideInBody(self, page: Page) -> None:
         body = page.body
@@ -151,10 +156,21 @@ class Redactor:
             page.size += len(body) - len(page.body)
             page.body, page.exchange = body, replace(page.exchange, body=None)
 
+    def _hide(self, text: str) -> str:
+        """`text` has one character for each byte, as a header does."""
+        for secret, placeholder in self._placeholders:
+            text = text.replace(secret, placeholder)
+        return text
+
+    def _restore(self, text: str) -> str:
+        for placeholder, token in self._originals.items():
+            text = text.replace(placeholder, token)
+        return text
+
     def _hideField(self, name: str, value: str) -> str:
         if name == "set-cookie":
             return f"{value.partition('=')[0]}={HIDDEN}" if "=" in value.partition(";")[0] else HIDDEN
-        return HIDDEN if name in self._headerNames else self.hide(value)
+        return HIDDEN if name in self._headerNames else self._hide(value)
 
 
 _redactor = lru_cache(16)(Redactor)

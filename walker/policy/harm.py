@@ -46,6 +46,7 @@ _SCRIPTS = frozenset({"", "php", "asp", "aspx", "ashx", "jsp", "jspa", "cgi", "p
 _DESTROYING_ICON = re.compile(
     r"trash|delete|remove|(?<![a-z])(?:bin|del|(?:log|sign).?out|power.off)(?![a-z])|[🗑❌✖✕✗✘×]"
 )
+_IN_WORDS = {"button": "a button", "icon": "an icon", "menu entry": "a menu entry"}
 _CREATING = ("new", "add", "create")
 _MISSING = re.compile(r"(?<!\S)(?:new|missing|nonexistent|redlink|create\w*)(?!\S)")
 
@@ -202,7 +203,7 @@ def signOfAction(url: ActionURL, control: Control, *, isSignedIn: bool) -> str |
     if token := url.token(isSignedIn):
         return token
     link = _Link(url, control)
-    isOrder = link.obeysSignedIn if isSignedIn else link.obeysAnonymously
+    isOrder = link.countsSignedIn if isSignedIn else link.countsAnonymously
     if sign := next((order.sign for order in url.orders(link.verbs) if isOrder(order)), None):
         return sign
     return (link.signInWords() or link.signInForm()) if isSignedIn else link.signInWordAlone()
@@ -230,7 +231,8 @@ class _Link:
         self.verbs = vocabularyOf(control.language)
         self._words = wordsOf(control.label)
         self._verb = self.verbs.inLabel(control.label)
-        self._effect = self._verb.effect if self._verb else None
+        #: What its label orders, or None if that is nothing or only to read.
+        self._effect = self._verb.effect if self._verb and self._verb.effect > Effect.READS else None
         self._isStyled = bool(control.style) and not (control.isNavigation and control.style == "menu entry")
 
     @lazy
@@ -250,14 +252,18 @@ class _Link:
         control = self._control
         if control.isFile:
             return True
-        if self._isStyled or (self._effect is Effect.SIGNS_OUT and len(self._words) <= 2):
+        if self._isStyled:
             return False
-        if not control.isTitle:
-            isBareOrder = len(self._words) == 1 and self._verb and self._effect and not self._verb.isDoubtful
-            return self._differsFromPeers and not (self._url.isOperation or isBareOrder)
-        # A page of settings may list its orders as rows, each with an explanation.
-        isOrder = self._effect is Effect.DESTROYS and (len(self._words) < 4 or pointsAtItem(self._words))
-        return self._differsFromPeers or not (isOrder or (control.isRepeated and self._effect))
+        verb, length = self._verb, len(self._words)
+        if verb is None or verb.effect is Effect.READS:
+            return control.isTitle or (self._differsFromPeers and not self._url.isOperation)
+        if control.isTitle:
+            # A page of settings may list its orders as rows, each with an explanation.
+            isTerse = verb.effect >= Effect.DESTROYS and length < 4
+            return self._differsFromPeers or not (isTerse or pointsAtItem(self._words) or control.isRepeated)
+        # A menu of numbered pages may have "Log out" among them.
+        isBare = length <= (2 if verb.effect is Effect.SIGNS_OUT else 1) and not verb.isDoubtful
+        return self._differsFromPeers and not (self._url.isOperation or isBare)
 
     @property
     def _isPlain(self) -> bool:
@@ -273,8 +279,8 @@ class _Link:
         isMissing = _MISSING.search(control.hints) and not (self._effect or self._isRepeated or control.isBesideItem)
         return self._url.carries(control.label) or bool(isMissing and len(self._words) > 1) or control.isOnlyWayToRow
 
-    def obeysSignedIn(self, order: _Order) -> bool:
-        """Whether `order` is meant as one."""
+    def countsSignedIn(self, order: _Order) -> bool:
+        """Whether `order` is meant as one. The stronger the verb, the more clearly the link must show otherwise."""
         verb, place = order.verb, order.place
         if place is _Place.COMMAND and verb.isDoubtful:
             return not (self._control.isNavigation and verb.effect is Effect.CHANGES)
@@ -296,7 +302,8 @@ class _Link:
         isNamed |= verb.isDoubtful and self._control.isNavigation
         return not (self._isName or (self._isPlain and isNamed))
 
-    def obeysAnonymously(self, order: _Order) -> bool:
+    def countsAnonymously(self, order: _Order) -> bool:
+        """Whether `order` is meant as one. Unless it is a command, the link must look like a control too."""
         verb, place = order.verb, order.place
         looksLikeControl = self._isStyled or self._isRepeated or not self._control.label
         if place is _Place.COMMAND:
@@ -324,6 +331,7 @@ class _Link:
         return f"a link that says {verb.word!r}" if isAlone and not (self._isName or self._url.carries(label)) else None
 
     def signInWords(self) -> str | None:
+        """An order in its label or its icon."""
         url, control, verb = self._url, self._control, self._verb
         if url.isStatic or self._isName:
             return None
@@ -359,11 +367,11 @@ class _Link:
         if control.isBesideItem and self._isStyled:
             isExtra = control.itemHasPage and (url.hasObject or control.endsInItem) and not self._differsFromPeers
             if isOperation or isExtra:
-                return f"{_A[control.style]} beside an item"
+                return f"{_IN_WORDS[control.style]} beside an item"
         if self._isRepeated and (isOperation or (control.isBesideItem and not url.parameters)):
             return "a link that is repeated beside each item"
         if self._isStyled and isOperation and url.isAboutPage:
-            return f"{_A[control.style]} that acts on the page's item"
+            return f"{_IN_WORDS[control.style]} that acts on the page's item"
         isAlone = control.style == "icon" and not control.isBesideItem
         return "an icon alone" if isAlone and url.arguments and url.identifiers else None
 
@@ -385,9 +393,6 @@ class _Link:
     def _isOrder(self, label: str) -> bool:
         verb = self.verbs.inLabel(label)
         return verb is not None and verb.effect > Effect.READS
-
-
-_A = {"button": "a button", "icon": "an icon", "menu entry": "a menu entry"}
 
 
 def _segmentsOf(path: str) -> list[str]:
