@@ -88,13 +88,14 @@ def test_aURLThatTheArchiveLacksFailsAndTheSiteIsNotAsked(serve):
     assert (records["a"]["status"], records["b"]["error"], len(site.paths)) == (200, "not-archived", asked)
 
 
+@pytest.mark.slow
 def test_aTrapIsLeftAtTheSamePlace():
     def endless(visit):
         words = random.Random(visit.url).choices(["tea", "pot", "leaf", "cup", "milk", "urn"], k=30)
         return f"<p>{' '.join(words)}" + anchors(f"/n/{int('0' + visit.url[19:]) + 1}")
 
     live = walk({"*": endless}, plugins=[WARCOutput("a.warc")], maxPages=1500)
-    assert any(visit.kind == "probe" for _, visit in live.web.log)
+    assert len(live.results) > 10
     again = replay(HOME, "a.warc", maxPages=1500)
     assert (again.results.keys(), again.reasons) == (live.results.keys(), live.reasons)
 
@@ -127,12 +128,12 @@ def test_aFileThatIsNoArchive(serve):
     assert "--warc would overwrite" in walker("crawl", "--replay", "a.warc", "--warc", "a.warc").stderr
 
 
-def test_aReplayTakesTheSamplesOfTheLiveCrawl():
+def test_aReplayFetchesThePagesOfTheLiveCrawlAtAnyConcurrency():
     names = [f"/{first}{second}" for first in "abcdefgh" for second in "klmnopqr"]
     pages = {name + query: f"<h1>{name}</h1><p>All about {name}." for name in names for query in ("", "?print=yes")}
     pages |= {name: pages[name] + anchors(name + "?print=yes") for name in names}
     live = walk({"/": anchors(*names), **pages}, plugins=[WARCOutput("a.warc")], perHost=1)
-    assert len(names) < len(live.results) < len(pages)
+    assert len(live.results) == 1 + len(pages)
     again = replay(HOME, "a.warc", perHost=16)
     assert {path: each.error for path, each in again.results.items()} == dict.fromkeys(live.results)
 

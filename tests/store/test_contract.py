@@ -9,11 +9,11 @@ from tests.store.postgres.support import snapshotOf
 from tests.support.crawling import HOME, walk, webOf
 from tests.support.plugins import onPage
 from tests.support.servers import anchors
-from walker import CrawlFile, JSONLinesOutput, Request, SharedCrawl, StoredCrawl, diff
+from walker import CrawlFile, JSONLinesOutput, Refusal, Request, SharedCrawl, StoredCrawl, diff
 from walker.config.arguments import readOptions
 from walker.config.plan import Plan
 from walker.errors import ConnectionRefused, DownloadError, SiteIsDown, UsageError
-from walker.interfaces import IDownloadEndHook, IFactHook, ILifecycle
+from walker.interfaces import IDownloadEndHook, IFactHook, ILifecycle, ILoopPreventer, IVisitFilter
 from walker.testing import Answer, resultOf
 
 OTHER = "http://other.test/"
@@ -88,7 +88,7 @@ def test_aResumedCrawlFetchesOnlyWhatIsLeft(store):
 
 @pytest.mark.parametrize(
     ("changes", "words"),
-    [({"maxDepth": 3}, "--max-depth was not given and is now 3"), ({"allowLoops": "a"}, "--allow-loop was not")],
+    [({"maxDepth": 3}, "--max-depth was not given and is now 3"), ({"allowActions": "a"}, "--allow-action was not")],
 )
 def test_otherSettingsAreRefusedByName(store, changes, words):
     walk(SITE, frontier=store.frontier())
@@ -249,3 +249,21 @@ def test_credentialsNeverGoToATargetThatWasAdded(store):
         plan = Plan([], {"store": store.url, "auth": "me:secret"})
         assert (plan.targets, plan.settings.credentialOrigins) == ([HOME, OTHER], (HOME[:-1],))
         walk(SITE, plan.targets, frontier=store.frontier(refresh=True))
+
+
+def test_allowLoopCarriesOnWithWhatAFinishedRunLeft(store):
+    @implementer(ILoopPreventer, IVisitFilter)
+    class Wary:
+        def isLoop(self, link, page):
+            return link.url.endswith(("a", "c"))
+
+        def allowVisit(self, visit):
+            return Refusal("a trap", "loop") if visit.url.endswith("b") else True
+
+    assert walk(SITE, plugins=[Wary()], frontier=store.frontier()).paths == ["/"]
+    more = walk(SITE, frontier=store.frontier(), allowLoops="/a$|^a trap$")
+    assert {path: each.visit.depth for path, each in more.results.items()} == {"/a": 1, "/b": 1}
+    assert walk(SITE, frontier=store.frontier(), allowLoops="/a$|^a trap$").paths == []
+    with store.read() as stored:
+        assert (stored.run.finished, stored.run.settings["allowLoops"]) == (True, ["/a$|^a trap$"])
+        assert [skip.url for skip in stored.skips()] == [HOME + "c"]

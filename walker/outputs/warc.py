@@ -15,23 +15,19 @@ from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 from zope.interface import implementer
 
-from walker._util.jsontext import JSON, pack
+from walker._util.files import FileName
 from walker._util.waiting import settled
 from walker._version import VERSION
 from walker.errors import DownloadError
 from walker.http.codings import Inflater
-from walker.interfaces import Eventually, ICollector, ICollectorWrapper, ILinkSkippedHook, ISender
+from walker.interfaces import Eventually, ICollector, ICollectorWrapper, ISender
 from walker.model import urls
-from walker.model.link import Skip
 from walker.model.page import Page
 from walker.model.record import timestamp
 from walker.model.result import Result
 from walker.model.visit import Visit
 from walker.outputs.appending import AppendingOutput
-from walker.policy.loops.sampler import SKIPPED
-from walker.policy.machines import FOR_PROGRAMS
 
-_SKIPS_IN_A_RECORD = 5000
 _WORTH_A_THREAD = 256 * 1024
 _TRUNCATIONS = {"too-large": "length", "timeout": "time", "truncated": "disconnect"}
 
@@ -44,7 +40,7 @@ class _ExactHeaders(StatusAndHeaders):  # type: ignore[misc]
         return text.encode("latin-1", "replace") + b"\r\n"
 
 
-@implementer(ICollectorWrapper, ILinkSkippedHook)
+@implementer(ICollectorWrapper)
 class WARCOutput(AppendingOutput):
     """
     An output of WARC 1.1, each record gzipped if `path` ends in ``.gz``.
@@ -52,16 +48,14 @@ class WARCOutput(AppendingOutput):
     An answer becomes a response and a request record, with its body as it came but not chunked. A body
     in a coding that replay tools cannot undo, such as br or zstd, is stored inflated. A URL that gave no answer
     becomes a metadata record that says why. Each robots.txt is a resource record, so that a replay obeys it.
-    The URLs that were skipped as variants or loops are listed, so that a replay takes the same samples.
     """
 
     needsBodies = True
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: FileName) -> None:
         super().__init__(path)
         self._prepared: WeakKeyDictionary[Page, bytes] = WeakKeyDictionary()
         self._clock: Callable[[], float] = float
-        self._skips: dict[str, tuple[str, str]] = {}
 
     def open(self, sender: ISender) -> None:
         super().open(sender)
@@ -75,28 +69,6 @@ class WARCOutput(AppendingOutput):
             return super().notifyDownloadEnd(page)
         encoding = self._threads.run(self._encode, Result(page.visit, page, None, self._clock()))
         return encoding.addCallback(lambda data: self._prepared.update({page: data}))
-
-    def notifyLinkSkipped(self, skip: Skip) -> None:
-        if skip.reason in ("variant", "loop") and not skip.rule.endswith(FOR_PROGRAMS):
-            self._skips[skip.url] = skip.reason, skip.rule
-            if len(self._skips) >= _SKIPS_IN_A_RECORD:
-                self._writeSkips()
-
-    def checkpoint(self) -> JSON:
-        self._writeSkips()
-        return super().checkpoint()
-
-    async def close(self) -> None:
-        self._writeSkips()
-        await super().close()
-
-    def _writeSkips(self) -> None:
-        if self._skips:
-            writer, listed = self._writer(), pack(self._skips).encode()
-            self._skips, fields = {}, {"WARC-Date": timestamp(self._clock())}
-            about = {"warc_content_type": "application/json", "warc_headers_dict": fields}
-            writer.write_record(writer.create_warc_record(SKIPPED, "metadata", BytesIO(listed), len(listed), **about))
-            self._pending += writer.out.getvalue()
 
     def preamble(self) -> bytes:
         writer = self._writer()

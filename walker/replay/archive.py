@@ -6,7 +6,7 @@ import hashlib
 import os
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from warcio.archiveiterator import ArchiveIterator
@@ -14,12 +14,9 @@ from warcio.bufferedreaders import ChunkedDataReader
 from warcio.exceptions import ArchiveLoadFailed
 from warcio.recordloader import ArcWarcRecord
 
-from walker._util.jsontext import unpack
 from walker.errors import UsageError
 from walker.model import urls
 from walker.model.headers import Headers
-from walker.model.link import Refusal
-from walker.policy.loops.sampler import SKIPPED
 
 _PIECE = 2**16
 _LONGEST_LINE = 2**18
@@ -61,24 +58,16 @@ def keyOf(url: str, method: str = "GET", body: bytes = b"") -> RequestKey:
     return RequestKey(urls.normalize(url) or url, method, hashlib.sha256(body).digest() if body else b"")
 
 
-class ArchiveIndex(NamedTuple):
-    """What some archives hold."""
-
-    places: dict[RequestKey, RecordLocation]
-    #: Why the crawl skipped each variant and loop.
-    skips: dict[str, Refusal]
-
-
-def indexOf(paths: Iterable[str]) -> ArchiveIndex:
+def indexOf(paths: Iterable[str]) -> dict[RequestKey, RecordLocation]:
     """Of several answers to a request, the last counts. A whole one is never displaced by a failure or a 304."""
-    index = ArchiveIndex({}, {})
+    index: dict[RequestKey, RecordLocation] = {}
     payloads: dict[str, RecordLocation] = {}
     for path in paths:
-        answers, requests = _scan(path, payloads, index.skips)
+        answers, requests = _scan(path, payloads)
         for names, url, place, isWhole in answers:
             key = next((requests[name] for name in names if name in requests), None) or keyOf(url)
-            if isWhole or key not in index.places:
-                index.places[key] = place
+            if isWhole or key not in index:
+                index[key] = place
     return index
 
 
@@ -107,7 +96,7 @@ def answerAt(place: RecordLocation) -> Iterator[ArchivedResponse]:
 
 
 def _scan(
-    path: str, payloads: dict[str, RecordLocation], skips: dict[str, Refusal]
+    path: str, payloads: dict[str, RecordLocation]
 ) -> tuple[list[tuple[list[str], str, RecordLocation, bool]], dict[str, RequestKey]]:
     """A file's answers, and its requests other than GET. Either record of a pair may name the other."""
     answers = []
@@ -116,10 +105,6 @@ def _scan(
         for record in records:
             header, url = record.rec_headers.get_header, _urlOf(record)
             names = [name for name in (header("WARC-Record-ID"), header("WARC-Concurrent-To")) if name]
-            if url == SKIPPED:
-                with suppress(ValueError, TypeError, AttributeError):  # it was cut off
-                    listed = unpack(record.raw_stream.read().decode())
-                    skips.update((each, Refusal(rule, reason)) for each, (reason, rule) in listed.items())
             if not urls.isWeb(url):
                 continue
             if record.rec_type == "request":

@@ -16,18 +16,16 @@ from walker.http.body import BodyReader
 from walker.interfaces import ICollector, ILifecycle, ISender
 from walker.model.exchange import Exchange
 from walker.model.headers import Headers
-from walker.model.link import Refusal
 from walker.model.page import Page
 from walker.model.visit import Visit
-from walker.policy.loops.sampler import IRecording
-from walker.replay.archive import ArchivedResponse, ArchiveIndex, RequestKey, answerAt, indexOf, keyOf
+from walker.replay.archive import ArchivedResponse, RecordLocation, RequestKey, answerAt, indexOf, keyOf
 
 _RENAMED = "X-Walker-"
 _TRUNCATIONS = {"length": "too-large", "time": "timeout", "disconnect": "truncated"}
 _CRAWL_DELAY = re.compile(rb"(?im)^([ \t]*crawl-delay[ \t]*:)[^\r\n]*")
 
 
-@implementer(ICollector, ILifecycle, IRecording)
+@implementer(ICollector, ILifecycle)
 class WARCCollector:
     """
     A collector that answers from WARC files, walker's or another tool's, and uses no network.
@@ -38,7 +36,7 @@ class WARCCollector:
 
     def __init__(self, path: str | os.PathLike[str], *morePaths: str | os.PathLike[str]) -> None:
         self._paths = [os.path.abspath(each) for each in (path, *morePaths)]
-        self._index = ArchiveIndex({}, {})
+        self._index: dict[RequestKey, RecordLocation] = {}
 
     async def open(self, sender: ISender) -> None:
         self._settings = sender.settings
@@ -55,14 +53,11 @@ class WARCCollector:
     def collect(self, visit: Visit) -> Deferred[Page]:
         return self._threads.run(self._replay, visit)
 
-    def verdictOn(self, url: str) -> bool | Refusal | None:
-        return (RequestKey(url) in self._index.places or self._index.skips.get(url)) if self._index.skips else None
-
     def _replay(self, visit: Visit) -> Page:
         method = visit.request.method
-        place = self._index.places.get(keyOf(visit.url, method, visit.request.body))
+        place = self._index.get(keyOf(visit.url, method, visit.request.body))
         if place is None and method == "HEAD":
-            place = self._index.places.get(keyOf(visit.url))
+            place = self._index.get(keyOf(visit.url))
         if place is None and visit.kind == "robots":
             return Page(visit.url, 404)
         if place is None:

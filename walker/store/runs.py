@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 from walker.interfaces import ISender
 from walker.model.settings import Settings
+from walker.model.visit import Visit
+from walker.policy.filters import firstMatch
 from walker.policy.markers import IBrowser
 
 #: JSON values, by the names of the fields of `Settings` and of the options that render.
@@ -24,6 +26,8 @@ FIXED_SETTINGS = (
 )
 _NOT_RENDERED = {"renderIfNeeded": False, "render": False, "waitFor": None}
 
+#: As an SQL list, the reasons of the skips that ``--allow-loop`` overrules.
+TRAP_REASONS = "('loop', 'variant')"
 #: The SQL condition on a result that it is a page.
 IS_PAGE = "(error IS NULL AND (status < 300 OR status = 304))"
 
@@ -62,7 +66,23 @@ def conflictWith(run: Run, targets: Sequence[str], settings: StoredSettings) -> 
     """Why a command with these targets and settings cannot resume `run`, if it cannot."""
     if targets and (missing := set(run.targets).difference(targets, run.addedTargets)):
         return f"its target {min(missing)} is no longer given"
-    return firstDifference(run.settings, settings)
+    return firstDifference(run.settings, {name: each for name, each in settings.items() if name != "allowLoops"})
+
+
+def newlyAllowed(run: Run, wanted: Run, skips: Callable[[], Iterable[tuple[Any, ...]]]) -> list[Visit]:
+    """
+    The visits that `run` left as traps, and that an ``--allow-loop`` which it did not have now allows.
+
+    `skips` selects the group, URL, depth, parent and kind of each skip for `TRAP_REASONS` that has no result.
+    A pattern may match the URL or the name of its group.
+    """
+    added = set(wanted.settings["allowLoops"]).difference(run.settings.get("allowLoops", ()))
+    patterns = list(map(re.compile, added))
+    return [
+        Visit(url, *rest)
+        for group, url, *rest in (skips() if added else ())
+        if firstMatch(patterns, url) is not None or any(pattern.search(group) for pattern in patterns)
+    ]
 
 
 def startsAfresh(run: Run, conflict: str | None, *, refresh: bool, hasPages: bool) -> bool:
@@ -78,7 +98,7 @@ def lastingFacts(run: Run, settings: StoredSettings) -> list[str]:
 
 
 def fixedSettingsOf(sender: ISender) -> StoredSettings:
-    """The settings that decide which URLs a crawl holds, and so may not change within a run."""
+    """The settings that decide which URLs a crawl holds. Of these, only ``allowLoops`` may change within a run."""
     values = valuesOf(sender.settings, FIXED_SETTINGS) | {"extract": dict(sender.settings.extract)}
     values |= _NOT_RENDERED | dict(browser.options if (browser := IBrowser(sender, None)) else {})
     return {name: sorted(value) if isinstance(value, tuple) else value for name, value in values.items()}

@@ -13,16 +13,18 @@ from uuid import UUID, uuid4
 from walker.errors import StoreError, UsageError
 from walker.model.record import timestamp
 from walker.model.settings import Settings
-from walker.store.postgres.changes import keyOf
+from walker.store.postgres.changes import asJSONB, keyOf, offerOf
 from walker.store.postgres.schema import batchesOf, versionOf
 from walker.store.rows import toJSON
 from walker.store.runs import (
     PACE_LIMITS,
+    TRAP_REASONS,
     Run,
     StoredSettings,
     conflictWith,
     firstDifference,
     lastingFacts,
+    newlyAllowed,
     startsAfresh,
     withoutDefaults,
 )
@@ -144,7 +146,7 @@ def join(database: Database, request: JoinRequest) -> CrawlStatus:
             [request.id, f"{socket.gethostname()}:{os.getpid()}", request.leaseTime, request.crawl],
         )
         if status and not status.isBusy:
-            connection.execute("SELECT walker.retry(w) FROM walker.workers AS w WHERE id = %s", [request.id])
+            _resume(connection, status.run, request)
         status = status or _read(connection, request.crawl)
         assert status
         return status
@@ -174,7 +176,8 @@ def _isReplaced(status: CrawlStatus, request: JoinRequest, label: str) -> bool:
     if extra := set(wanted.targets).difference(run.targets):
         conflict = f"{min(extra)} is not one of its targets"
     if status.isBusy:
-        if conflict := conflict or firstDifference(run.limits, withoutDefaults(wanted.limits)):
+        given = wanted.settings | withoutDefaults(wanted.limits)
+        if conflict := conflict or firstDifference(run.settings | run.limits, given):
             raise UsageError(f"{label} is running with other settings: {conflict}. Name another with --crawl")
         return False
     if startsAfresh(run, conflict, refresh=request.refresh, hasPages=bool(status.pages)):
@@ -182,6 +185,21 @@ def _isReplaced(status: CrawlStatus, request: JoinRequest, label: str) -> bool:
     if conflict:
         raise UsageError(f"{label} has other settings: {conflict}. Name another with --crawl, or add --refresh")
     return False
+
+
+def _resume(connection: Connection, run: Run, request: JoinRequest) -> None:
+    """Queue the URLs that failed with a temporary error, and those that were left as traps and are allowed now."""
+    sql = f"""SELECT rule, skips.url, coalesce(min(source.depth), 0) + 1, skips.parent, skips.kind FROM walker.skips
+              LEFT JOIN walker.results AS source ON source.crawl = skips.crawl AND source.url = skips.parent
+              WHERE skips.crawl = %s AND reason IN {TRAP_REASONS} AND NOT EXISTS (
+                  SELECT FROM walker.results WHERE results.crawl = skips.crawl AND results.url = skips.url)
+              GROUP BY skips.key"""
+    visits = newlyAllowed(run, request.wanted, lambda: connection.execute(sql, [run.id]))
+    offers = asJSONB([offerOf(run.id, visit, None) for visit in visits])
+    sql = "SELECT walker.retry(w), walker.requeue(w, %s::jsonb) FROM walker.workers AS w WHERE id = %s"
+    connection.execute(sql, [offers, request.id])
+    settings = run.settings | {"allowLoops": request.wanted.settings["allowLoops"]}
+    connection.execute("UPDATE walker.crawls SET terms = %s WHERE id = %s", [toJSON(settings), run.id])
 
 
 def _factsWith(connection: Connection, crawl: int, prefixes: Sequence[str]) -> list[str]:

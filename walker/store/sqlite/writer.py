@@ -18,10 +18,11 @@ from walker._util.files import isPrivate, makePrivate
 from walker._util.jsontext import JSONObject
 from walker.model.page import Page
 from walker.model.result import Result
+from walker.model.urls import hostOf
 from walker.model.visit import Visit
 from walker.policy.schedule import LAST, Rank
-from walker.store.rows import RESULT_COLUMNS, VISIT_COLUMNS, Content, Row, Values, methodOf, toJSON, visitFrom
-from walker.store.runs import IS_PAGE, Run
+from walker.store.rows import RESULT_COLUMNS, VISIT_COLUMNS, Content, Row, Values, methodOf, toJSON, visitFrom, visitRow
+from walker.store.runs import IS_PAGE, TRAP_REASONS, Run, newlyAllowed
 from walker.store.sqlite.database import backfill, explained, openToWrite
 from walker.store.sqlite.lock import WriterLock
 from walker.store.sqlite.reader import selectEveryResult, selectResults
@@ -126,8 +127,11 @@ class Writer:
             current = None if restart else runToResume(self._database, self._path, wanted, refresh=refresh)
             isResumed = current is not None
             current = self._enter(current) if current else self.start(wanted)
-            if self._requeueFailures(rewritable):
+            if self._requeueFailures(rewritable) | self._requeueAllowed(current, wanted):
                 current = replace(current, ending=None, endedAt=None)
+            if current.settings.get("allowLoops") != wanted.settings["allowLoops"]:
+                current = replace(current, settings=current.settings | {"allowLoops": wanted.settings["allowLoops"]})
+                saveRun(self._database, current)
             self._orderQueue(hasDepthLimit=wanted.settings["maxDepth"] is not None)
             run("UPDATE frontier SET state = 0 WHERE state = 1 AND state < 2")
             hosts = run("SELECT DISTINCT host FROM frontier WHERE state = 0 AND state < 2").fetchall()
@@ -294,6 +298,18 @@ class Writer:
         run("UPDATE frontier SET state = 0 WHERE state = 3")
         run(f"DELETE FROM checkpoints WHERE name {_IN_LIST}", [toJSON(rewritable)])
         return True
+
+    def _requeueAllowed(self, run: Run, wanted: Run) -> bool:
+        """Queue the URLs that were left as traps and are allowed now. Returns whether there were any."""
+        sql = f"""SELECT rule, skipped.url, ifnull(source.depth, 0) + 1, skipped.parent, skipped.kind FROM skipped
+                  LEFT JOIN results AS source ON source.run = ? AND source.url = skipped.parent
+                  WHERE reason IN {TRAP_REASONS}"""
+        visits = newlyAllowed(run, wanted, lambda: self._database.execute(sql, [run.id]))
+        urls = toJSON([visit.url for visit in visits])
+        self._database.execute(f"DELETE FROM skips WHERE run = ? AND url {_IN_LIST}", [run.id, urls])
+        self._database.execute(f"UPDATE frontier SET state = 0 WHERE url {_IN_LIST}", [urls])
+        self._insert(_ENQUEUE, [(visit.key, hostOf(visit.url), QUEUED, *visitRow(visit)) for visit in visits])
+        return bool(visits)
 
     def _orderQueue(self, *, hasDepthLimit: bool) -> None:
         unused, used = _ORDERS if hasDepthLimit else reversed(_ORDERS)

@@ -174,22 +174,30 @@ BEGIN
     RETURN 'null';
 END $$;
 
+-- Queue URLs that may have been seen before, and forget that they were skipped.
+CREATE FUNCTION walker.requeue(me walker.workers, offers jsonb) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    keys uuid[] := ARRAY(SELECT key FROM jsonb_to_recordset(offers) AS _(key uuid));
+    hosts jsonb := jsonb_path_query_array(offers, '$[*].host');
+BEGIN
+    DELETE FROM walker.skips WHERE key = ANY (keys);
+    DELETE FROM walker.seen WHERE key = ANY (keys) AND NOT EXISTS (SELECT FROM walker.queue WHERE queue.key = seen.key);
+    PERFORM walker.record(me, jsonb_build_object('offers', offers, 'hosts', hosts), '{}');
+END $$;
+
 -- Queue again the URLs that failed with a temporary error, and forget their results.
 CREATE FUNCTION walker.retry(me walker.workers) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     offers jsonb;
-    hosts jsonb;
 BEGIN
     WITH retried AS (
         DELETE FROM walker.retries WHERE crawl = me.crawl RETURNING result, offer
     ), forgotten AS (
         DELETE FROM walker.results WHERE crawl = me.crawl AND id IN (SELECT result FROM retried)
-    ), unseen AS (
-        DELETE FROM walker.seen WHERE key IN (SELECT (offer->>'key')::uuid FROM retried)
     )
-    SELECT jsonb_agg(offer ORDER BY result), jsonb_agg(offer->'host') INTO offers, hosts FROM retried;
+    SELECT jsonb_agg(offer ORDER BY result) INTO offers FROM retried;
     IF offers IS NOT NULL THEN
-        PERFORM walker.record(me, jsonb_build_object('offers', offers, 'hosts', hosts), '{}');
+        PERFORM walker.requeue(me, offers);
         UPDATE walker.crawls
         SET failed = failed - jsonb_array_length(offers), started = started - jsonb_array_length(offers)
         WHERE id = me.crawl;
