@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 from walker.formats.listing import Listing, counted, reachOf
 from walker.model import urls
 from walker.outputs.text import forTerminal, withoutControls
-from walker.site.folders import NOWHERE
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -51,7 +50,8 @@ def _templates() -> Environment:
     environment.filters["number"] = "{:,}".format
     environment.filters["path"] = lambda url: urls.readable(urls.pathAndQueryOf(url)) if urls.isWeb(url) else url
     environment.filters["href"] = lambda url: url if urls.isWeb(url) else "#"
-    environment.tests["visitable"] = lambda url: urls.isWeb(url) and not url.startswith(NOWHERE)
+    # A folder that was given no address is crawled at a .invalid one.
+    environment.tests["visitable"] = lambda url: urls.isWeb(url) and not urls.hostnameOf(url).endswith(".invalid")
     return environment
 
 

@@ -17,11 +17,11 @@ from walker.errors import (
     ProxyError,
     classOf,
 )
+from walker.model.challenges import isChallenge
 from walker.model.page import Page
 from walker.model.record import timestamp
 from walker.model.response import REDIRECTS
 from walker.policy.health import retryAfter
-from walker.site.coverage import isChallenge
 
 MISSING = (404, 410)
 
