@@ -253,3 +253,18 @@ def test_aStopLetsAPOSTThatWasSentFinishSoThatItIsNotSentAgain(moment):
     for _ in range(2):
         resultOf(sender.run(), web.clock)
     assert web.requested == list(seen.results) == [HOME + "buy", HOME + "done"]
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_aHookThatWaitsForAnotherCrawlWaitsToItsEnd(style):
+    web, endings = webOf({"*": Answer(after=1)}), []
+
+    def runAnother():
+        return web.sender([MORE]).run().addCallback(lambda stats: endings.append(stats.ending))
+
+    def opening(sender):
+        sender.whenEnded()
+        return style(runAnother, web.clock)
+
+    walk(web, plugins=[hooks(open=opening)])
+    assert (set(endings), web.requested[-1]) == ({"exhausted"}, HOME)

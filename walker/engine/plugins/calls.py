@@ -43,6 +43,7 @@ _FOR_THE_CRAWL = ("open", "close", "notifyTarget", _EXHAUSTED, _LOOP_BODY)
 class Call:
     """A call of the user's code."""
 
+    owner: Calls
     method: str
     #: What it has returned, if that has to be waited for.
     outcome: object = None
@@ -51,12 +52,12 @@ class Call:
     abandon: Callable[[], object] | None = None
 
     def promises(self) -> Iterator[Promise]:
-        """Those that it is waiting for."""
+        """Those of its own sender's that it is waiting for."""
         yield from self.awaited
         last = self.outcome
         while isinstance(inner := getattr(last, "result", None), Deferred):  # a callback has returned a Deferred
             last = inner
-        if isinstance(last, Promise) and not last.called:
+        if isinstance(last, Promise) and last.owner is self.owner and not last.called:
             yield last
 
 
@@ -70,9 +71,9 @@ class Promise(AnyTaskDeferred[Stats]):
     ``inlineCallbacks`` and ``gatherResults`` wait by adding callbacks too, and are told by those being Twisted's own.
     """
 
-    def __init__(self, source: Deferred[Stats], soFar: Stats, onWait: Callable[[], None]) -> None:
+    def __init__(self, owner: Calls, source: Deferred[Stats], soFar: Stats) -> None:
+        self.owner = owner
         self.soFar = soFar
-        self._onWait = onWait
         self._askedBy = _currentCall.get()
         super().__init__(source)
 
@@ -93,10 +94,10 @@ class Promise(AnyTaskDeferred[Stats]):
             del awaited[self]
             return outcome
 
-        if call and not self.called and self not in (awaited := call.awaited):
+        if call and call.owner is self.owner and not self.called and self not in (awaited := call.awaited):
             awaited[self] = None
             self.addBoth(forget)
-            self._onWait()
+            self.owner.checkSoon()
 
 
 class Calls:
@@ -108,14 +109,14 @@ class Calls:
         self._pending: dict[Call, None] = {}
         self._warnedAt: defaultdict[str, float] = defaultdict(lambda: -math.inf)
         self._deadlockCheck = Timer(reactor, self._breakDeadlocks)
-        life.observers.append(self._checkSoon)
+        life.observers.append(self.checkSoon)
 
     def guard(self, plugin: str, method: str, bound: Callable[..., object]) -> Callable[..., object]:
         """`bound`, returning a Deferred if it has to be waited for. Cancelling that always ends the wait."""
         name = f"{plugin}.{method}"
 
         def guarded(*arguments: object) -> object:
-            call = Call(method)
+            call = Call(self, method)
             token = _currentCall.set(call)
             try:
                 outcome = bound(*arguments)
@@ -130,7 +131,7 @@ class Calls:
     @contextmanager
     def loopBody(self, leave: Callable[[], object]) -> Iterator[None]:
         """Count the body of a loop over ``sender.pages()`` as a call. If it waits for the stop, it leaves the loop."""
-        call = Call(_LOOP_BODY, abandon=leave)
+        call = Call(self, _LOOP_BODY, abandon=leave)
         _currentCall.set(call)  # in the consumer's context, which a generator shares
         self._pending[call] = None
         try:
@@ -139,8 +140,8 @@ class Calls:
             del self._pending[call]
 
     def promise(self, source: Deferred[Stats], soFar: Stats) -> Deferred[Stats]:
-        self._checkSoon()
-        return Promise(source, soFar, self._checkSoon)
+        self.checkSoon()
+        return Promise(self, source, soFar)
 
     def waiting(self) -> list[Call]:
         """The calls that are waiting for the crawl, oldest first."""
@@ -161,8 +162,8 @@ class Calls:
                 if not promise.called:
                     promise.callback(promise.soFar)
 
-    def _checkSoon(self) -> None:
-        """Not at once, since the code that has just been given a promise has yet to wait for it."""
+    def checkSoon(self) -> None:
+        """Look for a deadlock in the next turn, since code that has just been given a promise has yet to await it."""
         if self.life.state is State.CLOSED:
             self._deadlockCheck.set(None)
         elif not self._deadlockCheck.isSet:
@@ -192,7 +193,7 @@ class Calls:
 
         self._pending[call], call.outcome = None, outcome
         if any(call.promises()):
-            self._checkSoon()
+            self.checkSoon()
         alarm = self._reactor.callLater(STUCK_AFTER, self._warn, call, name, arguments)
         waiting: Deferred[object] = Deferred(abandon)
         running = asDeferred(self._reactor, outcome)
