@@ -20,7 +20,7 @@ from walker.site.boilerplate import Boilerplate
 from walker.site.coverage import Coverage
 from walker.site.folders import FOLDER_FACT
 from walker.site.rows import KIND, PageRow, Selection
-from walker.site.summaries import FOLLOW, LOAD, NAME, ROLES, References, hashOf
+from walker.site.summaries import FOLLOW, LOAD, NAME, ROLES, References, hashOf, idsIn
 from walker.site.update import PATIENCE, isNearlyCurrent, update
 from walker.store.rows import Values, storable
 from walker.store.runs import Run
@@ -63,8 +63,9 @@ class LinkTarget(NamedTuple):
 
 class Site:
     """
-    The site that a crawl file's latest run saw. While a refresh is under way or cut off, its documents include those
-    that only the run before has reached.
+    The site that a crawl file's latest run saw.
+
+    While a refresh is under way or cut off, its documents include those that only the run before has reached.
 
     The answers are kept in the file. The first question that needs them brings them up to date. Every call blocks.
     `mayLag` is for watching a large crawl that is running: its rows may then lack the last twentieth of the results.
@@ -91,10 +92,8 @@ class Site:
     @lazy
     def folder(self) -> str | None:
         """The address of the folder that was crawled, if it was one."""
-        return next(
-            (unpack(fact) for (fact,) in self.stored.query("SELECT value FROM facts WHERE key = ?", [FOLDER_FACT])),
-            None,
-        )
+        facts = self.stored.query("SELECT value FROM facts WHERE key = ?", [FOLDER_FACT])
+        return next((unpack(fact) for (fact,) in facts), None)
 
     @lazy
     def boilerplate(self) -> Boilerplate:
@@ -166,12 +165,8 @@ class Site:
     @lazy
     def outdated(self) -> int:
         """How many HTML pages an older walker stored without their metadata."""
-        return sum(
-            row.isPage
-            for row in map(
-                PageRow.fromValues, self._query(f"SELECT * {_SHOWN} AND words NOT NULL AND NOT hasProfile", self.run.id)
-            )
-        )
+        rows = self._query(f"SELECT * {_SHOWN} AND words NOT NULL AND NOT hasProfile", self.run.id)
+        return sum(PageRow.fromValues(values).isPage for values in rows)
 
     @lazy
     def notes(self) -> list[str]:
@@ -214,9 +209,8 @@ class Site:
         They are kept in the file under `name`, so `function` is called only for the pages that have changed.
         """
         among, parameter = ("run = ?", self.run.id) if pages is None else (f"url {_IN_LIST}", pack(list(pages)))
-        versions = dict(
-            self._query(f"SELECT url, version FROM site_pages WHERE version NOT NULL AND {among}", parameter)
-        )
+        sql = f"SELECT url, version FROM site_pages WHERE version NOT NULL AND {among}"
+        versions = dict(self._query(sql, parameter))
         notes = list(self._query("SELECT url, version, value FROM site_notes WHERE name = ?", name))
         values = {url: value for url, version, value in notes if versions.get(url) == version}
         stale = [(name, url) for url, _, _ in notes if url not in values]
@@ -253,11 +247,11 @@ class Site:
     def inlinksOf(self, url: str, pages: Iterable[str] | None = None) -> list[PageLink]:
         """Every reference to a URL on its `referrersOf`, or only on `pages`."""
         ways, linking = self._waysTo(url), self.referrersOf(url) if pages is None else pages
-        return [link for page in linking for link in self._linksOn(page, ways)]
+        return [link for page in linking for link in self.outlinksOf(page, ways)]
 
-    def outlinksOf(self, url: str) -> list[PageLink]:
-        """Every reference on a page, its assets too."""
-        return self._linksOn(url)
+    def outlinksOf(self, page: str, addresses: Collection[str] | None = None) -> list[PageLink]:
+        """Every reference on a page, its assets too, or only those to `addresses`."""
+        return self._described(page, unpack(self._contentOf(page, "links", ("[]",))[0]), addresses)
 
     def linksTo(self, addresses: Iterable[str], most: int | None = None) -> Iterator[PageLink]:
         """The references to some URLs. With `most`, each URL's are from that many pages that link to it or load it."""
@@ -280,7 +274,7 @@ class Site:
         sql = "SELECT id, final FROM site_links JOIN site_pages USING (url) WHERE role = 'follow'"
         ends = {number: documents[final] for number, final in self._query(sql) if final in documents}
         links = (each for each in self._query("SELECT url, links FROM site_summaries") if each[0] in documents)
-        linked = ((url, set(filter(None, map(ends.get, memoryview(ids).cast("I"))))) for url, ids in links)
+        linked = ((url, set(filter(None, map(ends.get, idsIn(ids))))) for url, ids in links)
         return {url: tuple(sorted(others - {url})) for url, others in linked}
 
     def _linking(
@@ -289,19 +283,14 @@ class Site:
         """Each page of the latest run that has such links, in order of URL, with their URLs. No page is read."""
         sql = f"SELECT id, url FROM site_links WHERE url {_IN_LIST} AND role {_IN_LIST} AND exempt <= ?"
         links = dict(self._query(sql, pack(list(addresses)), pack(roles), exempt))
-        sql, wanted = (
-            "SELECT url, links FROM site_pages JOIN site_summaries USING (url) WHERE run = ? ORDER BY url",
-            set(links),
-        )
+        wanted = set(links)
+        sql = "SELECT url, links FROM site_pages JOIN site_summaries USING (url) WHERE run = ? ORDER BY url"
         for page, ids in self._query(sql, self.run.id) if links else ():
-            if found := wanted.intersection(memoryview(ids).cast("I")):
+            if found := wanted.intersection(idsIn(ids)):
                 yield page, {links[number] for number in found}
 
     def _waysTo(self, url: str) -> set[str]:
         return {url, *(each for (each,) in self._query("SELECT url FROM site_pages WHERE final = ?", storable(url)))}
-
-    def _linksOn(self, page: str, addresses: Collection[str] | None = None) -> list[PageLink]:
-        return self._described(page, unpack(self._contentOf(page, "links", ("[]",))[0]), addresses)
 
     def _described(self, page: str, links: Iterable[LinkRow], addresses: Collection[str] | None) -> list[PageLink]:
         links = [link for link in links if link[2] != "redirect" and (addresses is None or link[0] in addresses)]

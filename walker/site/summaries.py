@@ -43,10 +43,6 @@ class Summary(NamedTuple):
     main: bytes
     aside: bytes
 
-    @property
-    def linkIds(self) -> Sequence[int]:
-        return memoryview(self.links).cast("I")
-
 
 class References(StoredLinks):
     """A page's links and the references in its metadata, less those that its author has exempted from checks."""
@@ -88,14 +84,18 @@ def summarise(url: str, mediaType: str | None, content: Content) -> tuple[set[Li
     return keys, pack(facts), _hashesOf(inside), _hashesOf(block for block in around if block.kind != "nav")
 
 
+def idsIn(links: bytes) -> Sequence[int]:
+    """Unpack `Summary.links`."""
+    return memoryview(links).cast("I")
+
+
 def undated(lines: Sequence[Block]) -> list[Block]:
     """A page's lines without the dates and times in the last few, so that a footer is the same on every page."""
-    last = lines[-_FOOTER_BLOCKS:]
-    footer = (
-        each._replace(text=withoutMoments(each.text)) if len(each.text) < _LONGEST_IN_A_FOOTER else each
-        for each in last
-    )
-    return [*lines[:-_FOOTER_BLOCKS], *footer]
+    result, last = list(lines), lines[-_FOOTER_BLOCKS:]
+    for number, block in enumerate(last, len(lines) - len(last)):
+        if len(block.text) <= _LONGEST_IN_A_FOOTER:
+            result[number] = block._replace(text=withoutMoments(block.text))
+    return result
 
 
 def hashOf(text: str) -> int:

@@ -33,7 +33,7 @@ from walker.model.link import ASSET_KINDS
 from walker.model.visit import MAX_REDIRECTS
 from walker.site.copies import findCopies
 from walker.site.rows import PageRow
-from walker.site.summaries import FOLLOW, LIST, LOAD, NAME, LinkKey, Summary, hashOf, summarise
+from walker.site.summaries import FOLLOW, LIST, LOAD, NAME, LinkKey, Summary, hashOf, idsIn, summarise
 from walker.store.rows import Content, Values, reread, storable
 from walker.store.runs import Run
 from walker.store.sqlite.database import transaction
@@ -140,7 +140,7 @@ def _apply(changes: dict[str, _Change], database: sqlite3.Connection) -> None:
 
 
 class _Reader:
-    """The crawl's results, with a summary of each that has content. The kept ones serve if they `isUsable`."""
+    """The crawl's results, with a summary of each that has content. `isUsable` says if the kept summaries are."""
 
     def __init__(self, stored: StoredCrawl, runs: Sequence[Run], progress: Progress | None, *, isUsable: bool) -> None:
         self._stored = stored
@@ -159,7 +159,7 @@ class _Reader:
         latest, nearest = self._stored.run.id, dict[int, tuple[str | None, int]]()
         pages = (self.results[url] for url in self.summaries)
         for page in sorted(pages, key=lambda page: (-page.run, page.depth, page.url)):
-            new = set(self.summaries[page.url].linkIds).difference(nearest)
+            new = set(idsIn(self.summaries[page.url].links)).difference(nearest)
             nearest.update(dict.fromkeys(new, (page.url if page.run == latest else None, page.depth + 1)))
         for (url, fragment, *rest), number in self.links.items():
             if number in nearest:
@@ -306,11 +306,11 @@ class _Pages:
         inlinks: Counter[str | None] = Counter()
         listed: set[str | None] = set()
         for url, summary in self._reader.summaries.items():
-            linked = set(map(destinations.get, summary.linkIds))
+            linked = set(map(destinations.get, idsIn(summary.links)))
             linked.update([finals[each] for each in finals.keys() & linked])
             inlinks.update(linked - {url})
             if listings and self.rows[url].content_type not in media.HTML:
-                listed.update(map(listings.get, summary.linkIds))
+                listed.update(map(listings.get, idsIn(summary.links)))
         listed.update([self.rows[url].aliasOf for url in listed if url])
         for url, row in self.rows.items():
             row.inlinks, row.in_sitemap = inlinks[url], url in listed
@@ -320,7 +320,7 @@ class _Pages:
         destinations, summaries = self._destinations(FOLLOW, LOAD, NAME), self._reader.summaries
 
         def linksOn(url: str) -> set[str]:
-            return set(filter(None, map(destinations.get, summaries[url].linkIds if url in summaries else ())))
+            return set(filter(None, map(destinations.get, idsIn(summaries[url].links) if url in summaries else ())))
 
         starts = [self._folder + name for name in ("index.html", "index.htm")] if self._folder else self._run.targets
         starts = [url for url in starts if url in self.rows]
