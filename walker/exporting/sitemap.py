@@ -148,7 +148,7 @@ def _parentOf(page: PageRow, pages: Mapping[str, PageRow], site: Site) -> str | 
     parent, passed = page.parent, {page.url}
     while parent and parent not in pages and parent not in passed:
         passed.add(parent)
-        parent = (row := site.row(parent)) and row.parent
+        parent = row.parent if (row := site.row(parent)) else None
     return parent if parent in pages and parent != page.url else None
 
 

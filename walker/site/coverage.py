@@ -8,19 +8,13 @@ from collections.abc import Iterator
 from walker._util.jsontext import JSONObject, unpack
 from walker._util.lazy import lazy
 from walker.document import media
-from walker.model.challenges import CHALLENGED
-from walker.model.challenges import isChallenge as isChallenge
+from walker.model.challenges import CHALLENGED, isChallenge
 from walker.model.link import ASSET_KINDS, Refusal
 from walker.store.rows import Values
 from walker.store.runs import Run
 from walker.store.sqlite.reader import StoredCrawl
 
 NOT_FINISHED = "The latest run is not finished, so this may not be the whole site."
-#: The skip reasons for URLs of which a crawl has taken only a sample, in words.
-SAMPLED = {
-    "loop": "in what looks like a crawler trap",
-    "variant": "other views of content that was seen, and links for programs",
-}
 
 #: The statuses below 500 that mean "not now", and so say nothing of what the page holds.
 _NOT_NOW = (408, 425, 429)
@@ -120,7 +114,3 @@ def gapFrom(purpose: str, status: int | None, error: str | None, contentType: st
     if error in (None, "redirect-loop") or not mayHoldLinks(purpose, contentType):
         return None
     return "it is over --max-size" if error == "too-large" else f"the download failed ({error})"
-
-
-def sampledNote(count: int, words: str) -> str:
-    return f"Only sampled: {count:,} more URL{'' if count == 1 else 's'} not requested ({words})."

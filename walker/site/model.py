@@ -108,9 +108,16 @@ class Site:
             update(self.stored, self._runs, self.stamp, self.folder, self.progress)
         self._isUpToDate = True
 
-    def isOwn(self, url: str, kind: str = "link") -> bool:
-        """Whether a URL is in the crawl's scope. Above a folder's address nothing is, not even an asset."""
-        return urls.isWeb(url) and self._scope.contains(url, "link" if self.folder else kind)
+    @lazy
+    def isOwn(self) -> Callable[..., bool]:
+        """The test of whether a URL, wanted as a kind of link, is in the crawl's scope. It outlasts the open file."""
+        scope, folder = Scope(self.run.settings.get("scope", "host"), lambda key, value: None), self.folder
+        for key, value in self.stored.facts().items():
+            scope.notifyFact(key, value)
+        if folder:
+            scope.notifyTarget(folder)
+        # Nothing above a folder's address is its own, not even an asset.
+        return lambda url, kind="link": urls.isWeb(url) and scope.contains(url, "link" if folder else kind)
 
     # Rows
 
@@ -210,7 +217,7 @@ class Site:
         """
         among, parameter = ("run = ?", self.run.id) if pages is None else (f"url {_IN_LIST}", pack(list(pages)))
         sql = f"SELECT url, version FROM site_pages WHERE version NOT NULL AND {among}"
-        versions = dict(self._query(sql, parameter))
+        versions: dict[str, int] = dict(self._query(sql, parameter))
         notes = list(self._query("SELECT url, version, value FROM site_notes WHERE name = ?", name))
         values = {url: value for url, version, value in notes if versions.get(url) == version}
         stale = [(name, url) for url, _, _ in notes if url not in values]
@@ -282,7 +289,7 @@ class Site:
     ) -> Iterator[tuple[str, set[str]]]:
         """Each page of the latest run that has such links, in order of URL, with their URLs. No page is read."""
         sql = f"SELECT id, url FROM site_links WHERE url {_IN_LIST} AND role {_IN_LIST} AND exempt <= ?"
-        links = dict(self._query(sql, pack(list(addresses)), pack(roles), exempt))
+        links: dict[int, str] = dict(self._query(sql, pack(list(addresses)), pack(roles), exempt))
         wanted = set(links)
         sql = "SELECT url, links FROM site_pages JOIN site_summaries USING (url) WHERE run = ? ORDER BY url"
         for page, ids in self._query(sql, self.run.id) if links else ():
@@ -294,9 +301,9 @@ class Site:
 
     def _described(self, page: str, links: Iterable[LinkRow], addresses: Collection[str] | None) -> list[PageLink]:
         links = [link for link in links if link[2] != "redirect" and (addresses is None or link[0] in addresses)]
-        rows = {url: self.row(url) for url in {link[0] for link in links}}
+        statuses = {url: row.status for url in {link[0] for link in links} if (row := self.row(url))}
         return [
-            PageLink(page, url, kind, text, rel, line, raw, (row := rows[url]) and row.status)
+            PageLink(page, url, kind, text, rel, line, raw, statuses.get(url))
             for url, _, kind, raw, text, rel, line in links
         ]
 
@@ -307,12 +314,3 @@ class Site:
     def _query(self, sql: str, *parameters: object) -> Iterator[Values]:
         self.update()
         return self.stored.query(sql, parameters)
-
-    @lazy
-    def _scope(self) -> Scope:
-        scope = Scope(self.run.settings.get("scope", "host"), lambda key, value: None)
-        for key, value in self.stored.facts().items():
-            scope.notifyFact(key, value)
-        if self.folder:
-            scope.notifyTarget(self.folder)
-        return scope

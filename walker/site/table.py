@@ -64,6 +64,3 @@ class PageTable:
         """The other pages that refer to a URL."""
         with StoredCrawl(self.path) as stored:
             return Site(stored).referrersOf(url)
-
-    def linksTo(self, addresses: set[str], stored: StoredCrawl, most: int | None = None) -> Iterable[PageLink]:
-        return Site(stored).linksTo(addresses, most)

@@ -179,11 +179,12 @@ class _Reader:
     def _read(self, results: list[_Result], progress: Progress | None) -> None:
         numbers, ids = count(max(self.links.values(), default=0) + 1), self.links
         for result, content in countedUpTo(len(results), self._contentsOf(results), "reading", progress):
-            links, *rest = summarise(result.url, result.contentType, content)
+            links, facts, main, aside = summarise(result.url, result.contentType, content)
             ids.update(zip(links.difference(ids), numbers, strict=False))
             packed = array("I", map(ids.__getitem__, links)).tobytes()
             version = hashOf(f"{VERSION}{content.digest}{content.robots}{content.links}{content.text}{content.profile}")
-            self.summaries[result.url] = Summary(result.url, result.content, result.digest, version, packed, *rest)
+            summary = Summary(result.url, result.content, result.digest, version, packed, facts, main, aside)
+            self.summaries[result.url] = summary
 
     def _contentsOf(self, results: list[_Result]) -> Iterator[tuple[_Result, Content]]:
         """The content of each result. What an older walker stored is read again, and kept in the present form."""

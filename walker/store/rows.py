@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from base64 import b64decode, b64encode
 from calendar import timegm
 from dataclasses import fields, replace
@@ -33,16 +32,6 @@ Values: TypeAlias = tuple[Any, ...]
 RESULT_COLUMNS = (*COLUMNS, "purpose", "headers", "cause", "tag", "items", "extracted")
 #: A new one goes last, with a default in `visitFrom` for the visits that PostgreSQL already holds.
 VISIT_COLUMNS = ("depth", "parent", "kind", "redirects", "first_kind", "priority", "steering")
-
-# Format 1 kept no cause, so its errors are told apart by the words that their messages had. The first match wins.
-_FORMAT_1_CAUSES = {
-    "the proxy": "ProxyError",
-    "--public-only": "AddressNotPublic",
-    "asked for a pause": "HostPaused",
-    "^not requested": "HostDown",
-    "connection was refused": "ConnectionRefused",
-    "hung up during the TLS handshake": "HandshakeCut",
-}
 
 _REQUEST_FIELDS = [field.name for field in fields(Request) if field.compare]
 
@@ -84,13 +73,6 @@ def resultRow(result: Result) -> Values:
 
 def methodOf(tag: str | None) -> str:
     return tag.split()[0] if tag else "GET"
-
-
-def causeOf(stored: str | None, detail: str | None) -> str | None:
-    """A stored error's `DownloadError.cause`. That is stored as "" if it has none, and is null in format 1."""
-    if stored is None:
-        return next((cause for words, cause in _FORMAT_1_CAUSES.items() if re.search(words, detail or "")), None)
-    return stored or None
 
 
 def contentOf(page: Page, *, withText: bool = True) -> Content:
