@@ -396,12 +396,13 @@ def test_a_skipped_action_and_variant_are_allowed(page, shared, signedIn, serve)
     shared.ended(id := shared.start(site.url))
     panel = signedIn(f"{id}/skipped")
     sees(page, panel, "action", "actions")
+    panel.locator("li", has_text="/embed").get_by_role("button", name="Allow").click()
+    expect(panel).not_to_contain_text("/embed")
+    expect(stateIn(page)).to_have_text("finished")
     panel.locator("li", has_text="id=1").get_by_role("button", name="Allow").click()
     expect(panel.locator("li", has_text="id=1")).to_contain_text("allowed from the next run")
-    panel.locator("li", has_text="Another view").get_by_role("button", name="Allow all").click()
-    expect(panel.locator("li", has_text="/embed")).to_contain_text("allowed from the next run")
     expect(stateIn(page)).to_have_text("finished, options changed")
-    assert site.paths == ["/"]
+    assert site.paths == ["/", "/embed?url=a"]
     click(page, "Crawl again")
     expect(stateIn(page)).to_have_text("finished")
     assert set(site.paths) == {"/", "/item?action=delete&id=1", "/embed?url=a"}

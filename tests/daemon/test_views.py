@@ -6,10 +6,13 @@ import re
 import pytest
 
 from tests.daemon.support import manyPages
+from tests.support.crawling import HOME
 from tests.support.processes import walker
 from tests.support.servers import anchors
-from walker.daemon.web.pages import _patternFor
-from walker.daemon.web.query import Query, ReportCache
+from walker import StoredCrawl
+from walker.daemon.web.pages import skipped, traps
+from walker.daemon.web.query import Query, ReportCache, ViewedCrawl
+from walker.site.model import Site
 
 
 @pytest.fixture(scope="module")
@@ -121,23 +124,28 @@ def test_an_allowed_action_stays_allowed_with_another_token(get, site):
     assert [bool(re.search(pattern, site.url + link)) for link in links] == [True, False]
 
 
-@pytest.mark.parametrize(
-    ("some", "alike", "other"),
-    [
-        (["/cal/2031/01", "/cal/2031/02"], "/cal/2040/12", "/docs/"),
-        (["/a?sort=x&p=1", "/b?sort=y"], "/c?q=1&sort=z", "/a?p=2"),
-        (["/a/feed/", "/b/c/feed/"], "/d/feed/", "/feed/d"),
-    ],
-)
-def test_the_pattern_for_a_trap_covers_its_kind_and_no_more(some, alike, other):
-    pattern = _patternFor(["http://site.test" + path for path in some])
-    assert [bool(re.search(pattern, "http://site.test" + path)) for path in (*some, alike, other)] == [True] * 3 + [
-        False
-    ]
+def test_the_crawl_carries_on_with_one_group_of_suspect_urls_and_no_other(bench):
+    def calendar(visit):
+        path, _, day = visit.url.removeprefix(HOME).partition("?day=")
+        return "<p>No events</p>" + (anchors(f"/{path}?day={int(day) + 1}") if int(day) < 700 else "")
 
+    def left():
+        with StoredCrawl(job.store) as stored:
+            crawl = ViewedCrawl(Site(stored), ReportCache(), 0, job.options)
+            groups = skipped(crawl, Query({"about": "1"}))["unvisited"]
+            assert [(each["pattern"], each["count"]) for each in traps(crawl, Query({}))["traps"]] == [
+                (each["group"], each["count"]) for each in groups
+            ]
+        return {each["group"]: each["allow"]["pattern"] for each in groups}
 
-def test_no_pattern_is_offered_that_would_allow_the_whole_site():
-    assert _patternFor(["http://site.test/a", "http://site.test/b"]) is None
+    bench.serve({"/": anchors("/cal?day=1", "/diary?day=1"), "*": calendar})
+    job = bench.create()
+    bench.wait(100)
+    assert sorted(groups := left()) == [HOME + "cal?*", HOME + "diary?*"]
+    bench.edit(job, allow_loop=[groups[HOME + "cal?*"]])
+    requested = bench.wait(100)
+    assert (requested[-1], [url for url in requested if "cal?" not in url]) == (HOME + "cal?day=700", [])
+    assert (list(left()), len(job.record.history), job.describe()["condition"]) == ([HOME + "diary?*"], 1, None)
 
 
 def test_a_report_is_made_once_until_its_file_changes(tmp_path):

@@ -222,6 +222,7 @@ def _changesWhatIsCrawled(old: OptionValues, new: OptionValues) -> bool:
     defaults = {
         name: getattr(Settings, each.setting) for name, each in OPTIONS.items() if each.setting in FIXED_SETTINGS
     }
+    defaults.pop("allow-loop", None)  # a run carries on with what this allows
     return any(pack(old.get(name, default)) != pack(new.get(name, default)) for name, default in defaults.items())
 
 

@@ -180,13 +180,14 @@ class Job:
             self._addWork()
 
     def edit(self, edits: OptionValues) -> None:
-        """Change options, of which None unsets one. A run takes them at once, and goes on if its limit is raised."""
+        """Change options, of which None unsets one. A run takes them at once, and goes on if they allow it more."""
         record, changes = self.record, self._definition.changesIn(edits)
         self._checkHasOwner()
         self.check(changes)
         limit, options = _LIMITS.get(record.ending or ""), self._definition.optionsWith(changes)
         isRaised = limit in changes and (limit not in options or options[limit] > self.options.get(limit, 0))
-        if isRaised and not record.hold:
+        allowsMore = isRaised or bool({*options.get("allow-loop", ())} - {*self.options.get("allow-loop", ())})
+        if allowsMore and not record.hold:
             self._checkCanStart()
         self._definition.apply(changes)
         if "every" in changes:
@@ -195,7 +196,7 @@ class Job:
         if self._run and self.isUnderWay and changes.keys() - {"every", "notify"}:
             self._run.stop()
             self._addWork()
-        elif isRaised:
+        elif allowsMore:
             self._addWork()
         else:
             self._steer()

@@ -54,7 +54,8 @@ def findings(crawl: ViewedCrawl, query: Query) -> JSONObject | Download:
     return {
         "findings": [_inBrief(each) | {"new": isNew(each)} for each in query.cut(chosen)],
         "about": about(len(chosen), isComplete, _caveatsOn(report, run, crawl), (each.verdict for each in matching))
-        | {"new": None if before is None else sum(map(isNew, matching)), "compared_with": earlier, "seen": isSeen},
+        | {"new": None if before is None else sum(map(isNew, matching)), "compared_with": earlier, "seen": isSeen}
+        | {"left": sum(each["count"] for each in site.coverage().unvisited)},
     }
 
 

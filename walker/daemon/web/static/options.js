@@ -42,7 +42,7 @@ export function optionsForm(crawl) {
       time(given, "max-time", "Time limit", "minutes"),
       time(given, "delay", "Delay per host", "seconds"),
       patterns(given, "exclude", "Exclude"),
-      current && patterns(given, "allow-loop", "Allowed traps"),
+      current && patterns(given, "allow-loop", "Allowed suspect URLs"),
       current && patterns(given, "allow-action", "Allowed actions"),
       flag("sitemaps", "Read sitemaps", given.sitemaps),
       flag("ignore-robots", "Ignore robots.txt", given["ignore-robots"]),

@@ -68,6 +68,7 @@ function brokenNow(view, answer) {
         : []),
       ...about.notes,
     ]),
+    about.left > 0 && note(h("a", { href: view.address("skipped") }, `${counted(about.left, "suspect URL")} left`)),
     about.total ? rows(findings, each => finding(view, each, { isBrief: true })) : note(nothingBroken(about.complete, answer)),
     about.total > SHOWN &&
       h("a", { href: view.address("findings") }, `All ${counted(about.total + warnings, "finding")}`),

@@ -4,27 +4,24 @@ import { badge, form, h, note, rows } from "./dom.js";
 import { list } from "./list.js";
 import { counted, readable } from "./words.js";
 
-const REASONS = {
-  loop: ["trap", "Endless URLs with nothing new, such as a calendar."],
-  variant: ["variant", "Another view of content that the crawl has."],
-  action: ["action", "A link that looks as if it changes something on the site."],
-};
+const REASONS = { loop: "suspect", variant: "for programs" };
+const LEFT = "These had stopped giving anything new, as a calendar or a sorted list does, so the crawl left the rest.";
 
 export function skipped(view) {
-  const group = ({ reason, rule, count, allow }, { set }) =>
+  const group = ({ group, count, example, allow }, { set }) =>
     h(
       "div",
       { class: "line" },
-      h("div", {}, badge(REASONS[reason][0]), " ", h("code", {}, readable(rule)), note(REASONS[reason][1])),
+      h("div", {}, h("code", {}, readable(group)), note("such as ", view.link(example))),
       h(
         "div",
         { class: "controls" },
         h(
           "button",
-          { class: "chip", "data-key": `${reason} ${rule}`, click: () => set({ kind: "", rule }) },
+          { class: "chip", "data-key": group, click: () => set({ kind: "", rule: group }) },
           counted(count, "URL"),
         ),
-        allowing(view, allow, "Allow all"),
+        allowing(view, allow, "Carry on", `the URLs in ${readable(group)}`),
       ),
     );
   const skip = ({ url, parent, reason, rule, allow }) =>
@@ -35,9 +32,9 @@ export function skipped(view) {
         "div",
         {},
         view.link(url),
-        note(`${REASONS[reason]?.[0] ?? reason}: `, readable(rule), parent && [" · linked from ", view.link(parent)]),
+        note(`${REASONS[reason] ?? reason}: `, readable(rule), parent && [" · linked from ", view.link(parent)]),
       ),
-      allowing(view, allow, "Allow"),
+      allowing(view, allow, "Allow", readable(url)),
     );
   return list(view, {
     path: "/skipped",
@@ -45,29 +42,29 @@ export function skipped(view) {
     more: ["rule"],
     group: "rule",
     formats: ["csv", "json"],
-    draw: ({ skipped, groups, about }, controls) => [
-      groups.length > 0 && [h("h2", {}, "Traps, variants and actions"), rows(groups, each => group(each, controls))],
-      !groups.length &&
-        !["q", "page", "kind", "rule"].some(controls.valueOf) &&
-        about.total > 0 &&
-        note(`No trap, variant or action was found${about.complete ? "" : " in what has been crawled"}.`),
+    draw: ({ skipped, unvisited }, controls) => [
+      unvisited.length > 0 && [
+        h("h2", {}, "Suspect URLs that were left"),
+        note(LEFT),
+        rows(unvisited, each => group(each, controls)),
+      ],
       skipped.length > 0 && [h("h2", {}, "Skipped URLs"), rows(skipped, skip)],
     ],
     empty: isComplete => (isComplete ? "No URL was skipped." : "No URL was skipped in what has been crawled."),
   });
 }
 
-// `allow` is the option and the pattern that would let it through.
-function allowing(view, allow, label) {
+// `allow` is the option and the pattern that would let `what` through.
+function allowing(view, allow, label, what) {
   if (!allow || view.isReadOnly) return null;
   const { option, pattern, given } = allow;
-  if (given) return h("span", { tabindex: -1, "data-key": pattern }, badge("allowed from the next run", "fixed"));
+  const [done, question] =
+    option === "allow-action"
+      ? ["allowed from the next run", `From its next run, the crawl will request ${what}\n\nThat may change the site.`]
+      : ["allowed", `The crawl will go on with ${what}\n\nIf there is no end to them, give it a page limit.`];
+  if (given) return h("span", { tabindex: -1, "data-key": pattern }, badge(done, "fixed"));
   return form({}, h("button", { class: "quiet small", "data-key": pattern }, label), async () => {
-    const risk =
-      option === "allow-action"
-        ? "That may change something on the site."
-        : "If they are endless, give the crawl a page limit.";
-    if (!confirm(`The next run will request the URLs that match\n\n${pattern}\n\n${risk}`)) return;
+    if (!confirm(question)) return;
     await view.send("PATCH", "", { options: { [option]: [...(view.crawl.options[option] ?? []), pattern] } });
   });
 }
