@@ -12,6 +12,7 @@ from walker import CrawlFile, StoredCrawl
 from walker.daemon.alerts import Webhook
 from walker.daemon.job import Conflict
 from walker.errors import UsageError
+from walker.linkcheck import readFindings
 from walker.testing import Answer
 
 PASSWORD = '<form><input name="p" type="password"></form>'
@@ -67,6 +68,13 @@ def test_a_crawl_from_before_histories_has_its_health_after_a_restart(bench):
     job.record.history = []
     job.save()
     assert bench.restart()[job.id].describe()["health"]["pages"] == 2
+
+
+def test_the_findings_of_a_run_are_ready_when_it_ends(bench, monkeypatch):
+    job = bench.create()
+    bench.until(10)
+    monkeypatch.setattr("walker.linkcheck.reporting.Assessment", None)
+    assert readFindings(job.store).checked == 2
 
 
 def test_a_crawl_at_its_time_limit_can_be_resumed(bench):

@@ -141,7 +141,8 @@ def test_the_crawl_carries_on_with_one_group_of_suspect_urls_and_no_other(bench)
     bench.serve({"/": anchors("/cal?day=1", "/diary?day=1"), "*": calendar})
     job = bench.create()
     bench.wait(100)
-    assert sorted(groups := left()) == [HOME + "cal?*", HOME + "diary?*"]
+    groups = left()
+    assert sorted(groups) == [HOME + "cal?*", HOME + "diary?*"]
     bench.edit(job, allow_loop=[groups[HOME + "cal?*"]])
     requested = bench.wait(100)
     assert (requested[-1], [url for url in requested if "cal?" not in url]) == (HOME + "cal?day=700", [])

@@ -5,21 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from walker._util.jsontext import JSONObject
-from walker.linkcheck import Report, readFindings
-from walker.linkcheck.reporting import readFailing
-from walker.model import urls
-from walker.model.page import Page
+from walker.linkcheck import NOT_REQUESTED, Report, concludeRun, readFindings
 from walker.model.stats import Stats
-from walker.model.visit import MAX_REDIRECTS
 from walker.site.coverage import Coverage
 from walker.site.history import countsOf, retryableIn, statsOf
-from walker.site.model import Site
 from walker.store.runs import Run
-from walker.store.sqlite.checks import keepFaults, readFaultHistory
+from walker.store.sqlite.checks import readFaultHistory
 from walker.store.sqlite.reader import StoredCrawl
-
-#: The reason that a report gives for a link that no check has come to.
-NOT_REQUESTED = "not requested yet"
 
 _LIMITS = {
     "max-pages": "It reached its page limit, so it has not seen the whole site. Raise the limit, and it goes on.",
@@ -29,12 +21,6 @@ _LIMITS = {
 _SIGN_IN = "The site asked for a password, so the crawl saw only what is public. Give it a sign-in, and crawl again."
 _PARTIAL = "Some pages could not be read, so it may not have seen the whole site. The Pages view names them."
 _OUTDATED = "Its options have changed since this run. They apply from the next one."
-# A sign-in page links to a few others, such as one for a lost password.
-_PAGES_AROUND_A_SIGN_IN = 5
-_SHORT_TEXT = 1000
-_TYPED = ("text", "email", "password")
-_MOST_INPUTS = 4
-_TARGETS_TRIED = 10
 
 
 @dataclass
@@ -69,18 +55,11 @@ def conditionOf(ending: str | None, latest: JSONObject | None, *, isOutdated: bo
 
 def review(store: str, error: str | None) -> Review:
     """Sum up the run that has just ended, and keep its faults in the crawl file."""
-    report = readFindings(store)
-    reasons = {each.target: each.detail or f"status {each.status}" for each in report.failures}
+    report, failing = concludeRun(store)
     with StoredCrawl(store) as stored:
-        run, faults, isSeen = stored.run, readFaultHistory(stored), hasSeenTheSite(report, stored)
-        Site(stored).update()
-        hasPages = countsOf(stored, run)[0] > 0
-    before = faults.get(runBefore(faults, run.id) or 0, set())
-    failing = set(reasons) if hasPages else before
-    if before - failing:
-        # What a partial run did not come to is not known to be mended.
-        failing = readFailing(store, before) if run.finished and isSeen and not error else failing | before
-    keepFaults(store, run.id, failing)
+        faults = readFaultHistory(stored)
+        before = faults.get(runBefore(faults, stored.run.id) or 0, set())
+    reasons = {each.target: each.detail or f"status {each.status}" for each in report.failures}
     return Review(summaryOf(store, report) | {"error": error}, failing - before, before - failing, reasons)
 
 
@@ -88,20 +67,17 @@ def summaryOf(store: str, report: Report | None = None) -> JSONObject:
     """The latest run's entry in the history."""
     report = report or readFindings(store)
     with StoredCrawl(store) as stored:
+        coverage = Coverage(stored)
         return _entryOf(stored, stored.run, readFaultHistory(stored)) | {
             "broken": len(report.failures),
             "warnings": len(report.findings) - len(report.failures),
-            "complete": report.complete and Coverage(stored).isComplete and hasSeenTheSite(report, stored),
-            "needs_sign_in": needsSignIn(stored),
-            "unread": len(Coverage(stored).gaps),
+            "complete": report.complete and coverage.isComplete,
+            "needs_sign_in": report.needsSignIn,
+            "unread": len(coverage.gaps),
             "retryable": retryableIn(stored),
             "checked": report.checked,
             "unrequested": report.unchecked.get(NOT_REQUESTED, 0),
         }
-
-
-def hasSeenTheSite(report: Report, stored: StoredCrawl) -> bool:
-    return countsOf(stored, stored.run)[0] > 0 and not needsSignIn(stored)
 
 
 def keptRuns(store: str) -> list[JSONObject]:
@@ -137,37 +113,6 @@ def _entryOf(stored: StoredCrawl, run: Run, faults: dict[int, set[str]]) -> JSON
         "needs_sign_in": False,
         **dict.fromkeys(("unread", "retryable", "checked", "unrequested")),
     }
-
-
-def needsSignIn(stored: StoredCrawl) -> bool:
-    """Whether a target answers 401, or leads to a password form that is more than a box beside public content."""
-    (pages,) = next(stored.query("SELECT count(*) FROM pages WHERE content_type LIKE '%html%'"))
-    for target in stored.run.targets[:_TARGETS_TRIED]:
-        if (page := _destinationOf(stored, target)) is None:
-            continue
-        isSentAway = urls.pathAndQueryOf(page.url) != urls.pathAndQueryOf(target) and len(page.text) < _SHORT_TEXT
-        if page.status == 401 or ((isSentAway or pages <= _PAGES_AROUND_A_SIGN_IN) and _hasSignInForm(page)):
-            return True
-    return False
-
-
-def _destinationOf(stored: StoredCrawl, url: str) -> Page | None:
-    for _ in range(MAX_REDIRECTS):
-        page = result.page if (result := stored.result(url)) else None
-        if not (page and page.location):
-            return page
-        url = page.location.partition("#")[0]
-    return None
-
-
-def _hasSignInForm(page: Page) -> bool:
-    """A form to choose a password has two inputs for it, says so, or asks for much else."""
-    for form in () if page.document is None else [*page.document.iter("form")] or [page.document]:
-        typed = [each for each in form.iter("input") if each.get("type", "text").lower() in _TYPED]
-        passwords = [each.get("autocomplete") for each in typed if each.get("type", "").lower() == "password"]
-        if len(passwords) == 1 and passwords != ["new-password"] and len(typed) <= _MOST_INPUTS:
-            return True
-    return False
 
 
 def storedStats(store: str) -> Stats:

@@ -12,10 +12,11 @@ from walker._util.jsontext import JSONObject
 from walker._util.reactor import IReactor
 from walker._util.threads import Threads
 from walker.daemon import health
-from walker.daemon.health import statsAsJSON, storedStats
 from walker.daemon.job import TARGETS_SHOWN
 from walker.daemon.web.query import ReportCache
-from walker.site.coverage import Coverage
+from walker.site.access import Access
+from walker.site.history import statsOf
+from walker.site.model import Site
 from walker.store.sqlite.reader import StoredCrawl
 
 _STATES = {None: "stopped", "stopped": "stopped", "aborted": "failed"}
@@ -38,18 +39,16 @@ class ReadOnlyBackend:
     def _describe(self, store: str, isBeingWritten: bool) -> JSONObject:
         with StoredCrawl(self.store) as stored:
             run, first = stored.run, stored.runs[0]
-            signs = {
-                "ending": run.ending,
-                "needs_sign_in": health.needsSignIn(stored),
-                "unread": len(Coverage(stored).gaps),
-            }
+            site, stats = Site(stored), statsOf(stored)
+            isKeptOut = run.ending is not None and Access(site, site.requested()).needsSignIn
+            signs = {"ending": run.ending, "needs_sign_in": isKeptOut, "unread": len(site.coverage().gaps)}
         return {
             "id": self.id,
             "state": "running" if isBeingWritten and not run.finished else _STATES.get(run.ending, "finished"),
             "urls": run.targets[:TARGETS_SHOWN],
             "options": {},
             "credential_origins": [],
-            "stats": statsAsJSON(storedStats(self.store)),
+            "stats": health.statsAsJSON(stats),
             "ending": run.ending,
             "error": None,
             "created_at": first.startedAt,

@@ -12,12 +12,11 @@ from walker.auditing import AuditReport, readAudit
 from walker.changes import Diff, Edit, SiteWide, diff
 from walker.changes.formats import Entry, documentOf
 from walker.config.checkoptions import FORMATS
-from walker.daemon.health import NOT_REQUESTED, hasSeenTheSite, keptRuns, runBefore, summaryOf
+from walker.daemon.health import keptRuns, runBefore, summaryOf
 from walker.daemon.run import isChecked
 from walker.daemon.web.query import Download, Query, ViewedCrawl, about, tableOf
 from walker.fulltext.search import COLUMNS, search
-from walker.linkcheck import Finding, Report, readFindings
-from walker.linkcheck.graph import NOT_REACHED
+from walker.linkcheck import NOT_REACHED, NOT_REQUESTED, Finding, Report, readFindings
 from walker.model import urls
 from walker.site.history import timelineOf
 from walker.store.runs import Run
@@ -34,9 +33,8 @@ _NEAR = "No page has all the words as they were typed. These are the nearest."
 def findings(crawl: ViewedCrawl, query: Query) -> JSONObject | Download:
     """``kind`` is a verdict, ``failing`` or ``new``. ``page`` keeps links on a page, and ``url`` those to one."""
     report = crawl.cached(readFindings)
-    site = crawl.site
-    run, faults, isSeen = site.run, readFaultHistory(site.stored), hasSeenTheSite(report, site.stored)
-    isComplete = report.complete and isSeen and site.coverage().isComplete
+    run, faults = crawl.site.run, readFaultHistory(crawl.site.stored)
+    isSeen = report.pages > 0 and not report.needsSignIn
     earlier = runBefore(faults, run.id) if isSeen else None
     before = None if earlier is None else faults[earlier]
 
@@ -51,12 +49,15 @@ def findings(crawl: ViewedCrawl, query: Query) -> JSONObject | Download:
     if not query.wantsAbout:
         return replace(report, findings=query.cut(chosen)).asJSON()
     chosen.sort(key=lambda each: not isNew(each))
-    return {
-        "findings": [_inBrief(each) | {"new": isNew(each)} for each in query.cut(chosen)],
-        "about": about(len(chosen), isComplete, _caveatsOn(report, run, crawl), (each.verdict for each in matching))
-        | {"new": None if before is None else sum(map(isNew, matching)), "compared_with": earlier, "seen": isSeen}
-        | {"left": sum(each["count"] for each in site.coverage().unvisited)},
+    isComplete = report.complete and crawl.site.coverage().isComplete
+    summary = about(len(chosen), isComplete, _caveatsOn(report, run, crawl), (each.verdict for each in matching))
+    summary |= {
+        "seen": isSeen,
+        "new": None if before is None else sum(map(isNew, matching)),
+        "compared_with": earlier,
+        "left": sum(each["count"] for each in report.unvisited),
     }
+    return {"findings": [_inBrief(each) | {"new": isNew(each)} for each in query.cut(chosen)], "about": summary}
 
 
 def _caveatsOn(report: Report, run: Run, crawl: ViewedCrawl) -> Iterator[str]:
