@@ -40,7 +40,7 @@ class ReadOnlyBackend:
         with StoredCrawl(self.store) as stored:
             run, first = stored.run, stored.runs[0]
             site, stats = Site(stored), statsOf(stored)
-            isKeptOut = run.ending is not None and Access(site, site.requested()).needsSignIn
+            isKeptOut = run.ending is not None and Access(site, site.requested(), lambda url: False).needsSignIn
             signs = {"ending": run.ending, "needs_sign_in": isKeptOut, "unread": len(site.coverage().gaps)}
         return {
             "id": self.id,
