@@ -1,5 +1,6 @@
 """Links that change something are not requested, and pages that only sound so are."""
 
+import random
 import time
 
 import pytest
@@ -7,9 +8,9 @@ from twisted.logger import globalLogPublisher
 
 from tests.support.crawling import HOME, crawl, onReactor, walk
 from tests.support.servers import anchors, redirect, reply
-from walker import CrawlFile, Settings, check, why
+from walker import CrawlFile, Page, Settings, check, why
 from walker.outputs.summary import summarize
-from walker.policy.actions import mayBeAction
+from walker.policy.actions import Actions, mayBeAction
 from walker.testing import Answer
 
 SIGNED_IN = {"auth": "reader:secret"}
@@ -303,6 +304,11 @@ def test_otherRedirectsTeachNothing(site, settings):
     assert walk(bouncing("/items/{}/x", **site), **settings).skips == []
 
 
+def test_aFormIsStillTriedAfterItsFirstLinkFails():
+    pages = bouncing("/items/{}/x") | {"/items/1/x": Answer(status=404)}
+    assert [path for path in walk(pages, perHost=1, **SIGNED_IN).paths if "x" in path] == ["/items/1/x", "/items/2/x"]
+
+
 def test_aForbiddenRecordDoesNotHideTheOthers():
     pages = {"/": rows(NAMED_ROW), "/items/1": Answer(status=302, headers={"Location": "/"}), "*": "a page"}
     assert walk(pages, **SIGNED_IN).skips == []
@@ -347,3 +353,44 @@ def test_aCheckRequestsNoActionOnAnySite(serve):
     paths = {hit.path for hit in (*site.hits, *other.hits) if "no-such-page" not in hit.path}
     assert paths == {"/robots.txt", "/", "/fine"}
     assert report.unchecked == {"links that seem to change something; see --allow-action": 4}
+
+
+def test_noMarkupOrURLMakesTheFilterRaise():
+    chance = random.Random(7)
+    tags = [
+        "<tr>",
+        "<td>",
+        "<li>",
+        "<h2>",
+        "<nav>",
+        "<div class=card>",
+        "</a>",
+        "<img width=²>",
+        "<!--x-->",
+        "<p lang=_>",
+    ]
+    words = [
+        "Delete",
+        "7",
+        "",
+        " ",
+        "削除",
+        "する",
+        "×",
+        "log me",
+        "please",
+        "ß",
+        "İ",
+        "a.txt",
+        "<svg><use href=#/></svg>",
+    ]
+    parts = ["/", "7", "delete", "edit", "?", "&", "=", ";", "%ff", ".php", "#", "action=", "..", "-", "2020/01/"]
+    actions = Actions([], lambda: isSignedIn)
+    verdicts = set()
+    for _ in range(150):
+        links = (f'<a href="/{"".join(chance.choices(parts, k=chance.randrange(6)))}">' for _ in range(8))
+        markup = "".join("".join([*chance.choices(tags, k=2), link, *chance.choices(words, k=2)]) for link in links)
+        page = Page(HOME + "7/", headers={"Content-Type": "text/html"}, body="<table>" + markup)
+        for isSignedIn in (False, True):  # noqa: B007
+            verdicts |= {bool(actions.allowLink(link, page)) for link in page.parsed.links}
+    assert verdicts == {True, False}

@@ -180,7 +180,7 @@ def _after(outcome: Page | Failure, action: Callable[..., None], *arguments: obj
 
 def _firstTargetsOf(sender: ISender) -> list[str]:
     """For a crawl that was started with no target: those that its store began with, or else the first to be added."""
-    resumed = sender.frontier.resumed if IStore.providedBy(sender.frontier) else None  # type: ignore[attr-defined]
+    resumed = sender.frontier.resumed if IStore.providedBy(sender.frontier) else None
     if resumed is None:
         return sender.targets
     added = set(resumed.addedTargets)

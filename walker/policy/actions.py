@@ -145,7 +145,6 @@ class Actions:
 
     def notifyDownloadFailed(self, visit: Visit, failure: Failure) -> None:
         if form := self._untriedFormOf(visit):
-            self._noteHarmless(form)
             self._endTrial(form)
 
     def _signInLink(self, url: ActionURL, link: Link, page: Page, isSignedIn: bool) -> str | None:
