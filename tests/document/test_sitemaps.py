@@ -49,6 +49,16 @@ def test_anIndexListsSitemaps():
     assert listed(f"<sitemapindex><sitemap><loc>{A}</loc></sitemap></sitemapindex>") == [(A, "sitemap")]
 
 
+def test_aURLSetMayListSitemapsToo():
+    entries = "".join(f"<url><loc>{A}{end}</loc></url>" for end in (".xml", ".xml.gz?page=2", "?file=b.xml"))
+    assert [kind for _, kind in listed(f"<urlset>{entries}</urlset>")] == ["sitemap", "sitemap", "link"]
+
+
+def test_aLocMayMixTextAndCDATA():
+    body = f"<urlset><loc> {A}?b&amp;<![CDATA[c&amp;]]>d<![CDATA[]]> </loc><loc>{A}<![CDATA[/cut-sho"
+    assert listed(body) == [(f"{A}?b&c&amp;d", "link")]
+
+
 def test_ampersandsSurviveEscapedOrNot():
     assert listed(f"<urlset><loc>{A}?b&amp;c&copy=1&d</loc></urlset>") == [(f"{A}?b&c&copy=1&d", "link")]
 

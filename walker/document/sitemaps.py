@@ -27,11 +27,12 @@ _ROOT = re.compile(r"<(?:[\w.-]+:)?(?:urlset|sitemapindex|rss|feed|RDF|(html|bod
 _TOKEN = re.compile(
     r"""<!--.*?(?:-->|\Z) | <!\[CDATA\[.*?(?:]]>|\Z)
       | <(?P<slash>/?)(?P<prefix>[\w.-]++:)?(?P<name>[\w.-]++)(?P<attributes>[^<>]*+)>
-        (?:\s*+<!\[CDATA\[(?P<literal>.*?)(?:]]>|\Z) | (?P<text>[^<]*+)(?=<))?""",
+        (?:(?P<text>(?:[^<]++ | <!\[CDATA\[.*?]]>)*+) (?=<(?!!\[CDATA\[)))?""",
     re.DOTALL | re.VERBOSE,
 )
 _ATTRIBUTE = re.compile(r"""\b(href|hreflang|rel|isPermaLink)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
-_ESCAPE = re.compile(r"&(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});")
+_ESCAPE = re.compile(r"<!\[CDATA\[(.*?)]]>|&(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});", re.DOTALL)
+_XML_FILE = re.compile(r"[^?#]*\.xml(?:\.gz)?(?:\?.*)?", re.IGNORECASE)
 _SITEMAP_ROOT = re.compile("urlset|sitemapindex", re.IGNORECASE)
 _URL_LINE = re.compile(r"(?<![^\r\n])[ \t]*+(https?://[^\r\n]*+)", re.IGNORECASE)
 _LINE = re.compile(r"\S[^\r\n]*+")
@@ -121,7 +122,9 @@ def _inXML(text: str, *, isFeed: bool) -> Iterator[_Entry]:
             continue
         if name == "loc" or (name == "link" and entry in _FEED_ENTRIES):
             isLinked = True
-            yield _Entry(raw, _ENTRY_KINDS.get(entry, "link"), token.start())
+            # Some sites write their index as a urlset.
+            isNested = not isFeed and _XML_FILE.fullmatch(raw)
+            yield _Entry(raw, "sitemap" if isNested else _ENTRY_KINDS.get(entry, "link"), token.start())
         elif name == "link" and entry == "url":  # a translation
             yield _Entry(raw, "link", token.start(), _attributesOf(token).get("hreflang", "")[:35])
         elif raw.lower().startswith(WEB) and (name == "guid" or (name == entry and not isFeed)):
@@ -137,4 +140,4 @@ def _addressIn(token: re.Match[str]) -> str:
     if attributes.get("rel", "alternate") != "alternate" or attributes.get("isPermaLink") == "false":
         return ""
     escaped = attributes.get("href") or token["text"] or ""
-    return (token["literal"] or _ESCAPE.sub(lambda escape: html.unescape(escape[0]), escaped)).strip()
+    return _ESCAPE.sub(lambda escape: html.unescape(escape[0]) if escape[1] is None else escape[1], escaped).strip()

@@ -10,6 +10,7 @@ from walker._util.jsontext import pack
 from walker.errors import ConnectionRefused, HostDown, StoreError, classOf
 from walker.linkcheck.replies import Reply
 from walker.model import urls
+from walker.model.challenges import CHALLENGED
 from walker.model.link import ASSET_KINDS, Link, Refusal
 from walker.site.coverage import gapFrom, mayHoldLinks
 from walker.site.folders import NOWHERE
@@ -138,7 +139,7 @@ class CheckedSite:
         """Why the links in `url` are not all known, if the check covers them and it may have any."""
         reply, crawled = self.reply(url), self.crawled.get(url)
         if reply and reply.isChallenge and self.mayCrawl(url, kind) and mayHoldLinks(kind):
-            return "a challenge for browsers was sent in its place"
+            return CHALLENGED
         if reply is None or reply is crawled or (crawled and not crawled.hasFailed):
             return self.crawlGaps.get(url)
         if reply.location or not self.mayCrawl(url, kind):
