@@ -60,6 +60,7 @@ def test_aRunThatWasKeptOutIsPartial(changes, settings):
         ({"/a": SIGN_IN}, COOKIES),
         ({"/a": anchors("signin"), "/signin": TO_SIGN_IN}, COOKIES),
         ({url: f"<h1>Page {url}</h1>{FORM}{OPEN[url]}" for url in ("/", *INNER)}, COOKIES),
+        ({"/": FORM + anchors(*INNER, *DEEP)} | dict.fromkeys(DEEP, "<p>Open"), {}),
         ({"/": f"<aside>{FORM}</aside>" + OPEN["/"]}, {}),
         ({"/": f"{FORM}<p>{'Much to read. ' * 50}" + OPEN["/"]}, {}),
         ({"/a": anchors(*(f"{url}?reply" for url in DEEP))} | {f"{url}?reply": TO_SIGN_IN for url in DEEP}, {}),

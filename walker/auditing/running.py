@@ -27,7 +27,6 @@ from walker.model import urls
 from walker.model.settings import Settings
 from walker.model.visit import MAX_REDIRECTS, Request
 from walker.policy.filters import compileIgnored
-from walker.site.folders import NOWHERE
 from walker.site.model import Site
 from walker.store.sqlite.crawlfile import CrawlFile
 from walker.store.sqlite.reader import StoredCrawl
@@ -135,7 +134,6 @@ class AlternatesFetcher:
         with StoredCrawl(self._path) as stored:
             site = Site(stored)
             self._isOwn, rows = site.isOwn, site.rows()
-            site.isOwn(NOWHERE)  # reads the scope while the file is open
             named = {url.partition("#")[0] for row in rows for url in (row.canonical or "", *row.hreflang.values())}
             named.difference_update(row.url for row in rows)
             named.difference_update(skip.url for skip in stored.skips() if skip.reason not in ("scope", "variant"))

@@ -53,11 +53,6 @@ def concludeRun(path: str) -> tuple[Report, set[str]]:
         return assessment.report, assessment.addToHistory()
 
 
-def readFailing(path: str, wasFailing: set[str]) -> set[str]:
-    """Forwards to `concludeRun`."""
-    return concludeRun(path)[1]
-
-
 class Assessment:
     """The `report` on a site's latest run. By default, it is made from what the file holds."""
 

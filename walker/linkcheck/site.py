@@ -13,7 +13,6 @@ from walker.model import urls
 from walker.model.challenges import CHALLENGED
 from walker.model.link import ASSET_KINDS, Link, Refusal
 from walker.site.coverage import gapFrom, mayHoldLinks
-from walker.site.folders import NOWHERE
 from walker.site.model import LinkTarget, Site
 from walker.site.rows import PageRow
 from walker.site.summaries import References
@@ -50,7 +49,6 @@ class CheckedSite:
     def __init__(self, site: Site, *, afresh: bool = False) -> None:
         stored = site.stored
         self.run, self.folder, self.isOwn = stored.run, site.folder, site.isOwn
-        site.isOwn(NOWHERE)  # reads the scope while the file is open
         self.rows = site.requested()
         self.targets = site.targets()
         self.crawled = {url: _replyOf(row, site) for url, row in self.rows.items()}

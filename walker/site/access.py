@@ -28,6 +28,7 @@ _TOLERATED = {"login": 2, "cookies": 0}
 _NOT_REFUSALS = (404, 410, 408, 425, 429)  # the page is gone, or is a gap in `Coverage`
 _TEMPORARY = (302, 303, 307)
 _MOST_SIGN_IN_HEADINGS = 2
+_PAGES_AROUND_A_SIGN_IN = 8  # such as for a lost password, and the terms of use
 _SIGN_IN = re.compile(r"(?<![a-z])(?:user)?(?:log|sign)[-_ ]?[io]n(?![a-z])", re.IGNORECASE)
 _SINGLE_SIGN_ON = re.compile(r"(?<![a-z])(?:o?auth2?|authorize|sso|saml2?|sessions?/new)(?![a-z])", re.IGNORECASE)
 
@@ -59,7 +60,7 @@ class Access:
         self._forms = _signInPagesAmong(pages)
         bounced = {row.url for row in pages if row.hops and self._isSentToSignIn(row)}
         #: The URLs that redirect to a sign-in page, or that show one in place of their content.
-        self.locked = {url for url in bounced | self._lockedInPlace(bounced) if not isExcused(url)}
+        self.locked = {url for url in bounced | self._lockedInPlace(pages, bounced) if not isExcused(url)}
         #: The URLs that end in a status such as 401 or 403.
         self.refused = {row.url for row in pages if _isRefusal(row.final_status) and not isExcused(row.url)}
         self._hidden = self.locked | self.refused
@@ -132,13 +133,15 @@ class Access:
         isNamedSo = _SIGN_IN.search(row.final) or _SINGLE_SIGN_ON.search(row.final)
         return bool(isNamedSo) and (row.status in _TEMPORARY or row.final not in self._rows)
 
-    def _lockedInPlace(self, bounced: set[str]) -> set[str]:
-        """One sign-in page is just that, unless the crawl started there. Several stand in for other pages."""
+    def _lockedInPlace(self, pages: list[PageRow], bounced: set[str]) -> set[str]:
+        """One sign-in page is just that, unless the crawl got stuck at it. Several stand in for other pages."""
+        isStuck = _SESSION_FACT in self._facts or sum(row.isPage for row in pages) <= _PAGES_AROUND_A_SIGN_IN
         headings, ends = Counter(self._forms.values()), {self._rows[url].final for url in bounced}
         return {
             url
             for url, heading in self._forms.items()
-            if not _namesSignIn(url) and (url in self._starts or (headings[heading] > 1 and url not in ends))
+            if not _namesSignIn(url)
+            and ((isStuck and url in self._starts) or (headings[heading] > 1 and url not in ends))
         }
 
 

@@ -1,5 +1,0 @@
-"""Forwards to `walker.store.sqlite.checks`."""
-
-from walker.store.sqlite.checks import readFaultHistory
-
-__all__ = ["readFaultHistory"]
