@@ -21,7 +21,7 @@ def pagesAskedOf(site):
     return [name for name in PAGES if HOME + name in site.paths]
 
 
-@pytest.mark.parametrize("isInUse", [False, True])
+@pytest.mark.parametrize("isInUse", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_reportsAnswerAsTheyDid(request, isInUse):
     unpack("finished")
     if isInUse:
@@ -31,6 +31,7 @@ def test_reportsAnswerAsTheyDid(request, isInUse):
     assert (Path("crawl.db").read_bytes() == before) == isInUse
 
 
+@pytest.mark.slow
 def test_aFinishedCrawlKeepsItsAnswersOnceItIsWrittenTo(site):
     unpack("finished")
     assert walker("crawl", "--store", "crawl.db").returncode == 0
@@ -69,6 +70,7 @@ def test_aBaselineStillExcusesItsFaultsAlone(site):
     assert walker(*check).returncode == 1
 
 
+@pytest.mark.slow
 def test_aDaemonGoesOnFromItsStateFolder(daemon, site):
     unpack("daemon")
     client, answers = daemon(), released("daemon")
@@ -80,6 +82,7 @@ def test_aDaemonGoesOnFromItsStateFolder(daemon, site):
         assert urlsIn(client.state / "crawls" / f"{id}.db") == URLS
 
 
+@pytest.mark.slow
 def test_aSharedCrawlIsReadWithoutBeingChanged(url):
     url += "?options=-c%20default_transaction_read_only%3Don"
     status = json.loads(walker("status", url, "--crawl", "finished", "--format", "json").stdout)
@@ -89,9 +92,11 @@ def test_aSharedCrawlIsReadWithoutBeingChanged(url):
     assert narrowed(status, answers) == answers
     assert walker("snapshot", url, "crawl.db", "--crawl", "finished").returncode == 0
     assert urlsIn("crawl.db") == URLS
+    assert readPages("crawl.db").row(HOME + "p7").words > 0
     assert "kettle7 and teapots" in walker("export", "crawl.db", "--fields", "text").stdout
 
 
+@pytest.mark.slow
 def test_aSharedCrawlWhoseWorkerWasKilledResumes(url, site):
     assert walker("crawl", "--store", url).returncode == 0
     assert walker("snapshot", url, "crawl.db").returncode == 0

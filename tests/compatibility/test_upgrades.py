@@ -133,6 +133,7 @@ def test_anOldErrorGetsItsCauseFromItsMessage(detail, cause):
         assert stored.result(HOME).error.cause == cause
 
 
+@pytest.mark.slow
 def test_aKillWhileAFileIsUpgradedLosesNothing(site):
     unpack("finished")
     names = namesIn(sqlite3.connect("crawl.db"))
@@ -152,6 +153,7 @@ def everythingIn(url):
     return rows, query(url, FUNCTIONS)
 
 
+@pytest.mark.slow
 def test_aKillWhileADatabaseIsUpgradedLosesNothing(url, site):
     before = everythingIn(url)
     with killedInMigration(url, "DELETE FROM walker.results; SELECT pg_sleep(2)"):

@@ -1,5 +1,6 @@
 """A damaged crawl file gets one line and status 3, from whichever command comes upon the damage."""
 
+import shutil
 import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
@@ -21,18 +22,31 @@ COLUMNS = {
 }
 
 
+def siteOf(word):
+    return {"/": f"<p>A word {word}" + anchors("2024/05/page#a", "gone"), "/2024/05/page": "<h1 id=b>" + word}
+
+
+@pytest.fixture(scope="module")
+def twoRuns(tmp_path_factory):
+    path = tmp_path_factory.mktemp("damage") / "site.db"
+    for word in ("one", "two"):
+        walk(siteOf(word), frontier=CrawlFile(path, refresh=True))
+    return path
+
+
 @pytest.mark.parametrize("value", ["'[}'", "'7x' || COLUMN", "'7'"], ids=["no JSON", "junk before", "wrong type"])
 @pytest.mark.parametrize(("table", "column"), [(table, each) for table in COLUMNS for each in COLUMNS[table]])
-def test_aDamagedValue(table, column, value):
-    for word in ("one", "two"):
-        site = {"/": f"<p>A word {word}" + anchors("2024/05/page#a", "gone"), "/2024/05/page": "<h1 id=b>" + word}
-        walk(site, frontier=CrawlFile("site.db", refresh=True))
+def test_aDamagedValue(twoRuns, table, column, value):
+    shutil.copy(twoRuns, "site.db")
     with closing(sqlite3.connect("site.db")) as database, database:
         database.execute(f"UPDATE OR IGNORE {table} SET {column} = {value.replace('COLUMN', column)}")
     for name in REPORTS.keys() & COMMANDS:
         status, _, errors = command(name, "site.db", *REPORTS[name][0])
         assert status in (0, 1, 2) or (status == 3 and errors.splitlines()[-1].startswith("walker: site.db")), errors
-    for use in (lambda: readFindings("site.db"), lambda: walk(site, frontier=CrawlFile("site.db", refresh=True))):
+    for use in (
+        lambda: readFindings("site.db"),
+        lambda: walk(siteOf("two"), frontier=CrawlFile("site.db", refresh=True)),
+    ):
         with suppress(StoreError):
             use()
 

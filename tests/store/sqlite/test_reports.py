@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.support.stages import command
 from tests.policy.test_loops import pastTheEnd
 from tests.support.crawling import HOME, walk
-from tests.support.processes import recordsIn, walker
+from tests.support.processes import recordsIn
 from tests.support.servers import anchors
 from walker import CrawlFile, JSONLinesOutput, StoredCrawl, diff, why
 from walker.testing import Answer
@@ -71,8 +72,8 @@ def test_eachKindOfChange():
         "fixed": ["mends"],
     }
     assert changes() == expected
-    assert json.loads(walker("diff", "crawl.db", "--format", "json").stdout)["broken"] == [HOME + "breaks"]
-    assert f"Newly broken (1)\n  {HOME}breaks" in walker("diff", "crawl.db").stdout
+    assert json.loads(command("diff", "crawl.db", "--format", "json")[1])["broken"] == [HOME + "breaks"]
+    assert f"Newly broken (1)\n  {HOME}breaks" in command("diff", "crawl.db")[1]
 
 
 def test_nothingIsRemovedOnTheWordOfARunThatDidNotSeeIt():
@@ -136,8 +137,8 @@ def test_whyTellsOfAnEarlierRun():
 )
 def test_aSlipIsNamed(arguments, words):
     recrawl({"/": ""})
-    done = walker(*arguments)
-    assert (done.returncode, words in done.stderr) == (2, True)
+    status, _, said = command(*arguments)
+    assert (status, words in said) == (2, True)
 
 
 def test_why():
@@ -160,7 +161,7 @@ def test_why():
     ]:
         explanation = why("crawl.db", url)
         assert (explanation.state, words in explanation.path[-1].outcome) == (state, True)
-    assert "-> link on line 2, 'The A'" in walker("why", "crawl.db", HOME + "b").stdout
+    assert "-> link on line 2, 'The A'" in command("why", "crawl.db", HOME + "b")[1]
 
 
 def test_exportWritesWhatTheCrawlWrote():
@@ -170,10 +171,9 @@ def test_exportWritesWhatTheCrawlWrote():
         "/slow": Answer(error="timeout"),
     }
     recrawl(pages, plugins=[JSONLinesOutput("out.jsonl", ["links", "headers", "text"])])
-    assert recordsIn(walker("export", "crawl.db", "--fields", "links,headers,text").stdout) == recordsIn(
-        Path("out.jsonl")
-    )
-    assert walker("export", "crawl.db", "--output", "crawl.db").returncode == 2
+    command("export", "crawl.db", "--fields", "links,headers,text", "--output", "again.jsonl")
+    assert recordsIn(Path("again.jsonl")) == recordsIn(Path("out.jsonl"))
+    assert command("export", "crawl.db", "--output", "crawl.db")[0] == 2
 
 
 def test_aFileIsAskedForInFullWhenItIsFirstWantedAsASitemap():
