@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from twisted.internet.defer import Deferred
 
 from walker.document import media
-from walker.http.spool import IN_MEMORY
+from walker.http.body import IN_MEMORY
 from walker.model.page import Page
 
 BUDGET = 256 * 2**20
