@@ -19,8 +19,7 @@ from walker.model.result import Result
 from walker.model.settings import Settings
 from walker.model.stats import Stats
 from walker.model.steering import Item
-from walker.model.visit import Request, Visit
-from walker.model.work import Batch, Pace
+from walker.model.visit import Batch, Pace, Request, Visit
 
 if TYPE_CHECKING:  # parser processes and reports have no other use for Twisted, which is slow to import
     from twisted.internet.defer import Deferred

@@ -1,6 +1,6 @@
 from tests.support.crawling import HOME, walk
 from walker import CrawlFile, Page, StoredCrawl
-from walker.model.record import recordOf
+from walker.model.result import recordOf
 from walker.testing import Answer
 
 MARKUP = """<html lang=en><base href=/shop/><meta name=Description content=" Good

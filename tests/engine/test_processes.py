@@ -11,7 +11,7 @@ from benchmarks.support.sites import madePage, pathOf
 from tests.support.crawling import crawl
 from tests.support.servers import anchors, reply
 from walker import CrawlFile, LinkParser, Page
-from walker.engine.parsing import pool, process, scheduler
+from walker.engine.parsing import linkparser, pool, process
 from walker.store.rows import contentOf
 
 ODDITIES = "<meta name=robots content=noindex><a\nhref='http://[#x' rel=Next>é</a><img src=i.png>"
@@ -34,7 +34,7 @@ def spy(monkeypatch):
             spy.started[0].send_signal(spy.signal)
         return apply(answer, page, linkParser)
 
-    for module in (scheduler, pool):
+    for module in (linkparser, pool):
         monkeypatch.setattr(module, "usableCores", lambda: 2)
     monkeypatch.setattr(pool, "BUSY", 0)
     monkeypatch.setattr(process, "applyAnswer", applyAndNote)
@@ -116,7 +116,7 @@ def test_aParseThatNeverEndsCostsOnePage(serve, monkeypatch):
     monkeypatch.setattr(
         LinkParser, "parse", lambda self, page: over.wait() if "stuck" in page.url else parse(self, page)
     )
-    monkeypatch.setattr(scheduler, "PARSE_TIME", 1)
+    monkeypatch.setattr(linkparser, "PARSE_TIME", 1)
     site = serve({"/": anchors("stuck1", "stuck2", "stuck3", "z"), "*": "<title>Fine</title>" + " " * 40_000})
     records = crawl(site.url).records
     assert (records["/stuck3"]["detail"], records["/z"]["title"]) == ("the parser ran out of time", "Fine")

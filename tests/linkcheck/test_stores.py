@@ -13,7 +13,7 @@ from walker import CrawlFile, StoredCrawl, diff
 from walker.errors import ConnectionRefused, UsageError
 from walker.linkcheck import concludeRun, readFindings
 from walker.linkcheck.running import Check, check
-from walker.model.record import timestamp
+from walker.model.result import timestamp
 from walker.store.sqlite.checks import readFaultHistory
 from walker.testing import Answer
 from walker.testing.web import resultOf

@@ -6,8 +6,8 @@ import re
 import pytest
 
 from tests.render.support import requireBrowser
-from walker import Page
-from walker.model.forms import fillForm
+from walker import Page, Request
+from walker.model.forms import submissionOf
 
 USER = "<input name=user>"
 FORMS = {
@@ -29,35 +29,37 @@ FORMS = {
 
 
 def submit(html, **values):
-    return fillForm(Page("http://site.test/login", body=html), {"user": "me", **values})
+    return submissionOf(Page("http://site.test/login", body=html), {"user": "me", **values})
 
 
 @pytest.mark.parametrize("html", FORMS, ids=range(len(FORMS)))
 def test_theFieldsThatAreSent(html):
-    assert submit(html).encoded == FORMS[html]
+    assert submit(html)[0].partition("?")[2] == FORMS[html]
 
 
 def test_theActionIsRelativeToTheBase():
-    assert submit(f"<base href=/app/><form action=session>{USER}").url == "http://site.test/app/session"
+    assert submit(f"<base href=/app/><form action=session>{USER}")[0] == "http://site.test/app/session?user=me"
 
 
 def test_theButtonHasTheLastWord():
     html = f"<form action=/a>{USER}<button name=do value=x><button name=do value=in formaction=/b formmethod=POST>"
-    first, named = submit(html), submit(html, do="in")
-    assert (first.url, first.isPost, first.encoded) == ("http://site.test/a", False, "user=me&do=x")
-    assert (named.url, named.isPost, named.body) == ("http://site.test/b", True, b"user=me&do=in")
+    assert submit(html) == ("http://site.test/a?user=me&do=x", Request())
+    url, request = submit(html, do="in")
+    assert (url, request.method, request.body) == ("http://site.test/b", "POST", b"user=me&do=in")
 
 
 def test_theOtherEncodings():
-    sent = submit(f"<form method=post enctype=multipart/form-data>{USER}<input type=file name=f>")
-    parts = email.message_from_bytes(f"Content-Type: {sent.contentType}\r\n\r\n".encode() + sent.body).get_payload()
+    _, sent = submit(f"<form method=post enctype=multipart/form-data>{USER}<input type=file name=f>")
+    head = f"Content-Type: {dict(sent.headers)['Content-Type']}\r\n\r\n"
+    parts = email.message_from_bytes(head.encode() + sent.body).get_payload()
     assert [(each["Content-Disposition"], each.get_payload()) for each in parts] == [
         ('form-data; name="user"', "me"),
         ('form-data; name="f"; filename=""', ""),
     ]
-    assert submit(f"<form method=post enctype=text/plain>{USER}").body == b"user=me\r\n"
+    assert submit(f"<form method=post enctype=text/plain>{USER}")[1].body == b"user=me\r\n"
 
 
+@pytest.mark.slow
 def test_chromiumSendsTheSame(serve):
     from playwright.sync_api import sync_playwright
 
@@ -85,5 +87,5 @@ def test_chromiumSendsTheSame(serve):
 )
 def test_usernameAndPasswordFindTheirInputs(inputs, sent):
     page = Page("http://site.test/", 200, {"Content-Type": "text/html"}, f"<form><input name=s></form><form>{inputs}")
-    form = fillForm(page, {"username": "ann", "password": "x"})
-    assert (form and form.encoded) == sent
+    form = submissionOf(page, {"username": "ann", "password": "x"})
+    assert (form and form[0].partition("?")[2]) == sent

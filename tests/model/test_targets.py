@@ -8,7 +8,7 @@ from walker.config.plan import Plan
 from walker.errors import UsageError
 from walker.linkcheck.running import Check
 from walker.model import urls
-from walker.model.targets import parseTarget
+from walker.model.urls import parseTarget
 
 SPLIT = "http://ann:12/secret@site.test/"
 

@@ -13,7 +13,7 @@ from tests.support.processes import recordsIn, require, walker
 from tests.support.servers import anchors, redirect, reply, thenHangUp
 from walker import Settings, WalkerSender, WARCOutput
 from walker.errors import UsageError
-from walker.model.record import recordOf
+from walker.model.result import recordOf
 from walker.render.renderer import Renderer
 from walker.replay import WARCCollector
 from walker.replay.archive import firstURLIn

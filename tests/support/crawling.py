@@ -7,7 +7,7 @@ from zope.interface import implementer
 
 from walker import Settings, WalkerSender
 from walker.interfaces import ILinkSkippedHook, IOutput
-from walker.model.record import recordOf
+from walker.model.result import recordOf
 from walker.testing import MemoryWeb
 
 HOME = "http://site.test/"

@@ -109,7 +109,7 @@ def _connectTo(address: str, caFile: str | None) -> HTTPConnection:
 
 def _addressOf(typed: str | None, folder: str) -> str:
     from walker.model import urls
-    from walker.model.targets import parseTarget
+    from walker.model.urls import parseTarget
 
     if typed is None:
         if not os.path.exists(file := os.path.join(folder, "address")):

@@ -53,7 +53,7 @@ def _interval(text: str) -> float:
 
 
 def _webURL(text: str) -> str:
-    from walker.model.targets import parseTarget
+    from walker.model.urls import parseTarget
 
     try:
         return parseTarget(text)

@@ -19,7 +19,7 @@ from walker.engine.sender import WalkerSender
 from walker.errors import UsageError
 from walker.interfaces import ICollector, IFrontier
 from walker.model.settings import SettingError, Settings
-from walker.model.targets import parseTarget
+from walker.model.urls import parseTarget
 from walker.outputs.tables import ItemsOutput, tableFor
 from walker.render.installation import findBrowser
 from walker.store.runs import FIXED_SETTINGS, PACE_LIMITS, Run

@@ -12,7 +12,7 @@ from pathlib import Path
 from walker._util.files import decodeText
 from walker.errors import UsageError
 from walker.model import urls
-from walker.model.targets import parseTarget
+from walker.model.urls import parseTarget
 
 _BLANKS = " \t\xa0\u200b\u2060\u3000\ufeff"
 _QUOTED = re.compile(r"""(?:"((?:[^"]|"")*)"|'(.*)'|[“‘](.*)[”’]|<(.*)>)\s*(?:[,;\t#].*)?""")

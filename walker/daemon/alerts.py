@@ -22,7 +22,7 @@ from walker.daemon.state import Record
 from walker.errors import DownloadError, StoreError
 from walker.http.collector import HTTPCollector
 from walker.model import urls
-from walker.model.record import timestamp
+from walker.model.result import timestamp
 from walker.model.settings import Settings
 from walker.model.visit import Request, Visit
 from walker.outputs.text import forTerminal, jsonLine

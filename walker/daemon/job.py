@@ -26,7 +26,7 @@ from walker.daemon.run import Context, Run, isChecked
 from walker.daemon.state import Record, State, writePrivately
 from walker.errors import StoreError, WalkerError
 from walker.model import urls
-from walker.model.record import timestamp
+from walker.model.result import timestamp
 from walker.model.stats import Stats
 from walker.outputs.text import forTerminal
 

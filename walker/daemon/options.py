@@ -8,7 +8,7 @@ from walker.config.arguments import readMapping
 from walker.config.daemonoptions import DAEMON_OPTIONS, JOB_OPTIONS
 from walker.config.options import OPTIONS, OptionValues
 from walker.errors import UsageError
-from walker.model.targets import parseTarget
+from walker.model.urls import parseTarget
 
 #: These say who the crawler is to a site, so they never pass from the owner to a client's crawl.
 CREDENTIALS = frozenset({"header", "auth", "cookies", "login", "login-field", "credential-origin"})

@@ -31,7 +31,7 @@ from walker.daemon.state import State, writePrivately
 from walker.daemon.web.listening import Listener
 from walker.errors import UsageError, WalkerError
 from walker.interfaces import IDownloadFailedHook
-from walker.model.record import timestamp
+from walker.model.result import timestamp
 from walker.model.stats import Stats
 from walker.model.visit import Visit
 from walker.outputs.summary import Outcome

@@ -25,8 +25,7 @@ from walker.linkcheck.running import makeCheckingSender
 from walker.model import urls
 from walker.model.page import Page
 from walker.model.stats import Stats
-from walker.model.visit import Visit
-from walker.model.work import Pace
+from walker.model.visit import Pace, Visit
 from walker.outputs.summary import Outcome
 from walker.policy.health import isTransient
 

@@ -14,7 +14,7 @@ from walker.engine.plugins.dispatch import Dispatch
 from walker.engine.plugins.reporter import asLinks
 from walker.errors import PluginError
 from walker.interfaces import IFrontier, ISteerableFrontier
-from walker.model import routes, urls
+from walker.model import urls
 from walker.model.frontiers import IDurableFrontier
 from walker.model.link import Link, Links, Refusal
 from walker.model.page import Page
@@ -104,7 +104,7 @@ class Admission:
                 self._dispatch.skip(follow.url, page.url, "follow", _INVALID)
             else:
                 url = self._dispatch.rewrite(url).partition("#")[0] if follow.request.method == "GET" else url
-                url += routes.routeOf(follow.url) if self._hasRoutes else ""
+                url += urls.routeOf(follow.url) if self._hasRoutes else ""
                 asked.append((follow, follow.visit(url, page.depth + 1, page.url, "follow")))
         fresh = await unstarted(self._frontier, [visit for _, visit in asked]) if asked else ()
         found: dict[str, Visit] = {}
@@ -129,8 +129,8 @@ class Admission:
             page.location = page.location if Link(rewritten).url in (visit.url, *visit.redirects) else rewritten
         link = Link(page.location or raw, kind="redirect", raw=raw)
         if self._hasRoutes and page.location:  # as in a browser, a route outlasts a redirect that names none
-            link.url += routes.routeOf(page.location if "#" in page.location else visit.url)
-            link.fragment = "" if routes.isRoute(link.fragment) else link.fragment
+            link.url += urls.routeOf(page.location if "#" in page.location else visit.url)
+            link.fragment = "" if urls.isRoute(link.fragment) else link.fragment
         others = self._dispatch.rewriteLinks(asLinks(page.links, page))  # a page that a script has left has some
         page.links = Links.of([link, *others]) if page.location else Links.of([], invalid=[link])
         return link

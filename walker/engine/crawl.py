@@ -22,7 +22,7 @@ from walker.interfaces import IFrontier
 from walker.model.frontiers import IHoldingFrontier, ISharedFrontier
 from walker.model.settings import Settings
 from walker.model.stats import Stats
-from walker.model.work import Batch
+from walker.model.visit import Batch
 
 #: How long the pages that have arrived may stay in their hooks once the crawl is told to stop.
 GRACE = 5.0

@@ -6,17 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 
 from walker._util.jsontext import JSON
 from walker._util.reactor import IReactor
-from walker.engine.parsing.linkparser import LinkParser
-from walker.engine.parsing.scheduler import ScheduledParser, WithSitemaps
+from walker.engine.parsing.linkparser import LinkParser, ScheduledParser, WithSitemaps
 from walker.interfaces import ICollector, ICollectorWrapper, ILinkParser
 from walker.model.settings import Settings
 from walker.policy import filters
 from walker.policy.actions import Actions
+from walker.policy.filters import Scope, StripParams
 from walker.policy.loops.runaway import RunawayURLs
 from walker.policy.loops.sampler import IRecording, Sampler
 from walker.policy.machines import MachineLinks
-from walker.policy.rewriting import StripParams
-from walker.policy.scope import Scope
 
 
 def defaultCollector(reactor: IReactor, settings: Settings) -> ICollector:

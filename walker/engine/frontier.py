@@ -10,8 +10,7 @@ from walker._util.jsontext import JSON
 from walker.interfaces import IFrontier, ILifecycle, ISender, ISteerableFrontier
 from walker.model.frontiers import IHoldingFrontier
 from walker.model.result import Result
-from walker.model.visit import Visit
-from walker.model.work import Batch, Pace
+from walker.model.visit import Batch, Pace, Visit
 from walker.policy.schedule import Schedule
 
 #: Stands for the depth of a URL that has been handed out, since nothing is shallower.

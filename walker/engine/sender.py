@@ -33,12 +33,12 @@ from walker.engine.targets import Targets
 from walker.engine.visitor import Visitor
 from walker.errors import PluginError, UsageError
 from walker.interfaces import ICollector, ICredentialed, IFrontier, ILinkParser, ISender
-from walker.model import routes, urls
+from walker.model import urls
 from walker.model.page import Page
 from walker.model.settings import Settings, asSettings
 from walker.model.stats import Stats
 from walker.model.steering import Follow
-from walker.model.targets import parseTarget
+from walker.model.urls import parseTarget
 from walker.model.visit import Request, Visit
 from walker.policy.markers import IBrowser
 
@@ -245,7 +245,7 @@ class WalkerSender(Service):
         return PageStream(self._dispatch, self.run, self.stopService)
 
     def _parseTarget(self, text: str) -> str:
-        return parseTarget(text) + (routes.routeOf(urls.join("http://-/", text) or "") if self._browser else "")
+        return parseTarget(text) + (urls.routeOf(urls.join("http://-/", text) or "") if self._browser else "")
 
     def _noteTarget(self, target: str) -> str:
         """Give a target's password to the collector alone, and return its URL without that."""

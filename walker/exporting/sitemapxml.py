@@ -14,7 +14,7 @@ from urllib.parse import quote
 from walker._util.files import writeFile
 from walker.errors import UsageError
 from walker.model import urls
-from walker.model.targets import parseTarget, redacted
+from walker.model.urls import parseTarget, redacted
 
 MOST_URLS = 50_000
 MOST_BYTES = 50_000_000

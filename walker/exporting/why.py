@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from walker.errors import UsageError
 from walker.model import urls
 from walker.model.result import Result
-from walker.model.targets import parseTarget, redacted, splitsPassword
+from walker.model.urls import parseTarget, redacted, splitsPassword
 from walker.store.sqlite.checks import readReply
 from walker.store.sqlite.reader import StoredCrawl
 

@@ -24,9 +24,9 @@ from walker.http.credentials import Credentials
 from walker.http.dial import connectError
 from walker.interfaces import ICollector, ICredentialed, ILifecycle, ISender, IStore
 from walker.model import urls
-from walker.model.exchange import Exchange
 from walker.model.headers import Headers, asHeaderValue
 from walker.model.page import Page
+from walker.model.response import Exchange
 from walker.model.settings import Settings
 from walker.model.visit import Visit
 

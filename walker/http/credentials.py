@@ -22,9 +22,9 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote, quote_plus
 
 from walker.model import urls
-from walker.model.exchange import Exchange
 from walker.model.headers import Headers, asHeaderValue, mayBeCredential
 from walker.model.page import Page
+from walker.model.response import Exchange
 from walker.model.settings import Settings
 from walker.model.visit import Request
 

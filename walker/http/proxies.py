@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from walker.errors import UsageError
 from walker.http.credentials import basic
 from walker.model import urls
-from walker.model.targets import splitsPassword
+from walker.model.urls import splitsPassword
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ from walker.interfaces import Eventually, ICollector, ICredentialed, ILifecycle,
 from walker.model import urls
 from walker.model.link import Links
 from walker.model.page import Page
-from walker.model.targets import parseTarget
+from walker.model.urls import parseTarget
 from walker.model.visit import Visit
 from walker.site.folders import NOWHERE
 

@@ -17,10 +17,9 @@ from walker.errors import (
     ProxyError,
     classOf,
 )
-from walker.model.challenges import isChallenge
 from walker.model.page import Page
-from walker.model.record import timestamp
-from walker.model.response import REDIRECTS
+from walker.model.response import REDIRECTS, isChallenge
+from walker.model.result import timestamp
 from walker.policy.health import retryAfter
 
 MISSING = (404, 410)

@@ -10,8 +10,8 @@ from walker._util.jsontext import pack
 from walker.errors import ConnectionRefused, HostDown, StoreError, classOf
 from walker.linkcheck.replies import Reply
 from walker.model import urls
-from walker.model.challenges import CHALLENGED
 from walker.model.link import ASSET_KINDS, Link, Refusal
+from walker.model.response import CHALLENGED
 from walker.site.coverage import gapFrom, mayHoldLinks
 from walker.site.model import LinkTarget, Site
 from walker.site.rows import PageRow

@@ -1,11 +1,10 @@
-"""A form, filled in and submitted as the HTML standard says, by someone who presses Enter."""
+"""Filling in and submitting a form, as the HTML standard says for someone who presses Enter."""
 
 from __future__ import annotations
 
 import hashlib
 import re
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 from urllib.parse import quote_plus
 
@@ -14,7 +13,10 @@ import webencodings
 from walker.document import charset
 from walker.document.resolver import resolve
 from walker.document.tree import Element
+from walker.errors import UsageError
+from walker.model import urls
 from walker.model.page import Page
+from walker.model.visit import GET, Request
 
 _URLENCODED, _MULTIPART, _PLAIN = "application/x-www-form-urlencoded", "multipart/form-data", "text/plain"
 _NEWLINE = re.compile(r"\r\n?|\n")
@@ -25,27 +27,36 @@ _ROLES = ("password", "username")
 _Values: TypeAlias = Mapping[str, str | list[str]]
 
 
-@dataclass(frozen=True)
-class Submission:
-    """The request that submits a form."""
-
-    url: str
-    isPost: bool
-    #: The fields as a query.
-    encoded: str = field(repr=False)
-    #: The fields as the body of a POST, and its type.
-    body: bytes = field(repr=False)
-    contentType: str
-
-
-class _Entry(NamedTuple):
+class _Field(NamedTuple):
     name: str
     value: str
     isFile: bool = False
 
 
-def fillForm(page: Page, values: _Values, among: Collection[Element] | None = None) -> Submission | None:
-    """Of the page's forms, or those `among` some, fill in the one with most of `values`. The others keep their own."""
+def fillForm(page: Page, values: Mapping[str, object] | None = None, *, form: str | None = None) -> tuple[str, Request]:
+    """
+    The URL and the request that submit a form as a browser would, for ``page.follow`` or ``sender.fetch``.
+
+    `values` are typed into it, and its other fields, hidden ones included, keep their own. A list gives a name several
+    values, and None leaves it out. `form` is a CSS selector for it. By default it is the form that has most of
+    `values`. Raises `UsageError` if there is none.
+    """
+    typed = {name: _asTyped(value) for name, value in (values or {}).items()}
+    chosen = None if form is None else [each.root for each in page.css(form)]
+    if submission := submissionOf(page, typed, among=chosen):
+        return submission
+    wanted = f" that matches {form!r}" if form else f" with a field named {' or '.join(typed)}" if typed else ""
+    raise UsageError(f"{page.url} has no form{wanted}")
+
+
+def _asTyped(value: object) -> str | list[str]:
+    if isinstance(value, list | tuple):
+        return list(map(str, value))
+    return [] if value is None else str(value)
+
+
+def submissionOf(page: Page, values: _Values, among: Collection[Element] | None = None) -> tuple[str, Request] | None:
+    """The URL and the request that submit the form with most of `values`. `among` limits the forms to choose from."""
     if page.document is None:
         return None
     forms = _controlsByForm(page.document)
@@ -72,20 +83,19 @@ def fillForm(page: Page, values: _Values, among: Collection[Element] | None = No
 
     encoding = _encodingOf(form, page)
     entries = list(_filledIn(_entriesOf(forms[form], submitter, encoding), values))
-    base = page.parsed.base
-    url = resolve(setting("action"), base, page.encoding) if setting("action") else page.url
+    url = (resolve(setting("action"), page.parsed.base, page.encoding) if setting("action") else page.url).split("#")[0]
     query = "&".join("=".join(_escaped(_encoded(text, encoding)) for text in entry[:2]) for entry in entries)
+    if setting("method").lower() != "post":
+        return f"{url.partition('?')[0]}?{query}", GET
     body, contentType = query.encode(), _URLENCODED
     if setting("enctype").lower() == _MULTIPART:
         body, contentType = _multipart(entries, encoding)
     elif setting("enctype").lower() == _PLAIN:
         body, contentType = _encoded("".join(f"{name}={value}\n" for name, value, _ in entries), encoding), _PLAIN
-    return Submission(url, setting("method").lower() == "post", query, body, contentType)
-
-
-def _passwordFields(element: Element | None) -> set[str | None]:
-    inputs = () if element is None else element.iter("input")
-    return {each.get("name") for each in inputs if each.get("type", "").lower() == "password"}
+    # As in a browser, another origin is told only the page's origin.
+    origin = urls.originOf(page.url)
+    referer = urls.withoutUserinfo(page.url) if urls.isWeb(url) and urls.originOf(url) == origin else origin + "/"
+    return url, Request("POST", {"Content-Type": contentType, "Origin": origin, "Referer": referer}, body)
 
 
 def _controlsByForm(root: Element) -> dict[Element, list[Element]]:
@@ -138,7 +148,7 @@ def _isDisabled(control: Element) -> bool:
     return "disabled" in control.attrib
 
 
-def _entriesOf(controls: list[Element], submitter: Element | None, encoding: str) -> Iterator[_Entry]:
+def _entriesOf(controls: list[Element], submitter: Element | None, encoding: str) -> Iterator[_Field]:
     chosen = {each.get("name"): each for each in controls if _typeOf(each) == "radio" and "checked" in each.attrib}
     for control in controls:
         name, kind = control.get("name", ""), _typeOf(control)
@@ -146,22 +156,22 @@ def _entriesOf(controls: list[Element], submitter: Element | None, encoding: str
         if control is not submitter and (kind in ("submit", "image", "reset", "button") or _isDisabled(control)):
             continue
         if kind == "image":
-            yield from (_Entry(f"{name}.{axis}" if name else axis, "0") for axis in "xy")
+            yield from (_Field(f"{name}.{axis}" if name else axis, "0") for axis in "xy")
         elif not name:
             continue
         elif kind == "select":
-            yield from (_Entry(name, _valueOf(option)) for option in _selectedIn(control))
+            yield from (_Field(name, _valueOf(option)) for option in _selectedIn(control))
         elif kind in ("checkbox", "radio"):
             if "checked" in control.attrib and (kind == "checkbox" or chosen[name] is control):
-                yield _Entry(name, control.get("value", "on"))
+                yield _Field(name, control.get("value", "on"))
         elif kind == "file":
-            yield _Entry(name, "", isFile=True)
+            yield _Field(name, "", isFile=True)
         elif kind == "hidden" and name.lower() == "_charset_":
-            yield _Entry(name, encoding.upper() if encoding.startswith(("utf", "iso", "euc", "koi")) else encoding)
+            yield _Field(name, encoding.upper() if encoding.startswith(("utf", "iso", "euc", "koi")) else encoding)
         else:
-            yield _Entry(name, _textIn(control, kind))
+            yield _Field(name, _textIn(control, kind))
             if direction := control.get("dirname"):
-                yield _Entry(direction, "rtl" if control.get("dir", "").lower() == "rtl" else "ltr")
+                yield _Field(direction, "rtl" if control.get("dir", "").lower() == "rtl" else "ltr")
 
 
 def _textIn(control: Element, kind: str) -> str:
@@ -187,15 +197,15 @@ def _valueOf(option: Element) -> str:
     return option.get("value", _SPACES.sub(" ", "".join(option.itertext())).strip(" "))
 
 
-def _filledIn(entries: Iterator[_Entry], values: _Values) -> Iterator[_Entry]:
+def _filledIn(entries: Iterator[_Field], values: _Values) -> Iterator[_Field]:
     """Each value takes the place of the fields of its name. One that has none comes last."""
     left = {name: [value] if isinstance(value, str) else value for name, value in values.items()}
     for entry in entries:
         if entry.name not in values:
             yield entry
         elif entry.name in left:
-            yield from (_Entry(entry.name, value) for value in left.pop(entry.name))
-    yield from (_Entry(name, value) for name, several in left.items() for value in several)
+            yield from (_Field(entry.name, value) for value in left.pop(entry.name))
+    yield from (_Field(name, value) for name, several in left.items() for value in several)
 
 
 def _encodingOf(form: Element, page: Page) -> str:
@@ -213,7 +223,7 @@ def _escaped(data: bytes) -> str:
     return quote_plus(data, "*").replace("~", "%7E")
 
 
-def _multipart(entries: list[_Entry], encoding: str) -> tuple[bytes, str]:
+def _multipart(entries: list[_Field], encoding: str) -> tuple[bytes, str]:
     parts = []
     for name, value, isFile in entries:
         quoted = _encoded(name, encoding).replace(b"\r\n", b"%0D%0A").replace(b'"', b"%22")

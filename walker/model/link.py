@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias, overload
 
 from walker._util.jsontext import pack
 from walker._util.lazy import lazy
+from walker.model.urls import isRoute, withRoute
 
 #: The kinds of link that a page loads for itself. A reader goes to the others.
 ASSET_KINDS = frozenset({"image", "stylesheet", "script", "media"})
@@ -197,3 +198,18 @@ class Skip(NamedTuple):
     kind: str
     reason: str
     rule: str
+
+
+def withRoutes(links: Links) -> Links:
+    """The same links, each hash route moved from its ``fragment`` to its ``url``."""
+    rows = links.rows()
+    if not any(isRoute(row[1]) for row in rows):
+        return links
+    return Links.of([_routed(Link.fromRow(row)) for row in rows], links.invalid)
+
+
+def _routed(link: Link) -> Link:
+    if link.kind in ("link", "frame", "redirect") and isRoute(link.fragment):
+        route, _, link.fragment = link.fragment.partition("#")
+        link.url = withRoute(link.url, route)
+    return link

@@ -1,18 +1,49 @@
-"""An HTTP response."""
+"""An HTTP response, and its form on the wire."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Self, cast
 
 from walker._util.lazy import lazy
 from walker.document import charset, media
 from walker.model import urls
-from walker.model.exchange import Exchange
 from walker.model.headers import Headers
 
 REDIRECTS = frozenset({301, 302, 303, 307, 308})
+#: Why the links of a page behind a bot wall are not known.
+CHALLENGED = "a challenge for browsers was sent in its place"
+
+_CHALLENGE_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated", "sg-captcha")
+_CHALLENGE_TITLE = re.compile(
+    r"""just\ a\ moment(?:\.\.\.|…) | attention\ required!.* | checking\ your\ browser.* | ddos-guard
+      | client\ challenge | vercel\ security\ checkpoint | pardon\ our\ interruption | human\ verification
+      | making\ sure\ you.re\ not\ a\ bot! | are\ you\ a\ (?:robot|human)\? | one\ moment,\ please\.\.\.""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Exchange:
+    """A request and its response as they crossed the wire, for an archive. None means "not known" or "as the page"."""
+
+    method: str = "GET"
+    #: Without the secret ones.
+    requestHeaders: Sequence[tuple[str, str]] | None = None
+    statusLine: str | None = None
+    #: The response's own, where inflating or rendering has given the page others.
+    headers: Headers | None = None
+    body: bytes | None = None
+    #: The server's IP address, unless a proxy stood between.
+    address: str | None = None
+    #: When the server's certificate expires, in seconds since the epoch.
+    certificateExpires: float | None = None
+    #: ``http/1.1`` or ``h2``, as ALPN names them. The other fields are in the form of HTTP/1.1 either way.
+    protocol: str | None = None
+
 
 _UNKNOWN_EXCHANGE = Exchange()
 
@@ -91,3 +122,8 @@ class Response:
         if self.status not in REDIRECTS or "location" not in self.headers:
             return None
         return urls.join(self.url, urls.escapeRawBytes(self.headers.getAll("location")[0]))
+
+
+def isChallenge(headers: Container[str], title: str | None) -> bool:
+    """Whether a response is a bot wall's challenge for browsers. `headers` has its headers' names, in lower case."""
+    return any(name in headers for name in _CHALLENGE_HEADERS) or bool(_CHALLENGE_TITLE.fullmatch(title or ""))

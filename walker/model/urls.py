@@ -14,6 +14,8 @@ from urllib.parse import unquote
 
 import ada_url
 
+from walker.errors import UsageError
+
 if TYPE_CHECKING:
     from publicsuffixlist import PublicSuffixList
 
@@ -24,6 +26,11 @@ _USERINFO = re.compile(r"^([^/]*//)?[^/?#]*@")
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _RAW_BYTE = re.compile("[\x80-\xff]")
 _IP_ADDRESS = re.compile(r"[\d.]+|.*:.*")
+_HAS_SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:(?!\d+(?:[/?#]|$))")
+_HOSTNAME = re.compile(r"[\w:][\w.:-]*")
+_AUTHORITY = re.compile(r"(?:[a-zA-Z][a-zA-Z0-9+.-]*://)?([^/\\?#]*)(.*)", re.DOTALL)
+_LATER_HOST = re.compile(r"(.)@([\w.-]+|\[[\da-fA-F:.]+\])(:\d+)?(?=[/?#]|$)")
+_ADDRESS = re.compile(r"localhost|\[.*|\d+(\.\d+){3}", re.IGNORECASE)
 
 
 def join(base: str, reference: str) -> str | None:
@@ -133,3 +140,61 @@ def _publicSuffixes() -> PublicSuffixList:
     from publicsuffixlist import PublicSuffixList
 
     return PublicSuffixList()
+
+
+def parseTarget(text: str) -> str:
+    """The URL that someone means by `text`: a bare ``example.org`` gets ``https://``."""
+    typed = text.strip()
+    if splitsPassword(typed):
+        raise UsageError(
+            f"{redacted(text)!r} seems to have a password with /, \\, ? or # in it: write those as %2F, %5C, %3F and "
+            "%23. If the @ is part of the path, write it as %40"
+        )
+    url = normalize(typed if _HAS_SCHEME.match(typed) else "https://" + typed)
+    if url is None or typed.startswith(("/", ".")) or (isWeb(url) and not _HOSTNAME.fullmatch(hostnameOf(url))):
+        raise UsageError(f"{redacted(text)!r} is not a valid URL")
+    if not isWeb(url):
+        raise UsageError(f"{redacted(text)!r} is not an http or https URL")
+    return url
+
+
+def redacted(text: str) -> str:
+    """`text`, which need not be a valid URL, without anything that could be a user name and password."""
+    if "@" in text:
+        return re.sub(r"^(\s*[a-zA-Z][\w+.-]*://)?.*@", r"\1...@", text, count=1, flags=re.DOTALL)
+    # A shell cuts a URL at a space in its password.
+    return re.sub(r"(?<=://)([^/:\[]*):(?!\d*(?:[/?#]|$)).*", r"\1:...", text, count=1, flags=re.DOTALL)
+
+
+def splitsPassword(typed: str) -> bool:
+    """
+    Whether `typed` looks like ``user:12/word@host``, which a URL parser reads as a host, a port and a path.
+
+    ``localhost:8080/@ann`` and ``example.org:8443/logo@2x.png`` have the same shape, so the two hosts decide.
+    """
+    authority, rest = _AUTHORITY.findall(typed)[0]
+    name, _, port = authority.rpartition("@")[2].partition(":")
+    if "@" not in rest or ":" not in authority or _ADDRESS.fullmatch(name):
+        return False
+    if port and not port.isdecimal():
+        return True
+    rest = re.sub(r"\?[^@?]*=.*", "", rest)  # an e-mail address in a query
+    return any(
+        hasPort or _ADDRESS.fullmatch(host) or hasKnownSuffix(host) or (before != "/" and "." not in name + host)
+        for before, host, hasPort in _LATER_HOST.findall(rest)
+    )
+
+
+def isRoute(fragment: str) -> bool:
+    """Whether a fragment is a hash route, such as ``#/about`` or ``#!about``: a page of a script application."""
+    return fragment.startswith(("/", "!"))
+
+
+def withRoute(url: str, fragment: str) -> str:
+    """The URL of the page that ``url#fragment`` shows. The home route is the page with none."""
+    return f"{url}#{fragment}" if isRoute(fragment) and fragment not in ("/", "!", "!/") else url
+
+
+def routeOf(url: str) -> str:
+    """The route in `url`, with its ``#``, or nothing."""
+    return withRoute("", url.partition("#")[2])

@@ -36,7 +36,7 @@ from walker.model import urls
 from walker.model.page import Page
 from walker.outputs.mirrorfolder import INDEX, MirrorFolder, namesFor, shortened
 from walker.outputs.relinking import loadedByScriptsIn, relinkedCSS, relinkedHTML
-from walker.policy.rewriting import StripParams
+from walker.policy.filters import StripParams
 
 _SCHEMA = """
     PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;

@@ -10,9 +10,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import BinaryIO
 
-from walker._util.files import createDraft, draftOf, makePrivate, openStream, publish, replacing, whyUnwritable
-
-__all__ = ["FileSink", "StreamSink", "sizeOf", "whyUnwritable"]
+from walker._util.files import createDraft, draftOf, makePrivate, openStream, publish, replacing
 
 _FINGERPRINTED = 256
 _APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)

@@ -9,8 +9,7 @@ from walker._util.files import FileName
 from walker._util.jsontext import JSON
 from walker.errors import UsageError
 from walker.interfaces import ISender
-from walker.model.record import COLUMNS, recordOf
-from walker.model.result import Result
+from walker.model.result import COLUMNS, Result, recordOf
 from walker.outputs.appending import AppendingOutput
 from walker.outputs.text import csvLine, jsonLine
 

@@ -23,8 +23,7 @@ from walker.http.codings import Inflater
 from walker.interfaces import Eventually, ICollector, ICollectorWrapper, ISender
 from walker.model import urls
 from walker.model.page import Page
-from walker.model.record import timestamp
-from walker.model.result import Result
+from walker.model.result import Result, timestamp
 from walker.model.visit import Visit
 from walker.outputs.appending import AppendingOutput
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from walker.errors import DownloadError
-from walker.model import routes, urls
+from walker.model import urls
 from walker.model.page import Page
 from walker.policy.verbs import mentionsSignOut
 
@@ -44,7 +44,7 @@ class LoginForm:
         if _LOGIN.search(urls.pathAndQueryOf(page.url)) and not _LOGIN.search(page.location or ""):
             return False
         if page.location:
-            address = page.location.partition("#")[0].partition("?")[0] + routes.routeOf(page.location)
+            address = page.location.partition("#")[0].partition("?")[0] + urls.routeOf(page.location)
             isToLogin = urls.isWeb(page.location) and _LOGIN.search(urls.pathAndQueryOf(page.location))
             return bool(isToLogin) or address in self._addresses
         if page.url in self._addresses:

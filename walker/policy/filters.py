@@ -1,19 +1,78 @@
-"""The link filters that the settings switch on."""
+"""The link filters and the URL rewriter that the settings switch on."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from urllib.parse import unquote
+from collections.abc import Callable, Sequence
+from urllib.parse import unquote, unquote_plus
 
 from zope.interface import implementer
 
+from walker._util.jsontext import JSON
 from walker.errors import UsageError
-from walker.interfaces import ILinkFilter
+from walker.interfaces import IFactHook, ILinkFilter, ITargetHook, IURLRewriter
 from walker.model import urls
 from walker.model.link import ASSET_KINDS, Link, Refusal
 from walker.model.page import Page
 from walker.policy.markers import IURLFilter
+
+_SCOPE_FACT = "scope "
+
+
+@implementer(IURLFilter, ITargetHook, IFactHook)
+class Scope:
+    """The filter behind ``--scope``. Keeps a crawl near its targets, and near wherever they redirect to."""
+
+    def __init__(self, mode: str, learn: Callable[[str, JSON], object]) -> None:
+        self._mode = mode
+        self._learn = learn
+        self._folders: dict[str, tuple[str, ...]] = {}
+        self._outside = Refusal(f"--scope {mode}", "scope")
+
+    def notifyTarget(self, url: str) -> None:
+        site, folder = self._siteOf(url), "/"
+        if self._mode == "prefix":
+            folder = urls.withPlainEscapes(urls.pathOf(url)).rpartition("/")[0] + "/"
+        if self._mode != "any" and not folder.startswith(self._folders.get(site, ())):
+            self.notifyFact(f"{_SCOPE_FACT}{site} {folder}", True)
+            self._learn(f"{_SCOPE_FACT}{site} {folder}", True)
+
+    def notifyFact(self, key: str, value: JSON) -> None:
+        if key.startswith(_SCOPE_FACT):
+            site, _, folder = key.removeprefix(_SCOPE_FACT).partition(" ")
+            folder = urls.withPlainEscapes(folder)
+            if folder not in self._folders.get(site, ()):
+                self._folders[site] = (*self._folders.get(site, ()), folder)
+
+    def allowLink(self, link: Link, page: Page) -> bool | Refusal:
+        purpose = page.visit.purpose if link.kind == "redirect" else link.kind
+        if purpose == "target":
+            self.notifyTarget(link.url)
+        # A site may keep its sitemaps on another host, and an index there lists its neighbours.
+        if purpose == "sitemap" and (
+            page.visit.kind == "robots"
+            or self.contains(page.url, purpose)
+            or urls.hostOf(link.url) == urls.hostOf(page.url)
+        ):
+            return True
+        return self.contains(link.url, purpose) or self._outside
+
+    def contains(self, url: str, kind: str = "link") -> bool:
+        if self._mode == "any":
+            return True
+        folders = self._folders.get(self._siteOf(url))
+        if folders is None:
+            return False
+        if self._mode != "prefix" or kind in ASSET_KINDS or kind == "sitemap":
+            return True
+        # /docs belongs to /docs/, to which it usually redirects.
+        return (urls.withPlainEscapes(urls.pathOf(url)) + "/").startswith(folders)
+
+    def _siteOf(self, url: str) -> str:
+        if self._mode == "domain":
+            hostname = urls.hostnameOf(url).rstrip(".")
+            return urls.registrableDomain(hostname) or hostname
+        return urls.hostOf(url).removeprefix("www.")
 
 
 @implementer(IURLFilter)
@@ -116,3 +175,25 @@ def compileIgnored(pattern: str) -> re.Pattern[str]:
         return re.compile(pattern)
     except (re.error, OverflowError, RecursionError) as error:
         raise UsageError(f"--ignore {pattern!r} is not a regular expression: {error}") from None
+
+
+@implementer(IURLRewriter)
+class StripParams:
+    """A rewriter that removes each query parameter whose whole name matches. The rest stay as they are."""
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._patterns = [re.compile(pattern) for pattern in patterns]
+
+    def rewriteURL(self, url: str) -> str:
+        if "?" not in url:
+            return url
+        address, mark, fragment = url.partition("#")
+        path, _, query = address.partition("?")
+        parameters = query.split("&")
+        kept = [each for each in parameters if not self._isStripped(unquote_plus(each.partition("=")[0]))]
+        if len(kept) == len(parameters):
+            return url
+        return path + ("?" + "&".join(kept) if any(kept) else "") + mark + fragment
+
+    def _isStripped(self, name: str) -> bool:
+        return any(pattern.fullmatch(name) for pattern in self._patterns)

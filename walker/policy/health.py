@@ -19,7 +19,7 @@ from email.utils import parsedate_to_datetime
 from walker.errors import DownloadError, HostDown
 from walker.model.page import Page
 from walker.model.settings import Settings
-from walker.model.work import Pace
+from walker.model.visit import Pace
 from walker.policy.window import Window
 
 MAX_CRAWL_DELAY = 60.0

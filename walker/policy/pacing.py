@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from walker.model.settings import Settings
-from walker.model.work import Pace
+from walker.model.visit import Pace
 
 #: A timer set for a moment may fire a rounding error before it.
 EARLY = 1e-6

@@ -30,8 +30,7 @@ from typing import Any, TypeAlias
 
 from walker.model.settings import Settings
 from walker.model.urls import hostOf
-from walker.model.visit import Visit
-from walker.model.work import Batch, Pace
+from walker.model.visit import Batch, Pace, Visit
 from walker.policy.pacing import EARLY, HostPace, TokenBucket
 
 _CROWD = 32  # hosts

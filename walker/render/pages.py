@@ -13,7 +13,8 @@ from walker.document import charset
 from walker.document.layout import Layout
 from walker.document.tree import Element
 from walker.errors import DownloadError, WalkerError
-from walker.model import routes, urls
+from walker.model import urls
+from walker.model.link import withRoutes
 from walker.model.page import Page
 from walker.model.visit import Visit
 
@@ -62,7 +63,7 @@ def pageFrom(rendering: Rendering, sent: Page, visit: Visit) -> Page:
         page = Page(sent.url, 302, [*fields, ("Location", destination), *cookies], sent.body)
         # The destination may be a download after all, or out of scope, and what the page links to would be lost.
         shown = Page(rendering.url, headers={"Content-Type": "text/html"}, body=html)
-        page.links = routes.withRoutes(shown.parsed.links)
+        page.links = withRoutes(shown.parsed.links)
     elif urls.isWeb(rendering.url):
         status = 404 if _isMissing(rendering, visit) else sent.status
         page = Page(sent.url, status, sent.headers, _encoded(html, sent.encoding))
@@ -103,7 +104,7 @@ def _missed(rendering: Rendering, visit: Visit) -> str | None:
 
 def _isMissing(rendering: Rendering, visit: Visit) -> bool:
     """The server never sees a hash route. It says that one is missing by answering 404 for the data of that name."""
-    name = routes.routeOf(visit.url).partition("?")[0].strip("#!/")
+    name = urls.routeOf(visit.url).partition("?")[0].strip("#!/")
     return bool(name) and any(
         isinstance(error, DownloadError) and error.page and error.page.status in (404, 410)
         for url, error in rendering.failures.items()
@@ -125,11 +126,11 @@ def _newRoute(url: str, visit: Visit) -> str | None:
     server may well put back a slash that was taken off.
     """
     isNew = urls.isWeb(url) and _routeOf(url) != _routeOf(visit.url)
-    return url if isNew and url.partition("#")[0] + routes.routeOf(url) not in visit.redirects else None
+    return url if isNew and url.partition("#")[0] + urls.routeOf(url) not in visit.redirects else None
 
 
 def _routeOf(url: str) -> str:
-    route = routes.routeOf(url).partition("?")[0].rstrip("/")
+    route = urls.routeOf(url).partition("?")[0].rstrip("/")
     return _FOLDER_ENDING.sub("", urls.pathOf(url)) + route
 
 

@@ -14,9 +14,9 @@ from walker._util.threads import Threads
 from walker.errors import DownloadError
 from walker.http.body import BodyReader
 from walker.interfaces import ICollector, ILifecycle, ISender
-from walker.model.exchange import Exchange
 from walker.model.headers import Headers
 from walker.model.page import Page
+from walker.model.response import Exchange
 from walker.model.visit import Visit
 from walker.replay.archive import ArchivedResponse, RecordLocation, RequestKey, answerAt, indexOf, keyOf
 

@@ -15,7 +15,7 @@ from walker._util.lazy import lazy
 from walker.interfaces import ISender
 from walker.model import urls
 from walker.model.link import ASSET_KINDS
-from walker.model.targets import parseTarget
+from walker.model.urls import parseTarget
 from walker.site.model import Site
 from walker.site.rows import PageRow
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from walker._util.jsontext import JSONObject, unpack
 from walker._util.lazy import lazy
 from walker.document import media
-from walker.model.challenges import CHALLENGED, isChallenge
 from walker.model.link import ASSET_KINDS, Refusal
+from walker.model.response import CHALLENGED, isChallenge
 from walker.store.rows import Values
 from walker.store.runs import Run
 from walker.store.sqlite.reader import StoredCrawl

@@ -15,7 +15,7 @@ from walker.errors import StoreError, UsageError
 from walker.model import urls
 from walker.model.link import LinkRow
 from walker.model.page import Page
-from walker.policy.scope import Scope
+from walker.policy.filters import Scope
 from walker.site.boilerplate import Boilerplate
 from walker.site.coverage import Coverage
 from walker.site.folders import FOLDER_FACT

@@ -27,9 +27,9 @@ from walker.document.blocks import READER_VERSION, isCurrent
 from walker.document.meta import metaOf
 from walker.errors import StoreError
 from walker.model import urls
-from walker.model.challenges import isChallenge
 from walker.model.headers import Headers
 from walker.model.link import ASSET_KINDS
+from walker.model.response import isChallenge
 from walker.model.visit import MAX_REDIRECTS
 from walker.site.copies import findCopies
 from walker.site.rows import PageRow

@@ -21,8 +21,7 @@ from walker.interfaces import (
 from walker.model.frontiers import IDurableFrontier
 from walker.model.link import Skip
 from walker.model.page import Page
-from walker.model.record import timestamp
-from walker.model.result import Result
+from walker.model.result import Result, timestamp
 from walker.outputs.appending import AppendingOutput
 from walker.policy.health import isTransient
 from walker.policy.markers import IFirstSkipHook

@@ -16,12 +16,11 @@ from walker.document import charset, media
 from walker.document.blocks import Block, Outline, isCurrent
 from walker.document.document import Document
 from walker.errors import classOf
-from walker.model.challenges import CHALLENGED, isChallenge
 from walker.model.headers import Headers
 from walker.model.link import Link, LinkRow, Links
 from walker.model.page import NOT_PARSED, Page
-from walker.model.record import COLUMNS, recordOf
-from walker.model.result import Result
+from walker.model.response import CHALLENGED, isChallenge
+from walker.model.result import COLUMNS, Result, recordOf
 from walker.model.visit import GET, Request, Visit
 
 #: The values of some columns, to be written.

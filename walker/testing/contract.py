@@ -15,8 +15,7 @@ from walker.interfaces import IFrontier, ILifecycle, ISteerableFrontier
 from walker.model.page import Page
 from walker.model.result import Result
 from walker.model.settings import Settings
-from walker.model.visit import Request, Visit
-from walker.model.work import Pace
+from walker.model.visit import Pace, Request, Visit
 from walker.testing.web import MemoryWeb, resultOf
 
 A, B = "http://a.test/", "http://b.test/"

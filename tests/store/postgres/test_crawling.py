@@ -14,7 +14,7 @@ from tests.support.crawling import HOME, walk, webOf
 from tests.support.servers import anchors, redirect, reply
 from walker import CrawlFile, Settings, StoredCrawl
 from walker.interfaces import IDownloadEndHook
-from walker.model.record import recordOf
+from walker.model.result import recordOf
 from walker.store.postgres.client import BatchingClient
 from walker.store.postgres.frontier import SharedCrawl
 from walker.store.postgres.outages import Outage

@@ -12,11 +12,10 @@ from zope.interface import implementer
 from walker._util.waiting import settled
 from walker.errors import AbortCrawl, DownloadError
 from walker.interfaces import ICollector, ICollectorWrapper, ILifecycle, ISender
-from walker.model import routes, urls
-from walker.model.forms import fillForm
+from walker.model import urls
+from walker.model.forms import submissionOf
 from walker.model.page import Page
-from walker.model.submitting import requestFor
-from walker.model.targets import parseTarget
+from walker.model.urls import parseTarget
 from walker.model.visit import GET, MAX_REDIRECTS, Request, Visit
 from walker.policy.bounces import LoginForm, NoForm
 from walker.policy.markers import IBrowser
@@ -32,7 +31,7 @@ class Login:
     """The plugin that keeps a crawl signed in. Its own requests have no record and fire no hook."""
 
     def __init__(self, address: str) -> None:
-        self._url, self._route = parseTarget(address), routes.routeOf(address.strip())
+        self._url, self._route = parseTarget(address), urls.routeOf(address.strip())
         self._shown = urls.withoutUserinfo(self._url).partition("?")[0]
         self._form: LoginForm | None = None
         self._lock = DeferredLock()
@@ -115,11 +114,9 @@ class Login:
         self._form = form
 
     def _submissionOf(self, page: Page) -> Visit:
-        form = fillForm(page, self._sender.settings.loginFields)
-        if form is None:
-            raise self._failure("the page has no form with any of the given fields")
-        url, request = requestFor(form, page)
-        return Visit(url, request=request)
+        if submission := submissionOf(page, self._sender.settings.loginFields):
+            return Visit(submission[0], request=submission[1])
+        raise self._failure("the page has no form with any of the given fields")
 
     async def _fetch(self, url: str, request: Request, *, isSecret: bool = False) -> Page:
         visit = Visit(url, kind="login", request=request)
@@ -136,7 +133,7 @@ class Login:
             if not page.location or not urls.isWeb(page.location):
                 return page
             kept = visit.request if page.status in (307, 308) else GET
-            route = (routes.routeOf(page.location) or routes.routeOf(visit.url)) if self._browser else ""
+            route = (urls.routeOf(page.location) or urls.routeOf(visit.url)) if self._browser else ""
             visit = replace(visit, url=page.location.partition("#")[0] + route, request=kept)
         raise self._failure("it redirects without end")
 

@@ -24,8 +24,7 @@ from walker.interfaces import Eventually, ICollector, IFrontier
 from walker.model import urls
 from walker.model.page import Page
 from walker.model.settings import Settings
-from walker.model.visit import Visit, WatchedRequest
-from walker.model.work import Pace
+from walker.model.visit import Pace, Visit, WatchedRequest
 from walker.policy.health import MAX_RETRY_AFTER, PAUSE_FACT, retryAfter
 from walker.policy.pacing import EARLY, TokenBucket
 

@@ -24,8 +24,7 @@ from walker.model import urls
 from walker.model.link import ASSET_KINDS, Link, Links, Refusal, Skip
 from walker.model.page import Page
 from walker.model.stats import Stats
-from walker.model.visit import Request, Visit
-from walker.model.work import Pace
+from walker.model.visit import Pace, Request, Visit
 from walker.policy.markers import IFirstSkipHook, IURLFilter
 
 Hooks: TypeAlias = list[tuple[str, Callable[..., object]]]

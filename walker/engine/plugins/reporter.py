@@ -17,8 +17,8 @@ from walker.engine.plugins.postponement import NotTaken
 from walker.engine.plugins.verification import nameOf
 from walker.errors import UsageError
 from walker.interfaces import ICheckpointed, IItemHook, ILinkParser, IOutput
-from walker.model import routes, urls
-from walker.model.link import Link, Links
+from walker.model import urls
+from walker.model.link import Link, Links, withRoutes
 from walker.model.page import Page
 from walker.model.result import Result
 from walker.model.stats import Stats
@@ -106,7 +106,7 @@ class Reporter:
             self._dispatch.blame("the parser", page.url)
         else:
             links = self._dispatch.rewriteLinks(links)
-            page.links = routes.withRoutes(links) if self._hasRoutes else links
+            page.links = withRoutes(links) if self._hasRoutes else links
 
     async def _notifyItems(self, page: Page) -> list[dict[str, JSON]]:
         for name, hook in self._itemHooks:

@@ -13,8 +13,7 @@ from walker._util.jsontext import JSON, JSONObject
 from walker.model.link import Skip
 from walker.model.result import Result
 from walker.model.urls import hostOf
-from walker.model.visit import Visit
-from walker.model.work import Pace
+from walker.model.visit import Pace, Visit
 from walker.store.base import isWorthRetrying
 from walker.store.rows import RESULT_COLUMNS, Content, resultRow, toJSON, visitFrom, visitRow
 

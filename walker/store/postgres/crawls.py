@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from uuid import UUID, uuid4
 
 from walker.errors import StoreError, UsageError
-from walker.model.record import timestamp
+from walker.model.result import timestamp
 from walker.model.settings import Settings
 from walker.store.postgres.changes import asJSONB, keyOf, offerOf
 from walker.store.postgres.schema import batchesOf, versionOf

@@ -18,8 +18,7 @@ from walker.model.frontiers import ISharedFrontier
 from walker.model.link import Skip
 from walker.model.result import Result
 from walker.model.urls import hostOf
-from walker.model.visit import Visit
-from walker.model.work import Batch, Pace
+from walker.model.visit import Batch, Pace, Visit
 from walker.outputs.appending import AppendingOutput
 from walker.store.base import UNSEEN, Store
 from walker.store.postgres import crawls

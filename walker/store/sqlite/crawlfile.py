@@ -16,10 +16,8 @@ from walker.errors import UsageError
 from walker.interfaces import Eventually, ICollector, ICollectorWrapper, IFrontier, IOutput
 from walker.model.link import Skip
 from walker.model.page import Page
-from walker.model.record import timestamp
-from walker.model.result import Result
-from walker.model.visit import Visit
-from walker.model.work import Batch, Pace
+from walker.model.result import Result, timestamp
+from walker.model.visit import Batch, Pace, Visit
 from walker.store.base import Store, isWorthRetrying
 from walker.store.rows import resultRow, toJSON
 from walker.store.runs import PACE_LIMITS, Run

@@ -13,8 +13,7 @@ from collections.abc import Callable, Sequence
 from walker.interfaces import Eventually
 from walker.model.settings import Settings
 from walker.model.urls import hostOf
-from walker.model.visit import Visit
-from walker.model.work import Batch
+from walker.model.visit import Batch, Visit
 from walker.policy.schedule import LAST, Rank, Schedule
 from walker.store.base import STARTED, UNSEEN
 from walker.store.rows import visitRow
