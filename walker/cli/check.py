@@ -19,6 +19,8 @@ def main(arguments: Sequence[str]) -> int:
 
     from walker.cli.judging import failOnAmong, judge
     from walker.linkcheck.findings import FAILING, VERDICTS
+    from walker.linkcheck.moves import MoveCheck
     from walker.linkcheck.running import Check
 
-    return judge(lambda: Check(targets, options), targets, options, FAILING | failOnAmong(VERDICTS, options))
+    kind = MoveCheck if "redirects" in options else Check
+    return judge(lambda: kind(targets, options), targets, options, FAILING | failOnAmong(VERDICTS, options))

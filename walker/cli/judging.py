@@ -105,7 +105,7 @@ def _reportFile(options: OptionValues, targets: list[str]) -> str | None:
     path: str = options.pop("output", "-")
     if path == "-":
         return None
-    needed = map(options.get, ("store", "baseline", "warc", "cookies", "ca-file"))
+    needed = map(options.get, ("store", "baseline", "warc", "cookies", "ca-file", "redirects"))
     checkWritable("--output", path, [*targets, *options.get("urls", ()), *needed])
     return path
 

@@ -42,6 +42,7 @@ _FOLDER_AND_REPORT = [
 #: The options that only the command ``walker check`` takes.
 COMMAND_OPTIONS = [
     Option("fail-on", "LIST", "verdicts that fail beside broken and dead-anchor, or all", values.words, repeats=True),
+    Option("redirects", "FILE", "check a site move: a CSV of old and new URLs, or the old site's crawl", values.path),
     *_FOLDER_AND_REPORT,
 ]
 

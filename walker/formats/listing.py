@@ -30,6 +30,11 @@ class Referrer(NamedTuple):
     raw: str
     text: str
 
+    @property
+    def isOnPage(self) -> bool:
+        """False where `page` is the file that lists a site's old URLs."""
+        return "://" in self.page
+
 
 class Entry(NamedTuple):
     """One finding or issue. It is mended at its `referrers`, or at its own URL if it has none."""
@@ -110,6 +115,8 @@ def counted(number: int, noun: str) -> str:
 
 
 def reachOf(referrers: Sequence[Referrer]) -> str:
+    if referrers and not referrers[0].isOnPage:
+        return "listed in"
     pages = {referrer.page for referrer in referrers}
     return f"{counted(len(referrers), 'link')} on {counted(len(pages), 'page')}" if pages else "a start page"
 

@@ -24,7 +24,15 @@ VERDICTS = {
     "unreachable": Advice("No whole answer came.", "Check again later."),
     "moved": Advice("The target has a new address for good.", "Link to the new address."),
 }
-FAILING = frozenset({"broken", "dead-anchor"})
+#: The further verdicts on the old URLs of a site that has moved.
+MOVE_VERDICTS = {
+    "no-redirect": Advice("The old URL does not redirect.", "Redirect it to its new address."),
+    "wrong-page": Advice("The old URL leads to the wrong page.", "Redirect it to the page that replaces it."),
+    "temporary": Advice("The redirect is temporary, so search engines keep the old URL.", "Use status 301 or 308."),
+    "chain": Advice("The old URL takes more than one redirect.", "Redirect it straight to its final address."),
+}
+FAILING = frozenset({"broken", "dead-anchor", *MOVE_VERDICTS})
+RANKS = {verdict: rank for rank, verdict in enumerate(dict.fromkeys(["broken", *MOVE_VERDICTS, *VERDICTS]))}
 
 _SMALLEST_GROUP = 3
 _INDEX = re.compile(r"index\.\w+$|\.html?$")
@@ -74,7 +82,9 @@ def _causesOf(finding: Finding) -> Iterator[str]:
     if finding.verdict == "suspicious" or not urls.isWeb(finding.url):
         yield finding.detail.partition(";")[0]
         return
-    if finding.verdict == "moved":
+    if finding.verdict in MOVE_VERDICTS:
+        yield MOVE_VERDICTS[finding.verdict].remedy
+    elif finding.verdict == "moved":
         yield from _ofMove(finding.url, (finding.suggestion or "").partition("#")[0])
     elif finding.verdict == "dead-anchor":
         yield f"no page has the anchor #{finding.fragment} that is linked to"
@@ -83,7 +93,7 @@ def _causesOf(finding: Finding) -> Iterator[str]:
         yield f"{urls.hostOf(finding.final or finding.url)}: {finding.detail.partition(', after a redirect')[0]}"
     elif complaint := finding.detail.partition("; ")[2]:
         yield complaint
-    if finding.referrers and not finding.fragment:
+    if finding.referrers and finding.referrers[0].isOnPage and not finding.fragment:
         yield from _ofTemplate(finding)
 
 

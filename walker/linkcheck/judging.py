@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from walker._util.jsontext import JSON
 from walker.formats.listing import Referrer
-from walker.linkcheck.findings import VERDICTS, Finding
+from walker.linkcheck.findings import RANKS, Finding
 from walker.linkcheck.markup import MarkupFault, faultsIn
 from walker.linkcheck.replies import MISSING, Reply, inWords, verdictOn
 from walker.linkcheck.site import CheckedSite, RedirectChain, mainTextOf
@@ -26,7 +26,6 @@ from walker.store.sqlite.checks import readFirstSeen
 
 _PERMANENT = (301, 308)
 _NEVER_HTML = frozenset({"image", "script", "stylesheet"})
-_RANKS = {verdict: rank for rank, verdict in enumerate(VERDICTS)}
 # A route, or parameters such as #t=90.
 _FRAGMENT_FOR_A_SCRIPT = re.compile(r"[!/?]|[\w.-]+=")
 _GITHUB_PREFIX = "user-content-"
@@ -61,7 +60,7 @@ class Judge:
             if not any(firstMatch(patterns, url) for url in (each.url, each.target, each.final or each.url))
             and self._isReported(each)
         ]
-        findings.sort(key=lambda each: (_RANKS[each.verdict], each.url, each.fragment or "", each.detail))
+        findings.sort(key=lambda each: (RANKS[each.verdict], each.url, each.fragment or "", each.detail))
         for finding in findings:
             finding.referrers.sort(key=lambda each: (each.page, each.line or 0, each.raw, each.text))
         self._addSuggestions(findings)
@@ -190,7 +189,7 @@ class Judge:
             other, reply = found.get(key), self._checked.chainOf(finding.url).reply
             if other and finding.fragment:
                 other.referrers += finding.referrers
-            elif other and _RANKS[other.verdict] <= _RANKS["suspicious"]:
+            elif other and RANKS[other.verdict] <= RANKS["suspicious"]:
                 other.detail += f"; {finding.detail}"
                 other.referrers += set(finding.referrers).difference(other.referrers)
                 # A spelling that leads to the same missing place is no cure.

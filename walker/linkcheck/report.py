@@ -13,7 +13,7 @@ from walker import formats
 from walker._util.jsontext import JSON, JSONObject
 from walker.formats.listing import Entry, Group, Listing, Referrer, counted, isInTemplate, unvisitedLines
 from walker.linkcheck.baseline import Baseline, Fault, onAnyOrigin
-from walker.linkcheck.findings import FAILING, VERDICTS, Finding, byCause
+from walker.linkcheck.findings import FAILING, MOVE_VERDICTS, VERDICTS, Finding, byCause
 from walker.linkcheck.folder import Folder
 from walker.model import urls
 from walker.outputs.text import csvLine, jsonLine
@@ -100,7 +100,7 @@ class Report:
             os.path.basename(folder.path) if folder and folder.base == NOWHERE else subjectOf(self.targets),
             self.summary(),
             self.isFinished,
-            VERDICTS,
+            VERDICTS | MOVE_VERDICTS,
             [self._groupOf(cause, findings) for cause, findings in byCause(self.findings)],
             ("Verdict", "Target", "Status", "Linked from"),
             urls.originOf(self.targets[0]) if self.targets else "",
@@ -144,9 +144,10 @@ class Report:
         )
 
     def _keysOf(self, finding: Finding) -> list[Fault]:
-        """The baseline's entries for a finding: one for each referrer, or one with no page if it has none."""
+        """The baseline's entries for a finding: one for each page that links to it, or one with no page."""
         target = onAnyOrigin(finding.target, self.targets)
-        return [(onAnyOrigin(each.page, self.targets), target) for each in finding.referrers] or [("", target)]
+        pages = (onAnyOrigin(each.page, self.targets) if each.isOnPage else "" for each in finding.referrers)
+        return [(page, target) for page in pages] or [("", target)]
 
     def _asCSV(self) -> str:
         """A row for each referrer."""
