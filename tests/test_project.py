@@ -13,7 +13,7 @@ from tests.support.processes import ROOT, run
 
 LAYERS = [
     *("_version", "errors", "_util", "model.urls", "model.headers", "model.link", "document"),
-    *("model", "interfaces", "comparing", "policy", "http"),
+    *("model", "interfaces", "policy", "http"),
     *("replay", "engine", "testing", "outputs", "render", "store", "config", "site", "formats", "linkcheck"),
     *("auditing", "changes", "exporting", "fulltext", "aio", "blocking", "daemon", "cli", "tap", "__main__"),
 ]

@@ -160,11 +160,15 @@ def test_aRegionThatFollowsTheVisitorIsNoise():
     assert len(seen.paths) < 13 * 3
 
 
-def test_soItIsBetweenTwoStoresWhichHaveNoRechecks():
+def test_twoFirstRunsHaveNoEvidenceAndSaySo():
     for seed, store in enumerate(["old.db", "new.db"]):
         runs(withTrail(str.title, seed), store=store)
     changes = diff("old.db", "new.db")
-    assert (changes.hasChanges, len(changes.noise)) == (False, 1)
+    assert (len(changes.changed), changes.noise) == (13, [])
+    assert "--refresh" in changes.caveats[0]
+    runs(withTrail(str.title, 2), store="new.db")
+    changes = diff("old.db", "new.db")
+    assert (changes.hasChanges, changes.caveats) == (False, [])
 
 
 @pytest.mark.parametrize(("lag", "isNoise"), [(0, True), (3600, True), (400, False)])
@@ -285,15 +289,9 @@ def test_aNewMenuEntryIsReportedOnce():
     assert (report.count("+ Shop"), report.count("On 13 pages")) == (1, 1)
 
 
-def test_whatDiffersOnEveryPageInItsOwnWayIsNoise():
-    runs(*(site(footer=lambda name, run=run: f"Built in {run}.{ord(name[1])} s") for run in (1, 2)))
-    changes = diff("crawl.db")
-    assert not changes.hasChanges
-    assert [len(each.urls) for each in changes.noise] == [13]
-
-
-def test_unlessItIsInTheMarkedContent():
-    runs(*(site(lambda name, run=run: f"Price: {run}{ord(name[1])} euros") for run in (1, 2)))
+@pytest.mark.parametrize("part", ["article", "footer"])
+def test_howManyPagesChangedIsNoEvidenceOfNoise(part):
+    runs(*(site(**{part: lambda name, run=run: f"Price: {run}{ord(name[1])} euros"}) for run in (1, 2)))
     assert len(diff("crawl.db").changed) == 13
 
 

@@ -2,6 +2,6 @@
 
 from walker.changes.changes import Diff, SiteWide
 from walker.changes.runs import diff
-from walker.comparing.edits import Edit
+from walker.document.edits import Edit
 
 __all__ = ["Diff", "Edit", "SiteWide", "diff"]

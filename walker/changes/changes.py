@@ -7,13 +7,11 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from walker._util.jsontext import JSONObject
-from walker.comparing.edits import Edit
+from walker.document.edits import FACETS, Edit
 from walker.store.runs import Run
 
 LISTS = ("added", "removed", "changed", "broken", "fixed")
 
-#: The facets, the most serious first.
-_ORDER = ("status", "redirect", "robots", "canonical", "directives", "title", "description", "text", "bytes", "link")
 _MOST_EXAMPLES = 5
 
 
@@ -43,12 +41,16 @@ class Diff:
     details: dict[str, list[Edit]] = field(default_factory=dict)
     #: Edits to the parts that pages share, such as a menu. They put no page in `changed`.
     shared: list[SiteWide] = field(default_factory=list)
-    #: The places that differ on nearly every page, each in its own way. They are not counted as changes.
+    #: The places that differ with no edit, or state the time of the request or build. They are not counted as changes.
     noise: list[SiteWide] = field(default_factory=list)
     #: Other views of content, such as a page's history, that came, went or changed. They are not counted as changes.
     views: list[str] = field(default_factory=list)
     #: What the comparison could not see, in sentences.
     caveats: list[str] = field(default_factory=list)
+    #: The groups of suspect URLs that the later run left.
+    unvisited: list[JSONObject] = field(default_factory=list)
+    #: If it was asked for, every difference that was set aside as noise or as a view, by URL.
+    ignored: dict[str, list[Edit]] = field(default_factory=dict)
 
     @property
     def hasChanges(self) -> bool:
@@ -65,9 +67,10 @@ class Diff:
         def narrowed(found: list[SiteWide]) -> list[SiteWide]:
             return [SiteWide(edit, some) for edit, urls in found if (some := list(filter(isWanted, urls)))]
 
-        lists: JSONObject = {name: list(filter(isWanted, getattr(self, name))) for name in (*LISTS, "views")}
-        details = {url: edits for url, edits in self.details.items() if isWanted(url)}
-        return replace(self, **lists, details=details, shared=narrowed(self.shared), noise=narrowed(self.noise))
+        parts: JSONObject = {name: list(filter(isWanted, getattr(self, name))) for name in (*LISTS, "views")}
+        for name in ("details", "ignored"):
+            parts[name] = {url: edits for url, edits in getattr(self, name).items() if isWanted(url)}
+        return replace(self, **parts, shared=narrowed(self.shared), noise=narrowed(self.noise))
 
     def asJSON(self, *, details: bool = False) -> JSONObject:
         """The five lists. With `details`, all that ``walker diff --format json`` prints."""
@@ -81,6 +84,8 @@ class Diff:
             "shared": [each.asJSON() for each in self.shared],
             "noise": [each.asJSON() for each in self.noise],
             "views": self.views,
+            "ignored": {url: [edit.asJSON() for edit in edits] for url, edits in self.ignored.items()},
+            "unvisited": self.unvisited,
             "runs": [
                 {"id": run.id, "started_at": run.startedAt, "finished": run.finished}
                 for run in (self.before, self.after)
@@ -100,7 +105,7 @@ def _excludes(url: str, what: str, value: str) -> bool:
 
 
 def rankOf(edit: Edit) -> int:
-    return _ORDER.index(edit.what)
+    return FACETS.index(edit.what)
 
 
 def bySeriousness(details: dict[str, list[Edit]], broken: Iterable[str], minor: Set[str]) -> dict[str, list[Edit]]:

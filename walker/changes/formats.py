@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from walker.changes.changes import Diff, SiteWide
-from walker.comparing.edits import Edit
+from walker.document.edits import Edit
 from walker.document.inline import codeSpan
-from walker.formats.writing import render
+from walker.formats.html import render
 from walker.outputs.text import forTerminal, jsonLine
 
 _MOST_EDITS = 20  # on one page; JSON has them all
-_LONGEST = 600
 _BOLD, _RED, _GREEN, _FAINT, _PLAIN = (f"\x1b[{code}m" for code in (1, 31, 32, 2, 0))
 
 
@@ -27,7 +26,7 @@ class Entry:
 
     @property
     def shown(self) -> list[Edit]:
-        return [_shortened(edit) for edit in self.edits[:_MOST_EDITS]]
+        return [edit.shortened() for edit in self.edits[:_MOST_EDITS]]
 
     @property
     def more(self) -> str:
@@ -45,17 +44,19 @@ class Entry:
 
 def sectionsOf(diff: Diff) -> dict[str, list[Entry]]:
     """By title, the most serious first."""
-    unindexed, changed = set(diff.unindexed), set(diff.changed)
+    changed = set(diff.changed).difference(diff.unindexed)
+    views = [Entry(diff.views, isSiteWide=len(diff.views) > 1)] if diff.views else []
+    noisy = sorted(diff.ignored.keys() - set(diff.views))
     sections = {
-        "Newly broken": _entries(diff, diff.broken),
-        "No longer indexable": _entries(diff, diff.unindexed),
-        "Removed": _entries(diff, diff.removed),
-        "Changed": _entries(diff, [url for url in diff.details if url in changed and url not in unindexed]),
+        "Newly broken": _entries(diff.broken, diff.details),
+        "No longer indexable": _entries(diff.unindexed, diff.details),
+        "Removed": _entries(diff.removed, diff.details),
+        "Changed": _entries([url for url in diff.details if url in changed], diff.details),
         "Changed across the site": _siteWide(diff.shared),
-        "Added": _entries(diff, diff.added),
-        "Fixed": _entries(diff, diff.fixed),
-        "Ignored as other views of content": [Entry(diff.views, isSiteWide=len(diff.views) > 1)] if diff.views else [],
-        "Ignored as noise, since it differs on nearly every page": _siteWide(diff.noise),
+        "Added": _entries(diff.added, diff.details),
+        "Fixed": _entries(diff.fixed, diff.details),
+        "Ignored as other views of content": _entries(diff.views, diff.ignored) if diff.ignored else views,
+        "Ignored as noise": _entries(noisy, diff.ignored) if diff.ignored else _siteWide(diff.noise),
     }
     return {f"{title} ({_countOf(entries):,})": entries for title, entries in sections.items() if entries}
 
@@ -120,12 +121,12 @@ def sidesOf(edit: Edit) -> list[tuple[str, str]]:
     return [(sign, words) for sign, words in (("-", edit.old), ("+", edit.new)) if words or edit.lead or edit.trail]
 
 
-def _entries(diff: Diff, urls: Iterable[str]) -> list[Entry]:
+def _entries(urls: Iterable[str], edits: dict[str, list[Edit]]) -> list[Entry]:
     """Pages with just the same edits are listed together."""
     groups = defaultdict(list)
     for url in urls:
-        groups[tuple(diff.details.get(url, ()))].append(url)
-    return [Entry(some, list(edits)) for edits, some in groups.items()]
+        groups[tuple(edits.get(url, ()))].append(url)
+    return [Entry(some, list(same)) for same, some in groups.items()]
 
 
 def _siteWide(found: list[SiteWide]) -> list[Entry]:
@@ -137,15 +138,3 @@ def _siteWide(found: list[SiteWide]) -> list[Entry]:
 
 def _countOf(entries: list[Entry]) -> int:
     return sum(len(entry.edits if entry.isSiteWide and entry.edits else entry.urls) for entry in entries)
-
-
-def _shortened(edit: Edit) -> Edit:
-    if edit.what == "bytes":
-        return replace(edit, old=f"SHA-256 {edit.old[:12]}…", new=f"SHA-256 {edit.new[:12]}…")
-    return replace(edit, old=_oneLine(edit.old), new=_oneLine(edit.new))
-
-
-def _oneLine(words: str) -> str:
-    if len(words) > _LONGEST:
-        words = f"{words[: _LONGEST // 2]} […] {words[-_LONGEST // 2 :]}"
-    return words.replace("\n", " ¶ ")

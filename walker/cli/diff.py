@@ -35,6 +35,9 @@ def main(arguments: Sequence[str]) -> int:
         after=given.after,
         ignore=given.ignore,
         ignoreText=given.ignore_text,
+        include=given.include,
+        select=given.select,
+        showIgnored=given.show_ignored,
     )
     if given.output:
         emit([formats.documentOf(changes, form)], given.output)
@@ -53,8 +56,11 @@ def _parser() -> Parser:
     add("--format", choices=_FORMATS, help="by default that of the output's ending, or else text")
     add("--output", metavar="FILE", help="write to this file")
     add("--exit-code", action="store_true", help="exit with status 1 if anything changed")
+    add("--include", metavar="RE", action="append", default=[], help="compare only matching URLs")
+    add("--select", metavar="CSS", help="compare only the parts of each page that match this selector")
     add("--ignore", metavar="RE", action="append", default=[], help="leave out matching URLs, and links to them")
     add("--ignore-text", metavar="RE", action="append", default=[], help="leave out matching lines of text")
+    add("--show-ignored", action="store_true", help="list all that was set aside as noise or as a view, page by page")
     add("--from", dest="before", metavar="RUN", type=int, help="the number of the earlier run")
     add("--to", dest="after", metavar="RUN", type=int, help="the number of the later run")
     add("--runs", action="store_true", help="list the runs that are kept, and compare nothing")

@@ -16,7 +16,6 @@ from twisted.logger import Logger
 
 from walker._util.files import isPrivate, makePrivate
 from walker._util.jsontext import JSONObject
-from walker.model.page import Page
 from walker.model.result import Result
 from walker.model.urls import hostOf
 from walker.model.visit import Visit
@@ -259,13 +258,13 @@ class Writer:
             row: tuple[int, str] | None = self._database.execute(sql, [self._run, url, purpose]).fetchone()
             return row
 
-    def pageUnlike(self, url: str, digest: str, location: str | None) -> Page | None:
-        """The page as it last was in an earlier run, unless that had this very body or redirect."""
-        sql = """SELECT results.id, digest, location FROM results JOIN contents ON contents.id = content
+    def resultUnlike(self, url: str, digest: str, location: str | None) -> tuple[Result, str | None] | None:
+        """A URL's last result in an earlier run, and its rechecks, unless that had this very body or redirect."""
+        sql = """SELECT results.id, rechecks, digest, location FROM results JOIN contents ON contents.id = content
                  WHERE run IN (SELECT id FROM runs WHERE id < ?) AND url = ? ORDER BY run DESC LIMIT 1"""
         with explained(self._path):
             row = self._database.execute(sql, [self._run, url]).fetchone()
-        return None if row is None or row[1:] == (digest, location) else self.result(row[0])[0].page
+        return None if row is None or row[2:] == (digest, location) else (self.result(row[0])[0], row[1])
 
     def result(self, number: int) -> tuple[Result, int]:
         """A stored result, and the id of its content."""

@@ -1,0 +1,201 @@
+"""A version of a page: the parts that a reader or a search engine would notice, each as a list of lines."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Protocol, TypeAlias
+from urllib.parse import unquote_plus
+
+from lxml import etree
+
+from walker._util.jsontext import JSON
+from walker.document import media
+from walker.document.blocks import UNSPACED, Block
+from walker.document.document import Document
+from walker.document.reading import collapse
+from walker.model.link import ASSET_KINDS, Link, Links
+
+#: The facets whose lines are URLs.
+ADDRESSES = ("link", "picture", "redirect", "canonical")
+#: The place of a link to a part of its own page. That of any other link is its kind.
+ANCHOR = "anchor"
+
+_WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
+_PART_OF_URL = re.compile(r"[^\s/?&=;#]+|[/?&=;#]")
+_ROBOT = re.compile("bot|spider|crawler|slurp|google|yandex|walker")
+_CACHE_BUSTER = re.compile(r"(?i)(?<=\.)(?:a?png|avif|gif|jpe?g|svg|webp)(\?(?:(?:v|ver|version|t|ts|_)=[^&]*|\d+))$")
+_DIGEST_OF_NOTHING = hashlib.sha256().hexdigest()
+_OTHER_METADATA = ("description", "canonical", "robots", "h1", "json_ld_errors")
+
+
+class Line(NamedTuple):
+    """A block of text, a link, a picture or a value. An address has its URL, decoded, as its text."""
+
+    text: str
+    #: As in `Block`.
+    place: str = ""
+    isMain: bool = True
+    isLink: bool = False
+    #: The heading that it is under. A heading is under itself.
+    section: str = ""
+    #: Where it leads, and the words on it.
+    url: str = ""
+    label: str = ""
+
+    @property
+    def style(self) -> tuple[str, bool]:
+        return self.place, self.isLink
+
+    @property
+    def region(self) -> tuple[str, bool, str]:
+        return self.place, self.isLink, self.section
+
+
+#: The lines of each facet, by its name. A facet that is not known, as in an old store, is left out.
+Version: TypeAlias = dict[str, list[Line]]
+
+
+class Fetched(Protocol):
+    """What a version is read from: a `Page`."""
+
+    @property
+    def status(self) -> int: ...
+    @property
+    def location(self) -> str | None: ...
+    @property
+    def digest(self) -> str: ...
+    @property
+    def links(self) -> Links: ...
+    @property
+    def parsed(self) -> Document: ...
+
+
+def versionsOf(old: Fetched, new: Fetched) -> tuple[Version, Version]:
+    """Two pages' versions. If a store has kept the markup of only one, both are read without it."""
+    withMarkup = old.parsed.hasSource == new.parsed.hasSource
+    return versionOf(old, withMarkup=withMarkup), versionOf(new, withMarkup=withMarkup)
+
+
+def versionOf(page: Fetched, *, withMarkup: bool = True) -> Version:
+    version = {
+        "status": [Line(str(200 if page.status == 304 else page.status))],
+        "redirect": _addresses([page.location]),
+    }
+    if page.location:
+        return version
+    document = page.parsed
+    isHTML = document.mediaType in media.HTML
+    canonicals = [link.url for link in page.links if isHTML and _isCanonical(link)]
+    version["robots"] = _values(sorted({_directive(robot, word) for robot, word in document.robotsTags}))
+    version["canonical"] = _addresses(canonicals[:1] or [document.meta["canonical"]])
+    links = [link for link in page.links if not _isCanonical(link)]
+    if isHTML and withMarkup and document.hasSource:
+        meta, pictures = document.meta, document.blocks[len(document.lines) :]
+        version["description"] = _values([meta["description"]])
+        version["directives"] = _values(sorted({*meta["robots"]} - {"noindex", "nofollow", "none", "index", "follow"}))
+        version["metadata"] = _values(_inJSON({key: each for key, each in meta.items() if key not in _OTHER_METADATA}))
+        version["picture"] = [_address(_unversioned(each.url), each.place, each.isMain, each.text) for each in pictures]
+        version["label"] = [Line(each.text, each.place, each.isMain, label=each.text) for each in pictures if each.text]
+        shown = {("image", each.url) for each in pictures} | {("link", url) for url in meta["hreflang"].values()}
+        links = [link for link in links if (link.kind, link.url) not in shown or (link.kind == "link" and link.text)]
+    if isHTML or document.text:
+        version["title"] = _values([document.title])
+        version["link"] = list(_linesOfLinks(links, document.lines))
+    if page.digest and not isHTML:
+        version["bytes"] = [Line(page.digest)]
+    if document.text or page.digest == _DIGEST_OF_NOTHING or (isHTML and document.hasSource):
+        version["text"] = list(_linesOfBlocks(document.lines, links))
+    elif media.isData(document.mediaType) and document.hasSource:
+        version["text"] = _values(_linesOfData(document))
+    return version
+
+
+def wordsIn(what: str, text: str) -> list[re.Match[str]]:
+    """The units in which the lines of a facet are compared."""
+    return list((_PART_OF_URL if what in ADDRESSES else _WORD).finditer(text))
+
+
+def _values(texts: Iterable[str | None]) -> list[Line]:
+    return [Line(text) for text in texts if text]
+
+
+def _addresses(urls: Iterable[str | None]) -> list[Line]:
+    return [_address(url) for url in urls if url]
+
+
+def _address(url: str, place: str = "", isMain: bool = True, label: str = "") -> Line:
+    return Line(collapse(unquote_plus(url, errors="backslashreplace")), place, isMain, url=url, label=label)
+
+
+def _unversioned(url: str) -> str:
+    """A picture's URL without a query that is only there to defeat caches. Any other query may name the picture."""
+    return url[: buster.start(1)] if (buster := _CACHE_BUSTER.search(url)) else url
+
+
+def _directive(robot: str, word: str) -> str:
+    """Any meta tag's name may be a robot's, but a word in a description is no directive."""
+    return word if robot == "robots" else f"{robot}:{word}" if _ROBOT.search(robot) else ""
+
+
+def _isCanonical(link: Link) -> bool:
+    return "canonical" in link.rel.split() and not link.text
+
+
+def _linesOfBlocks(blocks: Sequence[Block], links: Iterable[Link]) -> Iterator[Line]:
+    """A section ends at the next heading, or with the main content. A heading that is a link is an item of a list."""
+    urls = {link.text: link.url for link in links}
+    lastMain = max((number for number, block in enumerate(blocks) if block.isMain), default=0)
+    section, start, places = "", 0, set()
+    for number, block in enumerate(blocks):
+        if block.kind.startswith("h") and not block.isLink:
+            section, start, places = block.text, number, set()
+        elif start < lastMain < number and block.place not in places and block.kind != "button":
+            section = ""
+        places.add(block.place)
+        url = urls.get(block.text, "") if block.isLink else ""
+        if block.text.strip():
+            yield Line(block.text, block.place, block.isMain, block.isLink, section, url)
+
+
+def _linesOfLinks(links: Iterable[Link], blocks: Iterable[Block]) -> Iterator[Line]:
+    """An asset's query is left out, since it is mostly there to defeat caches."""
+    mainWords = {word for block in blocks if block.isMain for word in block.text.split()}
+    for link in links:
+        url = link.url.partition("?")[0] if link.kind in ASSET_KINDS else f"{link.url}#{link.fragment}"
+        isMain = bool(link.text) and mainWords.issuperset(link.text.split())
+        place = ANCHOR if link.raw.startswith("#") else link.kind
+        yield _address(url.removesuffix("#"), place, isMain, link.text)
+
+
+def _linesOfData(document: Document) -> list[str]:
+    """A line for each value in JSON or XML, after its name."""
+    try:
+        if str(document.mediaType).endswith("json"):
+            return list(_inJSON(json.loads(document.utf8, parse_float=str, parse_int=str)))
+        return list(_inXML(document.utf8))
+    except (ValueError, RecursionError, etree.XMLSyntaxError):
+        return document.utf8.decode().splitlines()
+
+
+def _inJSON(data: JSON) -> Iterator[str]:
+    """An item's place in a list is left out of its path, or one more at the front would change them all."""
+    pending = [("", data)]
+    while pending:
+        path, value = pending.pop()
+        if isinstance(value, dict):
+            pending += [(f"{path[-200:]}.{key}" if path else key, value[key]) for key in sorted(value, reverse=True)]
+        elif isinstance(value, list):
+            pending += [(path, item) for item in reversed(value)]
+        elif value is not None:
+            yield collapse(f"{path}{':' if path else ''} {value if isinstance(value, str) else json.dumps(value)}")
+
+
+def _inXML(source: bytes) -> Iterator[str]:
+    root = etree.fromstring(source.lstrip(), etree.XMLParser(encoding="utf-8", resolve_entities=False))
+    for element in root.iter("*"):
+        attributes = (f"{name.rpartition('}')[2]}={value}" for name, value in sorted(element.items()))
+        if value := collapse(" ".join([*attributes, element.text or "", *(child.tail or "" for child in element)])):
+            yield f"{str(element.tag).rpartition('}')[2]}: {value}"
