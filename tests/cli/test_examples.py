@@ -41,7 +41,7 @@ def test_programs(site, name, words, lines):
 
 def test_loopPreventer(site):
     done = walker("crawl", site.url, "--plugin", f"{EXAMPLES}/loop_preventer.py:FewQueries")
-    assert f"Skipped 2 for loop, in the trap many queries on {site.url}a" in done.stderr
+    assert f"Left 2 unvisited in many queries on {site.url}a" in done.stderr
 
 
 def test_anInstalledPluginIsOffUntilNamed(site, tmp_path):

@@ -17,7 +17,7 @@ from walker.auditing.model import AuditedSite, Rule, failureOf
 from walker.formats.listing import counted, shortened
 from walker.model import urls
 from walker.policy.health import CERTIFICATE_FACT
-from walker.policy.loops.addresses import Address
+from walker.policy.traps.addresses import isPaged
 from walker.site.rows import PageRow
 
 Found: TypeAlias = Iterator[tuple[str, str]]
@@ -350,7 +350,7 @@ def descriptionMissing(site: AuditedSite) -> Found:
 )
 def pageDeep(site: AuditedSite, most: float) -> Found:
     """The later pages of a list are deep by design."""
-    deep = (page for page in site.pages if page.depth and page.depth > most and not Address(page.url).isPaged)
+    deep = (page for page in site.pages if page.depth and page.depth > most and not isPaged(page.url))
     return ((page.url, f"it is {page.depth} links from the start") for page in deep)
 
 
@@ -365,7 +365,7 @@ def notInSitemap(site: AuditedSite) -> Found:
     if site.table.listed and (unread or not site.table.run.finished):
         site.notes.append("Pages that no sitemap lists were not looked for, since not every sitemap was read.")
     elif site.table.listed:
-        for page in (page for page in site.pages if not (page.in_sitemap or Address(page.url).isPaged)):
+        for page in (page for page in site.pages if not (page.in_sitemap or isPaged(page.url))):
             yield page.url, "no sitemap lists it"
 
 

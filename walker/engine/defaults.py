@@ -7,14 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from walker._util.jsontext import JSON
 from walker._util.reactor import IReactor
 from walker.engine.parsing.linkparser import LinkParser, ScheduledParser, WithSitemaps
-from walker.interfaces import ICollector, ICollectorWrapper, ILinkParser
+from walker.interfaces import ICollector, ICollectorWrapper, ILinkFilter, ILinkParser
 from walker.model.settings import Settings
 from walker.policy import filters
 from walker.policy.actions import Actions
 from walker.policy.filters import Scope, StripParams
-from walker.policy.loops.runaway import RunawayURLs
-from walker.policy.loops.sampler import IRecording, Sampler
 from walker.policy.machines import MachineLinks
+from walker.policy.traps import Traps
 
 
 def defaultCollector(reactor: IReactor, settings: Settings) -> ICollector:
@@ -58,10 +57,10 @@ def builtInPlugins(
         None if settings.ignoreRobots or settings.ignoreNofollow else filters.NoFollow(settings.robotsAgent),
         None if settings.maxDepth is None else filters.MaxDepth(settings.maxDepth),
         MachineLinks(settings.allowLoops),
-        RunawayURLs(settings.allowLoops),
     ]
     chosen: list[object] = [plugin for plugin in plugins if plugin is not None]
-    return [*chosen, Sampler(settings.allowLoops, chosen, IRecording(collector, None))]
+    byPage = [ILinkFilter(each) for each in chosen if isinstance(each, filters.NoFollow | MachineLinks)]
+    return [*chosen, Traps(settings.allowLoops, byPage)]
 
 
 def _extractor(selectors: Mapping[str, str]) -> object:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -34,8 +33,7 @@ _ENDINGS = {
 }
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _RULES_SHOWN = 3
-_LISTED_IN_FULL = ("variant", "loop")
-_SHAPES_SHOWN = 20
+_GROUPS_SHOWN = 20
 _TROUBLES_SHOWN = 5
 _WORTH_ADVICE = 2.0  # seconds
 
@@ -120,22 +118,19 @@ def summarize(stats: Stats) -> Iterator[str]:
     if failures:
         yield "Failed: " + ", ".join(f"{what} ({count:,})" for what, count in failures)
     for reason, rules in stats.skippedBy.items():
-        if reason not in _LISTED_IN_FULL:
+        if reason != "loop":
             shown = [f"{rule} ({count:,})" for rule, count in rules.most_common(_RULES_SHOWN)]
             more = f", and {len(rules) - len(shown)} more rules" if len(rules) > len(shown) else ""
             yield f"Skipped {rules.total():,} for {reason}: {', '.join(shown)}{more}"
     if "action" in stats.skippedBy:
         yield "An action is a link that seems to change something. To follow some, name them with --allow-action RE."
-    for reason in _LISTED_IN_FULL:
-        rules = stats.skippedBy.get(reason, Counter())
-        for rule, count in rules.most_common(_SHAPES_SHOWN):
-            yield f"Skipped {count:,} for {reason}{', in the trap' if reason == 'loop' else ':'} {rule}"
-        if rest := rules.most_common()[_SHAPES_SHOWN:]:
-            yield f"Skipped {sum(count for _, count in rest):,} for {reason}, in {len(rest):,} smaller groups"
-    if "variant" in stats.skippedBy:
-        yield "A variant is another view of content that the crawl has. To fetch some, name them with --allow-loop RE."
-    if stats.traps:
-        yield "If a trap is real pages, name them with --allow-loop RE."
+    groups = stats.traps.most_common()
+    for group, count in groups[:_GROUPS_SHOWN]:
+        yield f"Left {count:,} unvisited in {group}"
+    if rest := groups[_GROUPS_SHOWN:]:
+        yield f"Left {sum(count for _, count in rest):,} unvisited in {len(rest):,} smaller groups"
+    if groups:
+        yield "A group is left when it has long stopped giving anything new. To carry on, name it with --allow-loop RE."
     if stats.items:
         yield f"Items: {stats.items:,}"
     if stats.pluginErrors:

@@ -13,7 +13,7 @@ from walker.model import urls
 from walker.model.link import Link, Refusal
 from walker.model.page import Page
 from walker.policy.filters import firstMatch
-from walker.policy.loops.addresses import Address
+from walker.policy.traps.addresses import parametersOf
 
 #: Link relations, from IANA's registry and the microformats wiki. One that is a URL names some API.
 RELATIONS = re.compile(
@@ -74,6 +74,9 @@ def _typesInHead(page: Page) -> dict[str, str]:
 
 def _isAbout(feed: str, url: str) -> bool:
     """Whether a feed's address is made from the page's. The site's own feed is linked from other pages too."""
-    page, other = Address(url), Address(feed)
-    own = {each for each in page.segments if each and "." not in each} or {value for _, value in page.parameters}
-    return bool(own) and own <= {*other.segments, *(value for _, value in other.parameters)}
+    own = {each for each in urls.pathOf(url).split("/") if each and "." not in each} or _valuesIn(url)
+    return bool(own) and own <= {*urls.pathOf(feed).split("/"), *_valuesIn(feed)}
+
+
+def _valuesIn(url: str) -> set[str]:
+    return {parameter.partition("=")[2] for parameter in parametersOf(url)}

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.support.stages import command
-from tests.policy.test_loops import pastTheEnd
+from tests.policy.test_traps import pastTheEnd
 from tests.support.crawling import HOME, walk
 from tests.support.processes import recordsIn
 from tests.support.servers import anchors

@@ -9,7 +9,7 @@ import pytest
 from warcio.archiveiterator import ArchiveIterator
 
 from benchmarks.support.sites import madePage, pathOf
-from tests.policy.test_loops import pastTheEnd
+from tests.policy.test_traps import pastTheEnd
 from tests.support.crawling import HOME, walk
 from tests.support.processes import WALKER, recordsIn, run, waitFor, walker
 from tests.support.servers import anchors, redirect, reply

@@ -14,6 +14,7 @@ from walker._util.jsontext import JSON
 from walker._util.waiting import settled
 from walker.errors import UsageError
 from walker.interfaces import Eventually, ICollector, ICollectorWrapper, IFrontier, IOutput
+from walker.model.frontiers import IHoldingFrontier
 from walker.model.link import Skip
 from walker.model.page import Page
 from walker.model.result import Result, timestamp
@@ -30,7 +31,7 @@ from walker.store.sqlite.writer import KEEP_RUNS, Progress, Writer
 _REPLAYED_AT_ONCE = 200
 
 
-@implementer(IFrontier, ICollectorWrapper)
+@implementer(IFrontier, IHoldingFrontier, ICollectorWrapper)
 class CrawlFile(Store):
     """
     A frontier that keeps a whole crawl in one SQLite file. Pass it to `WalkerSender` as the ``frontier``.
@@ -156,6 +157,12 @@ class CrawlFile(Store):
     def drop(self, visit: Visit) -> None:
         self._window.schedule.drop(visit.key)
         self._window.markDone(visit.key)
+
+    def hold(self, visit: Visit) -> None:
+        self._window.hold(visit)
+
+    def release(self, key: str) -> None:
+        self._window.schedule.release(key)
 
     async def droppedFor(self, reasons: Sequence[str]) -> list[str]:
         assert self._writer

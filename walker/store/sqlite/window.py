@@ -116,6 +116,10 @@ class Window:
         self._started(destination)
         return True
 
+    def hold(self, visit: Visit) -> None:
+        self._depths.set(visit.key, visit.depth)
+        self.schedule.hold(visit)
+
     def markDone(self, key: str, *, mayBeRetried: bool = False) -> None:
         self._depths.set(key, STARTED)
         changes = self._journal.changes
