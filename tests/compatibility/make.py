@@ -1,13 +1,15 @@
 """
-Makes the files in released/ with a checkout of the release, commit 01a4d40:
+Makes the files in released/ with a checkout of a release:
 
-    python -m tests.compatibility.make CHECKOUT
+    python -m tests.compatibility.make surface CHECKOUT    # the latest release, commit c222a4e
+    python -m tests.compatibility.make stores CHECKOUT     # commit 01a4d40
 
-They stand for what users have on their disks. If a test of them fails, mend walker: do not make them again.
+They stand for users' programs and disks. If a test of them fails, mend walker: do not make them again.
 """
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -54,9 +56,26 @@ def killedHalfWay(site, store, hasCommitted):
     site.routes = routes()
 
 
-def makeSurface():
+def shownIn(docs, signatures):
+    """Those that the reference has an entry for, or that a page uses. The sender's are listed under ISender."""
+    run(sys.executable, "-m", "sphinx", "-q", docs, "manual")
+    entries = set(run(sys.executable, "-m", "sphinx.ext.intersphinx", "manual/objects.inv").stdout.split())
+    pages = "".join(page.read_text() for page in [*docs.glob("*.rst"), *docs.glob("recipes/*.rst")])
+    used = set(re.findall(r"(?:``|[a-z]\.)(\w+)", pages))
+
+    def isShown(name):
+        owner, _, member = name.rpartition(".")
+        isOfISender = owner == "walker.WalkerSender" and f"walker.interfaces.ISender.{member}" in entries
+        return name in entries or isOfISender or member in used
+
+    return {name: each for name, each in signatures.items() if isShown(name)}
+
+
+def makeSurface(checkout):
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for name, value in json.loads(run(sys.executable, RELEASED.with_name("surface.py")).stdout).items():
+        surface = json.loads(run(sys.executable, RELEASED.with_name("surface.py")).stdout)
+        surface["signatures"] = shownIn(checkout / "docs", surface["signatures"])
+        for name, value in surface.items():
             save(name, value)
         (RELEASED / "routes.txt").write_text(run(sys.executable, "-c", ROUTES).stdout)
 
@@ -103,10 +122,15 @@ def makeDaemonState():
             file.unlink()
 
 
-if __name__ == "__main__":
+def makeStores():
     site = Site(routes())
-    os.environ.update(PYTHONPATH=os.path.abspath(sys.argv[1]), http_proxy=site.origin, no_proxy="")
-    makeSurface()
+    os.environ.update(http_proxy=site.origin, no_proxy="")
     makeCrawlFiles(site)
     makePostgreSQL(site)
     makeDaemonState()
+
+
+if __name__ == "__main__":
+    what, checkout = sys.argv[1], Path(sys.argv[2]).absolute()
+    os.environ["PYTHONPATH"] = str(checkout)
+    {"surface": lambda: makeSurface(checkout), "stores": makeStores}[what]()

@@ -52,6 +52,7 @@ def names():
         surface["signatures"][path] = parametersOf(value)
         if inspect.isclass(value):
             fields = [each.name for each in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else []
+            fields += vars(value("http://site.test/")) if path == "walker.Page" else []
             for member in sorted({*dir(value), *fields}):
                 found = inspect.getattr_static(value, member, None)
                 isOurs = not any(hasattr(base, member) for base in (BaseException, dict, tuple) if base in value.mro())

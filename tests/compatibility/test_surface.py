@@ -1,4 +1,4 @@
-"""A program that was written against the release keeps working."""
+"""A program that follows the released manual keeps working, unless the changelog says how to upgrade it."""
 
 import json
 import re
@@ -7,12 +7,28 @@ import sys
 import pytest
 
 from tests.compatibility.support import HOME, RELEASED, released
-from tests.support.processes import run
+from tests.support.processes import ROOT, run
 
 
 @pytest.fixture(scope="module")
 def surface():
     return json.loads(run(sys.executable, RELEASED.with_name("surface.py")).stdout)
+
+
+def removedIn(changelog):
+    """The names that the first sentence of each entry under "Removed" has. The rest of it is the upgrade step."""
+    section = changelog.partition("Removed\n~~~~~~~\n")[2].partition("\n~~~")[0]
+    entries = [re.split(r"\.\s", entry, maxsplit=1) for entry in section.split("\n- ")[1:]]
+    return {name for what, *step in entries if "".join(step).strip() for name in re.findall(r"``(.+?)``", what)}
+
+
+REMOVED = removedIn((ROOT / "CHANGELOG.rst").read_text())
+
+
+def isKept(*path):
+    """Whether the changelog removes neither a name, such as walker.Page.pdf, nor its class."""
+    parts = re.sub(r"^walker\.([a-z]+\.)?", "", ".".join(path)).split(".")
+    return REMOVED.isdisjoint(".".join(parts[: length + 1]) for length in range(len(parts)))
 
 
 def takesEveryCall(new, old):
@@ -31,13 +47,18 @@ def takesEveryCall(new, old):
 
 
 def test_everyNameTakesTheCallsThatItTook(surface):
-    old, new = released("signatures"), surface["signatures"]
+    signatures, new = released("signatures"), surface["signatures"]
+    old = {name: [each for each in signatures[name] if isKept(name, each[0])] for name in filter(isKept, signatures)}
     assert sorted(old.keys() - new.keys()) == []
     assert {name: new[name] for name in old if not takesEveryCall(new[name], old[name])} == {}
 
 
 def test_noInterfaceHasChanged(surface):
-    old = released("interfaces")
+    interfaces = released("interfaces")
+    old = {
+        name: {member: each for member, each in interfaces[name].items() if isKept(name, member)}
+        for name in filter(isKept, interfaces)
+    }
     assert {name: surface["interfaces"].get(name) for name in old} == old
 
 
@@ -46,8 +67,17 @@ def test_everyErrorIsCaughtAsItWas(surface):
 
 
 def test_everyCommandHasItsFlags(surface):
-    old = released("flags")
+    old = {
+        command: {flag: takesValue for flag, takesValue in flags.items() if isKept(flag)}
+        for command, flags in released("flags").items()
+    }
     assert {command: {flag: surface["flags"][command].get(flag) for flag in old[command]} for command in old} == old
+
+
+def test_onlyANameWithAnUpgradeStepCountsAsRemoved():
+    removed = "Removed\n~~~~~~~\n\n- ``A.b`` and\n  ``--c``. Use ``D``.\n- ``E``.\n- ``F``. Delete it.\n"
+    assert removedIn(removed + "\nAdded\n~~~~~\n\n- ``G``. It is new.\n") == {"A.b", "--c", "F"}
+    assert isKept("walker.Page.text")
 
 
 def test_theDaemonAnswersEveryRoute(daemon, site):

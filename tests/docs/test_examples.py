@@ -30,6 +30,7 @@ def reader(serve, monkeypatch):
     assert proxy.paths == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_aPagesExamplesWork(reader, page):
     text = page.read_text()

@@ -18,9 +18,10 @@ PUBLIC_MODULES = ["walker", "walker.interfaces", "walker.errors", "walker.testin
 def test_theREADMEIsPlainReStructuredTextAndItsLinksExist():
     tree = publish_doctree((ROOT / "README.rst").read_text(), settings_overrides={"halt_level": 2})
     links = [node.get("refuri") or node.get("uri") or "" for node in tree.findall(nodes.Element)]
-    assert [link for link in links if "://" not in link and not (ROOT / link).exists()] == []
+    assert [link for link in links if "://" not in link and not (ROOT / link.partition("#")[0]).exists()] == []
 
 
+@pytest.mark.slow
 def test_theReferenceHasEveryPublicNameAndOption(tmp_path):
     require(find_spec("sphinx") and find_spec("furo"), "Sphinx")
     pages = sorted(ROOT.glob("docs/reference/*.rst"))

@@ -5,6 +5,8 @@ import sys
 import textwrap
 from pathlib import Path
 
+import pytest
+
 from tests.support.processes import ROOT, run
 
 BLOCK = re.compile(r"^( *)\.\. code(?:-block)?:: python\n((?:\1 +:.*\n)*)((?:\1 +.*\n|\n)+)", re.MULTILINE)
@@ -23,6 +25,7 @@ walker.Request("POST", {"Accept": "text/plain"}, "text")
 """
 
 
+@pytest.mark.slow
 def test_theExamplesPassPlainMypy():
     Path("parts.py").write_text(PARTS)
     for page in (ROOT / "README.rst", *ROOT.glob("docs/**/*.rst")):
