@@ -35,7 +35,7 @@ from walker.linkcheck.site import CheckedSite, RedirectChain
 from walker.model import urls
 from walker.model.link import Link, Refusal
 from walker.model.page import Page
-from walker.model.targets import parseTarget
+from walker.model.urls import parseTarget
 from walker.policy.filters import compileIgnored, firstMatch
 from walker.site.access import BEHIND_SIGN_IN, Access
 from walker.site.folders import NOWHERE
