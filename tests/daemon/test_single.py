@@ -48,7 +48,7 @@ def test_a_port_that_is_taken_is_told_before_the_fork(serve):
         ("--every 0 site.test", "", "above 0"),
         ("--every 1h", "", "give a URL"),
         ("--listen 0 --output a.jsonl", "", "give a URL"),
-        ("--notify ftp://secret site.test", "", "--notify expects an http or https URL\n"),
+        ("--notify ftp://secret site.test", "", "--notify expects an http or https URL, or one of Apprise's"),
         ("--max-crawls 2 site.test", "", "--max-crawls needs --listen"),
         ("--every 1h --name ../up site.test", "", "letters, digits"),
         ("--every 1h --store postgresql:///db site.test", "", "keeps its crawls in files"),

@@ -61,6 +61,16 @@ def _webURL(text: str) -> str:
         raise ValueError("expects an http or https URL") from None  # without the value, which may be a secret
 
 
+def _notifyURL(text: str) -> str:
+    if not re.match(r"(?!https?:)[\w+-]+://|mailtos?:", text := text.strip(), re.IGNORECASE):
+        return _webURL(text)
+    from apprise import Apprise
+
+    if Apprise.instantiate(text) is None:
+        raise ValueError("expects an http or https URL, or one of Apprise's, such as mailtos://USER:PASSWORD@HOST")
+    return text
+
+
 def _atLeastOne(text: str) -> int:
     if not (count := values.count(text)):
         raise ValueError("must be 1 or more")
@@ -80,7 +90,7 @@ DAEMON_OPTIONS = [
 JOB_OPTIONS = [
     Option("name", "NAME", "the crawl's ID; by default it is made from its URL", _name),
     Option("every", "T", "crawl again and check the site this often, such as 24h", _interval),
-    Option("notify", "URL", "post a JSON summary here when a run ends", _webURL, expands=True),
+    Option("notify", "URL", "send each run's summary to a webhook or an Apprise URL", _notifyURL, expands=True),
     Option("check", None, "check links to other sites and to assets too, as --every does"),
     *CHECK_OPTIONS,
 ]

@@ -1,8 +1,7 @@
-"""``--notify``: the summary of a run, the shape that each chat service takes it in, and its delivery."""
+"""``--notify``: the summary of a run, and the queue of those that are still to be sent."""
 
 from __future__ import annotations
 
-import re
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,23 +9,19 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 
 from twisted.internet.defer import CancelledError, Deferred
-from twisted.logger import Logger
 
 from walker._util.jsontext import JSONObject
 from walker._util.reactor import IReactor
-from walker._util.waiting import Waiters, sleep
+from walker._util.waiting import Waiters
 from walker.changes import Diff, SiteWide, diff
 from walker.changes.formats import asText
 from walker.config.options import OptionValues
+from walker.daemon.delivery import plainText
+from walker.daemon.delivery import post as post
 from walker.daemon.state import Record
-from walker.errors import DownloadError, StoreError
-from walker.http.collector import HTTPCollector
-from walker.model import urls
+from walker.errors import StoreError
 from walker.model.result import timestamp
 from walker.model.settings import Settings
-from walker.model.visit import Request, Visit
-from walker.outputs.text import forTerminal, jsonLine
-from walker.policy.health import MAX_RETRY_AFTER, backoff, retryAfter
 
 CHANGES = ("added", "removed", "changed", "broken", "fixed")
 
@@ -35,19 +30,8 @@ _MOST_NAMED = 5
 _MOST_DETAILED = 20
 _MOST_LINES = 12
 _LONGEST = 300
-_HEADERS = (("Content-Type", "application/json"), ("Accept", "*/*"))
 _MOST_UNSENT = 20
 _TRIES = 20  # a quarter of an hour
-#: The statuses with which a webhook refuses the alert itself, so that no later try can succeed.
-_REFUSALS = (400, 413, 422)
-
-# A chat service is known by the path of its webhook. Teams has those of workflows, and those of older connectors.
-_DISCORD = re.compile(r"/api(?:/v\d+)?/webhooks/\d+/[^/]+/?")
-_TEAMS = re.compile(r".*/workflows/[^/]+/triggers/.*|/webhookb2/.*")
-_GOOGLE_CHAT = re.compile(r"/v1/spaces/[^/]+/messages")
-_LONGEST_MESSAGE = 1580  # with a link, within Discord's 2,000 characters. The others take more
-
-log = Logger("walker")
 
 
 @dataclass(frozen=True)
@@ -104,7 +88,7 @@ def summaryOf(crawl: JSONObject, changes: Changes, link: str | None = None) -> J
         edits = {name: each for name, each in edited.asJSON(details=True).items() if name in edits}
         lines += (line[:_LONGEST] for line in islice(filter(None, asText(edited)), 1, 1 + _MOST_LINES))
     return {
-        "text": _plainText(headline, *lines, link),
+        "text": plainText(headline, *lines, link),
         "link": link,
         **{name: crawl.get(name) for name in ("id", "state", "ending", "error", "started_at", "ended_at", "stats")},
         "urls": crawl["urls"][:_MOST_LISTED],
@@ -124,94 +108,9 @@ def _firstEditsIn(changes: Changes) -> Diff | None:
     return replace(changes.diff.only(detailed.__contains__), shared=shared[:_MOST_DETAILED], noise=[])
 
 
-def _plainText(*lines: str | None) -> str:
-    """Join the lines. Slack reads angle brackets as commands even in code, and a backtick could end the code."""
-    return "\n".join(map(forTerminal, filter(None, lines))).translate(str.maketrans("<>`", "‹›'"))
-
-
-def _payloadFor(url: str, summary: JSONObject) -> JSONObject:
-    """
-    The summary as the service at `url` takes it. Slack and Mattermost show its ``text``, and ignore the rest.
-
-    Only the headline and the link are walker's own words. The lines between them quote the site, and are set as code,
-    in which no service looks for markup or mentions.
-    """
-    path, link = urls.pathOf(url), _plainText(summary["link"])
-    headline, *quoted = [line for line in summary["text"].split("\n") if line != link]
-    if _DISCORD.fullmatch(path) or _GOOGLE_CHAT.fullmatch(path) or _TEAMS.fullmatch(path):
-        headline, *quoted = _asManyAsFit([headline, *quoted])
-    text = "\n".join(filter(None, [headline, *(["```", *quoted, "```"] if quoted else []), link]))
-    if _DISCORD.fullmatch(path):
-        return {"content": text, "allowed_mentions": {"parse": []}}
-    if _GOOGLE_CHAT.fullmatch(path):
-        return {"text": text}
-    if _TEAMS.fullmatch(path):
-        # A TextBlock would read Markdown, and a TextRun does not.
-        lines = filter(None, [headline, *quoted, link])
-        body = [{"type": "RichTextBlock", "inlines": [{"type": "TextRun", "text": line}]} for line in lines]
-        card = {"type": "AdaptiveCard", "version": "1.2", "body": body}
-        attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "contentUrl": None, "content": card}
-        return {"type": "message", "attachments": [attachment]}
-    return summary | {"text": text}
-
-
-def _asManyAsFit(lines: list[str]) -> list[str]:
-    kept: list[str] = []
-    for line in (each[: _LONGEST_MESSAGE // 4] for each in lines):
-        if len("\n".join([*kept, line]).encode("utf-16", "replace")) <= 2 * _LONGEST_MESSAGE:
-            kept.append(line)
-    return kept
-
-
 def routeOf(options: OptionValues, *, publicOnly: bool = False) -> Settings:
-    """The settings for posting an alert: the crawl's proxy and certificates, and none of its credentials."""
+    """The settings for sending an alert: the crawl's proxy and certificates, and none of its credentials."""
     return Settings(proxy=options.get("proxy"), caFile=options.get("ca-file"), publicOnly=publicOnly)
-
-
-async def post(
-    reactor: IReactor,
-    url: str,
-    summary: JSONObject,
-    settings: Settings,
-    tries: int,
-    onTry: Callable[[str | None], None] = lambda error: None,
-) -> bool:
-    """
-    Post until the webhook takes the summary or `tries` are spent. `onTry` gets each try's error, or None.
-
-    Returns False if the summary is worth posting again later.
-    """
-    body = jsonLine(_payloadFor(url, summary)).encode()
-    visit = Visit(url, request=Request("POST", _HEADERS, body, firstBytes=1024))
-    origin = urls.originOf(url)  # the rest of a webhook's URL is its password
-    for number in range(1, tries + 1):
-        try:
-            await _postOnce(reactor, visit, settings)
-        except DownloadError as error:
-            log.warn("Could not notify {origin}: {error}", origin=origin, error=forTerminal(str(error)))
-            onTry(str(error))
-            if error.page and error.page.status in _REFUSALS:
-                return True
-            if error.lasting or number == tries:
-                break
-            await sleep(reactor, max(backoff(number), min(retryAfter(error.page, reactor.seconds()), MAX_RETRY_AFTER)))
-        else:
-            log.info("Notified {origin}", origin=origin)
-            onTry(None)
-            return True
-    log.error("Gave up notifying {origin}", origin=origin)
-    return False
-
-
-async def _postOnce(reactor: IReactor, visit: Visit, settings: Settings) -> None:
-    collector = HTTPCollector(reactor, settings)
-    try:
-        page = await collector.collect(visit)
-    finally:
-        await collector.close()
-    if page.status >= 300:
-        isLasting = page.status < 500 and page.status not in (408, 429)
-        raise DownloadError(None, f"status {page.status}", page, lasting=isLasting)
 
 
 class Webhook:
@@ -257,7 +156,7 @@ class Webhook:
 
     async def test(self, crawl: JSONObject, link: str | None) -> None:
         """Post a summary with empty lists, once."""
-        text = _plainText(f"This is a test of the alerts for the crawl of {crawl['urls'][0]}", link)
+        text = plainText(f"This is a test of the alerts for the crawl of {crawl['urls'][0]}", link)
         if await self._post(summaryOf(crawl, Changes(), link) | {"text": text, "test": True}, tries=1):
             self._deliver()
 
