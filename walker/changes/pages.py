@@ -13,7 +13,7 @@ from walker.document.versions import Line, Version, versionOf, versionsOf
 from walker.errors import UsageError
 from walker.model.page import Page
 from walker.site.history import LastResult
-from walker.site.rechecks import evidenceAt, noiseIn
+from walker.site.rechecks import evidenceOf, noiseIn
 from walker.store.sqlite.reader import StoredCrawl
 
 _HEADERS_THAT_COUNT = ("x-robots-tag", "link")
@@ -41,7 +41,7 @@ class PageComparer:
     def __init__(self, old: StoredCrawl, new: StoredCrawl, wanted: Filter, moved: Callable[[str], str] = str) -> None:
         self._old, self._new, self._wanted, self._moved = old, new, wanted, moved
         self._path = None if wanted.selector is None else _pathOf(wanted.selector)
-        self._noiseIn = cache(lambda stored, id: noiseIn(stored, next(run for run in stored.runs if run.id == id)))
+        self._noiseIn = cache(noiseIn)
         self._withoutMarkup = self._unmatched = self._matched = 0
         self._lacksEvidence = False
 
@@ -53,17 +53,21 @@ class PageComparer:
 
     def compare(self, oldURL: str, was: LastResult, url: str, now: LastResult) -> tuple[Page, Comparison] | None:
         """The later page and how it differs. None if it is surely the same, as most are, and so was not read."""
-        if _summaryOf(was) == _summaryOf(now):
+        isAnsweredAlike = _answerOf(was) == _answerOf(now)
+        isShared = self._old is self._new and was.content == now.content
+        if isAnsweredAlike and (isShared or (was.digest and was.digest == now.digest)):
             return None
         (oldAt, old), (newAt, new) = self.read(self._old, oldURL, was), self.read(self._new, url, now)
+        if isAnsweredAlike and old.digest and old.digest == new.digest:  # a patch does not show its digest
+            return None
         versions = self._selected(old, new) if self._path else versionsOf(old, new)
         if was.content is None or now.content is None:  # it was too large to read
             versions = {what: versions[0][what] for what in _OF_THE_RESPONSE}, versions[1]
-        elif old.isHTML and new.isHTML and was.digest != now.digest:
+        elif old.isHTML and new.isHTML and old.digest != new.digest:
             self._withoutMarkup += any(page.size and not page.parsed.hasSource for page in (old, new))
         sides = (
-            Side(self._filtered(versions[0]), oldAt, evidenceAt(self._old, was.run, oldURL)),
-            Side(self._filtered(versions[1]), newAt, evidenceAt(self._new, now.run, url)),
+            Side(self._filtered(versions[0]), oldAt, evidenceOf(self._old, was.content)),
+            Side(self._filtered(versions[1]), newAt, evidenceOf(self._new, now.content)),
         )
         noise = self._noiseIn(self._new, now.run.id) or self._noiseIn(self._old, was.run.id)
         comparison = Comparison(*sides, noise.patterns if noise else ())
@@ -111,6 +115,6 @@ def _pathOf(selector: str) -> str:
         raise UsageError(f"--select {error}") from None
 
 
-def _summaryOf(last: LastResult) -> tuple[object, ...]:
-    headers = [value for name, value in unpack(last.headers or "[]") if name.lower() in _HEADERS_THAT_COUNT]
-    return last.outcome, last.location, last.digest, headers
+def _answerOf(last: LastResult) -> tuple[object, ...]:
+    fields = ((name.lower(), value) for name, value in unpack(last.headers or "[]"))
+    return last.outcome, last.location, sorted(field for field in fields if field[0] in _HEADERS_THAT_COUNT)

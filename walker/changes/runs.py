@@ -85,8 +85,8 @@ def _compareRuns(
     old: StoredCrawl, new: StoredCrawl, result: Diff, wanted: Filter, isWanted: Callable[[str], bool]
 ) -> None:
     """Fill in `result`."""
-    seen = lastSeen(old, [*(run for run in old.runs if run.id < result.before.id and run.finished), result.before])
-    moved = str if new is old else _mover(seen, lastSeen(new, [result.after]))
+    seen = lastSeen(old, result.before)
+    moved = str if new is old else _mover(seen, lastSeen(new, result.after))
     oldURLs = {moved(url): url for url in seen}
     before = {url: seen[original] for url, original in oldURLs.items()}
     after = updated(before, new, result.after, lambda was: (moved(link.url) for link in was.links(old)))

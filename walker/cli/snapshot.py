@@ -22,7 +22,7 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument(
         "--crawl", metavar="NAME", default=DEFAULT_NAME, help="the crawl to copy, if the database has several"
     )
-    parser.add_argument("--keep-runs", metavar="N", type=values.count, help="how many runs the file keeps (5)")
+    parser.add_argument("--keep-runs", metavar="N", type=values.count, help="keep only the last N runs in the file")
     given = parser.parse(arguments)
     if "://" in given.file:
         raise UsageError("the database's address comes first, and then the name of a file")

@@ -165,7 +165,7 @@ GROUPS: dict[str, list[Option]] = {
         Option("lease-time", "T", "how long a silent worker keeps its URLs (20s)", values.duration),
         Option("refresh", None, "crawl a finished store again"),
         Option("unset", "LIST", "forget stored options, such as exclude,max-depth, or all", values.words, repeats=True),
-        Option("keep-runs", "N", "how many runs a crawl file keeps (5)", values.count),
+        Option("keep-runs", "N", "keep only the last N runs in a crawl file", values.count),
         Option("warc", "FILE", "archive requests and responses; gzipped if it ends in .gz", values.path),
         Option("mirror", "DIR", "save each page as DIR/host/path", values.path),
         Option("convert-links", None, "make that copy work from file://; it implies --assets"),

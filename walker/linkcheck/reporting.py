@@ -156,7 +156,7 @@ class Assessment:
         # What a stylesheet refers to is not kept from run to run, so it could be any of them.
         if not unlinked or self._isAStylesheetDown():
             return undecided | unlinked
-        for page in lastSeen(self._stored, self._stored.runs).values():
+        for page in lastSeen(self._stored, self._stored.run).values():
             if page.whole or page.run.id != self._stored.run.id:
                 for link in page.links(self._stored):
                     undecided |= unlinked & {(link.url, ""), (link.url, link.fragment)}

@@ -17,7 +17,7 @@ REDIRECTS = frozenset({301, 302, 303, 307, 308})
 #: Why the links of a page behind a bot wall are not known.
 CHALLENGED = "a challenge for browsers was sent in its place"
 
-_CHALLENGE_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated", "sg-captcha")
+CHALLENGE_HEADERS = ("cf-mitigated", "x-amzn-waf-action", "x-vercel-mitigated", "sg-captcha")
 _CHALLENGE_TITLE = re.compile(
     r"""just\ a\ moment(?:\.\.\.|…) | attention\ required!.* | checking\ your\ browser.* | ddos-guard
       | client\ challenge | vercel\ security\ checkpoint | pardon\ our\ interruption | human\ verification
@@ -126,4 +126,4 @@ class Response:
 
 def isChallenge(headers: Container[str], title: str | None) -> bool:
     """Whether a response is a bot wall's challenge for browsers. `headers` has its headers' names, in lower case."""
-    return any(name in headers for name in _CHALLENGE_HEADERS) or bool(_CHALLENGE_TITLE.fullmatch(title or ""))
+    return any(name in headers for name in CHALLENGE_HEADERS) or bool(_CHALLENGE_TITLE.fullmatch(title or ""))

@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from walker._util.jsontext import JSONObject, unpack
 from walker._util.lazy import lazy
 from walker.document import media
-from walker.model.link import ASSET_KINDS, Refusal
+from walker.model.link import ASSET_KINDS
 from walker.model.response import CHALLENGED, isChallenge
 from walker.store.rows import Values
 from walker.store.runs import Run
+from walker.store.sqlite.past import GAP_RULES
 from walker.store.sqlite.reader import StoredCrawl
 
 NOT_FINISHED = "The latest run is not finished, so this may not be the whole site."
@@ -19,11 +20,12 @@ NOT_FINISHED = "The latest run is not finished, so this may not be the whole sit
 #: The statuses below 500 that mean "not now", and so say nothing of what the page holds.
 _NOT_NOW = (408, 425, 429)
 _MOST_REASONS = 3
-_UNREAD = """SELECT url, (SELECT unread FROM contents WHERE id = content) FROM results
-             WHERE run = ? AND content IN (SELECT id FROM contents WHERE unread != '')"""
-_FAILED = f"""SELECT url, purpose, status, error, content_type FROM results
-              WHERE +run = ? AND (error NOT NULL OR status >= 500 OR status IN {_NOT_NOW})"""
-_REFUSED = "SELECT url, purpose, headers, title FROM results WHERE +run = ? AND status IN (401, 403, 405)"
+_UNREAD = """WITH cut AS (SELECT id, unread FROM contents WHERE unread != ''
+                           UNION ALL SELECT id, unread FROM past_contents WHERE unread != '')
+             SELECT url, unread FROM {results} AS results CROSS JOIN cut WHERE run = ? AND cut.id = content"""
+_FAILED = f"""SELECT url, purpose, status, error, content_type FROM {{results}}
+              WHERE run = ? AND (error NOT NULL OR status >= 500 OR status IN {_NOT_NOW})"""
+_REFUSED = "SELECT url, purpose, headers, title FROM {results} WHERE run = ? AND status IN (401, 403, 405)"
 _SKIPPED = """FROM skips WHERE run = ? AND {}
               AND NOT EXISTS (SELECT 1 FROM results WHERE results.run = skips.run AND results.url = skips.url)"""
 
@@ -51,17 +53,16 @@ class Coverage:
     @lazy
     def unread(self) -> dict[str, str]:
         """The gaps that are not failures: pages that were read in part, and URLs that could not be asked for."""
-        faults = Refusal.forFaultIn("%").rule, "robots.txt is down%"
-        refused = self._skipped("url, kind, rule", "(rule LIKE ? OR rule LIKE ?)", "url", *faults)
+        refused = self._skipped("url, kind, rule", "(rule LIKE ? OR rule LIKE ?)", "url", *GAP_RULES)
         unasked = {url: rule for url, kind, rule in refused if mayHoldLinks(kind)}
-        return unasked | dict(self._stored.query(_UNREAD, [self._run.id]))
+        return unasked | dict(self._results(_UNREAD))
 
     @lazy
     def failed(self) -> dict[str, str]:
         """The gaps whose record is a failure."""
-        rows = self._stored.query(_FAILED, [self._run.id])
+        rows = self._results(_FAILED)
         failed = {url: reason for url, *row in rows if (reason := gapFrom(*row))}
-        for url, purpose, headers, title in self._stored.query(_REFUSED, [self._run.id]):
+        for url, purpose, headers, title in self._results(_REFUSED):
             if mayHoldLinks(purpose) and isChallenge({name.lower() for name, _ in unpack(headers)}, title):
                 failed[url] = CHALLENGED
         return failed
@@ -94,6 +95,9 @@ class Coverage:
         if others := len(self.gaps) - sum(count for _, count in counts):
             lines.append(f"  and {others:,} more")
         return lines
+
+    def _results(self, sql: str) -> Iterator[Values]:
+        return self._stored.query(sql.format(results=self._stored.tableOf(self._run)), [self._run.id])
 
     def _skipped(self, columns: str, condition: str, group: str, *parameters: object) -> Iterator[Values]:
         sql = f"SELECT {columns} {_SKIPPED.format(condition)} GROUP BY {group}"

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 from walker.document import media
@@ -15,13 +16,21 @@ from walker.model.link import Link
 from walker.model.stats import Stats
 from walker.site.coverage import Coverage
 from walker.store.rows import StoredLinks, Values
-from walker.store.runs import IS_PAGE, Run
+from walker.store.runs import COUNTS, IS_PAGE, Run
 from walker.store.sqlite.reader import StoredCrawl
 
-_RESULTS = """SELECT url, status, error, location, content, digest, headers, content_type
-              FROM results LEFT JOIN contents ON contents.id = content WHERE run = ?"""
-_COUNTS = f"""SELECT count(*) FILTER (WHERE {IS_PAGE}), count(*) FILTER (WHERE error NOT NULL OR status >= 400)
-              FROM results WHERE run = ?"""
+#: The most earlier runs that are read to learn what one could not see.
+_MOST_RECALLED = 5
+_RESULTS = """SELECT url, status, error, location, content, (SELECT digest FROM contents WHERE id = content), headers,
+                     content_type
+              FROM {} WHERE run = ?"""
+_LAST_WHOLE = f"""SELECT max(run) FROM kept_results WHERE url = ? AND run < ? AND {IS_PAGE}
+                  AND NOT EXISTS (SELECT 1 FROM contents WHERE id = content AND unread != '')
+                  AND NOT EXISTS (SELECT 1 FROM past_contents WHERE id = content AND unread != '')"""
+_REFUSED = """SELECT url FROM skips WHERE run = ? AND (
+                  EXISTS (SELECT 1 FROM past_answers WHERE url = skips.url)
+                  OR EXISTS (SELECT 1 FROM results WHERE url = skips.url
+                             AND run IN (SELECT id FROM runs WHERE is_past = 0)))"""
 _OUTCOMES = "SELECT status, error, count(*), total(size) FROM records GROUP BY 1, 2"
 _TIMELINE = """
     SELECT CAST(strftime('%s', fetched_at) + elapsed AS INTEGER),
@@ -61,26 +70,32 @@ class LastResult(NamedTuple):
         """As they were when the page was last seen whole."""
         source = self.whole or self
         found = [Link(source.location, kind="redirect")] if source.location else []
-        for kept in stored.query("SELECT links, invalid_links FROM contents WHERE id = ?", [source.content]):
-            links = StoredLinks(*kept)
+        if source.content:
+            content = stored.content(source.content)
+            links = StoredLinks(content.links, content.invalid_links)
             found += [*links, *links.invalid]
         return found
 
 
-def lastSeen(stored: StoredCrawl, runs: Iterable[Run]) -> dict[str, LastResult]:
-    """As of the last of `runs`, which are oldest first."""
+def lastSeen(stored: StoredCrawl, run: Run) -> dict[str, LastResult]:
+    """What `run` saw, and what earlier runs saw of the pages that it could not."""
+    seen = _resultsOf(stored, run)
+    refused = (url for (url,) in stored.query(_REFUSED, [run.id]) if url not in seen)
+    obscured = {*(url for url in seen if _isDown(url, seen)), *Coverage(stored, run).unread, *refused}
+    numbers = {number for url in obscured for (number,) in stored.query(_LAST_WHOLE, [url, run.id])}
+    if not run.finished:
+        numbers.update([each.id for each in stored.runs if each.id < run.id and each.finished][-1:])
     known: dict[str, LastResult] = {}
-    for run in runs:
-        known = updated(known, stored, run, lambda result: (link.url for link in result.links(stored)))
-    return known
+    for earlier in [each for each in stored.runs if each.id in numbers][-_MOST_RECALLED:]:
+        known = updated(known, stored, earlier, partial(_linksOf, stored))
+    return updated(known, stored, run, partial(_linksOf, stored)) if known else seen
 
 
 def updated(
     known: dict[str, LastResult], stored: StoredCrawl, run: Run, linksOf: Callable[[LastResult], Iterable[str]]
 ) -> dict[str, LastResult]:
     """What `run` saw, and all of `known` that it could not have seen. `linksOf` reads the links of one of those."""
-    seen = {url: LastResult(run, *row) for url, *row in stored.query(_RESULTS, [run.id])}
-    cutShort = Coverage(stored, run).unread
+    seen, cutShort = _resultsOf(stored, run), Coverage(stored, run).unread
     obscured = [url for url in known if url in seen and (url in cutShort or _isDown(url, seen))]
     seen |= {url: seen[url]._replace(whole=known[url].whole or known[url]) for url in obscured}
     if not run.finished:
@@ -96,6 +111,14 @@ def updated(
     return {url: known[url] for url in hidden} | seen
 
 
+def _resultsOf(stored: StoredCrawl, run: Run) -> dict[str, LastResult]:
+    return {url: LastResult(run, *row) for url, *row in stored.query(_RESULTS.format(stored.tableOf(run)), [run.id])}
+
+
+def _linksOf(stored: StoredCrawl, result: LastResult) -> Iterable[str]:
+    return (link.url for link in result.links(stored))
+
+
 def _isDown(url: str, seen: dict[str, LastResult]) -> bool:
     """Whether it failed without saying that it is gone, or now redirects to a page that did."""
     passed = set()
@@ -107,7 +130,8 @@ def _isDown(url: str, seen: dict[str, LastResult]) -> bool:
 
 def countsOf(stored: StoredCrawl, run: Run) -> tuple[int, int]:
     """How many of a run's results are pages, and how many are failures."""
-    pages, failed = next(stored.query(_COUNTS, [run.id]))
+    kept = "SELECT pages, failed FROM runs WHERE id = ?1 AND is_past"
+    pages, failed = next(stored.query(f"{kept} UNION ALL SELECT {COUNTS} FROM results WHERE run = ?1", [run.id]))
     return pages, failed
 
 

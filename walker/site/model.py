@@ -30,7 +30,6 @@ from walker.store.sqlite.reader import StoredCrawl
 _EVERY_ROW = Selection()
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
 _SHOWN = "FROM site_pages WHERE run = ? AND aliasOf IS NULL"
-_CONTENT = "SELECT {} FROM results JOIN contents ON contents.id = content WHERE run = ? AND url = ?"
 _LAST_RESULT = """SELECT id, url, fetched_at, elapsed, (SELECT digest FROM contents WHERE id = content)
                   FROM results ORDER BY id DESC LIMIT 1"""
 _WITHOUT_MARKUP = """SELECT 1 FROM results JOIN contents ON contents.id = content WHERE run = ? AND source IS NULL
@@ -203,8 +202,7 @@ class Site:
         return self.read(url).text if text and not isCurrent(outline) else str(text)
 
     def anchorsOf(self, url: str, run: Run | None = None) -> frozenset[str]:
-        rows = self.stored.query(_CONTENT.format("anchors"), [(run or self.run).id, url])
-        return frozenset(anchor for (anchors,) in rows for anchor in unpack(anchors))
+        return frozenset(unpack(self._contentOf(url, "anchors", ("[]",), [run or self.run])[0]))
 
     def referencesOf(self, url: str) -> References:
         return References(*self._contentOf(url, "links, invalid_links, profile", ()))
@@ -307,9 +305,17 @@ class Site:
             for url, _, kind, raw, text, rel, line in links
         ]
 
-    def _contentOf(self, url: str, columns: str, default: Values) -> Values:
-        sql = _CONTENT.format(columns)
-        return next((row for run in reversed(self._runs) for row in self.stored.query(sql, [run.id, url])), default)
+    def _contentOf(self, url: str, columns: str, default: Values, runs: Sequence[Run] = ()) -> Values:
+        for run in reversed(runs or self._runs):
+            joined = f"{self.stored.tableOf(run)} LEFT JOIN contents ON contents.id = content"
+            sql = f"SELECT content, contents.id, {columns} FROM {joined} WHERE run = ? AND url = ? AND content NOT NULL"
+            for row in self.stored.query(sql, [run.id, url]):
+                return (
+                    row[2:]
+                    if row[1]
+                    else tuple(getattr(self.stored.content(row[0]), name) for name in columns.split(", "))
+                )
+        return default
 
     def _query(self, sql: str, *parameters: object) -> Iterator[Values]:
         self.update()

@@ -2,31 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import partial
 
 from walker.document.noise import Evidence, SiteNoise
 from walker.document.versions import Version, versionOf
-from walker.store.runs import Run
 from walker.store.sqlite.reader import StoredCrawl
 
-_ALL = "SELECT url, rechecks FROM results JOIN contents ON contents.id = content WHERE run = ? AND rechecks NOT NULL"
+
+def evidenceOf(stored: StoredCrawl, content: int | None) -> Evidence | None:
+    """None if that version of a page was not rechecked."""
+    return next(_evidence(stored, "content = ?", content), None)
 
 
-def evidenceAt(stored: StoredCrawl, run: Run, url: str) -> Evidence | None:
-    """None if the page was not rechecked."""
-    rows = stored.query(f"{_ALL} AND url = ?", [run.id, url])
-    return next((Evidence.unpacked(packed, partial(_read, stored, run, url)) for _, packed in rows), None)
-
-
-def noiseIn(stored: StoredCrawl, run: Run) -> SiteNoise | None:
+def noiseIn(stored: StoredCrawl, run: int) -> SiteNoise | None:
     """None if no page was rechecked."""
     noise = None
-    for url, packed in stored.query(_ALL, [run.id]):
+    for evidence in _evidence(stored, "run = ?", run):
         noise = noise or SiteNoise()
-        noise.learn(Evidence.unpacked(packed, partial(_read, stored, run, url)).shared)
+        noise.learn(evidence.shared)
     return noise
 
 
-def _read(stored: StoredCrawl, run: Run, url: str) -> Version:
-    result = stored.result(url, run)
+def _evidence(stored: StoredCrawl, where: str, number: int | None) -> Iterator[Evidence]:
+    for run, url, packed in stored.query(f"SELECT run, url, evidence FROM rechecks WHERE {where}", [number]):
+        yield Evidence.unpacked(packed, partial(_read, stored, run, url))
+
+
+def _read(stored: StoredCrawl, run: int, url: str) -> Version:
+    """The run may have been deleted, while a later one still has the same version."""
+    result = stored.result(url, next(each for each in stored.runs if each.id >= run))
     return versionOf(result.page) if result and result.page else {}

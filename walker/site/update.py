@@ -37,6 +37,7 @@ from walker.site.summaries import FOLLOW, LIST, LOAD, NAME, LinkKey, Summary, ha
 from walker.store.rows import Content, Values, reread, storable
 from walker.store.runs import Run
 from walker.store.sqlite.database import transaction
+from walker.store.sqlite.past import revise
 from walker.store.sqlite.reader import StoredCrawl
 
 #: Raise the first number when a change to this package gives a crawl other rows. Every page is then read again.
@@ -51,13 +52,9 @@ _MOST_WORDS_OF_A_STUB = 50
 _KEPT_AT_ONCE = 2000
 _FEWEST_TO_LAG, _MOST_LAG = 2000, 0.05
 _STATE = "SELECT version, stamp FROM site_state"
-# The + keeps SQLite reading in the order of the file.
 _RESULTS = """SELECT url, run, depth, parent, purpose, status, error, detail, location, content_type, size, title,
-                     elapsed, fetched_at, headers, content, digest
-              FROM results LEFT JOIN contents ON contents.id = content WHERE +run = ? ORDER BY results.id"""
-_IS_SAME = """SELECT 1 FROM contents AS old, contents AS new WHERE old.id = ? AND new.id = ?
-              AND (old.digest, old.robots, old.links, old.text, old.profile)
-               IS (new.digest, new.robots, new.links, new.text, new.profile)"""
+                     elapsed, fetched_at, headers, content, (SELECT digest FROM contents WHERE id = content)
+              FROM {} WHERE run = ? ORDER BY id"""
 
 
 class _Result(NamedTuple):
@@ -144,7 +141,8 @@ class _Reader:
 
     def __init__(self, stored: StoredCrawl, runs: Sequence[Run], progress: Progress | None, *, isUsable: bool) -> None:
         self._stored = stored
-        self.results = {row[0]: _Result._make(row) for run in runs for row in stored.query(_RESULTS, [run.id])}
+        rows = (row for run in runs for row in stored.query(_RESULTS.format(stored.tableOf(run)), [run.id]))
+        self.results = {row[0]: _Result._make(row) for row in rows}
         self.summaries: dict[str, Summary] = {}
         #: The id of each link.
         self.links: dict[LinkKey, int] = {}
@@ -168,13 +166,8 @@ class _Reader:
     def _keep(self, summaries: Iterable[Summary]) -> None:
         for summary in summaries:
             result = self.results.get(summary.url)
-            if not (result and result.content and not result.location and result.digest == summary.digest):
-                continue
-            if result.content == summary.content:
+            if result and not result.location and (result.content, result.digest) == (summary.content, summary.digest):
                 self.summaries[summary.url] = summary
-            # A page that was downloaded again has new content, which is mostly the same.
-            elif any(self._stored.query(_IS_SAME, [summary.content, result.content])):
-                self.summaries[summary.url] = summary._replace(content=result.content)
 
     def _read(self, results: list[_Result], progress: Progress | None) -> None:
         numbers, ids = count(max(self.links.values(), default=0) + 1), self.links
@@ -201,10 +194,10 @@ class _Reader:
             work = (((result, content), (result.url, result.contentType, content)) for result, content in batch)
             rows = []
             for (result, content), (text, outline) in mapInProcesses(reread, work, len(batch)):
-                rows.append((text, outline, result.content, result.digest))
+                rows.append((result.content, content, text, outline))
                 yield result, content._replace(text=text, outline=outline)
             with suppress(StoreError), transaction(self._stored.path, PATIENCE) as database:
-                database.executemany("UPDATE contents SET text = ?, outline = ? WHERE id = ? AND digest IS ?", rows)
+                revise(database, rows)
 
 
 class _Pages:

@@ -56,8 +56,6 @@ class Content(NamedTuple):
     unread: str | None = None
     #: An HTML page's `Profile`.
     profile: str | None = None
-    #: How the page differed when it was fetched again at once, if it was: see `walker.document.noise`.
-    rechecks: str | None = None
 
 
 def resultRow(result: Result) -> Values:

@@ -30,6 +30,8 @@ _NOT_RENDERED = {"renderIfNeeded": False, "render": False, "waitFor": None}
 TRAP_REASONS = "('loop', 'variant')"
 #: The SQL condition on a result that it is a page.
 IS_PAGE = "(error IS NULL AND (status < 300 OR status = 304))"
+#: The SQL that counts the results that are pages, and those that are failures.
+COUNTS = f"count(*) FILTER (WHERE {IS_PAGE}), count(*) FILTER (WHERE error NOT NULL OR status >= 400)"
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,10 @@ def test_theWalkGoesOnBehindA304ForRunAfterRun():
         home = stored.result(HOME).page
         assert (home.title, home.text, home.anchors, len(home.links)) == ("Home", "Welcomelink link", {"x"}, 2)
         assert [run.id for run in stored.runs] == [3, 4]
-        assert list(stored.query("SELECT count(*) FROM contents")) == [(4,)]
+        assert list(stored.query("SELECT count(*) FROM contents UNION ALL SELECT count(*) FROM past_contents")) == [
+            (3,),
+            (1,),
+        ]
 
 
 def test_eachKindOfChange():

@@ -26,7 +26,7 @@ from walker.store.sqlite.conditional import ConditionalCollector
 from walker.store.sqlite.journal import Journal
 from walker.store.sqlite.recheck import Rechecker
 from walker.store.sqlite.window import Window
-from walker.store.sqlite.writer import KEEP_RUNS, Progress, Writer
+from walker.store.sqlite.writer import Progress, Writer
 
 _REPLAYED_AT_ONCE = 200
 
@@ -38,8 +38,8 @@ class CrawlFile(Store):
 
     It resumes the file's last run, or with `refresh` starts a new one if that has ended, or with `restart` even if it
     has not. A resumed run tries again the URLs that failed with a temporary error. A new run asks only for what has
-    changed unless `conditional` is off, and leaves `keepRuns` runs in the file. Without `keepText`, a crawl is
-    quicker and smaller but cannot be searched.
+    changed unless `conditional` is off, and leaves every run in the file, or the last `keepRuns`. Without `keepText`, a
+    crawl is quicker and smaller but cannot be searched.
     """
 
     def __init__(
@@ -48,11 +48,11 @@ class CrawlFile(Store):
         *,
         refresh: bool = False,
         restart: bool = False,
-        keepRuns: int = KEEP_RUNS,
+        keepRuns: int | None = None,
         conditional: bool = True,
         keepText: bool = True,
     ) -> None:
-        if keepRuns < 2:
+        if keepRuns is not None and keepRuns < 2:
             raise UsageError("at least 2 runs must be kept, or there is nothing to compare")
         super().__init__(refresh=refresh, keepText=keepText)
         self.path = os.path.abspath(path)
@@ -69,7 +69,7 @@ class CrawlFile(Store):
 
     async def _open(self, wanted: Run) -> Run:
         reactor, self._isPrivate = self._sender.reactor, self._sender.hasCredentials
-        if self._keepRuns != KEEP_RUNS:
+        if self._keepRuns:
             wanted = replace(wanted, limits=wanted.limits | {"keepRuns": self._keepRuns})
         writer, progress = await self._threads.run(self._begin, wanted)
         self._journal = Journal(reactor, self._threads, writer, self._outputs)
@@ -143,8 +143,8 @@ class CrawlFile(Store):
     def finish(self, result: Result, found: Sequence[Visit]) -> Deferred[None] | None:
         unchanged = self._conditional.unchanged.get(result.page) if self._conditional and result.page else None
         content = None if unchanged else self._contents.of(result)
-        if content and self._rechecker and result.page:
-            content = content._replace(rechecks=self._rechecker.rechecks.get(result.page))
+        if self._rechecker and result.page and (evidence := self._rechecker.rechecks.get(result.page)):
+            self._journal.changes.rechecks[result.page.url] = evidence
         self._journal.changes.results.append((resultRow(result), unchanged or content))
         self._window.add(found)
         self._window.schedule.finish(result.visit.key)

@@ -11,8 +11,10 @@ from walker._util import zstd
 _JSON: dict[str, Mapping[str, str | None]] = {
     "runs": {"targets": "array", "settings": "object", "limits": "object", "added_targets": "array"},
     "results": {"headers": "array", "items": "array", "extracted": "object"},
-    "contents": dict.fromkeys(["robots", "anchors", "invalid_links", "links", "rechecks"], "array")
+    "contents": dict.fromkeys(["robots", "anchors", "invalid_links", "links"], "array")
     | {"profile": "object", "outline": None},
+    "past_answers": {"headers": "array", "items": "array", "extracted": "object"},
+    "rechecks": {"evidence": "array"},
     "frontier": {"redirects": "array", "steering": "array"},
     "facts": {"value": None},
     "checkpoints": {"value": None},

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from walker._util.zstd import ZstdError
 from walker.errors import StoreError, UsageError
 from walker.model import urls
 from walker.store.migrations import scriptsIn
@@ -54,7 +55,7 @@ def explained(path: str, doing: str = "read") -> Iterator[None]:
         if name.startswith("SQLITE_CORRUPT") or str(error).startswith(("no such", "Could not decode")):
             raise StoreError(f"{path} is damaged: {error}") from None
         raise StoreError(f"cannot {doing} {path}: {error}") from None
-    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+    except (json.JSONDecodeError, UnicodeDecodeError, ZstdError) as error:
         raise StoreError(f"{path} is damaged: {error}") from None
     except OSError as error:
         raise StoreError(f"cannot {doing} {path}: {error.strerror}") from None

@@ -19,15 +19,14 @@ from walker.store.rows import RESULT_COLUMNS, VISIT_COLUMNS, Content, resultFrom
 from walker.store.runs import Run
 from walker.store.sqlite.damage import damageIn, damageInSources
 from walker.store.sqlite.database import explained, openToRead
+from walker.store.sqlite.past import ContentReader
 from walker.store.sqlite.runs import readRuns
-
-_TEXT = Content._fields.index("text")
 
 
 def selectResults(
-    database: sqlite3.Connection, where: str, parameters: Sequence[object], *, content: bool = True
+    database: sqlite3.Connection, table: str, where: str, parameters: Sequence[object], *, content: bool = True
 ) -> Iterator[Result]:
-    return (result for _, result in _select(database, "results", where, parameters, content))
+    return (result for _, result in _select(database, table, where, parameters, content))
 
 
 def selectEveryResult(
@@ -42,12 +41,10 @@ def selectEveryResult(
 def _select(
     database: sqlite3.Connection, table: str, where: str, parameters: Sequence[object], content: bool
 ) -> Iterator[tuple[int, Result]]:
-    columns = ", ".join([*RESULT_COLUMNS, *(Content._fields if content else ())])
-    joined = "LEFT JOIN contents ON contents.id = content" if content else ""
-    sql = f"SELECT results.id, {columns} FROM {table} AS results {joined} WHERE {where}"
-    for number, *row in database.execute(sql, parameters):
-        record, kept = row[: len(RESULT_COLUMNS)], row[len(RESULT_COLUMNS) :]
-        yield number, resultFrom(record, Content(*kept) if kept and kept[_TEXT] is not None else None)
+    sql = f"SELECT id, content, {', '.join(RESULT_COLUMNS)} FROM {table} AS results WHERE {where}"
+    contents = ContentReader(database)
+    for number, kept, *record in database.execute(sql, parameters):
+        yield number, resultFrom(record, contents.content(kept) if content and kept else None)
 
 
 class StoredCrawl:
@@ -62,10 +59,12 @@ class StoredCrawl:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = os.fspath(path)
         self._database = openToRead(self.path)
+        self._contents = ContentReader(self._database)
         try:
             with explained(self.path):
                 #: Oldest first.
                 self.runs: list[Run] = readRuns(self._database)
+                self._past = {number for (number,) in self.query("SELECT id FROM runs WHERE is_past")}
             if not self.runs:
                 raise StoreError(f"{self.path} holds no crawl yet")
         except StoreError:
@@ -108,9 +107,12 @@ class StoredCrawl:
                 self._database.execute("PRAGMA query_only = ON")
 
     def results(self, run: Run | None = None, *, content: bool = True) -> Iterator[Result]:
-        """A run's results, in the order they were finished. With `content`, a page has its links, anchors and text."""
-        # The + keeps SQLite from using the index by URL and then sorting every page's text.
-        return self._select("+run = ? ORDER BY results.id", [(run or self.run).id], content)
+        """
+        A run's results. With `content`, a page has its links, anchors and text.
+
+        In the last two runs, they are in the order in which they were finished, and have all their headers.
+        """
+        return self._select(run, "ORDER BY id", [], content)
 
     def everyResult(self, *, content: bool = True) -> Iterator[Result]:
         """`results`, with those of methods other than GET, and the earlier ones of URLs that were fetched again."""
@@ -121,13 +123,21 @@ class StoredCrawl:
         return (item for result in self.everyResult(content=False) for item in result.items or ())
 
     def result(self, url: str, run: Run | None = None, *, content: bool = True) -> Result | None:
-        return next(self._select("run = ? AND url = ?", [(run or self.run).id, url], content), None)
+        return next(self._select(run, "AND url = ?", [url], content), None)
 
     def content(self, number: int) -> Content:
-        """A row of ``contents``, as it is stored."""
-        return Content._make(
-            next(self.query(f"SELECT {', '.join(Content._fields)} FROM contents WHERE id = ?", [number]))
-        )
+        """The version of a page that a result's ``content`` names."""
+        with self._reading():
+            return self._contents.content(number)
+
+    def text(self, number: int) -> str:
+        """The text of `content`, which is quicker."""
+        with self._reading():
+            return self._contents.text(number)
+
+    def tableOf(self, run: Run) -> str:
+        """The table or view that has a run's results."""
+        return "past_results" if run.id in self._past else "results"
 
     def skips(self) -> Iterator[Skip]:
         """The URLs that were refused and never requested."""
@@ -147,12 +157,22 @@ class StoredCrawl:
         with explained(self.path):
             return {key: json.loads(value) for key, value in self.query("SELECT key, value FROM facts")}
 
-    def _select(self, where: str, parameters: Sequence[object], content: bool) -> Iterator[Result]:
-        return self._explained(selectResults(self._database, where, parameters, content=content))
+    def _select(self, run: Run | None, more: str, parameters: Sequence[object], content: bool) -> Iterator[Result]:
+        run = run or self.run
+        sql = f"SELECT content, {', '.join(RESULT_COLUMNS)} FROM {self.tableOf(run)} WHERE run = ? {more}"
+        rows = self.query(sql, [run.id, *parameters])
+        return self._explained(
+            resultFrom(row[1:], self.content(row[0]) if content and row[0] else None) for row in rows
+        )
 
     def _explained(self, results: Iterator[Result]) -> Iterator[Result]:
+        with self._reading():
+            yield from results
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
         with explained(self.path):
             try:
-                yield from results
+                yield
             except (ValueError, TypeError) as error:
                 raise StoreError(f"{self.path} is damaged: {error}") from None

@@ -9,6 +9,7 @@ from dataclasses import replace
 from walker.errors import UsageError
 from walker.store.rows import toJSON
 from walker.store.runs import IS_PAGE, Run, conflictWith, lastingFacts, startsAfresh
+from walker.store.sqlite.past import prune, retire
 
 _COLUMNS = "id, started_at, ended_at, ending, targets, settings, limits, added_targets"
 
@@ -20,7 +21,8 @@ def readRuns(database: sqlite3.Connection) -> list[Run]:
 
 
 def hasPages(database: sqlite3.Connection, run: Run) -> bool:
-    return database.execute(f"SELECT 1 FROM results WHERE run = ? AND {IS_PAGE}", (run.id,)).fetchone() is not None
+    sql = f"SELECT is_past OR EXISTS (SELECT 1 FROM results WHERE run = ?1 AND {IS_PAGE}) FROM runs WHERE id = ?1"
+    return bool(database.execute(sql, [run.id]).fetchone()[0])
 
 
 def runToResume(database: sqlite3.Connection, path: str, wanted: Run, *, refresh: bool) -> Run | None:
@@ -36,17 +38,17 @@ def runToResume(database: sqlite3.Connection, path: str, wanted: Run, *, refresh
     return runs[-1]
 
 
-def startRun(database: sqlite3.Connection, new: Run, keep: int) -> Run:
-    """Add a run, and delete those with no page and all but the last `keep`. The last finished one always stays."""
+def startRun(database: sqlite3.Connection, new: Run, keep: int | None) -> Run:
+    """Add a run, and delete those with no page and any but the last `keep`. The last finished one always stays."""
     runs = readRuns(database)
     useful = [run for run in runs if hasPages(database, run)]
-    kept = {run.id for run in useful[max(0, len(useful) - keep + 1) :]}
-    kept.update([run.id for run in useful if run.finished][-1:])
-    if pruned := [(run.id,) for run in runs if run.id not in kept]:
-        for statement in ("results WHERE run", "other_results WHERE run", "skips WHERE run", "runs WHERE id"):
-            database.executemany(f"DELETE FROM {statement} = ?", pruned)
-        used = "SELECT content FROM all_results WHERE content NOT NULL"
-        database.execute(f"DELETE FROM contents WHERE id NOT IN ({used})")
+    recent = {run.id for run in useful[-1:] + [run for run in useful if run.finished][-1:]}
+    kept = recent.union(run.id for run in useful[1 - keep if keep else 0 :])
+    if pruned := [run.id for run in runs if run.id not in kept]:
+        prune(database, pruned)
+    for (number,) in database.execute("SELECT id FROM runs WHERE is_past = 0").fetchall():
+        if number not in recent:
+            retire(database, number)
     for table in ("frontier", "checkpoints"):
         database.execute(f"DELETE FROM {table}")
     prefixes = toJSON(lastingFacts(runs[-1], new.settings) if runs else [])

@@ -24,12 +24,12 @@ from walker.store.rows import RESULT_COLUMNS, VISIT_COLUMNS, Content, Row, Value
 from walker.store.runs import IS_PAGE, TRAP_REASONS, Run, newlyAllowed
 from walker.store.sqlite.database import backfill, explained, openToWrite
 from walker.store.sqlite.lock import WriterLock
+from walker.store.sqlite.past import latestContent, supersede
 from walker.store.sqlite.reader import selectEveryResult, selectResults
 from walker.store.sqlite.runs import readRuns, runToResume, saveRun, startRun
 
 #: The states of a URL in the frontier. One that has `FAILED` is done until its run is resumed.
 QUEUED, IN_MEMORY, DONE, FAILED = range(4)
-KEEP_RUNS = 5
 
 _ROWS_A_STATEMENT = 128
 # How the names end of the files that belong to a crawl file.
@@ -53,6 +53,8 @@ _SKIP = """
     INSERT INTO skips VALUES {} ON CONFLICT (run, url) DO UPDATE SET (parent, kind, reason, rule) =
         (excluded.parent, excluded.kind, excluded.reason, excluded.rule)
     WHERE excluded.reason IN ('robots', 'loop') AND reason != excluded.reason"""
+_RECHECK = """REPLACE INTO rechecks SELECT content, run, url, ?3 FROM results
+              WHERE run = ?1 AND url = ?2 AND content NOT NULL"""
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
 
 log = Logger("walker")
@@ -71,6 +73,8 @@ class WriteBatch:
     #: The fields of a `Skip`.
     skips: list[Values] = field(default_factory=list)
     facts: dict[str, str] = field(default_factory=dict)
+    #: By URL, the `Evidence` of each of `results` that was rechecked, as JSON.
+    rechecks: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -154,12 +158,12 @@ class Writer:
             )
 
     def start(self, wanted: Run) -> Run:
-        """Add a run, and delete the oldest. Nothing is committed."""
+        """Add a run, and put away the older ones. Nothing is committed."""
         with explained(self._path, "write"):
             self._beginTransaction()
             for last in readRuns(self._database)[-1:]:
                 wanted = wanted.following(last)
-            return self._enter(startRun(self._database, wanted, wanted.limits.get("keepRuns", KEEP_RUNS)))
+            return self._enter(startRun(self._database, wanted, wanted.limits.get("keepRuns")))
 
     def apply(self, changes: WriteBatch) -> int:
         """Write without committing. Returns how many URLs were new to the frontier."""
@@ -174,6 +178,7 @@ class Writer:
                 self._database.execute(f"UPDATE frontier SET state = 3 WHERE url {_IN_LIST}", [toJSON(changes.failed)])
             if changes.results:
                 self._insertResults(changes.results)
+                self._database.executemany(_RECHECK, ((self._run, *each) for each in changes.rechecks.items()))
             self._insert(_SKIP, [(self._run, *skip) for skip in changes.skips])
             self._insert("REPLACE INTO facts VALUES {}", list(changes.facts.items()))
             return self._lastId("frontier") - known if changes.queued else 0
@@ -250,7 +255,8 @@ class Writer:
         """
         sql = f"""SELECT results.id, CASE WHEN items IS NULL THEN headers ELSE '[]' END
                   FROM results JOIN contents ON contents.id = content
-                  WHERE run IN (SELECT id FROM runs WHERE id < ?1) AND url = ?2 AND {IS_PAGE} AND digest NOT NULL
+                  WHERE run IN (SELECT id FROM runs WHERE is_past = 0 AND id < ?1)
+                  AND url = ?2 AND {IS_PAGE} AND digest NOT NULL
                   AND (profile NOT NULL OR content_type NOT LIKE '%html%' OR content_type IS NULL)
                   AND unread = ''
                   AND (purpose IN ('target', 'sitemap')) = (?3 IN ('target', 'sitemap')) ORDER BY run DESC LIMIT 1"""
@@ -259,18 +265,22 @@ class Writer:
             return row
 
     def resultUnlike(self, url: str, digest: str, location: str | None) -> tuple[Result, str | None] | None:
-        """A URL's last result in an earlier run, and its rechecks, unless that had this very body or redirect."""
-        sql = """SELECT results.id, rechecks, digest, location FROM results JOIN contents ON contents.id = content
-                 WHERE run IN (SELECT id FROM runs WHERE id < ?) AND url = ? ORDER BY run DESC LIMIT 1"""
+        """A URL's last page in an earlier run, and its evidence, unless that had this very body or redirect."""
+        sql = """SELECT run, (SELECT digest FROM contents WHERE id = content), location,
+                        (SELECT evidence FROM rechecks WHERE content = kept.content)
+                 FROM kept_results AS kept WHERE url = ? AND run < ? AND content NOT NULL
+                 ORDER BY (location IS NULL) = ? DESC, run DESC LIMIT 1"""
         with explained(self._path):
-            row = self._database.execute(sql, [self._run, url]).fetchone()
-        return None if row is None or row[2:] == (digest, location) else (self.result(row[0])[0], row[1])
+            row = self._database.execute(sql, [url, self._run, location is None]).fetchone()
+            if row is None or row[1:3] == (digest, location):
+                return None
+            return next(selectResults(self._database, "kept_results", "run = ? AND url = ?", [row[0], url])), row[3]
 
     def result(self, number: int) -> tuple[Result, int]:
         """A stored result, and the id of its content."""
         with explained(self._path):
             content = self._database.execute("SELECT content FROM results WHERE id = ?", [number]).fetchone()[0]
-            return next(selectResults(self._database, "results.id = ?", [number])), content
+            return next(selectResults(self._database, "results", "results.id = ?", [number])), content
 
     def resultsAfter(self, after: int, count: int) -> tuple[list[Result], int]:
         """This run's next results, of any method, whose ids are above `after`. Also the last of their ids."""
@@ -327,14 +337,27 @@ class Writer:
         number = self._lastId("contents")
         first, self._lastResult = self._lastResult + 1, self._lastResult + len(results)
         for identity, (row, content) in enumerate(results, first):
+            isGET = methodOf(cast("str | None", row[_TAG])) == "GET"
+            if isinstance(content, Content) and isGET and self._run > 1:
+                content = self._succeed(row[0], content, number + 1)
             if isinstance(content, Content):
                 number += 1
                 contents.append((number, *content))
-            table = "results" if methodOf(cast("str | None", row[_TAG])) == "GET" else "other_results"
+            table = "results" if isGET else "other_results"
             rows[table].append((identity, self._run, *row, number if isinstance(content, Content) else content))
         self._insert(f"INSERT INTO contents (id, {', '.join(Content._fields)}) VALUES {{}}", contents)
         for table, some in rows.items():
             self._insert(f"REPLACE INTO {table} (id, run, {', '.join(RESULT_COLUMNS)}, content) VALUES {{}}", some)
+
+    def _succeed(self, url: str, new: Content, number: int) -> Content | int:
+        """The id of a URL's last content if that is just the same. If not, it becomes a patch to `new`, at `number`."""
+        sql = "SELECT max(content) FROM kept_results WHERE url = ? AND run < ?"
+        last: int = self._database.execute(sql, [url, self._run]).fetchone()[0]
+        if (old := latestContent(self._database, last)) == new:
+            return last
+        if old:
+            supersede(self._database, last, old, number, new)
+        return new
 
     # sqlite3 lets go of the GIL at every row, and must then win it back from a busy reactor.
     # So many rows go in as one statement, and come out as one value.

@@ -55,7 +55,7 @@ export function optionsForm(crawl) {
     ],
     "Schedule and alerts": [
       time(given, "every", "Repeat every", "hours"),
-      text(given, "keep-runs", "Runs to keep", { inputmode: "numeric", placeholder: "5" }),
+      text(given, "keep-runs", "Runs to keep", { inputmode: "numeric", placeholder: "all" }),
       webhook(given),
     ],
     "Sign-in": [signIn(given, crawl?.credential_origins)],

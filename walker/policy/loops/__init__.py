@@ -1,1 +1,0 @@
-"""What the comparison of runs still reads of the earlier sampler."""
