@@ -49,7 +49,7 @@ def takesEveryCall(new, old):
 def test_everyNameTakesTheCallsThatItTook(surface):
     signatures, new = released("signatures"), surface["signatures"]
     old = {name: [each for each in signatures[name] if isKept(name, each[0])] for name in filter(isKept, signatures)}
-    old["walker.CrawlFile"][2] = ["keepRuns", "KEYWORD_ONLY", None]  # every run is now kept, as the changelog says
+    old["walker.CrawlFile"].remove(["keepRuns", "KEYWORD_ONLY", 5])  # the changelog says that every run is now kept
     assert sorted(old.keys() - new.keys()) == []
     assert {name: new[name] for name in old if not takesEveryCall(new[name], old[name])} == {}
 

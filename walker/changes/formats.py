@@ -1,15 +1,19 @@
-"""A diff for people: as text, Markdown or one HTML file."""
+"""A diff for people, as text, Markdown or one HTML file, and a history as text."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
 
 from walker.changes.changes import Diff, SiteWide
+from walker.changes.timeline import History, Mention, Mentions
 from walker.document.edits import Edit
 from walker.document.inline import codeSpan
 from walker.formats.html import render
+from walker.model.page import Page
 from walker.outputs.text import forTerminal, jsonLine
 
 _MOST_EDITS = 20  # on one page; JSON has them all
@@ -76,22 +80,42 @@ def headlineOf(diff: Diff) -> str:
 
 def asText(diff: Diff, *, colour: bool = False) -> Iterator[str]:
     """Lines that are safe for a terminal."""
-
-    def paint(text: str, style: str) -> str:
-        return style + forTerminal(text) + _PLAIN if colour and text else forTerminal(text)
-
     yield headlineOf(diff)
     for title, entries in sectionsOf(diff).items():
-        yield from ("", paint(title, _BOLD))
+        yield from ("", _painted(title, _BOLD, colour))
         for entry in entries:
             yield from (f"  {entry.reach}{forTerminal(url)}" for url in entry.listed)
-            for edit in entry.shown:
-                for number, (sign, words) in enumerate(sidesOf(edit)):
-                    style = _RED if sign == "-" else _GREEN
-                    line = paint(edit.lead, _FAINT) + paint(words, style) + paint(edit.trail, _FAINT)
-                    yield f"    {'' if number else edit.what:<11} {paint(sign, style)} {line}"
+            yield from _editsAsText(entry.shown, colour)
             if entry.more:
-                yield f"    {entry.more}"
+                yield f"    {entry.more}, which `walker history` shows"
+
+
+def historyAsText(history: History, *, colour: bool = False) -> Iterator[str]:
+    """Lines that are safe for a terminal."""
+    yield forTerminal(history.url)
+    for version in history.versions:
+        heading = "  ".join(filter(None, [f"Run {version.run}", version.time, version.outcome, version.title]))
+        yield from ("", _painted(heading, _BOLD, colour))
+        yield from _editsAsText([edit.shortened() for edit in version.edits], colour)
+        if not any(edit.what == "text" for edit in version.edits):
+            if version.added:
+                yield f"    {_linesIn(version.added)}, which --run {version.run} prints"
+            if version.removed:
+                yield f"    {_linesIn(version.removed)} gone"
+
+
+def mentionsAsText(mentions: Mentions) -> Iterator[str]:
+    if not mentions.changes:
+        yield f"No page has had {mentions.text!r} in any run."
+    for number, ((run, time), some) in enumerate(_byRun(mentions.changes)):
+        yield from ["", f"Run {run}  {time}"][not number :]
+        for each in some:
+            yield from (f"  {each.change}  {each.url}", f"        {each.context}")
+
+
+def textOf(page: Page) -> str:
+    """All that a page says, or its source if it is data."""
+    return page.text or (page.parsed.utf8.decode() if page.parsed.hasSource and not page.isHTML else "")
 
 
 def asMarkdown(diff: Diff) -> Iterator[str]:
@@ -119,6 +143,29 @@ def asHTML(diff: Diff) -> Iterator[str]:
 def sidesOf(edit: Edit) -> list[tuple[str, str]]:
     """The sign and the words of what went and of what came. A line that is wholly new has only the one side."""
     return [(sign, words) for sign, words in (("-", edit.old), ("+", edit.new)) if words or edit.lead or edit.trail]
+
+
+def _editsAsText(edits: Iterable[Edit], colour: bool) -> Iterator[str]:
+    for edit in edits:
+        lead, trail = _painted(edit.lead, _FAINT, colour), _painted(edit.trail, _FAINT, colour)
+        for number, (sign, words) in enumerate(sidesOf(edit)):
+            style = _RED if sign == "-" else _GREEN
+            line = f"{_painted(sign, style, colour)} {lead}{_painted(words, style, colour)}{trail}"
+            yield f"    {'' if number else edit.what:<11} {line}"
+
+
+def _painted(text: str, style: str, colour: bool) -> str:
+    return style + forTerminal(text) + _PLAIN if colour and text else forTerminal(text)
+
+
+def _linesIn(lines: list[str]) -> str:
+    return f"{len(lines):,} line{'s' * (len(lines) != 1)} of text"
+
+
+def _byRun(mentions: list[Mention]) -> Iterator[tuple[tuple[int, str], list[Mention]]]:
+    for run, group in groupby(mentions, attrgetter("run")):
+        some = sorted(group, key=attrgetter("url"))
+        yield (run, min(each.time for each in some)), some
 
 
 def _entries(urls: Iterable[str], edits: dict[str, list[Edit]]) -> list[Entry]:

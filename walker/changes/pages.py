@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 
 from walker._util.jsontext import unpack
 from walker.document.edits import PROSE, Comparison, Side
@@ -41,15 +41,15 @@ class PageComparer:
     def __init__(self, old: StoredCrawl, new: StoredCrawl, wanted: Filter, moved: Callable[[str], str] = str) -> None:
         self._old, self._new, self._wanted, self._moved = old, new, wanted, moved
         self._path = None if wanted.selector is None else _pathOf(wanted.selector)
-        self._noiseIn = cache(noiseIn)
+        self._noiseIn, self._read = lru_cache(8)(noiseIn), lru_cache(2)(_read)
         self._withoutMarkup = self._unmatched = self._matched = 0
         self._lacksEvidence = False
 
-    def read(self, stored: StoredCrawl, url: str, last: LastResult) -> tuple[float, Page]:
-        """When a page that answered was fetched, and the page."""
-        result = stored.result(url, last.run)
-        assert result and result.page
-        return result.startedAt, result.page
+    def readEarlier(self, url: str, last: LastResult) -> Page:
+        return self._read(self._old, url, last.run.id)[1]
+
+    def readLater(self, url: str, last: LastResult) -> Page:
+        return self._read(self._new, url, last.run.id)[1]
 
     def compare(self, oldURL: str, was: LastResult, url: str, now: LastResult) -> tuple[Page, Comparison] | None:
         """The later page and how it differs. None if it is surely the same, as most are, and so was not read."""
@@ -57,7 +57,8 @@ class PageComparer:
         isShared = self._old is self._new and was.content == now.content
         if isAnsweredAlike and (isShared or (was.digest and was.digest == now.digest)):
             return None
-        (oldAt, old), (newAt, new) = self.read(self._old, oldURL, was), self.read(self._new, url, now)
+        # The later first, since the earlier is a patch to it.
+        (newAt, new), (oldAt, old) = self._read(self._new, url, now.run.id), self._read(self._old, oldURL, was.run.id)
         if isAnsweredAlike and old.digest and old.digest == new.digest:  # a patch does not show its digest
             return None
         versions = self._selected(old, new) if self._path else versionsOf(old, new)
@@ -104,6 +105,13 @@ class PageComparer:
 
     def _movedLine(self, line: Line) -> Line:
         return line._replace(text=self._moved(line.text), url=self._moved(line.url), label=self._moved(line.label))
+
+
+def _read(stored: StoredCrawl, url: str, number: int) -> tuple[float, Page]:
+    """When a page that answered in a run was fetched, and the page."""
+    result = stored.result(url, next(run for run in reversed(stored.runs) if run.id == number))
+    assert result and result.page
+    return result.startedAt, result.page
 
 
 def _pathOf(selector: str) -> str:

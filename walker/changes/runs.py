@@ -50,8 +50,8 @@ def diff(
     with ExitStack() as stack:
         old = stack.enter_context(StoredCrawl(path))
         new = old if newPath is None else stack.enter_context(StoredCrawl(newPath))
-        later = _runOf(new, after)
-        earlier = _runBefore(old, later) if before is None and new is old else _runOf(old, before)
+        later = runOf(new, after)
+        earlier = _runBefore(old, later) if before is None and new is old else runOf(old, before)
         result = Diff(earlier, later)
         _compareRuns(old, new, result, wanted, lambda url: isIncluded(url) and not wanted.isIgnoredURL(url))
         return result if showIgnored else replace(result, ignored={})
@@ -65,11 +65,14 @@ def _matcher(patterns: Iterable[str], option: str) -> Callable[[str], bool]:
     return lambda text: any(pattern.search(text) for pattern in compiled)
 
 
-def _runOf(stored: StoredCrawl, number: int | None) -> Run:
+def runOf(stored: StoredCrawl, number: int | None) -> Run:
+    """The run with this number, or else the latest."""
     for run in reversed(stored.runs):
         if number in (run.id, None):
             return run
-    raise StoreError(f"{stored.path} has no run {number}: it keeps {', '.join(str(run.id) for run in stored.runs)}")
+    kept = [str(run.id) for run in stored.runs]
+    listed = ", ".join(kept if len(kept) <= 5 else [*kept[:2], "…", *kept[-2:]])
+    raise StoreError(f"{stored.path} has no run {number}: it keeps {listed}")
 
 
 def _runBefore(stored: StoredCrawl, later: Run) -> Run:
@@ -91,10 +94,8 @@ def _compareRuns(
     before = {url: seen[original] for url, original in oldURLs.items()}
     after = updated(before, new, result.after, lambda was: (moved(link.url) for link in was.links(old)))
     coverage, pages = Coverage(new, result.after), PageComparer(old, new, wanted, moved)
-    result.caveats, result.unvisited = (
-        list(_caveatsOn(Coverage(old, result.before), coverage, result)),
-        coverage.unvisited,
-    )
+    result.caveats += _caveatsOn(Coverage(old, result.before), coverage, result)
+    result.unvisited = coverage.unvisited
     own: dict[str, list[Edit]] = {}
     views, compared = Views(Site(new) if result.after == new.run else None), 0
     for url in sorted(url for url, now in after.items() if now is not before.get(url) and isWanted(url)):
@@ -120,9 +121,9 @@ def _compareRuns(
     for url in views.amongChanged(own):
         result.views.append(url)
         result.ignored[url] = [*own.pop(url), *result.ignored.get(url, ())]
-    aside = {url for url in result.added if views.isView(url, lambda url: pages.read(new, url, after[url])[1])}
+    aside = {url for url in result.added if views.isView(url, lambda url: pages.readLater(url, after[url]))}
     aside |= {
-        url for url in result.removed if views.isView(url, lambda url: pages.read(old, oldURLs[url], before[url])[1])
+        url for url in result.removed if views.isView(url, lambda url: pages.readEarlier(oldURLs[url], before[url]))
     }
     result.added, result.removed = (
         [url for url in some if url not in aside] for some in (result.added, result.removed)

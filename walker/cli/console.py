@@ -19,9 +19,14 @@ def say(message: str) -> None:
 
 
 def printLines(lines: Iterable[str]) -> None:
+    printSafeLines(map(forTerminal, lines))
+
+
+def printSafeLines(lines: Iterable[str]) -> None:
+    """Lines whose only control characters are walker's own colours."""
     encoding = sys.stdout.encoding or "utf-8"
     for line in lines:
-        print(forTerminal(line).encode(encoding, "backslashreplace").decode(encoding))
+        print(line.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def printData(text: str) -> None:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import os
-import sys
 from collections.abc import Sequence
 
 from walker._util.status import DONE, HAS_FINDINGS
-from walker.changes import Diff, diff, formats
-from walker.cli.console import printData, printLines, say
-from walker.cli.reporting import checkOutput, emit, formatFor
+from walker.changes import diff, formats
+from walker.cli.console import printData, printLines, printSafeLines, say
+from walker.cli.reporting import checkOutput, emit, formatFor, hasColour
 from walker.config.arguments import Parser
 from walker.store.sqlite.reader import StoredCrawl
 
@@ -41,8 +39,10 @@ def main(arguments: Sequence[str]) -> int:
     )
     if given.output:
         emit([formats.documentOf(changes, form)], given.output)
+    elif form == "text":
+        printSafeLines(formats.asText(changes, colour=hasColour()))
     else:
-        _print(changes, form)
+        printData(formats.documentOf(changes, form))
     for caveat in changes.caveats:
         say(caveat)
     return HAS_FINDINGS if given.exit_code and changes.hasChanges else DONE
@@ -69,13 +69,3 @@ def _parser() -> Parser:
 
 def _howItEnded(ending: str | None) -> str:
     return {"exhausted": "finished", None: "unfinished"}.get(ending, str(ending))
-
-
-def _print(changes: Diff, form: str) -> None:
-    if form != "text":
-        printData(formats.documentOf(changes, form))
-    else:
-        colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-        encoding = sys.stdout.encoding or "utf-8"
-        for line in formats.asText(changes, colour=colour):
-            print(line.encode(encoding, "backslashreplace").decode(encoding))

@@ -23,6 +23,7 @@ COMMANDS = {
     "concordance": ("STORE [WORD]", "show each use of a word in its context"),
     "sitemap": ("STORE", "write a sitemap, or draw the site as a tree"),
     "diff": ("STORE", "show what changed between two runs"),
+    "history": ("STORE URL", "show each version of a page, or when words came and went"),
     "why": ("STORE URL", "show how a URL was reached, or why it was skipped"),
     "export": ("STORE", "write a crawl file's records as JSON or CSV"),
     "snapshot": ("POSTGRESQL-URL FILE", "copy a shared crawl into a crawl file"),

@@ -12,7 +12,7 @@ from urllib.parse import unquote_plus
 from lxml import etree
 
 from walker._util.jsontext import JSON
-from walker.document import media
+from walker.document import charset, media
 from walker.document.blocks import UNSPACED, Block
 from walker.document.document import Document
 from walker.document.reading import collapse
@@ -73,10 +73,19 @@ class Fetched(Protocol):
     def parsed(self) -> Document: ...
 
 
+class _Reread(NamedTuple):
+    status: int
+    location: str | None
+    digest: str
+    links: Links
+    parsed: Document
+
+
 def versionsOf(old: Fetched, new: Fetched) -> tuple[Version, Version]:
     """Two pages' versions. If a store has kept the markup of only one, both are read without it."""
     withMarkup = old.parsed.hasSource == new.parsed.hasSource
-    return versionOf(old, withMarkup=withMarkup), versionOf(new, withMarkup=withMarkup)
+    earlier = _asReadNow(old, new) if withMarkup and old.parsed.hasSource else old
+    return versionOf(earlier, withMarkup=withMarkup), versionOf(new, withMarkup=withMarkup)
 
 
 def versionOf(page: Fetched, *, withMarkup: bool = True) -> Version:
@@ -111,6 +120,28 @@ def versionOf(page: Fetched, *, withMarkup: bool = True) -> Version:
     elif media.isData(document.mediaType) and document.hasSource:
         version["text"] = _values(_linesOfData(document))
     return version
+
+
+def _asReadNow(old: Fetched, new: Fetched) -> Fetched:
+    """
+    The old page, less the differences that only come of reading it with an older walker.
+
+    Its text is always read anew. Its links are not, since plugins may have rewritten them, or found others.
+    """
+    was, now = old.parsed, new.parsed
+    ours, theirs = ({(link.url, link.kind) for link in page.links} for page in (old, new))
+    if ours == theirs and (was.title, was.robotsTags) == (now.title, now.robotsTags):
+        return old
+    again = Document(was.url, was.headers, was.mediaType, was.utf8, encoding=charset.UTF8, tree=was.tree)
+    readNow = {(link.url, link.kind) for link in again.links}
+    missed = [link for link in new.links if (key := (link.url, link.kind)) in readNow and key not in ours]
+    # A reference that both pages have, and that this reader does not take for a link, has not gone.
+    raws = {link.raw for link in again.links}
+    imagined = {link.raw for link in old.links if (link.url, link.kind) not in theirs} - raws - {""}
+    imagined = {raw for raw in imagined if raw.encode(errors="replace") in now.utf8}
+    links = Links.of([*(link for link in old.links if link.raw not in imagined), *missed])
+    same = {name: getattr(now, name) for name in ("title", "robotsTags") if getattr(again, name) == getattr(now, name)}
+    return _Reread(old.status, old.location, old.digest, links, was.replace(**same) if same else was)
 
 
 def wordsIn(what: str, text: str) -> list[re.Match[str]]:

@@ -8,25 +8,28 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from walker.document import media
+from walker.errors import UsageError
+from walker.model import urls
 from walker.model.link import Link
 from walker.model.stats import Stats
 from walker.site.coverage import Coverage
+from walker.site.model import Site
 from walker.store.rows import StoredLinks, Values
 from walker.store.runs import COUNTS, IS_PAGE, Run
 from walker.store.sqlite.reader import StoredCrawl
 
 #: The most earlier runs that are read to learn what one could not see.
 _MOST_RECALLED = 5
-_RESULTS = """SELECT url, status, error, location, content, (SELECT digest FROM contents WHERE id = content), headers,
-                     content_type
-              FROM {} WHERE run = ?"""
-_LAST_WHOLE = f"""SELECT max(run) FROM kept_results WHERE url = ? AND run < ? AND {IS_PAGE}
-                  AND NOT EXISTS (SELECT 1 FROM contents WHERE id = content AND unread != '')
-                  AND NOT EXISTS (SELECT 1 FROM past_contents WHERE id = content AND unread != '')"""
+_UNLINKED = "no longer linked"
+_DIGEST = "(SELECT digest FROM contents WHERE id = content)"
+_UNREAD = """ifnull((SELECT unread FROM contents WHERE id = content),
+                    (SELECT unread FROM past_contents WHERE id = content))"""
+_FIELDS = f"status, error, location, content, {_DIGEST}, headers, content_type, title, fetched_at"
+_LAST_WHOLE = f"SELECT max(run) FROM kept_results WHERE url = ? AND run < ? AND {IS_PAGE} AND {_UNREAD} = ''"
 _REFUSED = """SELECT url FROM skips WHERE run = ? AND (
                   EXISTS (SELECT 1 FROM past_answers WHERE url = skips.url)
                   OR EXISTS (SELECT 1 FROM results WHERE url = skips.url
@@ -42,20 +45,31 @@ class LastResult(NamedTuple):
     """A URL's result in the last run that saw it."""
 
     run: Run
-    status: int | None
-    error: str | None
-    location: str | None
-    content: int | None
-    digest: str | None
+    status: int | None = None
+    error: str | None = None
+    location: str | None = None
+    content: int | None = None
+    #: None if the page has changed since.
+    digest: str | None = None
     #: As JSON.
-    headers: str | None
-    contentType: str | None
+    headers: str | None = None
+    contentType: str | None = None
+    title: str | None = None
+    fetchedAt: str = ""
     #: Where this one did not show all of the page, the last that did.
     whole: LastResult | None = None
 
     @property
     def works(self) -> bool:
         return self.error in (None, "too-large") and (self.status or 0) < 400
+
+    @property
+    def isGone(self) -> bool:
+        return self.status in (404, 410) or self.error == _UNLINKED
+
+    @property
+    def hasBody(self) -> bool:
+        return self.works and self.content is not None and not self.location
 
     @property
     def isHTML(self) -> bool:
@@ -75,6 +89,43 @@ class LastResult(NamedTuple):
             links = StoredLinks(content.links, content.invalid_links)
             found += [*links, *links.invalid]
         return found
+
+
+class Past:
+    """What each URL gave in every run."""
+
+    def __init__(self, stored: StoredCrawl) -> None:
+        self._stored = stored
+        self._hiddenIn = cache(self._findHidden)
+
+    def urls(self) -> list[str]:
+        return [url for (url,) in self._stored.query("SELECT url FROM results UNION SELECT url FROM past_answers")]
+
+    def find(self, address: str) -> str:
+        """A URL as someone types it, which may be a path. Raises `UsageError` if no run has requested it."""
+        for url in Site(self._stored).spellingsOf(address):
+            if any(self._stored.query("SELECT 1 FROM kept_results WHERE url = ?", [url])):
+                return url
+        raise UsageError(f"no run has requested {urls.withoutUserinfo(address)}: `walker why` says why not")
+
+    def resultsOf(self, url: str) -> list[LastResult]:
+        """Oldest first. A page has an error if it was read in part, and in the run that lost its last link."""
+        sql = f"SELECT run, {_UNREAD}, {_FIELDS} FROM kept_results WHERE url = ?"
+        rows = {run: row for run, *row in self._stored.query(sql, [url])}
+        results: list[LastResult] = []
+        for run in self._stored.runs:
+            if run.id in rows:
+                unread, *fields = rows[run.id]
+                result = LastResult(run, *fields)
+                results.append(result._replace(error=f"not read whole: {unread}") if unread else result)
+            elif results and not results[-1].isGone and run.finished and url not in self._hiddenIn(run.id):
+                results.append(LastResult(run, error=_UNLINKED, fetchedAt=run.startedAt))
+        return results
+
+    def _findHidden(self, number: int) -> set[str]:
+        """The URLs that a run did not request, although they may still be there."""
+        run = next(each for each in self._stored.runs if each.id == number)
+        return {url for url, last in lastSeen(self._stored, run).items() if last.run is not run}
 
 
 def lastSeen(stored: StoredCrawl, run: Run) -> dict[str, LastResult]:
@@ -112,7 +163,8 @@ def updated(
 
 
 def _resultsOf(stored: StoredCrawl, run: Run) -> dict[str, LastResult]:
-    return {url: LastResult(run, *row) for url, *row in stored.query(_RESULTS.format(stored.tableOf(run)), [run.id])}
+    rows = stored.query(f"SELECT url, {_FIELDS} FROM {stored.tableOf(run)} WHERE run = ?", [run.id])
+    return {url: LastResult(run, *row) for url, *row in rows}
 
 
 def _linksOf(stored: StoredCrawl, result: LastResult) -> Iterable[str]:
@@ -125,7 +177,7 @@ def _isDown(url: str, seen: dict[str, LastResult]) -> bool:
     while url not in passed and (onward := (seen[url].location or "").partition("#")[0]) in seen:
         passed.add(url)
         url = onward
-    return not seen[url].works and seen[url].status not in (404, 410)
+    return not seen[url].works and not seen[url].isGone
 
 
 def countsOf(stored: StoredCrawl, run: Run) -> tuple[int, int]:

@@ -152,11 +152,16 @@ class Site:
 
     def find(self, address: str) -> PageRow:
         """The row of a URL as someone types it, which may be a path. Raises `UsageError` if there is none."""
+        for row in filter(None, map(self.row, self.spellingsOf(address))):
+            return row
+        raise UsageError(f"{urls.withoutUserinfo(address)} is not in the crawl: `walker why` says why not")
+
+    def spellingsOf(self, address: str) -> Iterator[str]:
+        """The URLs that someone may mean by an address or a path, the likeliest first."""
         for base in [self.folder] if self.folder else dict.fromkeys(map(urls.originOf, self.run.targets)):
             for spelling in (address, f"{base.partition(':')[0]}://{address}"):
-                if row := self.row(urls.join(base, spelling) or ""):
-                    return row
-        raise UsageError(f"{urls.withoutUserinfo(address)} is not in the crawl: `walker why` says why not")
+                url = storable(urls.join(base, spelling) or "")
+                yield from (url, url.partition("#")[0])  # a rendered crawl's route is part of its URL
 
     @lazy
     def aliases(self) -> dict[str, str]:

@@ -110,7 +110,7 @@ def test_earlierVersionsOutlastANewReader():
     with StoredCrawl("crawl.db") as stored:
         old, new = stored.content(1), stored.content(2)
     with closing(sqlite3.connect("crawl.db")) as database, database:
-        past.revise(database, [(2, new, "Two Tea", '{"version":0,}')])
+        past.revise(database, [(2, new, "Two Tea", '{"version":0}')])
     with StoredCrawl("crawl.db") as stored:
         Site(stored).update()
     with StoredCrawl("crawl.db") as stored:
