@@ -15,7 +15,7 @@ import sys
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from twisted.internet import task
 from twisted.internet.defer import Deferred
@@ -48,6 +48,7 @@ _STAND_INS = {
     r".*/workflows/[^/]+/triggers/.*|/webhookb2/.*": "workflows://teams.invalid/workflow/signature",
 }
 _HEADERS = (("Content-Type", "application/json"), ("Accept", "*/*"))
+_SET_BY_THE_CLIENT = ("Content-Length", "Connection", "Accept-Encoding")
 #: The statuses with which a service refuses the alert itself, so that no later try can succeed.
 _REFUSALS = (400, 413, 422)
 _MENTION = re.compile(r"(?<![\w/])@|@(?=everyone|here)")
@@ -167,7 +168,7 @@ class _Courier:
         import requests
 
         # An option such as template= would let whoever sets the URL send the daemon's files away.
-        apprise.AttachmentManager().remove("file")
+        apprise.AttachmentManager().remove("file")  # type: ignore[no-untyped-call]
         os.environ["NETRC"] = os.devnull
         requests.Session.send = self._send  # type: ignore[method-assign, assignment]
         if self._settings.caFile:
@@ -195,11 +196,12 @@ class _Courier:
         import requests
 
         url = self._url if urls.isWeb(self._url) else urls.normalize(prepared.url or "") or ""
-        body = prepared.body.encode() if isinstance(prepared.body, str) else prepared.body or None
-        headers = tuple(each for each in prepared.headers.items() if each[0] not in ("Content-Length", "Connection"))
+        headers = {name: str(each) for name, each in prepared.headers.items() if name not in _SET_BY_THE_CLIENT}
+        request = Request(prepared.method or "POST", headers, cast(bytes | str, prepared.body or b""))
         route = replace(self._settings, insecure=options.get("verify") is False)
-        asking = _request(self._reactor, url, Request(prepared.method or "POST", headers, body), route)
-        page, self._failed = blockingCallFromThread(self._reactor, Deferred.fromCoroutine, asking)
+        page, self._failed = blockingCallFromThread(
+            self._reactor, lambda: Deferred.fromCoroutine(_request(self._reactor, url, request, route))
+        )
         if page is None:
             raise requests.ConnectionError(self._failed)
         response = requests.Response()
