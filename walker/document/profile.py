@@ -25,8 +25,9 @@ from walker.model.link import LinkRow
 
 #: The ``rel`` of a reference in a page's metadata.
 METADATA = "metadata"
-#: The kinds of flaw: an empty ``src`` or ``href``, a ``usemap`` that names no map, and an image with no ``alt``.
-EMPTY, NO_MAP, NO_ALT = "empty", "no map", "no alt"
+#: The kinds of flaw: an empty ``src`` or ``href``, a ``usemap`` that names no map, an image with no ``alt``, and
+#: a canonical or hreflang link in the body.
+EMPTY, NO_MAP, NO_ALT, IN_BODY = "empty", "no map", "no alt", "in body"
 
 #: A flaw's kind, the markup that it is about, and its line.
 Flaw: TypeAlias = tuple[str, str, int]
@@ -121,6 +122,11 @@ def _flawsIn(elements: _ByTag) -> Iterator[tuple[str, str, Element]]:
         for element in elements[tag]:
             if not element.get(attribute, "absent").strip() and element not in inert and not _isFilledIn(element):
                 yield EMPTY, f'<{tag} {attribute}="">', element
+    for link in elements["link"]:
+        relation = "canonical" if "canonical" in link.get("rel", "").lower().split() else "hreflang"
+        isForEngines = relation == "canonical" or "hreflang" in link.attrib
+        if isForEngines and link not in inert and next(link.iterancestors("body"), None) is not None:
+            yield IN_BODY, relation, link
     maps = {each.get(name) for each in elements["map"] for name in ("name", "id")}
     for image in filterfalse(inert.__contains__, elements["img"]):
         if (usemap := image.get("usemap")) and usemap.partition("#")[2] not in maps:

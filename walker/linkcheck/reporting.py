@@ -41,7 +41,7 @@ def readFindings(path: str | os.PathLike[str]) -> Report:
     """
     with StoredCrawl(path) as stored:
         site = Site(stored)
-        kept = checks.readReport(stored, _stampOf(site, _ignoredIn(stored)))
+        kept = checks.readReport(stored, "check_reports", _stampOf(site, _ignoredIn(stored)))
         return _reportFrom(kept) if kept else Assessment(site).report
 
 

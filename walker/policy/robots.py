@@ -16,6 +16,8 @@ from urllib.parse import quote_from_bytes
 from walker.model import urls
 
 MAX_ROBOTS_SIZE = 500 * 1024
+#: With an origin after it, the key of the fact that holds its robots.txt, for an audit to read as Googlebot would.
+ROBOTS_FACT = "robots.txt of "
 
 _LINE = re.compile(
     r"\s*(?:(?P<agent>user[- ]?agent)|(?P<allow>allow)|(?P<disallow>dis?s?all?ow)|(?P<delay>crawl[- ]?delay)"

@@ -129,6 +129,8 @@ class PageRow:
     jsonLDErrors: Sequence[str] = ()
     #: The source and the line of each image that has no ``alt``.
     imagesWithoutAlt: Sequence[tuple[str, int]] = ()
+    #: The kind and the line of each canonical or hreflang link that is outside its head.
+    linksInBody: Sequence[tuple[str, int]] = ()
     #: What it loads over http, if it is an https page.
     insecureAssets: Sequence[str] = ()
 

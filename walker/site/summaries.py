@@ -12,7 +12,7 @@ from walker._util.jsontext import JSONObject, pack, unpack
 from walker.document import media
 from walker.document.blocks import Block, MainContent, Outline, isCurrent
 from walker.document.dates import withoutMoments
-from walker.document.profile import METADATA, NO_ALT, Profile
+from walker.document.profile import IN_BODY, METADATA, NO_ALT, Profile
 from walker.model.link import ASSET_KINDS, LinkRow
 from walker.site.rows import isForReaders
 from walker.store.rows import Content, StoredLinks
@@ -139,6 +139,7 @@ def _factsIn(profile: Profile) -> JSONObject:
         "h1": next(filter(None, profile.get("h1", ())), None),
         "jsonLDErrors": profile.get("json_ld_errors"),
         "imagesWithoutAlt": [(source, line) for kind, source, line in profile.get("flaws", ()) if kind == NO_ALT],
+        "linksInBody": [(relation, line) for kind, relation, line in profile.get("flaws", ()) if kind == IN_BODY],
     }
 
 

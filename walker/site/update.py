@@ -103,6 +103,8 @@ def update(stored: StoredCrawl, runs: Sequence[Run], stamp: str, folder: str | N
                 database.execute(sql.replace("CREATE TABLE", "CREATE TEMP TABLE"))
                 database.execute(f"INSERT INTO temp.{table} SELECT * FROM main.{table}")
         _apply(changes, database)
+    if stored.run != stored.runs[-1]:
+        return  # the file's own tables stay those of the latest run
     with suppress(StoreError), transaction(stored.path, PATIENCE) as database:
         if database.execute(_STATE).fetchall() == state:  # or else another reader was first
             _apply(changes, database)

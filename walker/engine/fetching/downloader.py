@@ -36,7 +36,9 @@ from walker.policy.health import (
     retryAfter,
 )
 from walker.policy.markers import IBrowser
+from walker.policy.robots import ROBOTS_FACT
 
+_MOST_ROBOTS_KEPT = 20
 _ANSWERING_FACT = "answering "
 _PROBE = Request(firstBytes=0)
 
@@ -96,6 +98,7 @@ class Downloader:
         self._paced: set[str] = set()
         # The hosts on which a target has given a page, in this run or before.
         self._sites: set[str] = set()
+        self._robotsKept: set[str] = set()
         self._certificates: dict[str, float] = {}
         self.needsBodies = False
         #: When a response last set a cookie.
@@ -163,6 +166,8 @@ class Downloader:
             self._notePage(visit, host)
         if page and isQueued and (expires := page.exchange.certificateExpires):
             self._noteCertificate(urls.originOf(visit.url), expires)
+        if page and not error and page.status == 200 and visit.kind == "robots":
+            self._noteRobots(urls.originOf(visit.url), page)
         hasMoved, now = False, clock()
         if ticket.timing and visit.kind != "robots":  # that is often a file, where the pages are a program
             hasMoved = health.timed(*ticket.timing, now)
@@ -177,6 +182,12 @@ class Downloader:
         if visit.purpose == "target" and host not in self._sites:
             self._sites.add(host)
             self._life.abortIfItFails(self._frontier.learn(_ANSWERING_FACT + host, visit.url))
+
+    def _noteRobots(self, origin: str, page: Page) -> None:
+        """Only the first few are kept, which are the targets'. A crawl may go on to any number of hosts."""
+        if len(self._robotsKept) < _MOST_ROBOTS_KEPT or origin in self._robotsKept:
+            self._robotsKept.add(origin)
+            self._life.abortIfItFails(self._frontier.learn(ROBOTS_FACT + origin, page.source.replace("\0", "")))
 
     def _noteCertificate(self, origin: str, expires: float) -> None:
         """Several servers may answer for one origin, and the first of their certificates to expire counts."""

@@ -1,11 +1,12 @@
 """
-The tables in which a link check keeps its results. A crawl never reads them.
+The tables in which a link check and an audit keep their results. A crawl never reads them.
 
 ``check_answers``  the reply to each request that the check added to the crawl
 ``check_skips``    the URLs that the check did not request, and why
 ``check_faults``   when each finding of the last check was first seen
 ``check_history``  the links that failed in each run; only the run's own check writes it
 ``check_reports``  the latest run's report, so that viewing it costs no pass over the links
+``audit_reports``  the audits of the last few runs, which also tell which issues are new
 
 Every function blocks. A write is one short transaction, so a crawl may be writing to the file meanwhile.
 """
@@ -14,12 +15,16 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Literal
 
 from walker._util import zstd
 from walker._util.jsontext import JSONObject, pack, unpack
 from walker.model.link import Refusal
 from walker.store.sqlite.database import transaction
 from walker.store.sqlite.reader import StoredCrawl
+
+#: How many seconds an audit waits for its turn to write. It can be made again.
+_PATIENCE = 1.0
 
 
 def readReplies(stored: StoredCrawl, *, onlyWithCrawl: bool = False) -> Iterator[JSONObject]:
@@ -63,10 +68,17 @@ def readFirstSeen(stored: StoredCrawl) -> dict[tuple[str, str], str]:
     return {(url, fragment): since for url, fragment, since in stored.query("SELECT * FROM check_faults")}
 
 
-def readReport(stored: StoredCrawl, stamp: str) -> JSONObject | None:
+def readReport(stored: StoredCrawl, table: Literal["check_reports", "audit_reports"], stamp: str) -> JSONObject | None:
     """The report that was kept under `stamp`, if there is one."""
-    rows = stored.query("SELECT report FROM check_reports WHERE run = ? AND stamp = ?", [stored.run.id, stamp])
+    rows = stored.query(f"SELECT report FROM {table} WHERE run = ? AND stamp = ?", [stored.run.id, stamp])
     return next((unpack(zstd.decompress(report).decode()) for (report,) in rows), None)
+
+
+def keepAudit(path: str, run: int, stamp: str, report: JSONObject) -> None:
+    packed = zstd.compress(pack(report).encode())
+    with transaction(path, _PATIENCE) as database:
+        database.execute("REPLACE INTO audit_reports VALUES (?, ?, ?)", [run, stamp, packed])
+        database.execute("DELETE FROM audit_reports WHERE run NOT IN (SELECT id FROM runs WHERE NOT is_past)")
 
 
 def keepReport(path: str, run: int, stamp: str, report: JSONObject, firstSeen: Mapping[tuple[str, str], str]) -> None:

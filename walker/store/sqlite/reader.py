@@ -73,6 +73,12 @@ class StoredCrawl:
         #: The latest run, which is the one that is read unless another is named.
         self.run = self.runs[-1]
 
+    def asOf(self, run: Run) -> StoredCrawl:
+        """Another reader of the file, which reads an earlier run by default. Its skips and facts are the latest's."""
+        earlier = StoredCrawl(self.path)
+        earlier.run = run
+        return earlier
+
     def __enter__(self) -> Self:
         return self
 

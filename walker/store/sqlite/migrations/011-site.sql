@@ -27,8 +27,9 @@ CREATE TABLE site_summaries (
 -- What reports have worked out from a version of a page, as JSON.
 CREATE TABLE site_notes (name TEXT, url TEXT, version INTEGER, value TEXT, PRIMARY KEY (name, url));
 
--- The report of each run's check.
+-- The reports of recent runs' checks and audits. `stamp` stands for all that a report was made from.
 CREATE TABLE check_reports (run INTEGER PRIMARY KEY, stamp TEXT NOT NULL, report BLOB NOT NULL);
+CREATE TABLE audit_reports (run INTEGER PRIMARY KEY, stamp TEXT NOT NULL, report BLOB NOT NULL);
 
 -- The past, in a compact form: see walker/store/sqlite/past.py.
 
