@@ -54,6 +54,13 @@ def test_aURLSetMayListSitemapsToo():
     assert [kind for _, kind in listed(f"<urlset>{entries}</urlset>")] == ["sitemap", "sitemap", "link"]
 
 
+def test_xmlBaseHoldsWithinItsElement():
+    body = """<feed xml:base="/blog/"><entry xml:base="2020/"><link href="a"/></entry><entry><link href="b"/></entry>
+              <entry><link xml:base="http://other.test/" href="c"/></entry><entry><link href="d"/></entry></feed>"""
+    blog = "http://site.test/blog/"
+    assert [url for url, _ in listed(body)] == [blog + "2020/a", blog + "b", "http://other.test/c", blog + "d"]
+
+
 def test_aLocMayMixTextAndCDATA():
     body = f"<urlset><loc> {A}?b&amp;<![CDATA[c&amp;]]>d<![CDATA[]]> </loc><loc>{A}<![CDATA[/cut-sho"
     assert listed(body) == [(f"{A}?b&c&amp;d", "link")]

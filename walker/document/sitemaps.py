@@ -22,6 +22,7 @@ from walker.model.urls import WEB
 
 MAX_SITEMAP_SIZE = 64 * 2**20  # the protocol allows 50 MiB
 
+_LONGEST_BASE = 500  # since every link repeats it
 _GZIP = b"\x1f\x8b"
 _ROOT = re.compile(r"<(?:[\w.-]+:)?(?:urlset|sitemapindex|rss|feed|RDF|(html|body|head))[\s>]", re.IGNORECASE)
 _TOKEN = re.compile(
@@ -30,7 +31,7 @@ _TOKEN = re.compile(
         (?:(?P<text>(?:[^<]++ | <!\[CDATA\[.*?]]>)*+) (?=<(?!!\[CDATA\[)))?""",
     re.DOTALL | re.VERBOSE,
 )
-_ATTRIBUTE = re.compile(r"""\b(href|hreflang|rel|isPermaLink)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
+_ATTRIBUTE = re.compile(r"""\b(href|hreflang|rel|isPermaLink|xml:base)\s*=\s*(?:"([^"]*)"|'([^']*)')""")
 _ESCAPE = re.compile(r"<!\[CDATA\[(.*?)]]>|&(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});", re.DOTALL)
 _XML_FILE = re.compile(r"[^?#]*\.xml(?:\.gz)?(?:\?.*)?", re.IGNORECASE)
 _SITEMAP_ROOT = re.compile("urlset|sitemapindex", re.IGNORECASE)
@@ -48,6 +49,8 @@ class _Entry(NamedTuple):
     offset: int
     #: The ``hreflang`` of a translation, which becomes its link's text.
     language: str = ""
+    #: The URL that ``xml:base`` makes it relative to.
+    base: str = ""
 
 
 def mayBeSitemap(body: bytes, mediaType: str | None, purpose: str) -> bool:
@@ -79,12 +82,12 @@ def sitemapLinks(body: bytes, url: str, contentType: str, onLimit: Callable[[str
     if problem and not root:
         text = text[: text.rfind("\n") + 1]  # half a URL is none
     line, counted = 1, 0
-    for raw, kind, offset, language in (
-        _inXML(text, isFeed=not _SITEMAP_ROOT.search(root[0])) if root and not root[1] else _inText(text)
+    for raw, kind, offset, language, base in (
+        _inXML(text, url, isFeed=not _SITEMAP_ROOT.search(root[0])) if root and not root[1] else _inText(text)
     ):
         line += text.count("\n", counted, offset) - text.count("\n", offset, counted)
         counted = offset
-        yield Link(resolve(raw, url), fragmentOf(raw), kind, raw, language, "sitemap", line)
+        yield Link(resolve(raw, base or url), fragmentOf(raw), kind, raw, language, "sitemap", line)
 
 
 def _inflated(packed: bytes) -> tuple[bytes, bool]:
@@ -106,12 +109,12 @@ def _inText(text: str) -> Iterator[_Entry]:
         yield from (_Entry(line[1].rstrip(), "link", line.start()) for line in _URL_LINE.finditer(text))
 
 
-def _inXML(text: str, *, isFeed: bool) -> Iterator[_Entry]:
+def _inXML(text: str, url: str, *, isFeed: bool) -> Iterator[_Entry]:
     entry = ""
     # An entry may have no address but its own text, or in RSS its guid.
     fallback: list[_Entry] = []
     isLinked = False
-    for token in _TOKEN.finditer(text):
+    for token, base in _tokensWithBase(text, url):
         name = (token["name"] or "").lower()
         if token["prefix"] in _EXTENSIONS:
             continue
@@ -124,11 +127,26 @@ def _inXML(text: str, *, isFeed: bool) -> Iterator[_Entry]:
             isLinked = True
             # Some sites write their index as a urlset.
             isNested = not isFeed and _XML_FILE.fullmatch(raw)
-            yield _Entry(raw, "sitemap" if isNested else _ENTRY_KINDS.get(entry, "link"), token.start())
+            yield _Entry(raw, "sitemap" if isNested else _ENTRY_KINDS.get(entry, "link"), token.start(), base=base)
         elif name == "link" and entry == "url":  # a translation
             yield _Entry(raw, "link", token.start(), _attributesOf(token).get("hreflang", "")[:35])
         elif raw.lower().startswith(WEB) and (name == "guid" or (name == entry and not isFeed)):
             fallback = [_Entry(raw, _ENTRY_KINDS.get(entry, "link"), token.start())]
+
+
+def _tokensWithBase(text: str, url: str) -> Iterator[tuple[re.Match[str], str]]:
+    """Each token with its base URL, which Atom's ``xml:base`` sets for an element and all that is in it."""
+    bases = [("", url)]
+    for token in _TOKEN.finditer(text):
+        name, base = bases[-1]
+        if token["slash"] and token["name"] == name:
+            bases.pop()
+        elif "xml:base" in (token["attributes"] or ""):
+            given = resolve(html.unescape(_attributesOf(token).get("xml:base", "")), base)
+            base = given if 0 < len(given) <= _LONGEST_BASE else base
+            if not token["attributes"].endswith("/"):
+                bases.append((token["name"], base))
+        yield token, base
 
 
 def _attributesOf(token: re.Match[str]) -> dict[str, str]:
