@@ -1,12 +1,13 @@
-"""A session that runs out is renewed, and no page is lost to it."""
+"""A session that runs out is renewed or ends the run, and no page is lost to it."""
 
 from itertools import count
+from pathlib import Path
 
 import pytest
 
 from tests.support.crawling import HOME, walk
 from tests.support.servers import anchors
-from walker import CrawlFile, StoredCrawl
+from walker import CrawlFile, JSONLinesOutput, StoredCrawl
 from walker.errors import AbortCrawl
 from walker.testing import Answer
 
@@ -87,3 +88,38 @@ def test_anotherFormWithTheSameFieldsIsNoFailure(form):
     site = Members(lasting=999, landing=form)
     assert signedIn(site).stats.pages >= 41
     assert site.logins <= 2
+
+
+def withSession(lasting, header="Cookie", site=None, **more):
+    site = site or Members()
+    site.left = lasting
+    return walk({"*": site}, headers={header: "sid=1"}, **more)
+
+
+@pytest.mark.parametrize("header", ["Cookie", "Authorization"])
+@pytest.mark.parametrize("bounce", BOUNCES)
+def test_aSessionThatWalkerCannotRenewEndsTheRunAndLosesNoPage(bounce, header):
+    site = Members(bounce=BOUNCES[bounce])
+    for lasting in (12, 0):
+        with pytest.raises(AbortCrawl, match="the session may have expired"):
+            withSession(lasting, header, site, frontier=CrawlFile("crawl.db"))
+    withSession(99, header, site, frontier=CrawlFile("crawl.db"))
+    with StoredCrawl("crawl.db") as stored:
+        assert sorted(result.page.text for result in stored.results())[:40] == sorted(f"Secret {p}" for p in PAGES)
+
+
+def test_cookiesThatHaveExpiredLeaveTheLastGoodOutput():
+    Path("out.jsonl").write_text("last night")
+    with pytest.raises(AbortCrawl, match="the session may have expired"):
+        withSession(0, plugins=[JSONLinesOutput("out.jsonl")])
+    assert Path("out.jsonl").read_text() == "last night"
+
+
+def test_aPartThatIsClosedToTheAccountCostsAFewRequests():
+    site = Members(pages=[*PAGES, *(f"/admin/{number}" for number in range(100))], bounce=BOUNCES["a 403"])
+    assert withSession(1000, site=site).stats.outcomes == {200: 41, 403: 100}
+    assert 1000 - site.left <= 141 + 14
+
+
+def test_aSiteBehindAGateMayHaveItsOwnSignIn():
+    assert withSession(0, "Authorization").paths == ["/", "/login?next=/"]

@@ -29,12 +29,12 @@ def parserFor(reactor: IReactor, custom: ILinkParser | None) -> ILinkParser:
 
 def withLogin(plugins: Sequence[object], settings: Settings) -> list[object]:
     """The sign-in comes as early as it can, which is when every collector wrapper is open."""
-    if not settings.login:
+    if not settings.signsIn:
         return list(plugins)
-    from walker.engine.fetching.login import Login
+    from walker.engine.fetching.login import Login, SessionWatch
 
     place = max((index + 1 for index, each in enumerate(plugins) if ICollectorWrapper.providedBy(each)), default=0)
-    return [*plugins[:place], Login(settings.login), *plugins[place:]]
+    return [*plugins[:place], Login(settings.login) if settings.login else SessionWatch(), *plugins[place:]]
 
 
 def builtInPlugins(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
+from walker.document.signin import isSignInPage
 from walker.errors import DownloadError
 from walker.model import urls
 from walker.model.page import Page
@@ -50,6 +51,16 @@ class LoginForm:
         if page.url in self._addresses:
             return False
         return page.status in (401, 403) or (self.isIn(page) and not _offersSignOut(page))
+
+
+def asksToSignIn(page: Page) -> bool:
+    """Like `LoginForm.hasBounced`, for a site whose form is not known."""
+    if _LOGIN.search(urls.pathAndQueryOf(page.url)):
+        return False
+    if page.location:
+        return urls.isWeb(page.location) and _LOGIN.search(urls.pathAndQueryOf(page.location)) is not None
+    root = page.document if page.isHTML and _PASSWORD_INPUT.search(page.utf8) else None
+    return page.status in (401, 403) or (root is not None and isSignInPage(root))
 
 
 def _passwordForms(page: Page) -> Iterator[tuple[str, frozenset[str]]]:

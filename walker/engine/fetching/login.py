@@ -1,4 +1,4 @@
-"""The sign-in: submitting the form, and doing so again when the session runs out."""
+"""The session: submitting the login form, and noticing when the session runs out."""
 
 from __future__ import annotations
 
@@ -10,20 +10,21 @@ from twisted.internet.defer import DeferredLock
 from zope.interface import implementer
 
 from walker._util.waiting import settled
-from walker.errors import AbortCrawl, DownloadError
+from walker.errors import AbortCrawl, DownloadError, SiteIsDown
 from walker.interfaces import ICollector, ICollectorWrapper, ILifecycle, ISender
 from walker.model import urls
 from walker.model.forms import submissionOf
 from walker.model.page import Page
 from walker.model.urls import parseTarget
 from walker.model.visit import GET, MAX_REDIRECTS, Request, Visit
-from walker.policy.bounces import LoginForm, NoForm
+from walker.policy.bounces import LoginForm, NoForm, asksToSignIn
 from walker.policy.markers import IBrowser
 
 #: How often pages of one template may bounce in a new session before walker stops signing in for them.
 _MOST_IN_VAIN = 2
 #: How many new sessions in a row may give no page at all.
 _MOST_FAILED_SESSIONS = 3
+_MOST_TARGETS_ASKED = 3
 
 
 @implementer(ILifecycle, ICollectorWrapper, ICollector)
@@ -145,6 +146,69 @@ class Login:
         if self._form:
             return AbortCrawl(f"the session ran out, and a new login at {self._shown} failed: {reason}")
         return AbortCrawl(f"the login at {self._shown} failed: {reason}")
+
+
+@implementer(ILifecycle, ICollectorWrapper, ICollector)
+class SessionWatch:
+    """
+    The plugin that ends a crawl when its cookies or its token run out, since only the user can renew those.
+
+    A page that asks for a sign-in may just be closed to the account. The proof is that an earlier page now asks too.
+    """
+
+    def wrapCollector(self, collector: ICollector) -> ICollector:
+        self._collector = collector
+        return self
+
+    def open(self, sender: ISender) -> None:
+        self._sender, settings = sender, sender.settings
+        # Other credentials may be for a gate in front of a site that has its own sign-in.
+        self._hasCookies = bool(settings.cookies) or "cookie" in map(str.lower, settings.headers)
+        #: By host, the first page that opened, and the latest. Any one page may be open to everybody.
+        self._opened: dict[str, tuple[str, str]] = {}
+        #: By template, how many pages in a row have asked for a sign-in while the session was good.
+        self._closed: Counter[str] = Counter()
+        self._lock, self._hasExpired = DeferredLock(), False
+
+    def close(self) -> None:
+        """The session is left to run out."""
+
+    async def collect(self, visit: Visit) -> Page:
+        page = await settled(self._collector.collect(visit))
+        if visit.purpose not in ("target", "link", "follow") or visit.request.method != "GET":
+            return page
+        host, template = urls.hostOf(visit.url), _templateOf(visit.url)
+        if not asksToSignIn(page):
+            if page.status in (200, 304) and page.isHTML:
+                self._opened[host] = self._opened.get(host, (visit.url,))[0], visit.url
+                self._closed.pop(template, None)
+            return page
+        async with self._lock:
+            self._closed[template] += 1
+            # Ask at doubling gaps, so that a large part that is closed to the account costs few requests.
+            if not self._hasExpired and self._closed[template].bit_count() == 1:
+                self._hasExpired = await self._hasRunOut(host, visit, page)
+        if self._hasExpired:
+            raise SiteIsDown(f"{visit.url} asks for a sign-in, so the session may have expired; renew it and try again")
+        return page
+
+    async def _hasRunOut(self, host: str, visit: Visit, page: Page) -> bool:
+        if host in self._opened:
+            return any([await self._refusalAt(url) for url in dict.fromkeys(self._opened[host])])
+        # Nothing has opened yet, as when a crawl is resumed.
+        targets, isTarget = self._sender.targets[:_MOST_TARGETS_ASKED], visit.purpose == "target"
+        if host not in map(urls.hostOf, targets) or (isTarget and (page.status == 200 or not self._hasCookies)):
+            return False
+        refusals = [page if url == visit.url else await self._refusalAt(url) for url in targets]
+        # A form on pages that differ is a box beside their content.
+        return all(each and (each.status != 200 or each.text == page.text) for each in refusals)
+
+    async def _refusalAt(self, url: str) -> Page | None:
+        try:
+            page = await settled(self._collector.collect(Visit(url, kind="probe", request=Request(keepBody=True))))
+        except DownloadError:
+            return None
+        return page if asksToSignIn(page) else None
 
 
 def _templateOf(url: str) -> str:
