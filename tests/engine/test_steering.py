@@ -15,6 +15,7 @@ from tests.support.servers import anchors, redirect, reply
 from walker import DictFrontier, Link, MirrorOutput, Page, Refusal, Request, Settings
 from walker.errors import PluginError, RetryLater, UsageError
 from walker.interfaces import IFrontier, ILifecycle
+from walker.model.page import outboxOf
 from walker.testing import Answer
 
 OTHER = "http://other.test/"
@@ -51,7 +52,8 @@ def test_followTakesLinksAndMatchesAndHonoursTheBase():
     page = Page(HOME, headers={"content-type": "text/html"}, body='<base href="/in/"><a href="a">x</a><p>b</p>')
     for each in (page.css("a")[0], page.css("a::attr(href)")[0], page.xpath("//p/text()")[0], Link(HOME + "c"), "d"):
         page.follow(each)
-    assert [follow.url.removeprefix(HOME) for follow in page.followed] == ["in/a", "in/a", "in/b", "c", "in/d"]
+    followed = [follow.url.removeprefix(HOME) for follow in outboxOf(page).follows]
+    assert followed == ["in/a", "in/a", "in/b", "c", "in/d"]
 
 
 def test_withNoLinksOnlyTargetsRedirectsAndWhatIsFollowedAreFetched():

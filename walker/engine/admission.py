@@ -17,7 +17,7 @@ from walker.interfaces import IFrontier, ISteerableFrontier
 from walker.model import urls
 from walker.model.frontiers import IDurableFrontier
 from walker.model.link import Link, Links, Refusal
-from walker.model.page import Page
+from walker.model.page import Page, outboxOf
 from walker.model.settings import Settings
 from walker.model.steering import Follow, tagOf
 from walker.model.visit import GET, Visit
@@ -97,7 +97,7 @@ class Admission:
     async def followed(self, page: Page) -> list[Visit]:
         """The visits for what plugins have followed from a page."""
         asked = []
-        for follow in page.followed:
+        for follow in outboxOf(page).follows:
             checkFrontier(self._frontier, follow)
             url = urls.normalize(follow.url)
             if url is None:

@@ -25,7 +25,7 @@ from walker.engine.targets import Targets
 from walker.errors import DownloadError, RequestRefused, RetryLater
 from walker.interfaces import IFrontier
 from walker.model import urls
-from walker.model.page import Page
+from walker.model.page import Page, outboxOf
 from walker.model.response import REDIRECTS
 from walker.model.result import Result
 from walker.model.stats import Stats
@@ -220,8 +220,9 @@ class Visitor:
         hasLinks = await self._reporter.notifyEnd(result, isRedirect=found is not None)
         found = found or []
         if page:
-            followed = await self._admission.followed(page) if page.followed else []
-            page.isClosed = True
+            outbox = outboxOf(page)
+            followed = await self._admission.followed(page) if outbox.follows else []
+            outbox.isClosed = True
             if hasLinks:
                 found += await self._admission.links(page, {each.key for each in followed})
             if (named := self._fetcher.sitemapsFor(visit)) and not page.location:

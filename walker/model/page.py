@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import copy
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import is_dataclass
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from walker._util.jsontext import JSON
@@ -15,11 +13,10 @@ from walker.document.blocks import MainContent
 from walker.document.document import Document
 from walker.document.meta import Meta
 from walker.document.tree import Element
-from walker.errors import UsageError
 from walker.model import urls
 from walker.model.link import Link, Links
 from walker.model.response import Response
-from walker.model.steering import Follow, Item, itemAsJSON
+from walker.model.steering import Follow, Item, Outbox, referenceIn
 from walker.model.visit import Request, Visit
 
 if TYPE_CHECKING:
@@ -67,13 +64,8 @@ class Page(Response):
     #: The body as UTF-8.
     utf8 = _Part[bytes]("utf8")
 
-    #: What `emit` and `follow` have been given.
-    emitted: Sequence[Item] = ()
-    followed: Sequence[Follow] = ()
     #: What ``Settings.extract`` has found in it.
     extracted: Mapping[str, JSON] | None = None
-    #: Whether it is too late to `emit` or `follow`.
-    isClosed = False
     _missingLinks: str | None = None
 
     def __init__(
@@ -176,27 +168,19 @@ class Page(Response):
         `data` as ``visit.data``. A URL that is still queued takes the new data and priority, and one that has been
         fetched needs `again`.
         """
-        reference = url if isinstance(url, str) else _referenceIn(url)
+        reference = referenceIn(url)
         absolute = urls.join(self.parsed.base, reference) or reference
-        self._append("followed", Follow.of(absolute, data, priority, request, again))
+        self._outbox.follow(Follow.of(absolute, data, priority, request, again))
 
     def emit(self, item: Item) -> None:
         """Give a mapping or a dataclass to the item hooks and outputs, when this page is finished."""
-        itemAsJSON(item)  # to raise here, in the plugin, if it cannot be written
-        self._append("emitted", copy.copy(item) if isinstance(item, dict) or is_dataclass(item) else dict(item))
+        self._outbox.emit(item)
 
-    def _append(self, name: str, value: object) -> None:
-        if self.isClosed or self.visit.kind == "fetch":
-            raise UsageError(f"{self.url} is not being crawled: call follow and emit on the page that a hook is given")
-        vars(self).setdefault(name, []).append(value)
+    @lazy
+    def _outbox(self) -> Outbox:
+        return Outbox(self.url, isClosed=self.visit.kind == "fetch")
 
 
-def _referenceIn(source: object) -> str:
-    if isinstance(source, Link):
-        return f"{source.url}#{source.fragment}" if source.fragment else source.url
-    root: object = getattr(source, "root", None)
-    if isinstance(reference := getattr(root, "attrib", {}).get("href", root), str):
-        return reference
-    if isinstance(source, list):
-        raise UsageError("follow takes one URL: call it for each")
-    raise UsageError(f"follow takes a URL, a link or an element with an href, not {source!r}")
+def outboxOf(page: Page) -> Outbox:
+    """What plugins have emitted and followed from `page`. It is for the engine, and is not public."""
+    return page._outbox

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import datetime
 import enum
@@ -13,6 +14,7 @@ from typing import Any, TypeAlias
 
 from walker._util.jsontext import JSON
 from walker.errors import UsageError
+from walker.model.link import Link
 from walker.model.visit import GET, Request, Visit
 
 #: A mapping or a dataclass.
@@ -47,6 +49,43 @@ class Follow:
     def visit(self, url: str, depth: int, parent: str | None, kind: str) -> Visit:
         tag = tagOf(self.request)
         return Visit(url, depth, parent, kind, request=self.request, data=self.data, priority=self.priority, tag=tag)
+
+
+class Outbox:
+    """The items and the follows of one page, which wait until the page is finished. The engine then closes it."""
+
+    __slots__ = ("_url", "follows", "isClosed", "items")
+
+    def __init__(self, url: str, *, isClosed: bool) -> None:
+        self._url = url
+        self.isClosed = isClosed
+        self.items: list[Item] = []
+        self.follows: list[Follow] = []
+
+    def emit(self, item: Item) -> None:
+        itemAsJSON(item)  # to raise here, in the plugin, if it cannot be written
+        self._checkOpen()
+        self.items.append(copy.copy(item) if isinstance(item, dict) or dataclasses.is_dataclass(item) else dict(item))
+
+    def follow(self, follow: Follow) -> None:
+        self._checkOpen()
+        self.follows.append(follow)
+
+    def _checkOpen(self) -> None:
+        if self.isClosed:
+            raise UsageError(f"{self._url} is not being crawled: call follow and emit on the page that a hook is given")
+
+
+def referenceIn(source: object) -> str:
+    """The URL that ``page.follow`` was given: as text, as a `Link`, or as a selector's match."""
+    if isinstance(source, Link):
+        return f"{source.url}#{source.fragment}" if source.fragment else source.url
+    root: object = getattr(source, "root", source)
+    if isinstance(reference := getattr(root, "attrib", {}).get("href", root), str):
+        return reference
+    if isinstance(source, list):
+        raise UsageError("follow takes one URL: call it for each")
+    raise UsageError(f"follow takes a URL, a link or an element with an href, not {source!r}")
 
 
 def tagOf(request: Request, occasion: str = "") -> str:

@@ -19,10 +19,10 @@ from walker.errors import UsageError
 from walker.interfaces import ICheckpointed, IItemHook, ILinkParser, IOutput
 from walker.model import urls
 from walker.model.link import Link, Links, withRoutes
-from walker.model.page import Page
+from walker.model.page import Page, outboxOf
 from walker.model.result import Result
 from walker.model.stats import Stats
-from walker.model.steering import itemAsJSON
+from walker.model.steering import Item, itemAsJSON
 
 _FACT = "written "
 
@@ -79,8 +79,8 @@ class Reporter:
             if not (isRedirect or page.links or page.status == 304):
                 await self._parse(page)
             await self._dispatch.notify(self._dispatch.onEnd, visit.url, page)
-        if page and (page.emitted or page.followed):
-            result.items = await self._notifyItems(page)
+        if page and ((outbox := outboxOf(page)).items or outbox.follows):
+            result.items = await self._notifyItems(page, outbox.items)
         return hasLinks
 
     async def write(self, result: Result) -> None:
@@ -108,16 +108,16 @@ class Reporter:
             links = self._dispatch.rewriteLinks(links)
             page.links = withRoutes(links) if self._hasRoutes else links
 
-    async def _notifyItems(self, page: Page) -> list[dict[str, JSON]]:
+    async def _notifyItems(self, page: Page, items: list[Item]) -> list[dict[str, JSON]]:
         for name, hook in self._itemHooks:
             try:
-                for item in page.emitted:
+                for item in items:
                     if isinstance(outcome := hook(item, page), AWAITABLE):
                         await outcome
             except Exception as error:
                 self._refuse(name, page.url, error)
         try:
-            return list(map(itemAsJSON, page.emitted))
+            return list(map(itemAsJSON, items))
         except UsageError as error:
             raise NotTaken("an item hook", error) from None
 
