@@ -42,10 +42,10 @@ class Options(usage.Options):
 def makeService(options: Options) -> IService:
     """The service owns the process and its signals. To embed crawls, use `WalkerSender` or `WalkerDaemon`."""
     from walker._util.reactor import globalReactor
-    from walker.daemon.process import Process
+    from walker.daemon.process import TwistdProcess
 
     reactor = globalReactor()
-    process = Process(reactor)
+    process = TwistdProcess(reactor)
     with _exitOnError():
         process.open(_logPath(options.parent or {}))
         if hasattr(options.service, "open") and (greeting := options.service.open()):

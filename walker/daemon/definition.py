@@ -17,7 +17,7 @@ from walker.config.daemonoptions import DAEMON_OPTIONS
 from walker.config.options import OPTIONS, OptionValues
 from walker.config.plan import Plan
 from walker.daemon.options import ALLOWED, CREDENTIALS, INHERITED, MOST_TARGETS, SECRETS, shown
-from walker.daemon.state import Record, State
+from walker.daemon.state import JobState, Record
 from walker.errors import UsageError
 from walker.model import urls
 from walker.model.settings import Settings
@@ -152,7 +152,7 @@ class ConfiguredCrawl:
         changed = {name for name in kept | record.options if kept.get(name) != record.options.get(name)}
         if record.urls != targets or changed - INHERITED or self.options.get("refresh"):
             record.askForNewRun()
-        elif record.state is State.FAILED and "every" not in self.options:
+        elif record.state is JobState.FAILED and "every" not in self.options:
             record.hasWork = True
         if record.urls != targets:
             record.added = [url for url in record.added if urls.originOf(url) in _originsOf(targets)]

@@ -22,8 +22,8 @@ from walker.config.options import OptionValues
 from walker.daemon import alerts, health
 from walker.daemon.definition import ConfiguredCrawl, Definition
 from walker.daemon.options import shown
-from walker.daemon.run import Context, Run, isChecked
-from walker.daemon.state import Record, State, writePrivately
+from walker.daemon.run import ActiveRun, Context, isChecked
+from walker.daemon.state import JobState, Record, writePrivately
 from walker.errors import StoreError, WalkerError
 from walker.model import urls
 from walker.model.result import timestamp
@@ -59,7 +59,7 @@ class Job:
         self._definition = Definition(record, configured, context.defaults, context.publicOnly)
         self.store: str = self.options.get("store") or str(context.folder.fileOf(record.id, "db"))
         self._link = context.dashboardURL and f"{context.dashboardURL}#/{self.id}"
-        self._run: Run | None = None
+        self._run: ActiveRun | None = None
         #: Whether work has been asked for that the present sender does not know of.
         self._needsAnotherSender = False
         self._runningSince: float | None = None
@@ -75,7 +75,7 @@ class Job:
     @property
     def isUnderWay(self) -> bool:
         """Whether it counts towards the daemon's cap."""
-        return self.record.state in (State.RUNNING, State.PAUSED)
+        return self.record.state in (JobState.RUNNING, JobState.PAUSED)
 
     @property
     def nextRunAt(self) -> float | None:
@@ -96,7 +96,7 @@ class Job:
             "next_run_at": self.nextRunAt,
         }
         commands = {
-            "pause": record.state is State.RUNNING,
+            "pause": record.state is JobState.RUNNING,
             "resume": record.hold or (not record.hasWork and self._isCutShort),
             "stop": self.isUnderWay or self.nextRunAt,
             "refresh": not self.isUnderWay,
@@ -111,7 +111,7 @@ class Job:
             "ending": record.ending,
             "error": record.error,
             **{name: None if at is None else timestamp(at) for name, at in times.items()},
-            "condition": (run and run.condition) if record.state is State.RUNNING else self._condition,
+            "condition": (run and run.condition) if record.state is JobState.RUNNING else self._condition,
             "health": self._latest,
             "webhook": self._webhook.describe(),
             "commands": [name for name, applies in commands.items() if applies],
@@ -119,13 +119,13 @@ class Job:
 
     def check(self, changes: OptionValues) -> None:
         """Raise `UsageError` unless the crawl could run with these changes to its options."""
-        Run(self._context, self._definition.planWith({**changes, "store": self.store}))
+        ActiveRun(self._context, self._definition.planWith({**changes, "store": self.store}))
 
     def wake(self) -> None:
         """Go on as the record says."""
         self._aimWebhook()
         self._steer()
-        if self.record.state is State.FINISHED and not self.record.history:
+        if self.record.state is JobState.FINISHED and not self.record.history:
             Deferred.fromCoroutine(self._review(None))
 
     def refresh(self) -> None:
@@ -140,7 +140,7 @@ class Job:
     def pause(self) -> None:
         if not self.isUnderWay:
             raise Conflict(f"{self.id} is {self.record.state}, so it cannot be paused")
-        self.record.hold = State.PAUSED
+        self.record.hold = JobState.PAUSED
         self._steer()
 
     def resume(self) -> None:
@@ -161,7 +161,7 @@ class Job:
         if self.isUnderWay and record.hasWork:
             record.ending, record.endedAt = "stopped", self._now()
         if self.isUnderWay or self.nextRunAt:
-            record.hold = State.STOPPED
+            record.hold = JobState.STOPPED
             self._steer()
             self._saveOrLog()
         if self._run:
@@ -231,18 +231,18 @@ class Job:
     def _steer(self) -> None:
         """Bring the sender, the clock and the alarm into line with the record."""
         record, run, now = self.record, self._run, self._now()
-        state = State.STOPPED if self._isClosed else record.state
+        state = JobState.STOPPED if self._isClosed else record.state
         if self._runningSince is not None:
             record.timeUsed += now - self._runningSince
-        self._runningSince = now if state is State.RUNNING and (run is None or run.isLive) else None
+        self._runningSince = now if state is JobState.RUNNING and (run is None or run.isLive) else None
         due = None if self._isClosed else self.nextRunAt
         self._alarm.set(due and max(0.0, due - now))
         if run is None:
-            if state is State.RUNNING:
+            if state is JobState.RUNNING:
                 Deferred.fromCoroutine(self._crawl())
-        elif state is State.RUNNING:
+        elif state is JobState.RUNNING:
             run.sender.resume()
-        elif state is State.PAUSED:
+        elif state is JobState.PAUSED:
             run.sender.pause()
         else:
             run.stop()
@@ -279,20 +279,22 @@ class Job:
         self._saveOrLog()
         self._whenOver.fire(None)
 
-    def _makeRun(self) -> Run:
+    def _makeRun(self) -> ActiveRun:
         record = self.record
         self._checkHasOwner()
         options: OptionValues = {"store": self.store, "refresh": record.refresh, "restart": record.restart}
         if limit := self.options.get("max-time"):
             options["max-time"] = max(limit - record.timeUsed, _LEAST_TIME)
-        return Run(self._context, self._definition.planWith(options), self._context.makePlugins(self.id), self._opened)
+        return ActiveRun(
+            self._context, self._definition.planWith(options), self._context.makePlugins(self.id), self._opened
+        )
 
     def _opened(self) -> None:
         if not self._needsAnotherSender:
             self.record.refresh = self.record.restart = False
             self._saveOrLog()
 
-    async def _follow(self, run: Run) -> None:
+    async def _follow(self, run: ActiveRun) -> None:
         record = self.record
         log.info("{id}: crawling {first}", id=self.id, first=run.sender.targets[0])
         lines, error = await run.toEnd()
@@ -303,7 +305,7 @@ class Job:
             changes = await self._review(error)
             self._conclude("max-pages" if ending == "exhausted" and self._isCheckAtLimit else ending, error, changes)
         elif not run.isStopAsked:  # a plugin has stopped it
-            record.hold, record.ending, record.endedAt = State.STOPPED, ending, self._now()
+            record.hold, record.ending, record.endedAt = JobState.STOPPED, ending, self._now()
 
     def _conclude(self, ending: str | None, error: str | None, changes: alerts.Changes) -> None:
         record = self.record

@@ -27,7 +27,7 @@ from walker.daemon import alerts
 from walker.daemon.definition import configuredIn
 from walker.daemon.health import statsAsJSON
 from walker.daemon.service import WalkerDaemon
-from walker.daemon.state import State, writePrivately
+from walker.daemon.state import JobState, writePrivately
 from walker.daemon.web.listening import Listener
 from walker.errors import UsageError, WalkerError
 from walker.interfaces import IDownloadFailedHook
@@ -42,7 +42,7 @@ _TRIES_TO_NOTIFY = 6  # half a minute
 log = Logger("walker")
 
 
-class Process(MultiService):
+class TwistdProcess(MultiService):
     """The root service. SIGHUP reopens the log, if that is a file. twistd by itself would die of it."""
 
     def __init__(self, reactor: IReactor) -> None:
@@ -188,7 +188,7 @@ class DaemonServer(MultiService):
 
     async def _exitWhenIdle(self) -> None:
         await self._daemon.whenIdle()
-        hasFailed = any(self._daemon.crawls[crawl.id].record.state is State.FAILED for crawl in self._configured)
+        hasFailed = any(self._daemon.crawls[crawl.id].record.state is JobState.FAILED for crawl in self._configured)
         if self.running:
             _exitWith(self._reactor, COULD_NOT_FINISH if hasFailed else DONE)
 

@@ -82,7 +82,7 @@ class _OutageWatch:
 
 
 @implementer(ILifecycle, IPaceHook, ICollectorWrapper, ICrawlExhaustedHook)
-class Run:
+class ActiveRun:
     """
     One sender, and the plugin that watches it. A wrong option raises `UsageError`.
 

@@ -1,7 +1,7 @@
 """
 The state of a daemon's crawls, and the folder that keeps it across restarts.
 
-A crawl's `State` is not stored. It follows from three independent facts in its `Record`::
+A crawl's `JobState` is not stored. It follows from three independent facts in its `Record`::
 
     hold      has the user paused or stopped it?   PAUSED or STOPPED
     hasWork   is a run due or unfinished?          RUNNING
@@ -36,7 +36,7 @@ FORMAT_VERSION = 3
 log = Logger("walker")
 
 
-class State(enum.StrEnum):
+class JobState(enum.StrEnum):
     """The state of a crawl, as the API shows it."""
 
     RUNNING = enum.auto()
@@ -72,7 +72,7 @@ class Record:
     #: Whether the options that decide which URLs are crawled have changed since the latest run began.
     isOutdated: bool = False
 
-    hold: State | None = None
+    hold: JobState | None = None
     hasWork: bool = True
     #: How the crawl file is next opened, as `CrawlFile` takes them. Both are cleared once it has been.
     refresh: bool = False
@@ -97,11 +97,11 @@ class Record:
     delivery: JSONObject | None = None
 
     def __post_init__(self) -> None:
-        self.hold = self.hold and State(self.hold)
+        self.hold = self.hold and JobState(self.hold)
 
     @property
-    def state(self) -> State:
-        return self.hold or (State.RUNNING if self.hasWork else State.FAILED if self.error else State.FINISHED)
+    def state(self) -> JobState:
+        return self.hold or (JobState.RUNNING if self.hasWork else JobState.FAILED if self.error else JobState.FINISHED)
 
     def askForNewRun(self, *, restart: bool = False) -> None:
         """Without `restart`, a run that was cut off is finished instead, if its options still hold."""

@@ -59,7 +59,7 @@ class Crawl:
             self._loop = Deferred.fromCoroutine(self._openAndLease()).addErrback(self._life.abort)
             Deferred.fromCoroutine(self._closeAfter(self._loop))
         elif self._life.isOver:  # after a stop that a start follows, the targets are still to be crawled
-            self._targets.endBranches(self._life.failure or self._stats.ending)
+            self._targets.endSubcrawls(self._life.failure or self._stats.ending)
         elif self._life.isEnding and self._loop and not self._loop.called:
             self._interruption.set(0)  # not at once: the caller may be a hook, inside what is to be cancelled
 
@@ -136,7 +136,7 @@ class Crawl:
         if life.state is State.CRAWLING:
             self._untold += [hook for hook in self._dispatch.onExhausted if hook not in self._untold]
             life.moveTo(State.EXHAUSTED)
-        self._targets.endBranches(ending)
+        self._targets.endSubcrawls(ending)
         if life.state is not State.EXHAUSTED or life.wakeup.hasRung:  # whoever was told has acted on it
             return None
         if not self._telling.called:

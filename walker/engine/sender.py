@@ -171,9 +171,9 @@ class WalkerSender(Service):
         """
         self._life.raiseIfDead()
         parsed = self._parseTarget(url)
-        branch = self._targets.watch(Follow.of(urls.withoutUserinfo(parsed), data, priority, request, again))
+        subcrawl = self._targets.watch(Follow.of(urls.withoutUserinfo(parsed), data, priority, request, again))
         self._noteTarget(parsed)
-        return self._calls.promise(branch.done, branch.stats)
+        return self._calls.promise(subcrawl.done, subcrawl.stats)
 
     def run(self) -> Deferred[Stats]:
         """

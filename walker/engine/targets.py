@@ -26,7 +26,7 @@ _TARGETS_A_TURN = 1000
 
 
 @dataclass(eq=False)
-class Branch:
+class Subcrawl:
     """A target of ``addTarget``, and all that is first found from it. ``stats.queued`` counts what is unfinished."""
 
     follow: Follow
@@ -37,9 +37,9 @@ class Branch:
 @dataclass(eq=False)
 class Targets:
     """
-    One sender's unqueued targets and open branches.
+    One sender's unqueued targets and open subcrawls.
 
-    It sees only this process's visits, so a branch that another worker had a share in ends when the queue is empty.
+    It sees only this process's visits, so a subcrawl that another worker had a share in ends when the queue is empty.
     """
 
     _reactor: IReactor
@@ -48,24 +48,24 @@ class Targets:
     _dispatch: Dispatch
 
     def __post_init__(self) -> None:
-        self._pending: deque[str | Branch] = deque()
-        self._branches: dict[Branch, None] = {}
-        self._branchesOf: dict[str, list[Branch]] = {}  # by the key of an unfinished visit
+        self._pending: deque[str | Subcrawl] = deque()
+        self._subcrawls: dict[Subcrawl, None] = {}
+        self._subcrawlsOf: dict[str, list[Subcrawl]] = {}  # by the key of an unfinished visit
 
     @property
     def areWatched(self) -> bool:
-        return bool(self._branches)
+        return bool(self._subcrawls)
 
-    def add(self, targets: Iterable[str | Branch]) -> None:
+    def add(self, targets: Iterable[str | Subcrawl]) -> None:
         self._pending.extend(targets)
         self._life.lookForWork()
 
-    def watch(self, follow: Follow) -> Branch:
+    def watch(self, follow: Follow) -> Subcrawl:
         checkFrontier(self._frontier, follow)
-        branch = Branch(follow)
-        self._branches[branch] = None
-        self.add([branch])
-        return branch
+        subcrawl = Subcrawl(follow)
+        self._subcrawls[subcrawl] = None
+        self.add([subcrawl])
+        return subcrawl
 
     async def queue(self) -> None:
         """Tell the target hooks of the pending targets, and add those to the frontier."""
@@ -76,59 +76,59 @@ class Targets:
                 await self._dispatch.notify(self._dispatch.onTarget, url, url)
             await settled(self._frontier.add([Visit(each) for each in some if isinstance(each, str)]))
             for target in some:  # only now, so that a stop in between loses none
-                if isinstance(target, Branch):
-                    await self._queueBranch(target)
+                if isinstance(target, Subcrawl):
+                    await self._queueSubcrawl(target)
                 self._pending.popleft()
             if self._pending:
                 await sleep(self._reactor, 0)
 
     def noteFound(self, visit: Visit, found: Sequence[Visit]) -> None:
-        for branch in self._branchesOf.get(visit.key, ()):
+        for subcrawl in self._subcrawlsOf.get(visit.key, ()):
             for each in found:
-                self._extend(branch, each)
+                self._extend(subcrawl, each)
 
     def noteFinished(self, visit: Visit, result: Result | None = None) -> None:
         """`visit` has its result, or will not be requested."""
-        for branch in self._branchesOf.pop(visit.key, ()):
+        for subcrawl in self._subcrawlsOf.pop(visit.key, ()):
             if result:
-                branch.stats.count(result)
-            self._countDown(branch)
+                subcrawl.stats.count(result)
+            self._countDown(subcrawl)
 
-    def endBranches(self, ending: str | Failure | None) -> None:
-        self._branchesOf.clear()
-        for branch in list(self._branches):
-            self._end(branch, ending)
+    def endSubcrawls(self, ending: str | Failure | None) -> None:
+        self._subcrawlsOf.clear()
+        for subcrawl in list(self._subcrawls):
+            self._end(subcrawl, ending)
 
-    async def _queueBranch(self, branch: Branch) -> None:
-        visit = branch.follow.visit(branch.follow.url, 0, None, "target")
+    async def _queueSubcrawl(self, subcrawl: Subcrawl) -> None:
+        visit = subcrawl.follow.visit(subcrawl.follow.url, 0, None, "target")
         isFresh = bool(await unstarted(self._frontier, [visit]))
-        if branch.follow.again and not isFresh:
+        if subcrawl.follow.again and not isFresh:
             visit, isFresh = replace(visit, tag=tagOf(visit.request, uuid4().hex)), True
         await settled(self._frontier.add([visit]))
-        if branch in self._branches:  # or else it ended with an earlier run
-            if isFresh or visit.key in self._branchesOf:
-                self._extend(branch, visit)
-            self._countDown(branch)
+        if subcrawl in self._subcrawls:  # or else it ended with an earlier run
+            if isFresh or visit.key in self._subcrawlsOf:
+                self._extend(subcrawl, visit)
+            self._countDown(subcrawl)
 
-    def _extend(self, branch: Branch, visit: Visit) -> None:
-        branches = self._branchesOf.setdefault(visit.key, [])
-        if branch not in branches:
-            branches.append(branch)
-            branch.stats.queued += 1
+    def _extend(self, subcrawl: Subcrawl, visit: Visit) -> None:
+        subcrawls = self._subcrawlsOf.setdefault(visit.key, [])
+        if subcrawl not in subcrawls:
+            subcrawls.append(subcrawl)
+            subcrawl.stats.queued += 1
 
-    def _countDown(self, branch: Branch) -> None:
-        branch.stats.queued -= 1
-        if not branch.stats.queued:
-            self._end(branch, "exhausted")
+    def _countDown(self, subcrawl: Subcrawl) -> None:
+        subcrawl.stats.queued -= 1
+        if not subcrawl.stats.queued:
+            self._end(subcrawl, "exhausted")
 
-    def _end(self, branch: Branch, ending: str | Failure | None) -> None:
-        self._branches.pop(branch, None)
+    def _end(self, subcrawl: Subcrawl, ending: str | Failure | None) -> None:
+        self._subcrawls.pop(subcrawl, None)
         if ending == "exhausted":
-            branch.stats.queued = 0
-        if branch.done.called:  # it was cancelled
+            subcrawl.stats.queued = 0
+        if subcrawl.done.called:  # it was cancelled
             return
         if isinstance(ending, Failure):
-            branch.done.errback(ending)
+            subcrawl.done.errback(ending)
         else:
-            branch.stats.ending = ending
-            branch.done.callback(branch.stats)
+            subcrawl.stats.ending = ending
+            subcrawl.done.callback(subcrawl.stats)

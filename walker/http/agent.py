@@ -25,7 +25,7 @@ from walker._util.reactor import IReactor, asReactor
 from walker._util.waiting import sleep
 from walker.errors import DownloadError
 from walker.http.codings import ACCEPT_ENCODING
-from walker.http.connection import Response, StaleConnection, Unprocessed
+from walker.http.connection import AgentResponse, StaleConnection, Unprocessed
 from walker.http.cookies import CookieJar
 from walker.http.pool import Pool
 from walker.http.proxies import Proxy
@@ -70,7 +70,7 @@ class Agent:
 
     async def _exchange(
         self, method: bytes, url: str, headers: TwistedHeaders | None, producer: IBodyProducer | None
-    ) -> Response:
+    ) -> AgentResponse:
         origin, target = urls.originOf(url), urls.pathAndQueryOf(url)
         fields = {"Host": origin.partition("//")[2], "Accept-Encoding": ACCEPT_ENCODING}
         for name, values in headers.getAllRawHeaders() if headers else ():
@@ -94,7 +94,7 @@ class Agent:
         response.sent = fields
         return response
 
-    async def _send(self, origin: str, proxy: Proxy | None, message: Message) -> Response:
+    async def _send(self, origin: str, proxy: Proxy | None, message: Message) -> AgentResponse:
         """Send `message`, and again where that is safe and the fault was the connection's. That costs no try."""
         losses = refusals = 0
         while True:

@@ -18,7 +18,7 @@ from walker._util.waiting import Timer
 from walker.errors import DownloadError
 from walker.http.agent import Agent, ExactURL, NoCookies, clientOn
 from walker.http.body import BodyReader
-from walker.http.connection import Response
+from walker.http.connection import AgentResponse
 from walker.http.cookies import Cookie, CookieJar
 from walker.http.credentials import Credentials
 from walker.http.dial import connectError
@@ -189,7 +189,7 @@ def _firstTargetsOf(sender: ISender) -> list[str]:
 
 def _headOf(response: Any, visit: Visit, given: Mapping[str, str]) -> tuple[Headers, Exchange]:
     """A response's headers, and what an archive needs besides. It gets no request header that the user has `given`."""
-    if not isinstance(response, Response):
+    if not isinstance(response, AgentResponse):
         raw = response.headers.getAllRawHeaders()
         headers = Headers((name.decode(), each.decode("latin-1")) for name, values in raw for each in values)
         return headers, Exchange(visit.request.method)

@@ -53,7 +53,7 @@ class _Carrier(typing.Protocol):
 
 
 @implementer(IResponse)
-class Response:
+class AgentResponse:
     """
     A response whose headers are in `head`.
 
@@ -120,8 +120,8 @@ class Connection(Protocol):
         self._onIdle = onIdle
         self._onClosed = onClosed
         self._reader: ResponseReader | None = None
-        self._answer: Deferred[Response] | None = None
-        self._response: Response | None = None
+        self._answer: Deferred[AgentResponse] | None = None
+        self._response: AgentResponse | None = None
         self._handshake: Deferred[None] | None = None
         self._whenClosed: Waiters[None] = Waiters()
         self._isAborted = self._isClosed = self._hasQueued = False
@@ -140,7 +140,7 @@ class Connection(Protocol):
         if onMade:
             onMade(self)
 
-    def request(self, message: Message) -> Deferred[Response]:
+    def request(self, message: Message) -> Deferred[AgentResponse]:
         self._reader = ResponseReader(message.method.encode())
         answer = self._answer = Deferred(self._cancel)
         if self._isClosed:
@@ -244,7 +244,7 @@ class Connection(Protocol):
             self._fail(StaleConnection())
             return
         answer, self._answer = self._answer, None
-        response = self._response = self._response or Response(reader.head, self, self.peer)
+        response = self._response = self._response or AgentResponse(reader.head, self, self.peer)
         if not reader.isDone:
             response.bodyReceived(pieces)
         else:

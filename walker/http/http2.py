@@ -29,7 +29,7 @@ from twisted.python.failure import Failure
 from walker._util.reactor import IReactor
 from walker._util.waiting import Timer, isStillWanted
 from walker.errors import DownloadError
-from walker.http.connection import DONE, Connection, Response, StaleConnection, Unprocessed
+from walker.http.connection import DONE, AgentResponse, Connection, StaleConnection, Unprocessed
 from walker.http.wire import MAX_HEAD_SIZE, Head, Message, checkCount, contentLength
 from walker.model.headers import Headers
 
@@ -58,7 +58,7 @@ _STATUS = re.compile(rb"[2-9]\d\d")
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 
 
-class _Decoder(Decoder):
+class _HeaderDecoder(Decoder):
     """Keeps the latest header block, and shows ``h2`` only the status. A wrong length would end the connection."""
 
     fields: list[HeaderTuple]
@@ -75,8 +75,8 @@ class _Stream:
         self.message = message
         self.unsent = memoryview(message.body)
         self.isStillWanted = isStillWanted.get()
-        self.answer: Deferred[Response] | None = Deferred(lambda _: self.abort())
-        self.response: Response | None = None
+        self.answer: Deferred[AgentResponse] | None = Deferred(lambda _: self.abort())
+        self.response: AgentResponse | None = None
         self.id = self.size = 0
         self.sentAt = 0.0
         self._onAbort = onAbort
@@ -115,7 +115,7 @@ class HTTP2Connection(Protocol):
         self._onVerdict = onVerdict
         self._h2 = H2Connection(_CONFIGURATION)
         self._h2.local_settings = Settings(initial_values=_SETTINGS)
-        self._h2.decoder = self._decoder = _Decoder(MAX_HEAD_SIZE)
+        self._h2.decoder = self._decoder = _HeaderDecoder(MAX_HEAD_SIZE)
         self._unread = b""
         self._streams: dict[int, _Stream] = {}
         self._waiting: deque[_Stream] = deque()
@@ -137,7 +137,7 @@ class HTTP2Connection(Protocol):
     def idleFor(self) -> float:
         return 0.0 if self._streams else self._now() - self._heardAt
 
-    def request(self, message: Message) -> Deferred[Response]:
+    def request(self, message: Message) -> Deferred[AgentResponse]:
         stream = _Stream(message, self._cancel)
         answer = stream.answer
         assert answer is not None
@@ -218,7 +218,7 @@ class HTTP2Connection(Protocol):
         self._idleFrames = 0
         self._limit = min(self._limit + 1, self._h2.remote_settings.max_concurrent_streams)
         answer, stream.answer = stream.answer, None
-        stream.response = Response(head, stream, self.connection.peer)
+        stream.response = AgentResponse(head, stream, self.connection.peer)
         if answer:
             answer.callback(stream.response)
 

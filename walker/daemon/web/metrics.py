@@ -10,7 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from walker._util.jsontext import JSONObject
-from walker.daemon.state import State
+from walker.daemon.state import JobState
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -44,7 +44,7 @@ class _Crawls(Collector):
 
     def collect(self) -> Iterator[Metric]:
         states = GaugeMetricFamily("walker_crawls", "Crawls by state", labels=["state"])
-        for state in State:
+        for state in JobState:
             states.add_metric([state], sum(crawl["state"] == state for crawl in self._crawls))
         yield states
         for kind, name, key, meaning in _FIGURES:

@@ -58,7 +58,7 @@ class DaemonResource(Resource):
     def __init__(self, daemon: Backend, token: str, *, hosts: Iterable[str] = ()) -> None:
         Resource.__init__(self)
         file = daemon.folder.signedOutFile if isinstance(daemon, WalkerDaemon) else None
-        self._access = Access(token, hosts, daemon.reactor.seconds, file)
+        self._access = Authenticator(token, hosts, daemon.reactor.seconds, file)
         self._routes = Routes(daemon).app.resource()
 
     def render(self, request: Request) -> bytes | int:
@@ -95,7 +95,7 @@ class DaemonResource(Resource):
         return _seeOther(request, "./")
 
 
-class Access:
+class Authenticator:
     """The checks of a request's host, origin and token. Sessions that were signed out are kept in `file`, if given."""
 
     def __init__(self, token: str, hosts: Iterable[str], now: Callable[[], float], file: Path | None = None) -> None:

@@ -24,7 +24,7 @@ from walker._version import VERSION
 from walker.daemon.job import Conflict, Job, TooMany
 from walker.daemon.options import readTargets
 from walker.daemon.service import WalkerDaemon
-from walker.daemon.state import State
+from walker.daemon.state import JobState
 from walker.daemon.web import metrics, pages, reports
 from walker.daemon.web.query import Download, Query, ReportCache, ViewedCrawl
 from walker.daemon.web.readonly import ReadOnlyBackend
@@ -149,7 +149,7 @@ class Routes:
         options, history = (crawl.options, crawl.record.history) if isinstance(crawl, Job) else ({}, [])
         now = self._daemon.reactor.seconds()
         # A list that follows a large crawl may lack its newest rows, which saves redoing inlinks and depths each time.
-        mayLag = isinstance(crawl, Job) and crawl.record.state is State.RUNNING and query.wantsAbout
+        mayLag = isinstance(crawl, Job) and crawl.record.state is JobState.RUNNING and query.wantsAbout
         isGone = threading.Event()
         request.notifyFinish().addErrback(lambda _: isGone.set())
 

@@ -44,7 +44,7 @@ class ParsingProcesses:
         self._losses = 0
         self._reactor = reactor
         self._detail = detail
-        self._processes: list[_Process] = []
+        self._processes: list[_ParserProcess] = []
         self._most = min(usableCores(), _MOST_PROCESSES)
         self._second, self._bytesThisSecond = 0, 0
 
@@ -70,11 +70,11 @@ class ParsingProcesses:
 
     def _start(self) -> None:
         try:
-            self._processes.append(_Process(self._reactor, self._detail, self._lost))
+            self._processes.append(_ParserProcess(self._reactor, self._detail, self._lost))
         except OSError:
             self._most = 0
 
-    def _lost(self, process: _Process, asked: deque[tuple[Page, Deferred[Links]]]) -> None:
+    def _lost(self, process: _ParserProcess, asked: deque[tuple[Page, Deferred[Links]]]) -> None:
         self._processes.remove(process)
         self._losses += 1
         if self._losses >= _MOST_LOSSES:
@@ -84,7 +84,7 @@ class ParsingProcesses:
                 self._fallback(page).chainDeferred(links)
 
 
-class _Process(Protocol):
+class _ParserProcess(Protocol):
     """One parser process. When it has ended, `onLost` is given the pages that it has not answered for."""
 
     transport: tcp.Connection
@@ -93,7 +93,7 @@ class _Process(Protocol):
         self,
         reactor: IReactor,
         detail: parserprocess.Detail,
-        onLost: Callable[[_Process, deque[tuple[Page, Deferred[Links]]]], None],
+        onLost: Callable[[_ParserProcess, deque[tuple[Page, Deferred[Links]]]], None],
     ) -> None:
         self._onLost = onLost
         self._reactor = reactor

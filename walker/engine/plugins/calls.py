@@ -40,7 +40,7 @@ _FOR_THE_CRAWL = ("open", "close", "notifyTarget", _EXHAUSTED, _LOOP_BODY)
 
 
 @dataclass(eq=False, slots=True)
-class Call:
+class PluginCall:
     """A call of the user's code."""
 
     owner: Calls
@@ -61,7 +61,7 @@ class Call:
             yield last
 
 
-_currentCall: ContextVar[Call | None] = ContextVar("currentCall", default=None)
+_currentCall: ContextVar[PluginCall | None] = ContextVar("currentCall", default=None)
 
 
 class Promise(AnyTaskDeferred[Stats]):
@@ -89,7 +89,7 @@ class Promise(AnyTaskDeferred[Stats]):
     def addBoth(self, callback: Any, *arguments: Any, **keywords: Any) -> Deferred[Any]:
         return self.addCallbacks(callback, callback, arguments, keywords, arguments, keywords)
 
-    def _noteWaiter(self, call: Call | None) -> None:
+    def _noteWaiter(self, call: PluginCall | None) -> None:
         def forget(outcome: Stats) -> Stats:
             del awaited[self]
             return outcome
@@ -106,7 +106,7 @@ class Calls:
     def __init__(self, reactor: IReactor, life: Lifecycle) -> None:
         self.life = life
         self._reactor = reactor
-        self._pending: dict[Call, None] = {}
+        self._pending: dict[PluginCall, None] = {}
         self._warnedAt: defaultdict[str, float] = defaultdict(lambda: -math.inf)
         self._deadlockCheck = Timer(reactor, self._breakDeadlocks)
         life.observers.append(self.checkSoon)
@@ -116,7 +116,7 @@ class Calls:
         name = f"{plugin}.{method}"
 
         def guarded(*arguments: object) -> object:
-            call = Call(self, method)
+            call = PluginCall(self, method)
             token = _currentCall.set(call)
             try:
                 outcome = bound(*arguments)
@@ -131,7 +131,7 @@ class Calls:
     @contextmanager
     def loopBody(self, leave: Callable[[], object]) -> Iterator[None]:
         """Count the body of a loop over ``sender.pages()`` as a call. If it waits for the stop, it leaves the loop."""
-        call = Call(self, _LOOP_BODY, abandon=leave)
+        call = PluginCall(self, _LOOP_BODY, abandon=leave)
         _currentCall.set(call)  # in the consumer's context, which a generator shares
         self._pending[call] = None
         try:
@@ -143,7 +143,7 @@ class Calls:
         self.checkSoon()
         return Promise(self, source, soFar)
 
-    def waiting(self) -> list[Call]:
+    def waiting(self) -> list[PluginCall]:
         """The calls that are waiting for the crawl, oldest first."""
         return [call for call in self._pending if any(call.promises())]
 
@@ -153,7 +153,7 @@ class Calls:
         if len(waiting) >= visits:
             self.letGo(waiting[:1])
 
-    def letGo(self, calls: Iterable[Call]) -> None:
+    def letGo(self, calls: Iterable[PluginCall]) -> None:
         for call in calls:
             if call.abandon and self.life.isEnding:
                 call.abandon()
@@ -178,7 +178,7 @@ class Calls:
             waiting = [call for call in waiting if call.method in _FOR_THE_CRAWL and call.method != _EXHAUSTED]
         self.letGo(waiting)
 
-    def _wait(self, call: Call, name: str, outcome: Awaitable[object], arguments: tuple[object, ...]) -> object:
+    def _wait(self, call: PluginCall, name: str, outcome: Awaitable[object], arguments: tuple[object, ...]) -> object:
         def abandon(_: object) -> None:
             end(Failure(CancelledError()))  # first, since the call may swallow its cancellation and return or wait on
             running.cancel()
@@ -200,7 +200,7 @@ class Calls:
         running.addCallback(_unlessLazy).addBoth(end)
         return waiting
 
-    def _warn(self, call: Call, name: str, arguments: tuple[object, ...]) -> None:
+    def _warn(self, call: PluginCall, name: str, arguments: tuple[object, ...]) -> None:
         if self._reactor.seconds() >= self._warnedAt[name] + _WARN_EVERY and not any(call.promises()):
             self._warnedAt[name] = self._reactor.seconds()
             url = next((url for each in arguments if (url := getattr(getattr(each, "visit", each), "url", None))), None)
