@@ -7,7 +7,7 @@ such as a web server never sees half of the new one. A stream (standard output, 
 
 from __future__ import annotations
 
-import codecs
+import json
 import os
 import re
 import shutil
@@ -29,26 +29,25 @@ _STANDARD_DESCRIPTORS = {STANDARD_OUTPUT: 1, "/dev/stdout": 1, "/dev/stderr": 2}
 _DESCRIPTOR = re.compile(r"/(?:dev|proc/self)/fd/([0-9]{1,6})")
 
 
-def readText(path: str) -> str:
-    """Read a text file as people save them: UTF-8, UTF-16 with or without its mark, or else windows-1252."""
+def readBytes(path: str) -> bytes:
     try:
-        return decodeText(Path(path).read_bytes())
+        return Path(path).read_bytes()
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 
 
+def readText(path: str) -> str:
+    return decodeText(readBytes(path))
+
+
 def decodeText(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", "replace")
-    elif b"\0" in data[:2]:
-        text = data.decode("utf-16-be" if data[0] == 0 else "utf-16-le", "replace")
-    else:
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = data.decode("cp1252", "replace")
-    # Files that were joined have a mark in the middle, and DOS left one of its own at the end.
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")
+    """The text of a file that was saved as UTF-8, UTF-16 or windows-1252, with any line endings."""
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", "replace")
+    # Files that were joined have a byte order mark in the middle, and DOS ends a file with Ctrl-Z.
+    return re.sub("(?:\r\n?|\n)\ufeff?", "\n", text).lstrip("\ufeff").rstrip("\x1a")
 
 
 def writeFile(path: FileName, content: str | bytes | Iterable[str | bytes], *, private: bool = False) -> None:

@@ -7,9 +7,8 @@ import re
 import sys
 from collections.abc import Iterator
 from io import BytesIO, StringIO
-from pathlib import Path
 
-from walker._util.files import decodeText
+from walker._util.files import decodeText, readBytes
 from walker.errors import UsageError
 from walker.model import urls
 from walker.model.urls import parseTarget
@@ -25,11 +24,9 @@ _MOST_TITLES = 10
 
 
 def readURLs(path: str) -> list[str]:
-    try:
-        data = sys.stdin.buffer.read() if path == "-" else Path(path).read_bytes()
-    except (OSError, ValueError) as error:
-        raise UsageError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-    text = decodeText(_tableInArchive(data, path) if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")) else data)
+    data = sys.stdin.buffer.read() if path == "-" else readBytes(path)
+    isArchive = data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0"))
+    text = decodeText(_tableInArchive(data, path) if isArchive else data)
     targets: list[str] = []
     for number, entry in _inTable(text, path) or _inLines(text):
         try:
