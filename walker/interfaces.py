@@ -408,4 +408,8 @@ class IPluginMaker(Interface):
     description: str = Attribute("One line, for `walker plugins`.")
 
     def makePlugin(reactor: IReactor, argument: str | None) -> object:
-        """*Plain.* Make the plugin. Leave I/O to ``ILifecycle.open``."""
+        """
+        *Plain.* Make the plugin. Leave I/O to ``ILifecycle.open``.
+
+        It may take optional keywords too, which ``--plugin 'NAME(key=value)'`` gives.
+        """

@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.processes import recordsIn, walker
 from tests.support.servers import anchors
+from walker.config import plugins
 from walker.config.arguments import readOptions
 from walker.config.plugins import loadPlugin
 from walker.errors import PluginError
@@ -41,8 +42,8 @@ import mine
 class Maker:
     name, description = "acme.shop", "Sells things"
 
-    def makePlugin(self, reactor, argument):
-        return mine.Mine(argument)
+    def makePlugin(self, reactor, argument, pages=1):
+        return mine.Mine(argument, pages=pages)
 
 maker = Maker()
 """
@@ -96,10 +97,39 @@ def test_aConfigFileGivesThemAsATable():
         ("unknown=hunter2", "no such plugin"),
     ],
 )
-def test_anErrorNeverShowsAnArgument(spec, words):
+def test_anErrorNeverShowsASecret(spec, words):
     with pytest.raises(PluginError, match=words) as raised:
         loadPlugin(spec, None)
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "shown"),
+    [
+        ("(pages='three')", "'three'"),
+        ("(pages='/srv/data2024/out.csv')", "'/srv/data2024/out.csv'"),
+        ("(pages='db://ann:sesame@host/shop')", "'db://ann:***@host/shop'"),
+        ("(pages='https://host/?api_key=sesame&page=2')", "'https://host/?api_key=***&page=2'"),
+        ("(pages='open sesame', password='open sesame')", "'***'"),
+    ],
+)
+def test_anErrorShowsWhatIsHarmless(arguments, shown):
+    with pytest.raises(PluginError) as raised:
+        loadPlugin("mine.py:Mine" + arguments, None)
+    assert str(raised.value).endswith(shown)
+
+
+def test_anInstalledPluginTakesTheSameArguments(monkeypatch):
+    sys.path.append(str(Path.cwd()))
+    monkeypatch.delitem(sys.modules, "mine", raising=False)
+    exec(MAKER, module := {})
+    monkeypatch.setattr(plugins, "getPlugins", lambda interface: [module["maker"]])
+    made = [
+        loadPlugin(f"acme.shop{each}", None).given[:2] for each in ("", "=a", "(pages=3)", "('${SECRET}', pages=2)")
+    ]
+    assert made == [(None, 1), ("a", 1), (None, 3), ("hunter2", 2)]
+    with pytest.raises(PluginError, match="unexpected keyword argument 'page'"):
+        loadPlugin("acme.shop(page=3)", None)
 
 
 def test_brokenInstalledPluginsLeaveTheOthersWorking(serve):

@@ -9,19 +9,28 @@ import inspect
 import os
 import re
 import sys
-from traceback import walk_tb
-from types import ModuleType, TracebackType
+from collections.abc import Callable
+from types import ModuleType
 
 from twisted.plugin import getPlugins
 from zope.interface.verify import verifyObject
 
 from walker._util.reactor import IReactor
-from walker.config.values import didYouMean, fromEnvironment
+from walker.config.values import VARIABLE, didYouMean, fromEnvironment
 from walker.engine.plugins.verification import verifyPlugin
 from walker.errors import PluginError
 from walker.interfaces import IPluginMaker
 
-_OBJECT = re.compile(r"(?P<home>[^=(]+?\.py|[/\\].+?\.py|[\w.]+):(?P<name>[\w.]+)(?P<arguments>[^\w.].*)?", re.DOTALL)
+_OBJECT = re.compile(r"(?P<home>[^=(]+?\.py|[/\\].+?\.py|[\w.]+):(?P<name>[\w.]+)(?:[^\w.].*)?", re.DOTALL)
+_SECRET = re.compile(
+    r"""
+      :([^/:@'"]+)@                                                                    # the password in a URL
+    | (?:pass|pwd|token|secret|auth|api.?key|_key)\w*['"]?\s*[=:]\s*['"]?([^'"&]+)     # a value that is named as one
+    | (?<![\w./-])((?=\w*\d)(?=\w*[a-z])\w{6,})(?![\w./-])                             # letters mixed with digits
+    | ((?=[a-z]{0,19}\d)[a-z\d]{20,})                                                  # a token in a path
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 _SHORTEST_SECRET = 3
 
 
@@ -39,33 +48,23 @@ def installedMakers() -> dict[str, IPluginMaker]:
 
 
 def loadPlugin(spec: str, reactor: IReactor) -> object:
-    """An error names the plugin and never shows its arguments, which may hold a password."""
+    """Make the plugin that `spec` names. An error names it, and hides whatever in its arguments may be a secret."""
     named = _OBJECT.fullmatch(spec)
     label = f"{named['home']}:{named['name']}" if named else re.split(r"[=(\s]", spec)[0]
-    secrets: object = None if named else spec.partition("=")[2]
+    given = spec.removeprefix(label)
     try:
-        if named:
-            secrets = arguments, keywords = _argumentsIn(named["arguments"])
-            plugin = _make(_find(named["home"], named["name"]), arguments, keywords)
-        else:
-            plugin = _fromMaker(spec, label, reactor)
+        found = _find(named["home"], named["name"]) if named else _installed(label, reactor)
+        plugin = _make(found, *_argumentsIn(given))
         verifyPlugin(plugin)
     except (Exception, SystemExit) as error:
         kind = "" if isinstance(error, PluginError) else f"{type(error).__name__}: "
-        # walker's own messages hold no argument, and may hold words that an argument has too.
-        isOwn = isinstance(error, PluginError) and error.__traceback__ and _isRaisedHere(error.__traceback__)
-        raise PluginError(f"--plugin {label}: {kind}{error if isOwn else _without(secrets, str(error))}") from None
+        raise PluginError(f"--plugin {label}: {kind}{_withoutSecrets(str(error), given)}") from None
     return plugin
 
 
-def _isRaisedHere(traceback: TracebackType) -> bool:
-    *_, (frame, _) = walk_tb(traceback)
-    return str(frame.f_globals.get("__name__")).startswith("walker.")
-
-
-def _argumentsIn(text: str | None) -> tuple[list[object], dict[str, object]]:
+def _argumentsIn(text: str) -> tuple[list[object], dict[str, object]]:
     """``=TEXT`` is one string, and ``(...)`` is a call's arguments as Python literals."""
-    if text is None or text.startswith("="):
+    if text[:1] in ("", "="):
         return [_expanded(text[1:])] if text else [], {}
     if not text.startswith("("):
         raise PluginError("after its name comes =ARGUMENT, or (name='value', ...)")
@@ -94,14 +93,12 @@ def _expanded(value: object) -> object:
         raise PluginError(f"an argument {error}") from None
 
 
-def _without(secrets: object, message: str) -> str:
-    """`message` with every word of the values in `secrets` hidden, since it may quote them whole or in part."""
-    if isinstance(secrets, dict | list | tuple):
-        for each in secrets.values() if isinstance(secrets, dict) else secrets:
-            message = _without(each, message)
-    elif secrets and not isinstance(secrets, bool):
-        for word in sorted({str(secrets), *re.findall(r"\w+", str(secrets))}, key=len, reverse=True):
-            message = message.replace(word, "***") if len(word) >= _SHORTEST_SECRET else message
+def _withoutSecrets(message: str, arguments: str) -> str:
+    """Hide what came from the environment or looks like a secret, word by word, since a message may quote a part."""
+    secrets = [os.environ.get(name, "") for name in VARIABLE.findall(arguments)]
+    secrets += map("".join, _SECRET.findall(VARIABLE.sub("", arguments)))
+    for word in sorted({*secrets, *re.findall(r"\w+", " ".join(secrets))}, key=len, reverse=True):
+        message = message.replace(word, "***") if len(word) >= _SHORTEST_SECRET else message
     return message
 
 
@@ -145,14 +142,15 @@ def _loadFile(path: str) -> ModuleType:
     return sys.modules[name]
 
 
-def _fromMaker(spec: str, name: str, reactor: IReactor) -> object:
+def _installed(name: str, reactor: IReactor) -> Callable[..., object]:
     makers = installedMakers()
     if name not in makers:
         hint = didYouMean(name, makers)
         if name.endswith(".py") or ("." in name and not hint):
             raise PluginError(f"name the class too, as in {name}:MyPlugin")
         raise PluginError(f"no such plugin is installed{hint or '; see `walker plugins`'}")
-    argument = spec.removeprefix(name)
-    if argument[:1] not in ("", "="):
-        raise PluginError(f"an installed plugin takes one argument, as in {name}=ARGUMENT")
-    return makers[name].makePlugin(reactor, argument[1:] if argument else None)
+
+    def makePlugin(argument: str | None = None, **keywords: object) -> object:
+        return makers[name].makePlugin(reactor, argument, **keywords)
+
+    return makePlugin

@@ -14,7 +14,7 @@ _BYTES = {"": 1, "b": 1} | {
     for power, prefix in enumerate("kmgt", 1)
     for suffix, base in (("", 1000), ("b", 1000), ("ib", 1024))
 }
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
+VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
 def count(text: str) -> int:
@@ -69,7 +69,7 @@ def fromEnvironment(text: str) -> str:
             raise ValueError(f"uses {variable[0]}, which is not set")
         return os.environ[variable[1]]
 
-    return _VARIABLE.sub(lookUp, text)
+    return VARIABLE.sub(lookUp, text)
 
 
 def _quantity(text: str, units: dict[str, float] | dict[str, int], expected: str) -> float:

@@ -7,6 +7,7 @@ import re
 from walker.config.arguments import readMapping
 from walker.config.daemonoptions import DAEMON_OPTIONS, JOB_OPTIONS
 from walker.config.options import OPTIONS, OptionValues
+from walker.config.values import VARIABLE
 from walker.errors import UsageError
 from walker.model.urls import parseTarget
 
@@ -53,7 +54,7 @@ def readOptions(given: object) -> OptionValues:
     for name, value in given.items():
         if name in _KNOWN and name not in ALLOWED:
             raise UsageError(f"{name} cannot be set through the API, only by the daemon's owner")
-        if name in _KNOWN and _KNOWN[name].expands and re.search(r"\$\{\w+\}", repr(value)):
+        if name in _KNOWN and _KNOWN[name].expands and VARIABLE.search(repr(value)):
             raise UsageError(f"{name} cannot read the environment through the API")
     options = readMapping(given, {name: _KNOWN[name] for name in ALLOWED}, expand=False)
     for name, value in options.items():
