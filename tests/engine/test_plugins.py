@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from twisted.internet.defer import succeed
 from twisted.logger import capturedLogs, formatEvent
@@ -154,3 +156,29 @@ async def asynchronous(link, page):
 def test_aWrongPluginIsRefusedWithWhatIsMissing(wrong, words):
     with pytest.raises(PluginError, match=words):
         webOf({}).sender([HOME], plugins=[wrong])
+
+
+def test_aFilterThatOnlyEverReturnsNoneIsNamed(recwarn):
+    pages = {"/": anchors("a", "b"), "*": ""}
+    searching = plugin(interfaces.ILinkFilter, allowLink=lambda link, page: re.search("b$", link.url))
+    assert (walk(pages, plugins=[searching]).paths, list(recwarn)) == (["/", "/b"], [])
+    forgetful = plugin(interfaces.ILinkFilter, allowLink=lambda link, page: False if link.url.endswith("a") else None)
+    assert walk(pages, plugins=[forgetful]).paths == ["/"]
+    assert [str(each.message) for each in recwarn] == [
+        "Mine.allowLink returned None and allowed no URL: does it lack `return True`?"
+    ]
+
+
+def test_aMemoryWebKeepsToTheTimeoutAndTheSizeLimit():
+    pages = {
+        "/": anchors("slow", "late", "big"),
+        "/slow": Answer(after=4),
+        "/late": Answer(after=999),
+        "/big": "x" * 999,
+    }
+    records = walk(pages, timeout=5, retries=0, maxSize=500).records
+    assert {path: each["error"] for path, each in records.items() if each["error"]} == {
+        "/late": "timeout",
+        "/big": "too-large",
+    }
+    assert (records["/slow"]["elapsed"], records["/late"]["elapsed"]) == (4, 5)

@@ -131,6 +131,7 @@ class Crawl:
         life = self._life
         if ending == "held":
             return self._dispatch.tellOnlyHeld()
+        self._dispatch.warnOfSilentFilters()
         if ending != "exhausted":
             return life.end(ending)
         if life.state is State.CRAWLING:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -15,6 +16,7 @@ from walker._util.reactor import asReactor
 from walker._util.waiting import settled, sleep
 from walker.engine.sender import WalkerSender
 from walker.errors import DownloadError
+from walker.http.codings import tooLarge
 from walker.interfaces import ICollector
 from walker.model import urls
 from walker.model.page import Page
@@ -46,7 +48,8 @@ class MemoryWeb:
     A web in a dict, on a fake clock. It is a collector, and runs whole crawls of itself.
 
     A resource is HTML, an `Answer`, or a function from a `Visit` to either. The key ``*`` stands for every
-    other URL but robots.txt; without it, those answer 404.
+    other URL but robots.txt; without it, those answer 404. It keeps to the ``timeout`` and the ``maxSize`` of the
+    last sender that it made.
     """
 
     def __init__(self, resources: Mapping[str, Resource], clock: Clock | None = None) -> None:
@@ -55,6 +58,7 @@ class MemoryWeb:
         #: The time and the visit of every request, robots.txt included.
         self.log: list[tuple[float, Visit]] = []
         self.open = self.mostOpen = 0
+        self._timeout = self._maxSize = math.inf
 
     @property
     def requested(self) -> list[str]:
@@ -63,7 +67,9 @@ class MemoryWeb:
 
     def sender(self, targets: Iterable[str], **arguments: Any) -> WalkerSender:
         """A `WalkerSender` on this web and its clock."""
-        return WalkerSender(asReactor(self.clock), targets, collector=self, **arguments)
+        sender = WalkerSender(asReactor(self.clock), targets, collector=self, **arguments)
+        self._timeout, self._maxSize = sender.settings.timeout, sender.settings.maxSize
+        return sender
 
     def crawl(self, targets: Iterable[str], **arguments: Any) -> Stats:
         """Run a `sender` to its end, moving the clock as it needs. With ``strict=True``, a plugin's error is raised."""
@@ -80,13 +86,18 @@ class MemoryWeb:
         self.open += 1
         self.mostOpen = max(self.mostOpen, self.open)
         try:
-            await sleep(asReactor(self.clock), answer.after)
+            await sleep(asReactor(self.clock), min(answer.after, self._timeout))
         finally:
             self.open -= 1
+        if answer.after > self._timeout:
+            raise DownloadError("timeout", f"no whole answer came within {self._timeout:g} s")
         if answer.error:
             raise DownloadError(answer.error, f"a made-up {answer.error} error")
         headers = {"Content-Type": "text/html", **{name.title(): value for name, value in answer.headers.items()}}
-        return Page(visit.url, answer.status, headers, "" if visit.request.method == "HEAD" else answer.body)
+        page = Page(visit.url, answer.status, headers, "" if visit.request.method == "HEAD" else answer.body)
+        if page.size > self._maxSize and visit.request.firstBytes is None and visit.purpose != "sitemap":
+            raise tooLarge(int(self._maxSize))
+        return page
 
 
 def resultOf(outcome: object, clock: Clock) -> Any:

@@ -46,12 +46,14 @@ class Dispatch:
     ) -> None:
         def hooks(interface: type[Interface], among: Sequence[object] = plugins) -> Hooks:
             (method,) = interface.names()
-            return [(nameOf(each), getattr(each, method)) for each in among if interface.providedBy(each)]
+            return [(nameOf(each), self._plain(each, method)) for each in among if interface.providedBy(each)]
 
         self._plugins = plugins
         self._stats = stats
         self._calls = calls
         self._warnedOf: set[str] = set()
+        #: By name, for the user's filters: True once one has allowed a URL, and else None if it has returned that.
+        self._verdicts: dict[str, bool | None] = {}
         self._onFault = onFault
         self._skipped = Recent()
         linkFilters = [each for each in plugins if interfaces.ILinkFilter.providedBy(each)]
@@ -92,6 +94,12 @@ class Dispatch:
         if self._calls is None or isBuiltIn(plugin):
             return bound
         return self._calls.guard(nameOf(plugin), method, bound)
+
+    def warnOfSilentFilters(self) -> None:
+        """None is a refusal, as from ``re.search``. But a filter that never allows a URL has probably lost a line."""
+        for name in [name for name, verdict in self._verdicts.items() if verdict is None]:
+            self._verdicts[name] = True  # once is enough
+            warnings.warn(f"{name} returned None and allowed no URL: does it lack `return True`?", stacklevel=1)
 
     def rewrite(self, url: str) -> str:
         """A web URL as the rewriters would have it. One that fails leaves it as it was."""
@@ -226,6 +234,20 @@ class Dispatch:
         if self._onFault:
             return self._onFault(failure)
         return log.failure("{plugin} failed on {url}", failure, plugin=name, url=url)
+
+    def _plain(self, plugin: object, method: str) -> Callable[..., object]:
+        """A *plain* method of a plugin. If it is a user's filter, its verdicts are noted."""
+        bound: Callable[..., object] = getattr(plugin, method)
+        name = f"{nameOf(plugin)}.{method}"
+
+        def noted(*arguments: object) -> object:
+            if verdict := bound(*arguments):
+                self._verdicts[name] = True
+            elif verdict is None:
+                self._verdicts.setdefault(name, None)
+            return verdict
+
+        return noted if method.startswith("allow") and not isBuiltIn(plugin) else bound
 
     def _warnIfItem(self, name: str, outcome: object) -> None:
         if isinstance(outcome, dict | list | Request) and outcome and name not in self._warnedOf:
