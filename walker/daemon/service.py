@@ -19,7 +19,7 @@ from walker.daemon.job import Conflict, Job, TooMany
 from walker.daemon.options import readChanges, readOptions, readTargets
 from walker.daemon.run import Context
 from walker.daemon.state import Record, StateFolder
-from walker.engine.fetching.throttle import SharedHosts
+from walker.engine.memory import SharedHostsAndMemory
 from walker.errors import UsageError
 
 
@@ -51,7 +51,7 @@ class WalkerDaemon(Service):
         self._context = Context(
             reactor,
             self.folder,
-            SharedHosts(reactor),
+            SharedHostsAndMemory(reactor),
             disk,
             readers,
             defaults or {},

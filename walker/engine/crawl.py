@@ -96,7 +96,7 @@ class Crawl:
             if batch.ending and not self._visits:
                 self._reachEnd(batch.ending)
             elif batch.wait is None or ISharedFrontier.providedBy(self._frontier):  # which always asks to be polled
-                self._calls.freeASlot(len(self._visits) - self._visitor.memory.waiting)
+                self._calls.freeASlot(len(self._visits) - self._visitor.waitingForMemory)
         return batch.wait
 
     def _start(self, batch: Batch) -> None:

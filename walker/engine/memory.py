@@ -1,14 +1,13 @@
-"""The bound on the memory of all the pages that a crawl is parsing and reporting."""
+"""The bound on the memory of all the pages that a crawl or a whole daemon is parsing and reporting."""
 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 
 from twisted.internet.defer import Deferred
 
 from walker.document import media
+from walker.engine.fetching.throttle import SharedHosts
 from walker.http.body import IN_MEMORY
 from walker.model.page import Page
 
@@ -49,18 +48,6 @@ class MemoryBudget:
         self._waiting: deque[tuple[int, Deferred[None]]] = deque()
         self._isAdmitting = False
 
-    @property
-    def waiting(self) -> int:
-        return len(self._waiting)
-
-    @asynccontextmanager
-    async def share(self, weight: int) -> AsyncIterator[None]:
-        await self.acquire(weight)
-        try:
-            yield
-        finally:
-            self.release(weight)
-
     def acquire(self, weight: int) -> Deferred[None]:
         turn: Deferred[None] = Deferred()
         self._waiting.append((weight, turn))
@@ -84,3 +71,15 @@ class MemoryBudget:
                 self._used += weight
                 turn.callback(None)
         self._isAdmitting = False
+
+
+class SharedHostsAndMemory(SharedHosts):
+    """
+    `SharedHosts` whose crawls have one `MemoryBudget` too, as a daemon's do.
+
+    It is not public, since a hook that waited for another of those crawls could hold the memory that it needs.
+    """
+
+    def __init__(self, reactor: object) -> None:
+        super().__init__(reactor)
+        self.memory = MemoryBudget()

@@ -22,6 +22,7 @@ from walker.engine.fetching.downloader import Downloader, wrap
 from walker.engine.fetching.fetcher import Fetcher
 from walker.engine.fetching.throttle import SharedHosts, Throttle
 from walker.engine.frontier import DictFrontier
+from walker.engine.memory import MemoryBudget, SharedHostsAndMemory
 from walker.engine.plugins.calls import Calls
 from walker.engine.plugins.dispatch import Dispatch
 from walker.engine.plugins.opening import Opener
@@ -120,7 +121,10 @@ class WalkerSender(Service):
         admission = Admission(reactor, settings, frontier, dispatch, hasRoutes)
         reporter = Reporter(everything, stats, parser, dispatch, self.learn, hasRoutes)
         targets = self._targets = Targets(reactor, life, frontier, dispatch)
-        visitor = Visitor(reactor, stats, life, frontier, fetcher, downloader, dispatch, admission, reporter, targets)
+        memory = hosts.memory if isinstance(hosts, SharedHostsAndMemory) else MemoryBudget()
+        visitor = Visitor(
+            reactor, stats, life, frontier, fetcher, downloader, dispatch, admission, reporter, targets, memory
+        )
         opener = Opener(self, life, dispatch, [self._base, customParser, parser], plugins)
         # It starts when the life cycle tells it to.
         Crawl(reactor, settings, stats, life, frontier, opener, targets, visitor, fetcher, dispatch, calls)

@@ -72,11 +72,12 @@ class Visitor:
     _admission: Admission
     _reporter: Reporter
     _targets: Targets
+    _memory: MemoryBudget
 
     def __post_init__(self) -> None:
         self._redirects = _Redirects()
         self._postponements = Postponements(self._reactor, self._life.wake)
-        self.memory = MemoryBudget()
+        self.waitingForMemory = 0
         #: How many chains only wait for another's robots.txt, and so do not count towards ``concurrency``.
         self.waitingWithoutSlot = 0
 
@@ -106,8 +107,7 @@ class Visitor:
             for result in chain.results.values():
                 chain.current = result.visit
                 if weight := weightOf(result.page):
-                    async with self.memory.share(weight):
-                        await self._report(chain, result)
+                    await self._reportWithinBudget(chain, result, weight)
                 else:
                     await self._report(chain, result)
         except RetryLater as cause:
@@ -211,6 +211,17 @@ class Visitor:
         del chain.results[key], chain.found[key]
         await self._giveBack(chain, replace(visit, redirects=(*visit.redirects, *hops)))
         return True
+
+    async def _reportWithinBudget(self, chain: Chain, result: Result, weight: int) -> None:
+        self.waitingForMemory += 1
+        try:
+            await self._memory.acquire(weight)
+        finally:
+            self.waitingForMemory -= 1
+        try:
+            await self._report(chain, result)
+        finally:
+            self._memory.release(weight)
 
     async def _report(self, chain: Chain, result: Result) -> None:
         visit, page = result.visit, result.page
