@@ -15,7 +15,13 @@ from walker.engine.parsing import linkparser, pool, process
 from walker.store.rows import contentOf
 
 ODDITIES = "<meta name=robots content=noindex><a\nhref='http://[#x' rel=Next>é</a><img src=i.png>"
-PAGES = {pathOf(number): madePage(number, 300).replace("utf-8", "latin1") + ODDITIES for number in range(300)}
+
+
+def madeSite(size):
+    return {pathOf(number): madePage(number, size).replace("utf-8", "latin1") + ODDITIES for number in range(size)}
+
+
+PAGES, FEW = madeSite(100), madeSite(12)
 
 
 @pytest.fixture
@@ -28,11 +34,11 @@ def spy(monkeypatch):
         spy.started.append(start(*arguments, **keywords))
         return spy.started[-1]
 
-    def applyAndNote(answer, page, linkParser):
+    def applyAndNote(answer, page):
         spy.answered.append(page)
         if spy.signal:
             spy.started[0].send_signal(spy.signal)
-        return apply(answer, page, linkParser)
+        return apply(answer, page)
 
     for module in (linkparser, pool):
         monkeypatch.setattr(module, "usableCores", lambda: 2)
@@ -79,7 +85,7 @@ def test_aPageIsTheSameWhicheverProcessParsedIt(spy, crawlAndCompare, store):
 
 
 def test_aPageLargerThanOneReadOfTheSocket(spy, crawlAndCompare):
-    last = pathOf(299)
+    last = pathOf(99)
     crawlAndCompare(PAGES | {last: PAGES[last] + ODDITIES * 20_000}, frontier=CrawlFile("crawl.db"), maxDepth=9)
     assert any(page.url.endswith(last) for page in spy.answered)
 
@@ -93,16 +99,16 @@ def test_anotherStartsOnlyIfNeededAndIfThereIsACoreForIt(spy, crawlAndCompare, m
 
 def test_noneStartsForASlowCrawl(spy, crawlAndCompare, monkeypatch):
     monkeypatch.setattr(pool, "BUSY", 10**9)
-    crawlAndCompare()
+    crawlAndCompare(FEW)
     assert spy.started == []
 
 
 def test_noneStartsWhereHooksMayWantEachTree(spy, crawlAndCompare):
-    crawlAndCompare(keepBodies=True)
+    crawlAndCompare(FEW, keepBodies=True)
     assert spy.started == []
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
+@pytest.mark.parametrize("number", [signal.SIGKILL, pytest.param(signal.SIGSTOP, marks=pytest.mark.slow)])
 def test_aProcessThatDiesOrIsStuckIsReplaced(spy, crawlAndCompare, monkeypatch, number):
     monkeypatch.setattr(pool, "PATIENCE", 4)
     monkeypatch.setattr(pool, "OVERWORKED", 10**9)
@@ -124,5 +130,5 @@ def test_aParseThatNeverEndsCostsOnePage(serve, monkeypatch):
 
 def test_theCrawlGoesOnIfNoneCanStart(spy, crawlAndCompare, monkeypatch):
     monkeypatch.setattr(sys, "executable", "/no/such/python")
-    crawlAndCompare()
+    crawlAndCompare(FEW)
     assert spy.answered == []

@@ -103,7 +103,8 @@ def test_perHostCountsRequests(crawl):
 def test_cookiesAndCredentials(crawl):
     headers = {"X-Note": "café", "Connection": "keep-alive", "TE": "gzip"}
     body = crawl("/cookie", auth="a:b", headers=headers).pages["/echo"].body
-    assert body.startswith(b"GET|a=1; b=2|Basic YTpi|caf")
+    # The echo of a credential is replaced by its hash.
+    assert body.startswith(b"GET|a=1; b=2|hidden-%s|caf" % hashlib.sha256(b"Basic YTpi").hexdigest()[:12].encode())
 
 
 def test_aLargeBody(crawl):

@@ -58,7 +58,7 @@ def walk(pages, targets=(HOME,), plugins=(), frontier=None, **settings):
     return seen
 
 
-def onReactor(main, seconds=120):
+def onReactor(main, seconds=60):
     """Run ``await main(reactor)`` on a real reactor of its own, which must be left with no socket or timer."""
     reactor, outcomes = PollReactor(), []
 
