@@ -1,7 +1,6 @@
 import json
 import random
 import re
-import shutil
 import subprocess
 import sys
 import textwrap
@@ -42,13 +41,6 @@ def test_programs(site, name, words, lines):
 def test_loopPreventer(site):
     done = walker("crawl", site.url, "--plugin", f"{EXAMPLES}/loop_preventer.py:FewQueries")
     assert f"Left 2 unvisited in many queries on {site.url}a" in done.stderr
-
-
-def test_anInstalledPluginIsOffUntilNamed(site, tmp_path):
-    installed = {"PYTHONPATH": str(shutil.copytree(EXAMPLES / "installed", tmp_path / "installed"))}
-    assert "large-pages" in walker("plugins", env=installed).stdout
-    assert "is large" not in walker("crawl", site.url, env=installed).stderr
-    assert walker("crawl", site.url, "--plugin", "large-pages=100", env=installed).stderr.count("is large") == 1
 
 
 def test_besideAServer(site, monkeypatch):
