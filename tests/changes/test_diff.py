@@ -60,6 +60,11 @@ def typed(body, mediaType):
         ("<p>Open until {} daily", "text", "18:30:00", "20:00:00"),
         ("<p>SHA {}", "text", "3f9a1c77b2e04d18", "c01d2e9f44ab7735"),
         ("<p>東京の{}気", "text", "天", "電"),
+        ("<input type=submit value='{} now'>", "label", "Wait", "Buy"),
+        ("<input placeholder='Your {}'>", "label", "name", "address"),
+        ("<img src=//far.test/a.png alt='A {} pot'>", "label", "tea", "coffee"),
+        ("<img src='{}'>", "picture", "http://far.test/?id=1", "http://far.test/?id=2"),
+        ("<meta property=og:title content='A {} shop'>", "metadata", "tea", "coffee"),
         ("<title>A {} shop</title>", "title", "tea", "coffee"),
         ("<meta name=description content='We sell {}'>", "description", "tea", "coffee"),
         ("<meta name=robots content='{}'>", "robots", "", "noindex"),
@@ -348,6 +353,37 @@ def test_ignoring():
     assert changes.asJSON() == {"added": [], "removed": [], "changed": [HOME + "a"], "broken": [], "fixed": []}
     with pytest.raises(UsageError, match=r"--ignore-text '\(' is not a regular expression"):
         diff("crawl.db", ignoreText=["("])
+
+
+@pytest.mark.parametrize(
+    "selector", [".price", "td span", "meta[itemprop=price]", "input", "[data-price]::attr(data-price)", "//td/span"]
+)
+def test_onePriceIsWatched(selector):
+    def pages(price, word):
+        offer = f"<meta itemprop=price content={price}><input value={price}><td>Only <span class=price>{price}</span>"
+        return {"/": anchors("a", "b"), "*": f"<title>{word}</title><p data-price={price}>{word}<table>{offer}</table>"}
+
+    runs(pages(25, "Old"), pages(25, "New"))
+    assert not diff("crawl.db", select=selector).hasChanges
+    runs(pages(35, "Newer"))
+    assert editsIn(diff("crawl.db", select=selector, include=["/b$"])) == {"b": [("text", "25", "35")]}
+
+
+def test_aSelectorThatIsWrongIsNoAllClear():
+    runs({"/": "<p>Old"}, {"/": "<p>New"})
+    assert "matches nothing" in diff("crawl.db", select=".price").caveats[0]
+    assert "matches no URL" in diff("crawl.db", include=["/shop"]).caveats[0]
+    with pytest.raises(UsageError, match="is not a CSS selector"):
+        diff("crawl.db", select="p >")
+
+
+def test_allThatIsSetAsideCanBeListed():
+    page = lambda visit: f"<p>Request {next(NONCES)} done"  # noqa: E731
+    runs({"/": page}, {"/": page})
+    changes = diff("crawl.db", showIgnored=True)
+    [edit] = changes.ignored[HOME]
+    assert (edit.lead, len(edit.old), len(edit.new), edit.trail) == ("Request ", 12, 12, " done")
+    assert edit.new in "".join(formats.asText(changes))
 
 
 def test_anyTwoRuns():

@@ -42,6 +42,7 @@ def get(shared, id):
     [
         ("audit", ["audit"]),
         ("diff", ["diff"]),
+        ("history?url=/p3", ["history", "/p3"]),
         ("pages", ["pages"]),
         ("pages?sort=-inlinks,url&limit=2", ["pages", "--sort=-inlinks,url", "--limit", "2"]),
         ("search?q=about&offset=1&limit=2", ["search", "about", "--offset", "1", "--limit", "2"]),

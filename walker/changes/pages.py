@@ -6,6 +6,7 @@ import html
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from walker._util.jsontext import unpack
 from walker.document.edits import PROSE, Comparison, Side
@@ -15,6 +16,9 @@ from walker.model.page import Page
 from walker.site.history import LastResult
 from walker.site.rechecks import evidenceOf, noiseIn
 from walker.store.sqlite.reader import StoredCrawl
+
+if TYPE_CHECKING:
+    from parsel import Selector
 
 _HEADERS_THAT_COUNT = ("x-robots-tag", "link")
 _OF_THE_RESPONSE = ("status", "redirect")
@@ -88,8 +92,8 @@ class PageComparer:
         versions = []
         for page in pages:
             matches = page.xpath(self._path or "")
-            markup = (each.get() if hasattr(each.root, "tag") else html.escape(each.get()) for each in matches)
-            part = Page(page.parsed.base, 200, {"Content-Type": "text/html; charset=utf-8"}, "<br>".join(["", *markup]))
+            markup = "<br>".join(["", *map(_markupOf, matches)])
+            part = Page(page.parsed.base, 200, {"Content-Type": "text/html; charset=utf-8"}, markup)
             part.links = part.parsed.links
             response, body = versionOf(page), versionOf(part)
             isKnown = page.parsed.hasSource or not page.size
@@ -112,6 +116,16 @@ def _read(stored: StoredCrawl, url: str, number: int) -> tuple[float, Page]:
     result = stored.result(url, next(run for run in reversed(stored.runs) if run.id == number))
     assert result and result.page
     return result.startedAt, result.page
+
+
+def _markupOf(match: Selector) -> str:
+    """A match as it would stand in a page's body. What is not shown there, such as a ``meta``, gives its value."""
+    if not hasattr(match.root, "tag"):
+        return html.escape(match.get())
+    if match.type == "html" and match.root.tag not in ("meta", "input", "title", "script", "link"):
+        return match.get()
+    values = (match.attrib.get(name) for name in ("content", "value", "href"))
+    return html.escape(match.xpath("string()").get() or next(filter(None, values), ""))
 
 
 def _pathOf(selector: str) -> str:

@@ -96,6 +96,8 @@ def _compareRuns(
     coverage, pages = Coverage(new, result.after), PageComparer(old, new, wanted, moved)
     result.caveats += _caveatsOn(Coverage(old, result.before), coverage, result)
     result.unvisited = coverage.unvisited
+    if after and not any(map(isWanted, (*before, *after))):
+        result.caveats.append("What was asked for matches no URL, so nothing was compared.")
     own: dict[str, list[Edit]] = {}
     views, compared = Views(Site(new) if result.after == new.run else None), 0
     for url in sorted(url for url, now in after.items() if now is not before.get(url) and isWanted(url)):

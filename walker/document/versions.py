@@ -16,6 +16,7 @@ from walker.document import charset, media
 from walker.document.blocks import UNSPACED, Block
 from walker.document.document import Document
 from walker.document.reading import collapse
+from walker.document.tree import Element
 from walker.model.link import ASSET_KINDS, Link, Links
 
 #: The facets whose lines are URLs.
@@ -108,6 +109,7 @@ def versionOf(page: Fetched, *, withMarkup: bool = True) -> Version:
         version["metadata"] = _values(_inJSON({key: each for key, each in meta.items() if key not in _OTHER_METADATA}))
         version["picture"] = [_address(_unversioned(each.url), each.place, each.isMain, each.text) for each in pictures]
         version["label"] = [Line(each.text, each.place, each.isMain, label=each.text) for each in pictures if each.text]
+        version["label"] += _labelsOfControls(document.tree)
         shown = {("image", each.url) for each in pictures} | {("link", url) for url in meta["hreflang"].values()}
         links = [link for link in links if (link.kind, link.url) not in shown or (link.kind == "link" and link.text)]
     if isHTML or document.text:
@@ -189,6 +191,15 @@ def _linesOfBlocks(blocks: Sequence[Block], links: Iterable[Link]) -> Iterator[L
         url = urls.get(block.text, "") if block.isLink else ""
         if block.text.strip():
             yield Line(block.text, block.place, block.isMain, block.isLink, section, url)
+
+
+def _labelsOfControls(root: Element | None) -> Iterator[Line]:
+    """The words on a form's buttons and in its empty boxes, and those that name a control for a screen reader."""
+    for element in () if root is None else root.iter("input", "textarea", "button", "a"):
+        isButton = element.tag == "input" and element.get("type", "").lower() in ("submit", "button", "reset")
+        for name in ("value", "aria-label") if isButton else ("placeholder", "aria-label"):
+            if words := collapse(element.get(name, "")):
+                yield Line(words, f"{element.tag}[{name}]", label=words)
 
 
 def _linesOfLinks(links: Iterable[Link], blocks: Iterable[Block]) -> Iterator[Line]:

@@ -101,11 +101,13 @@ class Past:
     def urls(self) -> list[str]:
         return [url for (url,) in self._stored.query("SELECT url FROM results UNION SELECT url FROM past_answers")]
 
+    def has(self, url: str) -> bool:
+        return any(self._stored.query("SELECT 1 FROM kept_results WHERE url = ?", [url]))
+
     def find(self, address: str) -> str:
         """A URL as someone types it, which may be a path. Raises `UsageError` if no run has requested it."""
-        for url in Site(self._stored).spellingsOf(address):
-            if any(self._stored.query("SELECT 1 FROM kept_results WHERE url = ?", [url])):
-                return url
+        for url in filter(self.has, Site(self._stored).spellingsOf(address)):
+            return url
         raise UsageError(f"no run has requested {urls.withoutUserinfo(address)}: `walker why` says why not")
 
     def resultsOf(self, url: str) -> list[LastResult]:

@@ -8,8 +8,12 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 
 from walker._util.jsontext import JSONObject
+from walker.changes import history, pageAt
+from walker.changes.formats import textOf
 from walker.daemon.web.query import Download, Query, ViewedCrawl, about, tableOf
-from walker.errors import UsageError
+from walker.daemon.web.reports import shownEdit
+from walker.document.blocks import Outline
+from walker.errors import StoreError, UsageError
 from walker.exporting.pages import render
 from walker.exporting.sitemap import Branch, SiteMap, sitemap
 from walker.exporting.why import why
@@ -17,6 +21,7 @@ from walker.linkcheck import readFindings
 from walker.model import urls
 from walker.model.link import Skip
 from walker.model.visit import MAX_REDIRECTS
+from walker.site.history import Past
 from walker.site.model import PageLink, Site
 from walker.site.rows import Selection
 from walker.store.sqlite.checks import checkedURLs
@@ -61,7 +66,8 @@ def page(crawl: ViewedCrawl, query: Query) -> JSONObject:
         "elapsed": result.elapsed,
     }
     meta = found.meta if found and found.isHTML and found.parsed.hasSource else None
-    return answer | {"response": response, "redirects": list(_redirectsFrom(stored, answer["url"])), "meta": meta}
+    answer |= {"response": response, "redirects": list(_redirectsFrom(stored, answer["url"])), "meta": meta}
+    return answer | {"has_history": Past(stored).has(answer["url"])}
 
 
 def _redirectsFrom(stored: StoredCrawl, url: str) -> Iterator[JSONObject]:
@@ -74,6 +80,33 @@ def _redirectsFrom(stored: StoredCrawl, url: str) -> Iterator[JSONObject]:
         if url in seen:
             return
         seen.add(url)
+
+
+def versions(crawl: ViewedCrawl, query: Query) -> JSONObject:
+    """The history of ``url``. With ``about``, the latest comes first, and ``q`` finds the words of an edit."""
+    found = crawl.cached(history, query.text("url"))
+    if not query.wantsAbout:
+        return found.asJSON()
+    matching = [
+        version
+        for version in reversed(found.versions)
+        if query.matches(version.outcome, *version.added, *version.removed, *(e.old + e.after for e in version.edits))
+    ]
+    shown = [
+        vars(each) | {"added": len(each.added), "removed": len(each.removed), "edits": list(map(shownEdit, each.edits))}
+        for each in query.cut(matching)
+    ]
+    return {"versions": shown, "about": about(len(matching), not found.caveats, found.caveats)}
+
+
+def text(crawl: ViewedCrawl, query: Query) -> JSONObject:
+    """The lines of ``url`` in ``run``, by default the latest."""
+    try:
+        found = pageAt(crawl.store, query.text("url"), query.count("run"))
+    except StoreError as error:
+        return {"lines": [], "reason": str(error).replace(crawl.store, "the crawl")}
+    blocks = found.parsed.lines or Outline.ofText(textOf(found)).lines
+    return {"lines": [{"text": each.text, "kind": each.kind, "main": each.isMain} for each in blocks], "reason": None}
 
 
 def outlinks(crawl: ViewedCrawl, query: Query) -> JSONObject | Download:

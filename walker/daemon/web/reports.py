@@ -10,7 +10,7 @@ from typing import NamedTuple
 from walker._util.jsontext import JSONObject
 from walker.auditing import AuditReport, readAudit
 from walker.changes import Diff, Edit, SiteWide, diff
-from walker.changes.formats import Entry, documentOf
+from walker.changes.formats import documentOf
 from walker.config.checkoptions import FORMATS
 from walker.daemon.health import keptRuns, runBefore, summaryOf
 from walker.daemon.run import isChecked
@@ -171,16 +171,21 @@ def _changesIn(report: Diff) -> Iterator[_Change]:
 
 
 def _changeAsJSON(change: _Change, reasons: dict[str, str], unindexed: set[str], mostEdits: int | None) -> JSONObject:
-    url, edits = change.urls[0], [Entry([], [edit]).shown[0] for edit in change.edits[:mostEdits]]
+    url, edits = change.urls[0], change.edits[:mostEdits]
     return {
         "kind": change.kind,
         "url": url,
         "pages": len(change.urls),
         "unindexed": change.kind == "changed" and url in unindexed,
         "reason": reasons.get(url) if change.kind == "broken" else None,
-        "edits": [{name: getattr(edit, name) for name in ("what", "lead", "old", "new", "trail")} for edit in edits],
+        "edits": list(map(shownEdit, edits)),
         "more": len(change.edits) - len(edits),
     }
+
+
+def shownEdit(edit: Edit) -> JSONObject:
+    short = edit.shortened()
+    return {name: getattr(short, name) for name in ("what", "lead", "old", "new", "trail")}
 
 
 def matches(crawl: ViewedCrawl, query: Query) -> JSONObject | Download:

@@ -42,6 +42,8 @@ _VIEWS: dict[str, Callable[[ViewedCrawl, Query], JSONObject | Download]] = {
     "diff": reports.changes,
     "pages": pages.pages,
     "page": pages.page,
+    "history": pages.versions,
+    "text": pages.text,
     "inlinks": pages.inlinks,
     "outlinks": pages.outlinks,
     "why": pages.explanation,

@@ -40,30 +40,24 @@ export function changes(view, more) {
       rows(changes, each => change(view, each)),
       !more &&
         about.noise > 0 &&
-        note(`Left out as noise: ${counted(about.noise, "place")} where nearly every page differs at each request.`),
+        note(`Left out as noise: ${counted(about.noise, "place")} where pages differ with no edit, or give the time.`),
     ],
     empty: nothingChanged,
     ...more,
   });
 }
 
-export function change(view, { kind, url, pages, unindexed, reason, edits, more }, { isBrief } = {}) {
-  const side = (tag, label, { lead, trail }, words) =>
+export function edit({ what, lead, trail, old, new: now }, isBroken) {
+  const side = (tag, label, words) =>
     (words || lead || trail) &&
     h("div", { class: "url" }, h("span", { class: "side" }, label), lead, words && h(tag, {}, readable(words)), trail);
-  function edit(each) {
-    const isWhole = !(each.lead || each.trail || (each.old && each.new));
-    const [before, after] = !isWhole
-      ? ["Before ", "After "]
-      : each.what === "status"
-        ? ["Was ", "Now "]
-        : ["Gone ", "New "];
-    const sides = [
-      side(kind === "broken" ? "span" : "del", before, each, each.old),
-      side(kind === "broken" ? "strong" : "ins", after, each, each.new),
-    ];
-    return h("div", { class: "edit" }, h("span", { class: "note" }, each.what), h("div", {}, sides));
-  }
+  const isWhole = !(lead || trail || (old && now));
+  const [before, after] = !isWhole ? ["Before ", "After "] : what === "status" ? ["Was ", "Now "] : ["Gone ", "New "];
+  const sides = [side(isBroken ? "span" : "del", before, old), side(isBroken ? "strong" : "ins", after, now)];
+  return h("div", { class: "edit" }, h("span", { class: "note" }, what), h("div", {}, sides));
+}
+
+export function change(view, { kind, url, pages, unindexed, reason, edits, more }, { isBrief } = {}) {
   const shown = isBrief ? edits.slice(0, BRIEF_EDITS) : edits;
   const everyEdit = { ...Object.fromEntries([...view.query].filter(([name]) => /^(old|new)$/.test(name))), page: url };
   return [
@@ -73,7 +67,7 @@ export function change(view, { kind, url, pages, unindexed, reason, edits, more 
     pages > 1 && `On ${counted(pages, "page")}, such as `,
     view.link(url),
     reason && note(readable(reason)),
-    shown.map(edit),
+    shown.map(each => edit(each, kind === "broken")),
     (more > 0 || shown.length < edits.length) &&
       note(h("a", { href: view.address("diff", everyEdit) }, `All ${counted(edits.length + more, "edit")}`)),
   ];

@@ -1,8 +1,8 @@
-// One URL: its response, how it was reached, its links, and what the reports say of it.
+// One URL: its response, how it was reached, its text and history, its links, and what the reports say of it.
 
-import { changes } from "./changes.js";
 import { badge, facts, field, form, h, input, note, rows } from "./dom.js";
 import { audit, findings, referrer } from "./findings.js";
+import { history, text } from "./history.js";
 import { list } from "./list.js";
 import { statusOf } from "./pages.js";
 import { number, readable, size } from "./words.js";
@@ -39,7 +39,16 @@ export function page(view) {
     part("Audit", audit(view, within("audit.", { page: url }, "It has no issue"))),
     part("Outlinks", outlinks(view, within("out.", { url }, "It has no link"))),
   ];
+  const [past, wording] = [part("History"), part("Text")];
   function head(answer) {
+    // Only a URL that has been requested has these.
+    if (answer.has_history && past.childElementCount < 2) {
+      past.append(history(view, within("history.", { url: answer.url }, "It has no version")));
+      wording.append(text(view, answer.url));
+    }
+    past.hidden = !answer.has_history;
+    wording.hidden = !answer.response?.content_type || !!answer.response.error || answer.response.status >= 400;
+    wording.hidden ||= answer.redirects.length > 0;
     for (const each of ofAPage) each.hidden = !answer.response?.content_type;
     return summary(view, answer, asked.slice(url.length));
   }
@@ -48,7 +57,8 @@ export function page(view) {
     view.report(get => get("/page", { url }), head).element,
     part("Findings about this URL", findings(view, within("to.", { url }, "No link to it has a fault"))),
     ofAPage.slice(0, 2),
-    part("Changes", changes(view, within("diff.", { page: url }, "It has not changed since the run before"))),
+    past,
+    wording,
     part("Inlinks", inlinks(view, within("in.", { url: asked }, "No page links to it"))),
     ofAPage[2],
   ];
