@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from walker import Page
 from walker.document.blocks import Block, Outline
+from walker.document.ensemble import Ensemble
 
 PROSE = "The kettle is put on at four, and the pot is warmed before the leaves go in."
 BODY = f"<h1>Tea</h1><p>{PROSE}</p>"
@@ -22,10 +23,10 @@ def blocks(markup):
         f"<p>Banner</p><main>{BODY}</main><p>{PROSE} {PROSE}",
         f"<p>Banner</p><app-page role=main>{BODY}</app-page><p>Footer",
         f"<main hidden>Old view</main><main><nav>Crumbs</nav>{BODY}<div class=share-buttons>{MENU}</div></main>",
-        f"<div>Banner</div><article>{BODY}</article><article>A teaser</article>",
+        f"<div>Banner</div><article>{BODY}</article><aside><article><a href=x>A teaser</a></article></aside>",
         f"<header>Site</header>{BODY}<aside>Beside</aside><footer>Us</footer>",
-        f"<div id=topNav>Site</div>{BODY}<div class='x site-footer'>Us</div><p style='display: none'>Pop",
-        f"<div><h1><a href=/>Site</a></h1></div><div>{MENU}</div><div>{BODY}</div><div>Made by us</div>",
+        f"<div id=topNav>Site</div>{BODY}<div class='x site-footer'>Us</div><p class=popup style='display: none'>Pop",
+        f"<div><h1><a href=/>Site</a></h1></div><div>{MENU}</div><div>{BODY}</div><div id=pagefoot>Made by us</div>",
         f"<table><tr><td>{MENU}</td><td>{BODY}</td></tr></table>",
         f"<nav>{BODY}",
         f"<main><div class=noprint>From the wiki</div>{BODY}<div class=printfooter>Retrieved from here</div></main>",
@@ -51,6 +52,7 @@ def test_whatIsAroundTheContentIsLeftOut(markup):
         f"<h1>Tea</h1><p>An introduction</p><div>{PROSE * 9}</div>",
         f"<div>{PROSE * 3}</div><div>{PROSE}</div>",
         "<h1>Files</h1><table>" + "<tr><td><a href=a>a.c</a><td>12" * 5 + "</table>",
+        f"<div>{BODY}</div><div>Contains peanuts.</div>",
         "<nav>Only a menu</nav>",
         "",
     ],
@@ -130,3 +132,46 @@ def test_linksAreFoundWithoutReadingTheText():
     document = Page("http://site.test/", body="<p>Tea <a href=pot>pot</a>").parsed
     assert document.links.urls == ["http://site.test/pot"]
     assert not any(map(document.has, ["layout", "text", "meta", "anchors"]))
+
+
+@pytest.mark.parametrize(
+    "markup",
+    [
+        f"<div id=app></div><noscript><header>Site</header><main>{BODY}</main></noscript>",
+        f"<noscript><div></noscript>{BODY}",
+        f"<title>Tea</title><main>{BODY}</main>",
+        f"<div style='display: none'>{BODY}</div>",
+        f"<div hidden>{BODY}</div>",
+        f"<nav>{MENU}</nav><main><template id=B:0></template></main><div hidden id=S:0>{BODY}</div>",
+        f"<main><h1>Tea</h1><div role=tabpanel hidden>{PROSE}</div></main>",
+        f"<main><h1><button aria-controls=answer>Tea</button></h1><div id=answer hidden>{PROSE}</div></main>",
+        f"<nav>{MENU}</nav><div class=has-side-banner>{BODY}</div>",
+    ],
+)
+def test_contentThatAScriptOrAClickShowsIsRead(markup):
+    assert blocks(markup) == ["Tea", PROSE]
+    assert Page("", body=markup).markdown == f"# Tea\n\n{PROSE}\n"
+
+
+def test_otherHiddenTextIsNot():
+    markup = f"<noscript><p>Turn on JavaScript</p></noscript>{BODY}<div hidden><p>Thank you</p></div>"
+    assert Page("", body=markup).text == f"Tea\n{PROSE}"
+    assert Page("", body="<div id=app></div><noscript><p>Turn on JavaScript</p></noscript>").text == ""
+
+
+def test_aButtonsLabelIsABlock():
+    lines = Page("", body="<p>Tea <input type=submit value='Sold out'> now <input value=typed>").parsed.lines
+    assert [(block.text, block.kind) for block in lines] == [("Tea", "p"), ("Sold out", "button"), ("now", "p")]
+
+
+TREES = st.recursive(
+    st.integers(-300, 300), lambda trees: st.tuples(st.integers(0, 2), st.integers(0, 3), trees, trees), max_leaves=8
+)
+
+
+@given(st.lists(TREES, min_size=1, max_size=4), st.lists(st.integers(-1, 4), min_size=3, max_size=3))
+def test_anEnsembleIsTheSumOfItsTrees(trees, row):
+    def leafOf(tree):
+        return tree if isinstance(tree, int) else leafOf(tree[2] if row[tree[0]] <= tree[1] else tree[3])
+
+    assert Ensemble(trees, 3).score(row) == sum(map(leafOf, trees))

@@ -1,16 +1,16 @@
-"""Markdown is judged by what a CommonMark parser makes of it."""
+"""Markdown is judged by what GitHub's own parser makes of it."""
 
 from html import escape
+from urllib.parse import unquote, urljoin
 
+import cmarkgfm
 import pytest
+from cmarkgfm.cmark import Options
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from lxml import html
-from markdown_it import MarkdownIt
 
 from walker import Page
-
-PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
 def markdown(markup):
@@ -18,7 +18,9 @@ def markdown(markup):
 
 
 def rendered(markup):
-    return html.fromstring(f"<div>{PARSER.render(markdown(markup))}</div>")
+    return html.fromstring(
+        f"<div>{cmarkgfm.github_flavored_markdown_to_html(markdown(markup), Options.CMARK_OPT_UNSAFE)}</div>"
+    )
 
 
 @pytest.mark.parametrize(
@@ -50,30 +52,116 @@ def rendered(markup):
         ),
         ("<table><tr><td><h2>Laid out</h2><td>beside</table>", "## Laid out\n\nbeside"),
         ("The text<nav>menu</nav><script>x</script><p hidden>no</p><button>Copy</button>", "The text"),
+        ("10<sup>3</sup>, $19<sup>99</sup>, H<sub>2</sub>O", "10<sup>3</sup>, $19<sup>99</sup>, H<sub>2</sub>O"),
+        ("1<sup>st</sup><sup>®</sup>", "1st®"),
+        (
+            "<s><b>Open</b></s> x<del>$90</del> <span style='text-decoration: line-through'>9</span>",
+            "~~**Open**~~ x<del>$90</del> ~~9~~",
+        ),
+        ("<del><h2>Old</h2><p>Gone</del>", "## ~~Old~~\n\n~~Gone~~"),
+        ("<b><i>Note:</i></b>bring <b>a <i>b</i></b>", "Note:bring **a** ***b***"),
+        ("<a href=/a><h2>1. Install</h2></a>", "## [1. Install](http://site.test/a)"),
+        ("<ol><li>a<li value=7>b<li>c</ol><ol><li>d</ol>", "1. a\n\n7) b\n8) c\n\n1. d"),
+        ("<ol reversed><li>a<li>b</ol>", "2. a\n\n1) b"),
+        ("<ol type=A start=26><li>a<li>b</ol><ol type=i start=4><li>c</ol>", "- Z\\. a\n- AA\\. b\n\n* iv\\. c"),
+        ("<pre><span class=linenos>1</span>a = 2\n<span class=linenos>2</span>b</pre>", "```\na = 2\nb\n```"),
+        ("<table><tr><td class=linenos><pre>1</pre><td><pre>a</pre></table>", "```\na\n```"),
+        (
+            "<table><tr><th>a<th>b<tr><td><h4>c</h4><td><pre>d\ne</pre></table>",
+            "| a | b |\n| --- | --- |\n| c | `d e` |",
+        ),
+        (
+            "<table><tr><form><th>a</th><th>b</th></form></tr><tbody hidden><tr><td>c<td>d</tbody></table>",
+            "| a | b |\n| --- | --- |",
+        ),
+        ("<math><mfrac><msup><mn>10</mn><mn>3</mn></msup><mn>2</mn></mfrac></math>", "$`\\frac{{10}^{3}}{2}`$"),
+        (
+            "<span><math><semantics><mi>q</mi><annotation encoding=application/x-tex>q=7</annotation></semantics>"
+            "</math></span><span aria-hidden=true>q=7</span>",
+            "$`q=7`$",
+        ),
+        ("<h2><button aria-expanded=false>Dogs</button></h2><div>Yes</div>", "## Dogs\n\nYes"),
+        ("See http://a.test/x_y and http://a.test/~me", "See http://a.test/x_y and http\\://a.test/\\~me"),
     ],
 )
 def test_structure(markup, expected):
     assert markdown(markup) == expected
 
 
-BITS = [*"\\`*_[]()<>!&#|~-+=.:; a1é", "&amp;", "<b>", "1.", "---", "```", "    ", "http://a.test"]
-TEXTS = st.lists(st.sampled_from(BITS), min_size=1, max_size=6).map("".join)
-PLACES = ["<p>{}", "<h2>{}</h2>", "<ul><li>{}</ul>", "<blockquote>{}</blockquote>", "<table><tr><th>{}<th></table>"]
-INLINES = ["{}", "<span>{}</span>", "<b>{}</b>", "<i>{}</i>", "<a href=x>{}</a>", "<code>{}</code>", "<br>{}"]
+BITS = [
+    *"\\`*_[]()<>!&#|~-+=.:; a1é$「\xa0",
+    "&amp;",
+    "<b>",
+    "1.",
+    "---",
+    "```",
+    "    ",
+    "http://a.test/",
+    "www.a.test/",
+]
+TEXTS = st.lists(st.sampled_from(BITS), min_size=1, max_size=5).map(lambda bits: escape("".join(bits)))
+INLINE_TAGS = ["span", "b", "i", "del", "code", "a href=x", "a href='y?a=1&amp;amp;(b)'"]
 
 
-@settings(max_examples=400)
-@given(st.sampled_from(PLACES), st.lists(st.tuples(st.sampled_from(INLINES), TEXTS), min_size=1, max_size=4))
-@example("<p>{}", [("{}", "!"), ("<a href=x>{}</a>", "a")])
-@example("<p>{}", [("<span>{}</span>", "&a"), ("{}", "mp;")])
-def test_textStaysText(place, pieces):
-    markup = place.format("".join(inline.format(escape(text)) for inline, text in pieces))
-    tree = rendered(markup)
-    assert "".join(tree.text_content().split()) == "".join("".join(text for _, text in pieces).split())
-    assert {each.tag for each in tree.iterdescendants()} <= {
-        *("p", "strong", "em", "thead"),
-        *(each.tag for each in html.fromstring(f"<div>{markup}</div>").iter()),
-    }
+def wrapped(tag, inside):
+    return f"<{tag}>{inside}</{tag.split()[0]}>"
+
+
+def several(parts, most=3):
+    return st.lists(parts, min_size=1, max_size=most).map("".join)
+
+
+NUMBERS = st.sampled_from(["<sup>3</sup>", "<sub>2</sub>", "<br>"])
+LEAVES = st.one_of(TEXTS, TEXTS, NUMBERS, st.builds(wrapped, st.sampled_from(INLINE_TAGS), TEXTS))
+INLINES = several(st.one_of(LEAVES, st.builds(wrapped, st.sampled_from(INLINE_TAGS[:4]), several(LEAVES))))
+WORDY = INLINES.map("x{}".format)
+ROWS = st.tuples(WORDY, INLINES).map(lambda cells: "<tr><td>{}</td><td>{}</td></tr>".format(*cells))
+ITEMS = several(st.builds(wrapped, st.sampled_from(["li", "li", "li value=7"]), WORDY))
+BLOCKS = st.one_of(
+    st.builds(wrapped, st.sampled_from(["p", "h2", "blockquote"]), INLINES),
+    st.builds(wrapped, st.sampled_from(["ul", "ol", "ol start=3", "ol reversed"]), ITEMS),
+    st.builds(wrapped, st.just("table"), several(ROWS)),
+)
+
+
+def meaningOf(root, base="http://site.test/a/b"):
+    """Each character but for spaces, with all that a reader learns from where it stands."""
+    said = []
+
+    def read(element, facts):
+        tag, parent = element.tag, element.getparent()
+        if tag in ("del", "sup", "sub", "h2", "blockquote"):
+            facts = facts | {tag}
+        elif tag == "a" and (url := unquote(urljoin(base, element.get("href")))).startswith("http://site.test/"):
+            facts = facts | {url}
+        elif tag == "td":
+            facts = facts | {("column", parent.index(element)), ("rows after", len(list(parent.itersiblings())))}
+        elif tag == "li" and parent.tag == "ol":
+            step = -1 if "reversed" in parent.attrib else 1
+            number = int(parent.get("start", len(parent) if step < 0 else 1)) - step
+            for item in parent[: parent.index(element) + 1]:
+                number = int(item.get("value", number + step))
+            facts = facts | {number}
+        said.extend((char, facts) for char in element.text or "" if not char.isspace())
+        for child in element:
+            read(child, facts)
+            said.extend((char, facts) for char in child.tail or "" if not char.isspace())
+
+    read(root, frozenset())
+    return said
+
+
+@settings(max_examples=250)
+@given(several(BLOCKS))
+@example("<p>!<a href=x>a</a></p>")
+@example("<p><span>&amp;a</span>mp;</p>")
+@example("<p>http://a.test/<b>a</b></p>")
+def test_markdownSaysWhatThePageSays(markup):
+    source, written = html.fromstring(f"<div>{markup}</div>"), rendered(markup)
+    assert meaningOf(written) == meaningOf(source)
+    # GFM makes links of bare URLs. Nothing else in the text may become markup.
+    allowed = {"p", "strong", "em", "thead", "tbody", "th", "a", *(each.tag for each in source.iter())}
+    assert {each.tag for each in written.iter()} <= allowed
 
 
 def test_plainTextIsEscapedToo():

@@ -13,7 +13,7 @@ from walker._util.jsontext import pack, unpack
 from walker._util.lazy import lazy
 
 #: Raise this when a change to this package gives a page other blocks. Stored pages are then read again.
-READER_VERSION = 1
+READER_VERSION = 2
 
 #: The characters of Chinese and Japanese, each of which counts as a word.
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff"

@@ -97,6 +97,16 @@ def momentsIn(text: str, start: int = 0, end: int | None = None) -> list[Moment]
     return list(map(Moment, _MOMENT.finditer(text, start, len(text) if end is None else end)))
 
 
+def dayIn(text: str) -> str | None:
+    """The first date in a text, in ISO 8601, if it has a year and can mean only one day."""
+    date = next((match["date"] for match in _MOMENT.finditer(text) if match["date"]), "")
+    name = re.search(r"[^\W\d]{3,}", date)
+    if not YEAR.search(date) or (name and name[0][:3].lower() not in _MONTH_NUMBERS):
+        return None
+    days = set(_timesOf(*_daysOf(date, datetime.min)))
+    return datetime.fromtimestamp(days.pop(), UTC).date().isoformat() if len(days) == 1 else None
+
+
 def withoutMoments(text: str) -> str:
     """
     A text with a space in place of each date, time of day, age, and duration such as "0.12 s".

@@ -69,7 +69,7 @@ class Document:
             kept = [block._replace(isMain=False) if n in lines else block for n, block in enumerate(self.lines)]
             return self.replace(outline=self.outline._replace(lines=kept))
         assert self.layout
-        extraction = self.extraction.without(lines)
+        extraction = self.extraction.without(self.layout, lines)
         return self.replace(layout=self.layout, extraction=extraction, outline=self._outlineOf(self.layout, extraction))
 
     def has(self, part: str) -> bool:
@@ -157,8 +157,11 @@ class Document:
 
     @lazy
     def meta(self) -> Meta:
-        """Its description, canonical URL, language, translations, robots directives, h1, Open Graph and JSON-LD."""
-        return metaOf(self.url, self.base if urls.isWeb(self.base) else self.url, self.headers, self.tree)
+        """What it says about itself: its description, canonical URL, headline, author, structured data and so on."""
+        from walker.document.byline import bylineOf
+
+        meta = metaOf(self.url, self.base if urls.isWeb(self.base) else self.url, self.headers, self.tree)
+        return {**meta, **bylineOf(self.layout, meta["json_ld"])}
 
     @lazy
     def robotsTags(self) -> list[tuple[str, str]]:
@@ -206,10 +209,10 @@ class Document:
         """The main content as Markdown, with absolute links."""
         from walker.document.markdown import markdownOf, markdownOfText
 
-        if self.extraction is None:
+        if not (self.layout and self.extraction):
             return markdownOfText(self.content.blocks)
         base = self.base if urls.isWeb(self.base) else self.url
-        return markdownOf(self.extraction, lambda reference: urls.join(base, reference))
+        return markdownOf(self.layout, self.extraction, lambda reference: urls.join(base, reference))
 
     @lazy
     def outline(self) -> Outline:
@@ -228,7 +231,7 @@ class Document:
     def layout(self) -> Layout | None:
         from walker.document.layout import Layout
 
-        return None if self.tree is None else Layout(self.tree)
+        return None if self.tree is None else Layout.ofPage(self.tree)
 
     @lazy
     def extraction(self) -> Extraction | None:

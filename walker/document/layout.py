@@ -3,47 +3,58 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import lru_cache
-from itertools import accumulate
+from itertools import islice
+
+from lxml import etree
 
 from walker._util.lazy import lazy
-from walker.document.reading import BLOCKS, UNSEEN, collapse
+from walker.document.reading import BLOCKS, HEADINGS, UNSEEN, collapse
 from walker.document.tree import Element
 
 _NAVIGATION = frozenset({"navigation", "banner", "contentinfo", "search", "menu", "menubar"})
-_TITLES = {tag: tag for tag in ("h1", "h2", "h3", "h4", "h5", "h6", "dt")}
+_TITLES = {tag: tag for tag in (*HEADINGS, "dt")}
 _KINDS = {**_TITLES, **{tag: tag for tag in ("nav", "li", "dd", "td", "pre", "button", "option")}, "th": "td"}
-_NOT_INLINE = BLOCKS | UNSEEN | {"a", "img"}
+_NOT_INLINE = BLOCKS | UNSEEN | {"a", "img", "input", "noscript"}
+_BUTTONS = ("submit", "button", "reset", "image")
 _LONGEST_PLACE = 200
+#: React sends the parts of a page in hidden elements with such ids, and its script moves them into place.
+_STREAMED = re.compile(r"(?:.*[-_])?S:[0-9a-f]+")
+_CONTROLLED = etree.XPath("/descendant::*/@aria-controls", smart_strings=False)
+_LONGEST_NOTICE = 200
 _DIGITS = re.compile("[0-9]+")
 
 
 class Box:
     """A block-level element. It holds the lines from `start` up to `end`."""
 
-    __slots__ = ("attributes", "children", "element", "end", "kind", "last", "number", "place", "start", "tag")
+    __slots__ = ("attributes", "element", "end", "kind", "last", "number", "outer", "place", "start", "tag")
 
     def __init__(self, element: Element, tag: str, attributes: dict[str, str], number: int, start: int) -> None:
         self.element = element
         # lxml is slow to give these two.
         self.tag = tag
         self.attributes = attributes
-        #: Its index in `Layout.boxes`, and that of the last box inside it.
-        self.number = self.last = number
+        #: Its index in `Layout.boxes`, that of the box around it, and that of the last box inside it.
+        self.number = self.outer = self.last = number
         self.start = self.end = start
-        self.children: list[Box] = []
         #: As in `Block`.
         self.kind, self.place = "p", ""
 
-    def holds(self, other: Box) -> bool:
-        return self.start <= other.start and other.end <= self.end
-
 
 class Layout:
-    """What a reader sees of an element: lines and pictures, in a tree of boxes."""
+    """
+    What a reader sees of an element: lines and pictures, in a tree of boxes.
 
-    def __init__(self, root: Element) -> None:
+    That includes what is hidden only until a click or a script shows it, and the elements in `revealed`.
+    """
+
+    def __init__(self, root: Element, revealed: Collection[Element] = ()) -> None:
+        self.root = root
+        self._revealed = revealed
+        #: The ``noscript`` and hidden elements that were left out.
+        self.hidden: list[Element] = []
         self.lines: list[str] = []
         #: For each line, its innermost box and how many of its characters are in links.
         self.holders: list[Box] = []
@@ -56,21 +67,13 @@ class Layout:
         self.boxes: list[Box] = []
         self._walk(root)
 
-    def lengthOf(self, box: Box) -> int:
-        """The number of characters in a box."""
-        return self._lengths[box.end] - self._lengths[box.start]
-
-    def linkedIn(self, box: Box) -> int:
-        """How many of a box's characters are in links."""
-        return self._linked[box.end] - self._linked[box.start]
-
-    @lazy
-    def _lengths(self) -> list[int]:
-        return [0, *accumulate(map(len, self.lines))]
-
-    @lazy
-    def _linked(self) -> list[int]:
-        return [0, *accumulate(self.linked)]
+    @classmethod
+    def ofPage(cls, root: Element) -> Layout:
+        """A page that has nearly all its text in one ``noscript`` or hidden element is read with that element."""
+        layout = cls(root)
+        shown = sum(map(len, layout.lines))
+        revealed = {element for element in layout.hidden if _isThePage(element, shown)}
+        return cls(root, revealed) if revealed else layout
 
     def _walk(self, root: Element) -> None:
         """This runs for every element of every stored page, so it is one loop that calls little."""
@@ -90,13 +93,13 @@ class Layout:
                     inLinks += text if isInLink else ""
                     continue
                 opened.append((element, siblings, box, isInLink))
-                # A custom element may be a landmark too.
-                if tag in BLOCKS or ("role" in names and len(element)):
+                # A custom element may be a landmark or a panel too.
+                if tag in BLOCKS or (("role" in names or "hidden" in names) and len(element)):
                     if tag in BLOCKS:
                         self._endLine(line, inLinks, box)
                         line = inLinks = ""
                     box = self._open(element, tag, dict(element.items()) if names else {}, box)  # type: ignore[arg-type]
-                if tag in UNSEEN or ("hidden" in names and element.get("hidden") != "until-found"):
+                if tag in UNSEEN or ((tag == "noscript" or "hidden" in names) and self._leavesOut(element)):
                     siblings = iter(())
                     break
                 if "id" in names or "name" in names:
@@ -105,6 +108,10 @@ class Layout:
                         anchors[len(lines)] = anchor
                 if tag == "a":
                     isInLink = isInLink or "href" in names
+                elif tag == "input" and element.get("type", "").lower() in _BUTTONS:
+                    self._endLine(line, inLinks, box)
+                    line, inLinks = element.get("value") or element.get("alt", ""), ""
+                    box = self._open(element, "button", dict(element.items()), box)
                 elif tag == "img":
                     self.pictures.append((element, box, isInLink))
                 if text := element.text or "":
@@ -127,6 +134,19 @@ class Layout:
         self._endLine(line, inLinks, box)
         box.end, box.last = len(lines), len(boxes) - 1
 
+    def _leavesOut(self, element: Element) -> bool:
+        """Whether a ``noscript`` or hidden element stays out of sight."""
+        isPanel = element.get("role") == "tabpanel" or element.get("hidden") == "until-found"
+        if isPanel or element in self._revealed or isStreamed(element) or element.get("id") in self._controlled:
+            return False
+        self.hidden.append(element)
+        return True
+
+    @lazy
+    def _controlled(self) -> set[str]:
+        """The ids of the elements that a tab or a button opens."""
+        return {name for names in _CONTROLLED(self.root) for name in names.split()}
+
     def _endLine(self, line: str, inLinks: str, box: Box) -> None:
         if line and not line.isspace():
             self.lines.append(line := collapse(line))
@@ -137,9 +157,22 @@ class Layout:
         box = Box(element, tag, attributes, len(self.boxes), len(self.lines))
         name = attributes.get("id") or attributes.get("class", "")
         box.kind, box.place = _describe(tag, name[:_LONGEST_PLACE], attributes.get("role"), outer.kind, outer.place)
-        outer.children.append(box)
+        box.outer = outer.number
         self.boxes.append(box)
         return box
+
+
+def isStreamed(element: Element) -> bool:
+    """Whether a hidden element is a part of the page that is yet to be moved into place. Rows come in a table."""
+    return any(_STREAMED.fullmatch(each.get("id", "")[:100]) for each in islice(element.iter("*"), 3))
+
+
+def _isThePage(hidden: Element, shown: int) -> bool:
+    """Whether a hidden element is a page's real content, beside the `shown` characters outside it."""
+    text = " ".join(Layout(hidden).lines) if len(hidden) else ""
+    if len(text) > _LONGEST_NOTICE:
+        return len(text) > 2 * shown
+    return bool(text) and not shown and "script" not in text.lower()
 
 
 @lru_cache(4096)

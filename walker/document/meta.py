@@ -16,8 +16,9 @@ from walker.model.headers import Headers
 META_TAGS = ("h1", "link", "meta", "script")
 
 _MAY_FORBID = re.compile("nofollow|noindex|none", re.IGNORECASE)
-#: Any other name of a meta tag may be a robot's.
-_PROSE = frozenset({"description", "keywords", "title", "twitter:title", "twitter:description"})
+#: A meta tag's name may be any robot's, but these hold prose or a setting.
+_NO_ROBOT = re.compile(r"description|keywords|title|abstract|subject|author|[:.]")
+_ROBOT = re.compile("bot|spider|crawler|walker|slurp|yandex")
 _MOST_TAGS = 200
 _LINK_HEADER = re.compile(r"<([^<>]*)>([^<]*)")
 _PARAMETER = re.compile(r""";\s*(rel|hreflang)\s*=\s*(?:"([^"]*)"|([^\s;,]*))""", re.IGNORECASE)
@@ -29,8 +30,8 @@ _DIRECTIVE = re.compile(
 )
 
 
-class Meta(TypedDict):
-    """A page's metadata. URLs are absolute. Where a page gives a single value twice, the first counts."""
+class Declared(TypedDict):
+    """The metadata that a page declares. URLs are absolute. If a single value is given twice, the first counts."""
 
     description: str | None
     canonical: str | None
@@ -47,11 +48,27 @@ class Meta(TypedDict):
     json_ld_errors: list[str]
 
 
+class Byline(TypedDict):
+    """The metadata that is worked out from a page. Each value is None unless the page makes it clear."""
+
+    #: The page's title, without the site's name.
+    headline: str | None
+    #: ISO 8601 dates, with a time if the page gives one.
+    published: str | None
+    modified: str | None
+    #: Several are joined by commas.
+    author: str | None
+
+
+class Meta(Declared, Byline):
+    """A page's metadata."""
+
+
 def metaOf(
     url: str, base: str, headers: Headers, root: Element | None, elements: Mapping[str, list[Element]] | None = None
-) -> Meta:
+) -> Declared:
     """`elements` are those of `root` that have one of `META_TAGS`, if the caller has found them already."""
-    meta = Meta(
+    meta = Declared(
         description=None,
         canonical=None,
         lang=None,
@@ -84,10 +101,14 @@ def robotsTagsOf(headers: Headers, root: Element | None) -> list[tuple[str, str]
     tags = [(value, "robots") for value in headers.getAll("x-robots-tag")]
     if root is not None:
         named = ((meta.get("content", ""), meta.get("name", "").strip().lower()) for meta in root.iter("meta"))
-        tags += [(value, name) for value, name in named if name and name not in _PROSE]
+        tags += [(value, name) for value, name in named if name and not _NO_ROBOT.search(name)]
     found = (each for value, robot in tags if _MAY_FORBID.search(value) for each in directivesIn(value, robot))
+    # "none" is also the value of settings such as color-scheme.
+    meant = (
+        each for each in found if each[1] in ("nofollow", "noindex") or (each[1] == "none" and _ROBOT.search(each[0]))
+    )
     # Without repeats, since the list is searched for each link.
-    return list(dict.fromkeys(each for each in found if each[1] in ("nofollow", "noindex", "none")))[:_MOST_TAGS]
+    return list(dict.fromkeys(meant))[:_MOST_TAGS]
 
 
 def directivesIn(value: str, robot: str = "robots") -> Iterator[tuple[str, str]]:
@@ -106,7 +127,7 @@ def _linksIn(headers: Headers) -> Iterator[dict[str, str]]:
             yield named | {"href": href}
 
 
-def _addLinks(meta: Meta, base: str, links: Iterable[Element | dict[str, str]]) -> None:
+def _addLinks(meta: Declared, base: str, links: Iterable[Element | dict[str, str]]) -> None:
     for link in links:
         relations = link.get("rel", "").lower().split()
         if not ("canonical" in relations or "alternate" in relations) or (href := link.get("href")) is None:
@@ -117,7 +138,7 @@ def _addLinks(meta: Meta, base: str, links: Iterable[Element | dict[str, str]]) 
             meta["hreflang"].setdefault(language, urls.join(base, href) or href)
 
 
-def _addProperty(meta: Meta, element: Element) -> None:
+def _addProperty(meta: Declared, element: Element) -> None:
     content = collapse(element.get("content", ""))
     for name in {element.get(attribute, "").strip().lower() for attribute in ("name", "property")}:
         if name == "description":
@@ -128,11 +149,11 @@ def _addProperty(meta: Meta, element: Element) -> None:
             meta["open_graph"].setdefault(name[3:], content)
 
 
-def _addDirectives(meta: Meta, directives: str) -> None:
+def _addDirectives(meta: Declared, directives: str) -> None:
     meta["robots"] += [directive for robot, directive in directivesIn(directives) if robot == "robots"]
 
 
-def _addLinkedData(meta: Meta, source: str) -> None:
+def _addLinkedData(meta: Declared, source: str) -> None:
     try:
         meta["json_ld"].append(json.loads(source, parse_constant=_refuse))
     except ValueError as error:

@@ -6,9 +6,11 @@ from lxml import etree
 
 from walker.document.tree import Element
 
+#: The elements whose text a reader never sees.
 UNSEEN = frozenset(
-    {"script", "style", "template", "title", "noscript", "noframes", "noembed", "iframe", "datalist", "desc"}
+    {"script", "style", "template", "title", "noframes", "noembed", "iframe", "datalist", "desc", "annotation"}
 )
+HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 BLOCKS = frozenset(
     """address article aside blockquote body br button caption center dd details dialog dir div dl dt fieldset
     figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav ol option p pre
