@@ -19,11 +19,7 @@ def test_recordsGoToStandardOutputAndTheSummaryToStandardError(serve):
     assert sorted(record["status"] for record in recordsIn(done.stdout)) == [200, 200, 404]
     summary, *rest = done.stderr.splitlines()
     assert summary.startswith("Finished: 2 downloaded, 1 failed")
-    assert rest == [
-        "Failed: 404 (1)",
-        "Skipped 1 for scope: --scope host (1)",
-        "Skipped 1 for filter: --skip-extensions zip (1)",
-    ]
+    assert rest == ["Failed: 404 (1)", "Skipped 1 link refused by a filter: --skip-extensions zip"]
 
 
 @pytest.mark.parametrize(
@@ -86,6 +82,6 @@ def test_aPluginsExceptionIsOneLineWithItsPlace(serve):
     )
     site = serve({"/": "<title>\x1b[2J</title>"})
     done = walker("crawl", site.url, "--plugin", "mine.py:Faulty", "--plugin", "mine:instance")
-    assert done.returncode == 0
+    assert (done.returncode, done.stderr.splitlines()[-1]) == (3, "A plugin failed on most of the pages.")
     assert done.stderr.count(f"Faulty failed on {site.url}: KeyError") == done.stderr.count("mine.py, line 5") == 2
     assert "\x1b" not in done.stderr + done.stdout

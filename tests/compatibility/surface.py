@@ -76,7 +76,7 @@ def flags():
     from walker.tap import Options
 
     commands = re.findall(r"^  (\w+)", printedBy(main, "--help"), re.MULTILINE)
-    helps = {f"walker {command}": printedBy(main, command, "--help") for command in commands}
+    helps = {f"walker {command}": printedBy(main, command, "--help-all") for command in commands}
     helps["twistd walker"] = printedBy(Options().parseOptions, "--help")
     listed = re.compile(r"^ {1,4}(?:-\w, )?(--[a-z0-9-]+)( \S)?", re.MULTILINE)
     return {command: {flag: bool(value) for flag, value in listed.findall(text)} for command, text in helps.items()}

@@ -29,7 +29,7 @@ def test_theReferenceHasEveryPublicNameAndOption(tmp_path):
     reference = "".join(page.read_text() for page in tmp_path.glob("reference/*.txt"))
 
     names = [f"{module}.{name}" for module in PUBLIC_MODULES for name in import_module(module).__all__]
-    helps = run(TWISTD, "walker", "--help").stdout + walker("check", "--help").stdout
+    helps = run(TWISTD, "walker", "--help").stdout + walker("check", "--help-all").stdout
     options = re.findall(r"^  (--[\w-]+)", helps, re.MULTILINE)
     assert {"--listen", "--baseline", "--max-depth"} <= set(options)
     entries = [*names, *options, *(f"walker {command}" for command in COMMANDS)]

@@ -40,7 +40,7 @@ def test_robots(robots, paths):
 def test_robotsIsAskedOnceADayAndRetried():
     robots = iter([Answer(status=503), "", "User-agent: *\nDisallow: /late"])
     pages = {"/robots.txt": lambda visit: next(robots), "/": Answer(anchors("late"), after=86_401)}
-    assert walk(pages, [HOME, HOME + "a", HOME + "b"]).reasons == {"/late": "robots"}
+    assert walk(pages, [HOME, HOME + "a", HOME + "b"], timeout=10**5).reasons == {"/late": "robots"}
 
 
 @pytest.mark.parametrize(("asked", "kept"), [(3, 3), (1e9, MAX_CRAWL_DELAY)])

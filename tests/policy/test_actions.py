@@ -340,7 +340,7 @@ def test_aStoredQueueIsJudgedAgainWhenTheCrawlGainsCredentials():
 def test_theSummaryAndWhySayWhatWasRefused():
     seen = walk({"/": anchors("/p?action=trash")}, frontier=CrawlFile("site.db"))
     summary = "\n".join(summarize(seen.stats))
-    assert "Skipped 1 for action: action=trash (1)" in summary
+    assert "Skipped 1 link that may change something: action=trash" in summary
     assert "--allow-action" in summary
     assert why("site.db", "/p?action=trash").path[-1].outcome == "skipped for action: action=trash"
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 
-from walker.cli.console import say
+from walker.cli.console import Verbosity, say
 from walker.config.arguments import readOptions, refuseFiles
 
 
@@ -19,12 +20,15 @@ def main(arguments: Sequence[str]) -> int:
 
     startLogging()
     reactor = globalReactor()
-    if "-" not in (options.get("warc"), options.get("items")):
+    kept = [options[name] for name in ("store", "items", "warc", "mirror") if name in options]
+    if "-" not in kept and not (kept and sys.stdout.isatty()):
         options.setdefault("output", "-")
-    outcome = Outcome()
+    outcome = Outcome(listsRoutine=Verbosity.isVerbose)
     plan = Plan(targets, options)
     if plan.inherited:
         say(f"Keeping the stored {', '.join(f'--{name}' for name in plan.inherited)}. To drop one, add --unset NAME.")
+    if any(options.get(name, "").lower().endswith(".json") for name in ("output", "items")):
+        say("A .json file gets JSON Lines: one object a line, and not one array.")
     sender = plan.makeSender(reactor, [outcome, *progress()])
     status, lines = outcome.conclude(sender, runCrawl(sender))
     for line in lines:

@@ -13,7 +13,7 @@ from itertools import chain, islice
 
 from walker._util.files import checkWritable, writeFile
 from walker._util.progress import Progress
-from walker.cli.console import ERASE_LINE, printData, printLines, say
+from walker.cli.console import draw, isLive, printData, printLines, printSafeLines, say
 from walker.config import values
 from walker.config.arguments import Parser
 from walker.config.values import didYouMean
@@ -54,9 +54,10 @@ def positive(text: str) -> int:
 
 def formatFor(given: argparse.Namespace, formats: Sequence[str]) -> str:
     """The one that was asked for, or else that of the output's ending, or else the first."""
-    ending = os.path.splitext(given.output or "")[1][1:].lower()
-    ending = "markdown" if ending == "md" else ending
-    return str(given.format or (ending if ending in formats else formats[0]))
+    named = values.formatOf(given.output or "")
+    if named and not given.format and named not in formats:
+        raise UsageError(f"this command writes no {named}: choose --format from {', '.join(formats)}")
+    return str(given.format or named or formats[0])
 
 
 def checkOutput(output: str | None, store: str) -> None:
@@ -93,8 +94,8 @@ def hasColour() -> bool:
 
 def printStyled(pieces: Iterable[tuple[str, str]]) -> None:
     """One line, from pieces of text that each have the number of a terminal's style or none."""
-    line = "".join(f"\x1b[{style}m{forTerminal(text)}\x1b[m" if style else forTerminal(text) for text, style in pieces)
-    print(line.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+    styled = (f"\x1b[{style}m{forTerminal(text)}\x1b[m" if style else forTerminal(text) for text, style in pieces)
+    printSafeLines(["".join(styled)])
 
 
 def widthOf(text: str) -> int:
@@ -108,26 +109,21 @@ def widthOf(text: str) -> int:
 @contextmanager
 def showingProgress() -> Iterator[Progress]:
     """A live line on a terminal. Elsewhere, a line as indexing starts and then one now and again."""
-    isLive, isIndexing = sys.stderr.isatty(), False
-    due = time.monotonic() + (_REDRAW if isLive else _QUIET_BETWEEN)
+    redraws, isIndexing = isLive(), False
+    due = time.monotonic() + (_REDRAW if redraws else _QUIET_BETWEEN)
 
     def show(doing: str, done: int, total: int) -> None:
         nonlocal due, isIndexing
         isNews = doing == "indexing" and not isIndexing
-        if isLive and total and done == total:
-            _draw("")
+        if redraws and total and done == total:
+            draw("")
         elif isNews or time.monotonic() >= due:
             isIndexing = isIndexing or isNews
-            due = time.monotonic() + (_REDRAW if isLive else _QUIET_BETWEEN)
-            (_draw if isLive else say)(doing.capitalize() + (f" page {done:,} of {total:,}" if total else ""))
+            due = time.monotonic() + (_REDRAW if redraws else _QUIET_BETWEEN)
+            (draw if redraws else say)(doing.capitalize() + (f" page {done:,} of {total:,}" if total else ""))
 
     try:
         yield show
     finally:
-        if isLive:
-            _draw("")
-
-
-def _draw(line: str) -> None:
-    with suppress(OSError):
-        print(f"{ERASE_LINE}{line}", end="\r", file=sys.stderr, flush=True)
+        if redraws:
+            draw("")

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import gc
+import logging
 import os
 import signal
-import sys
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from typing import cast
 
@@ -20,10 +19,14 @@ from zope.interface import implementer
 
 from walker._util.reactor import IReactor
 from walker._util.status import INTERRUPTED
-from walker._util.waiting import T
-from walker.cli.console import ERASE_LINE, say
+from walker._util.waiting import T, settled
+from walker.cli.console import Verbosity, draw, isLive, say, showTraceback, warn
 from walker.engine.sender import WalkerSender
-from walker.interfaces import ILifecycle, ISender
+from walker.errors import DownloadError
+from walker.interfaces import ICollector, ICollectorWrapper, ILifecycle, ISender
+from walker.model import urls
+from walker.model.page import Page
+from walker.model.visit import Visit
 from walker.outputs.summary import describe
 
 _INTERVAL = 0.25
@@ -32,7 +35,7 @@ _SAMPLES = 20
 
 @implementer(ILifecycle)
 class ProgressLine:
-    """One live line on a terminal. The cursor is left at its start, so a record or a message overwrites it."""
+    """The plugin that keeps a line of figures up to date on a terminal."""
 
     def open(self, sender: ISender) -> None:
         self._sender = sender
@@ -43,34 +46,52 @@ class ProgressLine:
 
     def close(self) -> None:
         self._ticker.stop()
-        self._show("")
+        draw("")
 
     def _draw(self) -> None:
         stats, now = self._sender.stats, self._sender.reactor.seconds()
         self._samples.append((now, stats.downloaded + stats.failed))
         then, before = self._samples[0]
         rate = (stats.downloaded + stats.failed - before) / (now - then) if now > then else 0.0
-        self._show(
+        draw(
             f"{stats.downloaded:,} downloaded  {stats.failed:,} failed  {stats.queued:,} queued  "
             f"{stats.inFlight} open  {rate:,.1f}/s  {stats.size / 1e6:,.1f} MB"
         )
 
-    def _show(self, line: str) -> None:
-        with suppress(OSError):
-            width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
-            sys.stderr.write(f"{ERASE_LINE}{line[: width - 1]}\r")
-            sys.stderr.flush()
+
+@implementer(ICollectorWrapper, ICollector)
+class RequestLog:
+    """The plugin that shows each request under ``-v``, with its outcome."""
+
+    def wrapCollector(self, collector: ICollector) -> ICollector:
+        self._collector = collector
+        return self
+
+    async def collect(self, visit: Visit) -> Page:
+        request = f"{visit.request.method} {urls.withoutUserinfo(visit.url)}"
+        if visit.kind == "login":  # a form that is sent by GET has the password in its query
+            request = request.partition("?")[0]
+        try:
+            page = await settled(self._collector.collect(visit))
+        except DownloadError as error:
+            say(f"{request}: {error}")
+            raise
+        say(f"{request}: {page.status}")
+        return page
 
 
-def progress() -> list[ProgressLine]:
-    """The plugin that shows progress, if there is a terminal to show it on."""
-    return [ProgressLine()] if sys.stderr.isatty() and os.environ.get("TERM") != "dumb" else []
+def progress() -> list[object]:
+    """The plugins that show how a crawl is going."""
+    return [*([ProgressLine()] if isLive() else []), *([RequestLog()] if Verbosity.isVerbose else [])]
 
 
 def runCrawl(sender: WalkerSender) -> Failure | None:
     """Returns what aborted the crawl, if anything did."""
     outcome = runReactor(sender.reactor, sender.run, sender.stopService)
-    return outcome if isinstance(outcome, Failure) else None
+    if not isinstance(outcome, Failure):
+        return None
+    showTraceback(outcome.value)
+    return outcome
 
 
 def runReactor(reactor: IReactor, start: Callable[[], Deferred[T]], stop: Callable[[], object]) -> T | Failure:
@@ -97,6 +118,8 @@ def runReactor(reactor: IReactor, start: Callable[[], Deferred[T]], stop: Callab
         maybeDeferred(begin).addBoth(outcomes.append).addCallback(lambda _: reactor.stop())
 
     startLogging()
+    if Verbosity.isVerbose:
+        logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[_Say()])
     gc.freeze()  # what has been imported stays for good
     gc.set_threshold(20_000, 10, 10)
     reactor.callWhenRunning(run)
@@ -112,9 +135,18 @@ def startLogging() -> None:
     globalLogBeginner.beginLoggingTo([cast(ILogObserver, _report)], redirectStandardIO=False)
 
 
+class _Say(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        for line in self.format(record).splitlines():
+            say(line)
+
+
 def _report(event: LogEvent) -> None:
+    failure = event.get("log_failure") or event.get("failure")
     if event.get("log_level", LogLevel.info) >= LogLevel.warn:
-        failure = event.get("log_failure") or event.get("failure")
         # The text of an event from Twisted's older log, which its plugin loader uses, has the traceback in it.
         text = event.get("why") if failure and "why" in event else event.get("warning") or formatEvent(event)
-        say(f"walker: {text or 'error'}{f': {describe(failure)}' if failure else ''}")
+        warn(f"walker: {text or 'error'}{f': {describe(failure)}' if failure else ''}")
+        showTraceback(failure and failure.value)
+    elif Verbosity.isVerbose and not event.get("log_namespace", "").startswith(("twisted", "log_legacy")):
+        say(formatEvent(event))

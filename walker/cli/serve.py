@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Sequence
 
 from walker._util.status import DONE
-from walker.cli.console import say
+from walker.cli.console import warn
 from walker.config import daemonoptions
 from walker.config.arguments import Parser
 from walker.errors import UsageError
@@ -48,7 +48,7 @@ def main(arguments: Sequence[str]) -> int:
     def start() -> Deferred[None]:
         # A browser keeps the fragment to itself, so the token reaches no log.
         way = f"{listener.address} with the token in WALKER_TOKEN" if ownToken else f"{listener.address}#token={token}"
-        say(f"Serving {given.store} until Ctrl-C. Open {way}")
+        warn(f"Serving {given.store} until Ctrl-C. Open {way}")
         return stopped.wait()
 
     runReactor(reactor, start, lambda: stopped.fire(None))

@@ -5,41 +5,93 @@ from __future__ import annotations
 import argparse
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import NoReturn
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NoReturn
 
 from walker._util.files import readText
-from walker.config.options import GROUPS, Option, OptionValues
+from walker.config.help import EXAMPLES, USUAL_OPTIONS
+from walker.config.options import GROUPS, OPTIONS, Option, OptionValues
 from walker.config.values import didYouMean
 from walker.errors import UsageError
 
 #: The options that a config file may give as a table, and what joins a key to its value on the command line.
 _SEPARATORS = {"header": ":", "login-field": "=", "threshold": "=", "extract": "="}
+#: What other crawlers call some of walker's options.
+_SYNONYMS = {"--limit": "--max-pages", "--level": "--max-depth", "--wait": "--delay", "--reject": "--exclude"}
 
 
 class Parser(argparse.ArgumentParser):
-    """An argument parser that takes options before or after the other arguments, and never abbreviated."""
+    """
+    An argument parser that takes options before or after the other arguments, and never abbreviated.
+
+    It gives every command ``--help-all``, ``-v`` and ``-q``, shell completion, and ``-o`` if it has ``--output``.
+    """
 
     def __init__(self, program: str, description: str, usage: str | None = None) -> None:
         super().__init__(program, usage, description, formatter_class=_Formatter, allow_abbrev=False)
+        self._showsAll = False
+        self.add_argument("--help-all", action="help", help="show every option")
+        if program.startswith("walker"):  # `main` acts on these, and twistd has a log instead
+            self.add_argument("-v", "--verbose", action="count", help="show requests, plugins' logs and tracebacks")
+            self.add_argument("-q", "--quiet", action="count", help="show only warnings and errors")
+        self._common = list(self._actions)
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(message.removeprefix("argument "))
 
     def parse(self, arguments: Sequence[str]) -> argparse.Namespace:
+        if "_ARGCOMPLETE" in os.environ:
+            import argcomplete
+
+            argcomplete.autocomplete(self)
+        self._showsAll = "--help-all" in arguments
+        if self.usage is None:  # argparse would list every option in it
+            formatter = self._get_formatter()
+            formatter.add_usage(None, self._get_positional_actions(), [], "")
+            self.usage = formatter.format_help().strip().replace(self.prog, f"{self.prog} [OPTION...]")
         parsed, unknown = self.parse_known_intermixed_args(arguments)
         if unknown:
             # Only the name is repeated: a value may be a password.
             name = next((each for each in unknown if each.startswith("-")), unknown[0]).partition("=")[0]
             name = name.rpartition("@")[2]
             noun = "option" if name.startswith("-") else "argument"
-            raise UsageError(f"unknown {noun} {name}{hintFor(name, self._option_string_actions)}")
+            listed = [flag for flag, each in self._option_string_actions.items() if each.help != argparse.SUPPRESS]
+            raise UsageError(f"unknown {noun} {name}{hintFor(name, listed)}")
         return parsed
+
+    def add_argument(self, *flags: str, **keywords: Any) -> argparse.Action:
+        return super().add_argument(*_withShortFlag(*flags), **keywords)
+
+    def format_help(self) -> str:
+        if self._showsAll or self.prog not in EXAMPLES:
+            return super().format_help()
+        usual = [self._option_string_actions[f"--{name}"] for name in USUAL_OPTIONS.get(self.prog, "").split()]
+        own = [each for each in self._actions if (each.help or each.option_strings) and each not in self._common]
+        formatter = self._get_formatter()
+        formatter.add_usage(self.usage, [], [])
+        formatter.add_text(self.description)
+        formatter.add_text("\n  ".join(["examples:", *EXAMPLES[self.prog]]))
+        formatter.start_section("usual options" if usual else "options")
+        formatter.add_arguments(usual or own)
+        formatter.end_section()
+        formatter.add_text(f"`{self.prog} --help-all` lists every option.")
+        return formatter.format_help()
 
 
 class _Formatter(argparse.HelpFormatter):
     def __init__(self, prog: str) -> None:
-        super().__init__(prog, max_help_position=30)
+        super().__init__(prog, max_help_position=28)
+
+    def _fill_text(self, text: str, width: int, indent: str) -> str:
+        return text if "\n" in text else super()._fill_text(text, width, indent)
+
+    def _format_action_invocation(self, action: argparse.Action) -> str:
+        """``-o, --output FILE``, as from Python 3.13."""
+        return re.sub(r"^(-\w) \S+,", r"\1,", super()._format_action_invocation(action))
+
+
+def _withShortFlag(*flags: str) -> tuple[str, ...]:
+    return ("-o", *flags) if flags == ("--output",) else flags
 
 
 def refuseFiles(targets: Sequence[str]) -> None:
@@ -48,13 +100,18 @@ def refuseFiles(targets: Sequence[str]) -> None:
         raise UsageError(f"{file} is a file: use --store for a crawl file, --urls for a list, or https:// for a site")
 
 
-def hintFor(option: str, known: Iterable[str]) -> str:
+def hintFor(option: str, known: Collection[str]) -> str:
     """What to say of an unknown option, which may be another command's."""
     from walker.config import checkoptions, daemonoptions
 
+    if option == "--format":
+        return ": the output's ending chooses the format, as in -o pages.csv" if "--output" in known else ""
+    if _SYNONYMS.get(option) in known:
+        return f": did you mean {_SYNONYMS[option]}?"
     for command, options in (
-        ("walker check", checkoptions.CHECK_OPTIONS),
-        ("walker audit", [each for each in checkoptions.AUDIT_OPTIONS if each.name in ("skip-rule", "threshold")]),
+        ("walker crawl", OPTIONS.values()),
+        ("walker check", [*checkoptions.CHECK_OPTIONS, *checkoptions.COMMAND_OPTIONS]),
+        ("walker audit", checkoptions.AUDIT_OPTIONS),
         ("twistd walker", [*daemonoptions.DAEMON_OPTIONS, *daemonoptions.JOB_OPTIONS]),
     ):
         if option.lstrip("-") in [each.name for each in options]:
@@ -84,7 +141,7 @@ def readOptions(
     given: OptionValues = {
         name: value if isinstance(value, bool) else options[name].read(value, f"--{name}")
         for name, value in parsed.items()
-        if value is not None
+        if value is not None and name in options
     }
     if "config" not in given:
         return targets, given
@@ -99,7 +156,9 @@ def readOptions(
 def _add(section: argparse._ArgumentGroup, option: Option) -> None:
     flag = f"--{option.name}"
     if option.placeholder:
-        section.add_argument(flag, dest=option.name, action="append", metavar=option.placeholder, help=option.help)
+        section.add_argument(
+            *_withShortFlag(flag), dest=option.name, action="append", metavar=option.placeholder, help=option.help
+        )
     else:
         section.add_argument(flag, dest=option.name, action="store_const", const=True, help=option.help)
         # So that the command line can switch off what a config file switches on.

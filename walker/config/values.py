@@ -14,6 +14,7 @@ _BYTES = {"": 1, "b": 1} | {
     for power, prefix in enumerate("kmgt", 1)
     for suffix, base in (("", 1000), ("b", 1000), ("ib", 1024))
 }
+_FORMATS = re.compile("csv|db|dot|gz|html|json|markdown|parquet|pdf|sarif|sqlite|tsv|wacz|warc|xlsx?|xml|ya?ml|zip")
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
@@ -53,6 +54,12 @@ def path(text: str) -> str:
     return text if text == "-" else os.path.abspath(os.path.expanduser(text))
 
 
+def formatOf(path: str) -> str | None:
+    """The format that a file's ending names, if it is a well-known one."""
+    ending = os.path.splitext(path)[1][1:].lower()
+    return {"md": "markdown", "htm": "html"}.get(ending, ending if _FORMATS.fullmatch(ending) else None)
+
+
 def pair(separator: str, shape: str) -> Callable[[str], tuple[str, str]]:
     def split(text: str) -> tuple[str, str]:
         name, found, value = text.partition(separator)
@@ -83,5 +90,7 @@ def didYouMean(name: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown `name`, if one of `known` is close to it."""
     import difflib
 
-    close = difflib.get_close_matches(name, list(known), 1, 0.7)
-    return f": did you mean {close[0]}?" if close else ""
+    # Dashes would make any two options alike.
+    typed, names = name.lstrip("-"), {each.lstrip("-"): each for each in known}
+    close = difflib.get_close_matches(typed, names, 1, 0.7) or [each for each in names if typed in each.split("-")]
+    return f": did you mean {names[close[0]]}?" if close else ""

@@ -45,6 +45,9 @@ _COMPLAINTS = {
 #: OpenSSL's X509_V_ERR codes for a chain that stops short of a trusted certificate.
 ISSUER_NOT_FOUND = (2, 20, 21)
 
+#: What OpenSSL's versions make of an answer in plain HTTP.
+_NOT_TLS = ("wrong version number", "packet length too long", "record layer failure")
+
 _MOST_FETCHED = 3
 _MOST_REMEMBERED = 200
 _FOR_SERVERS = {ExtendedKeyUsageOID.SERVER_AUTH, ExtendedKeyUsageOID.ANY_EXTENDED_KEY_USAGE}
@@ -157,7 +160,10 @@ class _Handshake:
         if self.codes and self.codes[-1] not in ISSUER_NOT_FOUND:
             return _refusal(self.codes[-1])
         if isinstance(error, SSL.Error) and error.args and isinstance(error.args[0], list) and error.args[0]:
-            return DownloadError("tls", f"the TLS handshake failed: {error.args[0][0][-1]}", lasting=True)
+            reason = error.args[0][0][-1]
+            if reason in _NOT_TLS:
+                return DownloadError("tls", "the server does not speak TLS on this port: try http://", lasting=True)
+            return DownloadError("tls", f"the TLS handshake failed: {reason}", lasting=True)
         return HandshakeCut("tls", "the server hung up during the TLS handshake")
 
     def verifyName(self, session: SSL.Connection) -> float:

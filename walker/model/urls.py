@@ -27,6 +27,9 @@ _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _RAW_BYTE = re.compile("[\x80-\xff]")
 _IP_ADDRESS = re.compile(r"[\d.]+|.*:.*")
 _HAS_SCHEME = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:(?!\d+(?:[/?#]|$))")
+_LOCAL_SERVER = re.compile(
+    r"(?:(?:[\w.-]+\.)?localhost|127(?:\.\d+){3}|0\.0\.0\.0|\[::1\])(?::(?!8?443\b)\d+)?(?:[/?#]|$)", re.I
+)
 _HOSTNAME = re.compile(r"[\w:][\w.:-]*")
 _AUTHORITY = re.compile(r"(?:[a-zA-Z][a-zA-Z0-9+.-]*://)?([^/\\?#]*)(.*)", re.DOTALL)
 _LATER_HOST = re.compile(r"(.)@([\w.-]+|\[[\da-fA-F:.]+\])(:\d+)?(?=[/?#]|$)")
@@ -143,14 +146,15 @@ def _publicSuffixes() -> PublicSuffixList:
 
 
 def parseTarget(text: str) -> str:
-    """The URL that someone means by `text`: a bare ``example.org`` gets ``https://``."""
+    """The URL that someone means by `text`. A bare ``example.org`` gets https, and ``localhost:8000`` http."""
     typed = text.strip()
     if splitsPassword(typed):
         raise UsageError(
             f"{redacted(text)!r} seems to have a password with /, \\, ? or # in it: write those as %2F, %5C, %3F and "
             "%23. If the @ is part of the path, write it as %40"
         )
-    url = normalize(typed if _HAS_SCHEME.match(typed) else "https://" + typed)
+    scheme = "" if _HAS_SCHEME.match(typed) else "http://" if _LOCAL_SERVER.match(typed) else "https://"
+    url = normalize(scheme + typed)
     if url is None or typed.startswith(("/", ".")) or (isWeb(url) and not _HOSTNAME.fullmatch(hostnameOf(url))):
         raise UsageError(f"{redacted(text)!r} is not a valid URL")
     if not isWeb(url):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -11,8 +13,9 @@ from zope.interface import implementer
 
 from walker._util.status import COULD_NOT_FINISH, DONE, INTERRUPTED, WRONG_USAGE
 from walker.errors import UsageError, WalkerError
-from walker.interfaces import IDownloadFailedHook, IItemHook, IStore
+from walker.interfaces import IDownloadEndHook, IDownloadFailedHook, IItemHook, IStore
 from walker.model.link import Skip
+from walker.model.page import Page
 from walker.model.settings import Settings
 from walker.model.stats import Stats
 from walker.model.visit import Visit
@@ -31,6 +34,19 @@ _ENDINGS = {
     "stopped": "Interrupted",
     "aborted": "Aborted",
 }
+#: What a skipped link is, by the reason for skipping it.
+_SKIPPED = {
+    "scope": "outside the scope",
+    "filter": "refused by a filter",
+    "action": "that may change something",
+    "variant": "meant for programs",
+    "robots": "forbidden by robots.txt",
+    "nofollow": "from pages that say nofollow",
+    "limit": "past a limit",
+    "invalid": "with no valid URL",
+}
+#: The rules by which every crawl skips links, as its user expects.
+_ROUTINE = re.compile(r"--scope \w+|an asset, without --assets|the protocol (?!https?$).*|.* \(meant for programs\)")
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _RULES_SHOWN = 3
 _GROUPS_SHOWN = 20
@@ -38,12 +54,20 @@ _TROUBLES_SHOWN = 5
 _WORTH_ADVICE = 2.0  # seconds
 
 
-@implementer(IDownloadFailedHook, IFirstSkipHook)
+@implementer(IDownloadEndHook, IDownloadFailedHook, IFirstSkipHook)
 class Outcome:
-    """A plugin that makes a crawl's summary, and notes each target that gave no page."""
+    """A plugin that makes a crawl's summary. Routine skips are in it if `listsRoutine`, or if it got one page."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, listsRoutine: bool = False) -> None:
+        self._listsRoutine = listsRoutine
+        #: Why each target gave no page.
         self._troubles: list[str] = []
+        #: By name, whether a selector of ``--extract`` has matched.
+        self._hasMatched: dict[str, bool] = {}
+
+    def notifyDownloadEnd(self, page: Page) -> None:
+        for name, value in page.extracted.items() if page.extracted else ():
+            self._hasMatched[name] = bool(value) or self._hasMatched.get(name, False)
 
     def notifyDownloadFailed(self, visit: Visit, failure: Failure) -> None:
         if visit.purpose == "target":
@@ -63,7 +87,8 @@ class Outcome:
             return self._aborted(stats, failure)
         if resumed and resumed.finished and stats.finished and not tried:
             return DONE, [f"This crawl was already finished at {resumed.endedAt}. Add --refresh to crawl it again."]
-        lines = list(summarize(stats))
+        lines = list(summarize(stats, listsRoutine=self._listsRoutine or stats.pages <= 1))
+        lines += [f"--extract {name} matched nothing." for name, matched in self._hasMatched.items() if not matched]
         if _wasHeldBackByLatency(stats, sender.settings):
             lines.append("Most of the time went in waiting for answers. --per-host auto may be much faster.")
         if stats.items and not (store or sender.settings.extract or any(map(_takesItems, sender.plugins))):
@@ -72,6 +97,8 @@ class Outcome:
             lines.append(f"Run it again{' with a higher limit' if stats.ending == 'max-pages' else ''} to go on.")
         if stats.ending == "stopped":
             return INTERRUPTED, lines
+        if stats.pages and stats.pluginErrors > stats.pages / 2:
+            return COULD_NOT_FINISH, [*lines, "A plugin failed on most of the pages."]
         if stats.pages or resumed or (not stats.finished and not self._troubles):
             return DONE, [*lines, *(each for each in self._troubles if " failed: " in each)]
         return COULD_NOT_FINISH, [*lines, "No target gave a page.", *self._troubles]
@@ -108,7 +135,7 @@ def describe(failure: Failure) -> str:
     return f"{type(failure.value).__name__}: {failure.getErrorMessage()}{place}"
 
 
-def summarize(stats: Stats) -> Iterator[str]:
+def summarize(stats: Stats, *, listsRoutine: bool = False) -> Iterator[str]:
     left = f", {stats.queued:,} still queued" if stats.queued and not stats.finished else ""
     yield (
         f"{_ENDINGS[str(stats.ending)]}: {stats.downloaded:,} downloaded, {stats.failed:,} failed{left}; "
@@ -118,12 +145,11 @@ def summarize(stats: Stats) -> Iterator[str]:
     if failures:
         yield "Failed: " + ", ".join(f"{what} ({count:,})" for what, count in failures)
     for reason, rules in stats.skippedBy.items():
-        if reason != "loop":
-            shown = [f"{rule} ({count:,})" for rule, count in rules.most_common(_RULES_SHOWN)]
-            more = f", and {len(rules) - len(shown)} more rules" if len(rules) > len(shown) else ""
-            yield f"Skipped {rules.total():,} for {reason}: {', '.join(shown)}{more}"
+        listed = Counter({rule: count for rule, count in rules.items() if listsRoutine or not _ROUTINE.fullmatch(rule)})
+        if listed and reason != "loop":
+            yield _skipped(reason, listed)
     if "action" in stats.skippedBy:
-        yield "An action is a link that seems to change something. To follow some, name them with --allow-action RE."
+        yield "To follow a link that may change something, name it with --allow-action RE."
     groups = stats.traps.most_common()
     for group, count in groups[:_GROUPS_SHOWN]:
         yield f"Left {count:,} unvisited in {group}"
@@ -135,3 +161,13 @@ def summarize(stats: Stats) -> Iterator[str]:
         yield f"Items: {stats.items:,}"
     if stats.pluginErrors:
         yield f"Plugin errors: {stats.pluginErrors:,}"
+
+
+def _skipped(reason: str, rules: Counter[str]) -> str:
+    total = rules.total()
+    line = f"Skipped {total:,} link{'s' * (total > 1)} {_SKIPPED.get(reason, f'as {reason}')}"
+    if len(rules) == 1:
+        return line if reason in ("nofollow", "invalid") else f"{line}: {next(iter(rules))}"
+    shown = rules.most_common(_RULES_SHOWN)
+    others = total - sum(count for _, count in shown)
+    return f"{line}: " + ", ".join(f"{rule} ({count:,})" for rule, count in [*shown, ("others", others)] if count)
