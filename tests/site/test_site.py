@@ -96,6 +96,19 @@ class TestCopies:
     def test_aPageWithSomethingOfItsOwnIsNone(self, other):
         assert copies({"/tea": page("Tea", "Assam"), "/tea?x": other}) == {}
 
+    @pytest.mark.parametrize(
+        ("titles", "own"),
+        [(("Shop", "Shop"), "<nav><a href=//far.test/{0}>{0} tea</a></nav>"), (("Tea", "Tea, green"), "")],
+    )
+    def test_anEqualGuessAtTheMainContentMakesNoCopy(self, titles, own):
+        blurb = "<div><p>" + "We deliver on every working day, and you may send back anything within a month. " * 4
+        pages = {
+            f"/{name}": f"<title>{title}</title>{own.format(name)}{blurb}"
+            for name, title in zip("ab", titles, strict=True)
+        }
+        assert copies(pages) == {}
+        assert len({row.fingerprint for row in readPages("site.db").rows if row.url != HOME}) == 1
+
     def test_theTemplateOfAViewAndItsClockAreNotItsOwn(self):
         pages = {f"/{n}": page(n, f"Text {n}") for n in range(3)}
         footer = "<footer><p>Back to the article<p>Printed at 10:0{}</footer>"

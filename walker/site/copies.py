@@ -55,7 +55,8 @@ def _withBorrowedTitles(pages: list[PageRow]) -> list[int]:
     """
     The ranks of the pages that have no title of their own.
 
-    Nor has one that names another page as canonical, or only adds to the title of a page with the very same content.
+    Nor has one that names another page as canonical, or only adds to the title and the URL of a page with the very same
+    content.
     """
     titles: set[str | None] = {None, ""}
     firsts: dict[str | None, PageRow] = {}
@@ -63,7 +64,7 @@ def _withBorrowedTitles(pages: list[PageRow]) -> list[int]:
     for rank, page in enumerate(pages):
         first = firsts.setdefault(page.fingerprint, page)
         isVersion = first is not page and set() < _wordsOf(first.title) <= _wordsOf(page.title)
-        if page.title in titles or page.original or isVersion:
+        if page.title in titles or page.original or (isVersion and _isVersionOf(page.url, first.url)):
             ranks.append(rank)
         titles.add(page.title)
     return ranks
@@ -90,6 +91,10 @@ def _notOfATemplate(
             if len(contents[block]) == FEWEST_FOR_A_TEMPLATE:
                 asides.remove(block)
     return asides
+
+
+def _isVersionOf(url: str, other: str) -> bool:
+    return "?" in url or "print" in url.lower() or url.startswith(other + "/")
 
 
 def _wordsOf(title: str | None) -> set[str]:

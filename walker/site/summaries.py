@@ -39,7 +39,7 @@ class Summary(NamedTuple):
     links: bytes
     #: As JSON, fields of its `PageRow`, and in ``noindex`` the robots that may not list it.
     facts: str
-    #: The hashes of the blocks in its main content, and of the others that are not navigation.
+    #: The hashes of the blocks in its main content, and of the others.
     main: bytes
     aside: bytes
 
@@ -81,7 +81,9 @@ def summarise(url: str, mediaType: str | None, content: Content) -> tuple[set[Li
         facts["words"] = main.words
     inside = [block for block in (*outline.lines, *outline.pictures) if block.isMain]
     around = [block for block in (*undated(outline.lines), *outline.pictures) if not block.isMain]
-    return keys, pack(facts), _hashesOf(inside), _hashesOf(block for block in around if block.kind != "nav")
+    # Where the main content is only a guess, what a page has of its own may be in its navigation.
+    aside = (block for block in around if block.kind != "nav" or not outline.isMarked)
+    return keys, pack(facts), _hashesOf(inside), _hashesOf(aside)
 
 
 def idsIn(links: bytes) -> Sequence[int]:

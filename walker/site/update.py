@@ -41,7 +41,7 @@ from walker.store.sqlite.past import revise
 from walker.store.sqlite.reader import StoredCrawl
 
 #: Raise the first number when a change to this package gives a crawl other rows. Every page is then read again.
-VERSION = f"2.{READER_VERSION} {sys.byteorder}"
+VERSION = f"3.{READER_VERSION} {sys.byteorder}"
 #: How many seconds a report waits for its turn to save what it has worked out.
 PATIENCE = 1.0
 
