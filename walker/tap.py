@@ -73,7 +73,7 @@ def _serviceFor(arguments: Sequence[str]) -> IService:
     from walker.daemon.process import SingleCrawl
 
     for option in (*daemonoptions.DAEMON_OPTIONS, *daemonoptions.JOB_OPTIONS):
-        if options.get(option.name) and option.name != "notify":
+        if options.get(option.name) and option not in daemonoptions.ALERT_OPTIONS:
             raise UsageError(f"--{option.name} needs --listen, --every or --state-dir")
     if not {"output", "store", "warc", "mirror"}.intersection(options) or "fields" in options:
         options.setdefault("output", os.path.abspath(_DEFAULT_OUTPUT))

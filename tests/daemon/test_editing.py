@@ -190,6 +190,22 @@ def test_the_history_counts_what_broke_and_was_mended(bench):
     assert job.describe()["health"] == job.record.history[-1]
 
 
+def test_alerts_are_limited_to_one_price(bench, monkeypatch):
+    monkeypatch.setattr(Webhook, "_deliver", lambda webhook: None)
+    job = bench.create(every=100, notify=HOME + "hook", **{"alert-include": ["/tea"], "alert-select": ".price"})
+    for number, offer in enumerate(["<p class=price>25", "<p class=price>25", "<p class=price>35", "<p>35", "<p>45"]):
+        page = f"<p>News {number}{offer}</p>"
+        bench.serve({"/": page + anchors("/tea", f"/gone{number}"), "/tea": page})
+        bench.wait(99)
+    dearer, gone, lost = job.record.unsent
+    assert (dearer["changed"], dearer["broken"]) == ([HOME + "tea"], [])
+    assert [[(edit["old"], edit["new"]) for edit in each["details"][HOME + "tea"]] for each in (dearer, gone)] == [
+        [("25", "35")],
+        [("35", "")],
+    ]
+    assert "matches nothing" in lost["text"]
+
+
 def test_a_failed_run_breaks_and_mends_nothing_in_the_history_or_the_alerts(bench, monkeypatch):
     monkeypatch.setattr(Webhook, "_deliver", lambda webhook: None)
     job = bench.create(every=100, notify=HOME + "hook")

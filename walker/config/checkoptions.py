@@ -10,7 +10,7 @@ from walker.config.options import Option
 FORMATS = ("text", "json", "csv", "junit", "sarif", "markdown", "html")
 
 
-def _pattern(text: str) -> str:
+def pattern(text: str) -> str:
     if not text:
         raise ValueError("expects a regular expression, and an empty one would match everything")
     try:
@@ -28,7 +28,7 @@ def _format(text: str) -> str:
 #: What is checked. The daemon takes these too.
 CHECK_OPTIONS = [
     Option("no-external", None, "request nothing outside the site"),
-    Option("ignore", "RE", "ignore matching links; the pattern also sees the #fragment", _pattern, repeats=True),
+    Option("ignore", "RE", "ignore matching links; the pattern also sees the #fragment", pattern, repeats=True),
 ]
 
 _FOLDER_AND_REPORT = [
@@ -48,7 +48,7 @@ COMMAND_OPTIONS = [
 
 AUDIT_OPTIONS = [
     Option("no-external", None, "request no canonical URL or translation outside the site"),
-    Option("ignore", "RE", "report no issue at a URL that matches", _pattern, repeats=True),
+    Option("ignore", "RE", "report no issue at a URL that matches", pattern, repeats=True),
     Option("skip-rule", "LIST", "rules to switch off", values.words, repeats=True),
     Option("threshold", "RULE=VALUE", "such as page-slow=1s", values.pair("=", "RULE=VALUE"), repeats=True),
     Option("list-rules", None, "list the rules with their thresholds, and do nothing else"),

@@ -6,7 +6,7 @@ import os
 import re
 
 from walker.config import values
-from walker.config.checkoptions import CHECK_OPTIONS
+from walker.config.checkoptions import CHECK_OPTIONS, pattern
 from walker.config.options import Option
 from walker.errors import UsageError
 
@@ -71,6 +71,13 @@ def _notifyURL(text: str) -> str:
     return text
 
 
+def _selector(text: str) -> str:
+    from walker.document.selectors import asXPath
+
+    asXPath(text)
+    return text
+
+
 def _atLeastOne(text: str) -> int:
     if not (count := values.count(text)):
         raise ValueError("must be 1 or more")
@@ -87,10 +94,15 @@ DAEMON_OPTIONS = [
     Option("keep-crawls", "N", f"how many crawls the daemon keeps, in any state ({MOST_KEPT})", _atLeastOne),
     Option("crawls", "TABLES", "more crawls, each with its own urls and options", isNested=True),
 ]
+ALERT_OPTIONS = [
+    Option("notify", "URL", "send each run's summary to a webhook or an Apprise URL", _notifyURL, expands=True),
+    Option("alert-include", "RE", "alert only on changes to matching URLs", pattern, repeats=True),
+    Option("alert-select", "CSS", "alert only on changes to this part of each page", _selector),
+]
 JOB_OPTIONS = [
     Option("name", "NAME", "the crawl's ID; by default it is made from its URL", _name),
     Option("every", "T", "crawl again and check the site this often, such as 24h", _interval),
-    Option("notify", "URL", "send each run's summary to a webhook or an Apprise URL", _notifyURL, expands=True),
+    *ALERT_OPTIONS,
     Option("check", None, "check links to other sites and to assets too, as --every does"),
     *CHECK_OPTIONS,
 ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -44,12 +45,25 @@ class Changes:
     reasons: dict[str, str] = field(default_factory=dict)
     #: The edits, of which those that `urls` names are told.
     diff: Diff | None = None
+    #: Whether the user has limited the alerts, and nothing within the limits has happened.
+    isQuiet: bool = False
+
+    def limitedBy(self, options: OptionValues) -> Changes:
+        """Without the broken and fixed links that ``alert-include`` leaves out. The diff has obeyed it already."""
+        patterns = options.get("alert-include") or [""]
+        urls = self.urls | {
+            name: [url for url in self.urls.get(name, ()) if any(re.search(each, url) for each in patterns)]
+            for name in ("broken", "fixed")
+        }
+        isLimited = bool(options.get("alert-include") or options.get("alert-select"))
+        hasNews = any(urls.values()) or bool(self.diff and self.diff.caveats)
+        return replace(self, urls=urls, isQuiet=isLimited and not hasNews)
 
 
-def changesIn(store: str) -> Changes:
+def changesIn(store: str, options: OptionValues) -> Changes:
     """The diff of the last two runs, or nothing if there is only one. It blocks."""
     try:
-        found = diff(store)
+        found = diff(store, include=options.get("alert-include", ()), select=options.get("alert-select"))
     except StoreError:
         return Changes()
     return Changes(found.asJSON() | {"shared": [_keyOf(each) for each in found.shared]}, diff=found)
@@ -78,6 +92,8 @@ def summaryOf(crawl: JSONObject, changes: Changes, link: str | None = None) -> J
         headline += f", {len(shared)} across the site" if (shared := changes.urls.get("shared")) else ""
         headline += f" since the run of {changes.diff.before.startedAt}" if changes.diff else ""
     lines = [crawl["error"], label and crawl["condition"]["text"]]
+    if changes.diff and not any(lines) and not any(changes.urls.values()):
+        lines += (caveat[:_LONGEST] for caveat in changes.diff.caveats)
     for url in changes.urls.get("broken", [])[:_MOST_NAMED]:
         reason = changes.reasons.get(url)
         lines.append(f"Broken: {url[:_LONGEST]}" + (f" ({reason[:_LONGEST]})" if reason else ""))
@@ -148,7 +164,8 @@ class Webhook:
         isRepeat = record.told.get("run") == run
         told = set(record.told["changes"] if isRepeat else ())
         news = {name: [url for url in some if _markOf(name, url) not in told] for name, some in changes.urls.items()}
-        if not isRepeat or any(news.values()) or record.told["outcome"] != outcome:
+        isNews = not isRepeat or any(news.values()) or record.told["outcome"] != outcome
+        if isNews and (crawl["error"] or not changes.isQuiet):
             record.unsent = [*record.unsent[1 - _MOST_UNSENT :], summaryOf(crawl, replace(changes, urls=news), link)]
         told.update(_markOf(name, url) for name, some in news.items() for url in some)
         record.told = {"run": run, "outcome": outcome, "changes": sorted(told)}

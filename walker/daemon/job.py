@@ -193,7 +193,7 @@ class Job:
         if "every" in changes:
             record.scheduledAt = self._now()
         self._aimWebhook()
-        if self._run and self.isUnderWay and changes.keys() - {"every", "notify"}:
+        if self._run and self.isUnderWay and changes.keys() - {"every", "notify", "alert-include", "alert-select"}:
             self._run.stop()
             self._addWork()
         elif allowsMore:
@@ -313,7 +313,7 @@ class Job:
         record.hasWork, record.timeUsed, self._runningSince = self._needsAnotherSender, 0.0, None
         if "notify" in self.options:
             outcome = {"state": "failed" if error else "finished", "condition": self._condition}
-            self._webhook.announce(self.describe() | outcome, changes, self._link)
+            self._webhook.announce(self.describe() | outcome, changes.limitedBy(self.options), self._link)
 
     async def _review(self, error: str | None) -> alerts.Changes:
         """Add the latest run to the history, and return what has changed."""
@@ -321,7 +321,7 @@ class Job:
         try:
             review = await readers.run(health.review, self.store, error)
             isCompared = "notify" in self.options and review.summary["pages"]
-            changes = await readers.run(alerts.changesIn, self.store) if isCompared else alerts.Changes()
+            changes = await readers.run(alerts.changesIn, self.store, self.options) if isCompared else alerts.Changes()
         except Exception as failure:
             tell = log.error if isinstance(failure, StoreError) else log.failure
             tell("{id}: cannot tell what changed", id=self.id)

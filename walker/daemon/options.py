@@ -26,7 +26,7 @@ ALLOWED = frozenset(
     | {"max-depth", "max-pages", "max-time", "idle-timeout", "timeout", "retries", "max-size", "keep-runs"}
     | {"concurrency", "per-host", "delay", "rate", "burst", "ignore-robots", "ignore-nofollow", "robots-agent"}
     | {"user-agent", "header", "auth", "login", "login-field", "insecure", "http1", "public-only"}
-    | {"name", "every", "notify", "check", "no-external", "ignore"}
+    | {"name", "every", "notify", "alert-include", "alert-select", "check", "no-external", "ignore"}
 )
 MOST_TARGETS = 10_000
 

@@ -125,9 +125,13 @@ class SingleCrawl(Service):
         }
         with suppress(CancelledError):
             store = self._options.get("store")
-            changes = await Threads(self._reactor, "walker-summary").run(alerts.changesIn, store) if store else None
-            urls = changes.urls if changes and changes.diff else {"broken": sorted(self._failed)}
-            summary = alerts.summaryOf(crawl, alerts.Changes(urls, self._failed, changes.diff if changes else None))
+            read = Threads(self._reactor, "walker-summary").run
+            found = await read(alerts.changesIn, store, self._options) if store else alerts.Changes()
+            urls = found.urls if found.diff else {"broken": sorted(self._failed)}
+            changes = alerts.Changes(urls, self._failed, found.diff).limitedBy(self._options)
+            if changes.isQuiet and not error:
+                return
+            summary = alerts.summaryOf(crawl, changes)
             route = alerts.routeOf(self._options)
             await alerts.post(self._reactor, self._options["notify"], summary, route, _TRIES_TO_NOTIFY)
 

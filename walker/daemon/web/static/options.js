@@ -57,6 +57,8 @@ export function optionsForm(crawl) {
       time(given, "every", "Repeat every", "hours"),
       text(given, "keep-runs", "Runs to keep", { inputmode: "numeric", placeholder: "all" }),
       webhook(given),
+      patterns(given, "alert-include", "Alert only on these URLs"),
+      text(given, "alert-select", "Alert only on this CSS selector"),
     ],
     "Sign-in": [signIn(given, crawl?.credential_origins)],
   };
