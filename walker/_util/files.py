@@ -114,7 +114,7 @@ def isSameFile(path: str, other: str) -> bool:
 
 
 def describePath(path: str) -> str:
-    """The object of "cannot write" in a message."""
+    """The words for `path` after "cannot write" in a message."""
     return "to standard output" if path == STANDARD_OUTPUT else path
 
 
@@ -124,7 +124,7 @@ def isStream(path: str) -> bool:
 
 
 def openStream(path: str) -> BinaryIO:
-    """Opening a FIFO blocks until it has a reader."""
+    """Open a stream for writing. For a FIFO, this blocks until it has a reader."""
     descriptor = _descriptorOf(path)
     if descriptor is None:
         return open(path, "wb")

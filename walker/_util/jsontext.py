@@ -1,4 +1,4 @@
-"""JSON for what is kept of every page, where the standard library's would cost as much as parsing the page."""
+"""JSON's types, and a fast encoder for stored pages. The standard one costs as much as parsing the page."""
 
 from __future__ import annotations
 

@@ -7,7 +7,7 @@ from typing import TypeAlias, TypeVar
 
 T = TypeVar("T")
 
-#: Is told what is being done, and to how many pages out of how many.
+#: Called with the name of the step, the number of pages done, and the total.
 Progress: TypeAlias = Callable[[str, int, int], None]
 
 

@@ -9,5 +9,5 @@ _PIECE = 500
 
 
 def normalized(form: Literal["NFC", "NFD", "NFKC", "NFKD"], text: str) -> str:
-    """For words. A very long one is done in pieces, since the time to sort a run of combining marks is quadratic."""
+    """Normalise a word. A very long one is done in pieces, since sorting combining marks takes quadratic time."""
     return "".join([unicodedata.normalize(form, text[start : start + _PIECE]) for start in range(0, len(text), _PIECE)])

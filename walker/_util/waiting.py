@@ -1,4 +1,4 @@
-"""Small ways to wait, for coroutines driven by Deferreds."""
+"""Timers and signals for coroutines that are driven by Deferreds."""
 
 from __future__ import annotations
 
@@ -106,7 +106,7 @@ class Waiters(Generic[T]):
         waiting, self._waiting = self._waiting, []
         for waiter in waiting:
             if not waiter.called:
-                (waiter.errback if isinstance(outcome, Failure) else waiter.callback)(outcome)  # type: ignore[arg-type]
+                waiter.callback(outcome)  # a Failure goes to the errbacks
 
     def _forget(self, waiter: Deferred[T]) -> None:
         if waiter in self._waiting:

@@ -4,15 +4,15 @@ import sys
 import threading
 
 if sys.version_info >= (3, 14):
-    from compression.zstd import CompressionParameter, ZstdCompressor, ZstdDict, ZstdError, decompress
+    from compression.zstd import CompressionParameter, ZstdCompressor, ZstdDecompressor, ZstdDict, ZstdError, decompress
 else:
-    from backports.zstd import CompressionParameter, ZstdCompressor, ZstdDict, ZstdError, decompress
+    from backports.zstd import CompressionParameter, ZstdCompressor, ZstdDecompressor, ZstdDict, ZstdError, decompress
 
-__all__ = ["ZstdError", "applyPatch", "compress", "decompress", "makePatch"]
+__all__ = ["ZstdDecompressor", "ZstdError", "applyPatch", "compress", "decompress", "makePatch"]
 
 
 class _PerThread(threading.local):
-    """Making a compressor takes half as long as compressing a page."""
+    """A compressor for each thread, since making one takes half as long as compressing a page."""
 
     def __init__(self) -> None:
         self.compressor = ZstdCompressor(1)
@@ -22,7 +22,7 @@ _perThread = _PerThread()
 
 
 def compress(data: bytes) -> bytes:
-    """At the quickest of the usual levels."""
+    """Compress at level 1, the quickest of the usual ones."""
     return _perThread.compressor.compress(data, ZstdCompressor.FLUSH_FRAME)
 
 

@@ -72,7 +72,7 @@ def printSafeLines(lines: Iterable[str]) -> None:
 
 
 def printData(text: str) -> None:
-    """A format that is UTF-8 whatever the locale, and has already been escaped as it needs."""
+    """Print a format such as JSON or CSV, which is UTF-8 whatever the locale and is already escaped."""
     sys.stdout.flush()
     sys.stdout.buffer.write(text.encode(errors="replace"))
 

@@ -25,7 +25,7 @@ _QUIET_BETWEEN = 10.0
 
 
 def parseWithWords(parser: Parser, arguments: Sequence[str]) -> tuple[argparse.Namespace, str | None]:
-    """The options and the store, and all else as one text. ``-word`` is a word; a mistyped option is not."""
+    """Parse the options and the store, and join the other arguments. ``-word`` is a word; a mistyped option is not."""
     options = parser._option_string_actions
     others: list[str] = []
     known: list[str] = []
@@ -53,7 +53,7 @@ def positive(text: str) -> int:
 
 
 def formatFor(given: argparse.Namespace, formats: Sequence[str]) -> str:
-    """The one that was asked for, or else that of the output's ending, or else the first."""
+    """The format that was asked for, or else that of the output's ending, or else the first."""
     named = values.formatOf(given.output or "")
     if named and not given.format and named not in formats:
         raise UsageError(f"this command writes no {named}: choose --format from {', '.join(formats)}")
@@ -83,7 +83,7 @@ def emitLines(lines: Iterable[str], output: str | None, *, private: bool = False
 def emitCSV(
     columns: Sequence[str], rows: Iterable[Iterable[object]], output: str | None, *, private: bool = False
 ) -> None:
-    """A file starts with the mark that tells a spreadsheet it is UTF-8."""
+    """Write CSV. A file starts with a byte order mark, which tells a spreadsheet that it is UTF-8."""
     heading = ("" if output in (None, "-") else "\ufeff") + ",".join(columns) + "\r\n"
     emit(chain([heading], map(csvLine, rows)), output, private=private)
 
@@ -99,7 +99,7 @@ def printStyled(pieces: Iterable[tuple[str, str]]) -> None:
 
 
 def widthOf(text: str) -> int:
-    """In a terminal's columns."""
+    """The width of `text` in a terminal's columns."""
     if text.isascii():
         return len(text)
     seen = (each for each in text if unicodedata.category(each) not in ("Mn", "Me", "Cf"))
@@ -108,7 +108,7 @@ def widthOf(text: str) -> int:
 
 @contextmanager
 def showingProgress() -> Iterator[Progress]:
-    """A live line on a terminal. Elsewhere, a line as indexing starts and then one now and again."""
+    """Show progress: on a terminal as a live line, and elsewhere as a line every ten seconds."""
     redraws, isIndexing = isLive(), False
     due = time.monotonic() + (_REDRAW if redraws else _QUIET_BETWEEN)
 

@@ -86,7 +86,7 @@ def progress() -> list[object]:
 
 
 def runCrawl(sender: WalkerSender) -> Failure | None:
-    """Returns what aborted the crawl, if anything did."""
+    """Run a crawl to its end, and return what aborted it, if anything did."""
     outcome = runReactor(sender.reactor, sender.run, sender.stopService)
     if not isinstance(outcome, Failure):
         return None
@@ -136,6 +136,8 @@ def startLogging() -> None:
 
 
 class _Say(logging.Handler):
+    """A handler that shows the standard library's log, with its control characters escaped."""
+
     def emit(self, record: logging.LogRecord) -> None:
         for line in self.format(record).splitlines():
             say(line)

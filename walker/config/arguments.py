@@ -95,13 +95,13 @@ def _withShortFlag(*flags: str) -> tuple[str, ...]:
 
 
 def refuseFiles(targets: Sequence[str]) -> None:
-    """``site.db`` and ``urls.txt`` would pass for the names of hosts."""
+    """Refuse a target that is a file, since ``site.db`` or ``urls.txt`` would be taken for a host's name."""
     if file := next(filter(os.path.isfile, targets), None):
         raise UsageError(f"{file} is a file: use --store for a crawl file, --urls for a list, or https:// for a site")
 
 
 def hintFor(option: str, known: Collection[str]) -> str:
-    """What to say of an unknown option, which may be another command's."""
+    """The end of the message about an unknown option: the command that has it, or the option that was meant."""
     from walker.config import checkoptions, daemonoptions
 
     if option == "--format":

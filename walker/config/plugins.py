@@ -35,7 +35,7 @@ _SHORTEST_SECRET = 3
 
 
 def installedMakers() -> dict[str, IPluginMaker]:
-    """By name. One that is broken is left out, with a warning."""
+    """The installed plugins' makers, by name. One that is broken is left out, with a warning."""
     makers = {}
     for maker in getPlugins(IPluginMaker):
         try:
@@ -126,7 +126,7 @@ def _loadModule(name: str) -> ModuleType:
 
 
 def _loadFile(path: str) -> ModuleType:
-    """Once for each file, so that two plugins in it share its globals."""
+    """Import a file, only once, so that two plugins in it share its globals."""
     name = "walker_plugin_" + re.sub(r"\W", "_", path)
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, path)

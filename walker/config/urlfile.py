@@ -41,7 +41,7 @@ def readURLs(path: str) -> list[str]:
 
 
 def _tableInArchive(data: bytes, path: str) -> bytes:
-    """A search console exports a ZIP file of tables, of which one lists pages."""
+    """The CSV file with most URLs in a ZIP file, such as a search console exports."""
     import zipfile
     import zlib
 

@@ -48,7 +48,7 @@ def words(text: str) -> list[str]:
 
 
 def path(text: str) -> str:
-    """Absolute, because a daemon changes its folder before it opens anything."""
+    """An absolute path, because a daemon changes its folder before it opens anything."""
     if not text.strip() or "\0" in text:
         raise ValueError("expects a file name")
     return text if text == "-" else os.path.abspath(os.path.expanduser(text))

@@ -65,7 +65,7 @@ class Definition:
         return isClients and (self._publicOnly or self.options.get("public-only", False))
 
     def planWith(self, changes: OptionValues) -> Plan:
-        """The record has all of a crawl's options, so none is taken from its crawl file."""
+        """The plan with `changes` applied. The record has all the options, so none comes from the crawl file."""
         return Plan(
             self.targets, {"credential-origin": self._record.urls, **self.optionsWith(changes), "unset": ["all"]}
         )
@@ -119,7 +119,7 @@ class Definition:
         return self._publicOnly and not self.options.get("public-only")
 
     def _lockedOptions(self) -> set[str]:
-        """No edit may expose one of the owner's secrets, or give the API more reach than its own crawls have."""
+        """The options that a client may not edit, since that could expose a secret or reach private addresses."""
         owners, locked = self._original.options, set[str]()
         if self._record.source == "owner":
             if CREDENTIALS & owners.keys() or self._record.urls != self._original.urls:

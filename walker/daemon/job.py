@@ -79,7 +79,7 @@ class Job:
 
     @property
     def nextRunAt(self) -> float | None:
-        """Runs keep to the beat of the last start. Those that fell inside a long run or a hold are left out."""
+        """The next multiple of ``every`` after the last start. Times inside a long run or a hold are skipped."""
         record, every = self.record, self.options.get("every")
         if not every or record.hold or record.hasWork or record.startedAt is None or record.endedAt is None:
             return None
@@ -122,7 +122,7 @@ class Job:
         ActiveRun(self._context, self._definition.planWith({**changes, "store": self.store}))
 
     def wake(self) -> None:
-        """Go on as the record says."""
+        """Start whatever the record says should be happening."""
         self._aimWebhook()
         self._steer()
         if self.record.state is JobState.FINISHED and not self.record.history:
@@ -168,7 +168,7 @@ class Job:
             await self._whenOver.wait()
 
     def addTargets(self, targets: Sequence[str]) -> None:
-        """A crawl that has ended goes on with them. One on hold does when it is resumed."""
+        """Add targets. A crawl that has ended goes on with them, and one on hold does when it is resumed."""
         if not (new := self._definition.newTargetsIn(targets)):
             return
         if not self.record.hold:
@@ -359,7 +359,7 @@ class Job:
 
     @property
     def _isCheckAtLimit(self) -> bool:
-        """A check's requests count towards ``max-pages``, though they come when the crawl is exhausted."""
+        """Whether ``max-pages`` cut the check short. Its requests count, though they come after the crawl."""
         latest, limit = self._latest, self.options.get("max-pages")
         if not (latest and limit and isChecked(self.options)):
             return False

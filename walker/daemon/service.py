@@ -137,7 +137,7 @@ class WalkerDaemon(Service):
         await job.save()
 
     async def delete(self, job: Job) -> None:
-        """Its crawl file goes too, unless the owner chose one outside the state folder."""
+        """Delete a crawl, and its crawl file unless the owner chose one outside the state folder."""
         del self.crawls[job.id]
         self._beingDeleted.add(job.id)
         try:

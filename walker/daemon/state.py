@@ -104,7 +104,7 @@ class Record:
         return self.hold or (JobState.RUNNING if self.hasWork else JobState.FAILED if self.error else JobState.FINISHED)
 
     def askForNewRun(self, *, restart: bool = False) -> None:
-        """Without `restart`, a run that was cut off is finished instead, if its options still hold."""
+        """Ask for a run. Without `restart`, one that was cut off is finished instead, if its options still hold."""
         self.hasWork = self.refresh = True
         self.restart |= restart
         self.startedAt, self.timeUsed, self.stats = None, 0.0, {}

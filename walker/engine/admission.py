@@ -33,7 +33,7 @@ _HARMLESS = ("accept", "accept-language", "content-type")
 
 @dataclass(eq=False)
 class Admission:
-    """The gate of the queue. It asks the frontier which URLs are new, and puts only those to the filters."""
+    """The part that decides what is queued. It asks the frontier which URLs are new, and filters only those."""
 
     _reactor: IReactor
     _settings: Settings
@@ -158,7 +158,7 @@ class Admission:
         return [visit] if self._mayFollow(link, page) else []
 
     def noteDropped(self, visit: Visit, refusal: Refusal) -> None:
-        """A queued URL was refused when its turn came."""
+        """Remember a queued URL that was refused for a reason that ``page.follow`` overrules."""
         if refusal.reason in _OVERRULED:
             self._dropped.add(hash(visit.key))
 
@@ -176,7 +176,7 @@ class Admission:
         return refusal is None
 
     async def _revived(self, visit: Visit) -> Visit | None:
-        """`visit` under another key, if its own is done only because a link to it was dropped."""
+        """`visit` under a new key, if its URL was marked finished without being fetched."""
         if not self._hasAskedStore and IDurableFrontier.providedBy(self._frontier):  # for those from before a resume
             self._dropped.update(map(hash, await IDurableFrontier(self._frontier).droppedFor(_OVERRULED)))
             self._hasAskedStore = True

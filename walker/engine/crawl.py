@@ -127,7 +127,7 @@ class Crawl:
         self._life.wake()
 
     def _reachEnd(self, ending: str) -> None:
-        """Exhausted hooks are called one at a time, beside the loop, so that what one adds is crawled meanwhile."""
+        """Act on an empty queue. Exhausted hooks run one at a time, while the loop crawls whatever they add."""
         life = self._life
         if ending == "held":
             return self._dispatch.tellOnlyHeld()
@@ -168,7 +168,7 @@ class Crawl:
         life.close()
 
     async def _stopVisits(self) -> None:
-        """Downloads are abandoned, to be made again by a later run. What would be a loss to abandon gets `GRACE`."""
+        """Cancel the downloads, which a later run repeats. Pages that have arrived, and POSTs, get `GRACE`."""
         for isForced in (False, True):
             if isForced or not self._calls.waiting():  # a hook that waits for the stop is about to be let go
                 self._telling.cancel()

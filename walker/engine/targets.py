@@ -88,7 +88,7 @@ class Targets:
                 self._extend(subcrawl, each)
 
     def noteFinished(self, visit: Visit, result: Result | None = None) -> None:
-        """`visit` has its result, or will not be requested."""
+        """Count a visit that has its result, or that will not be requested."""
         for subcrawl in self._subcrawlsOf.pop(visit.key, ()):
             if result:
                 subcrawl.stats.count(result)

@@ -64,7 +64,7 @@ class BodyReader(Protocol):
             self.stop(tooLarge(self._limit))
 
     def stop(self, error: DownloadError | None = None) -> None:
-        """Hang up, and make do with what has come."""
+        """Hang up, and finish the page with the part of the body that has arrived."""
         if not self._isOver:
             self._page.isPartial = True
             self._hangUp()
@@ -167,7 +167,7 @@ def _load(body: Spool, asSent: Spool | None, onLoad: Callable[[Page], None] | No
 
 
 def _isSitemap(page: Page) -> bool:
-    """A sitemap may be as large as its protocol allows, whatever the limit on pages."""
+    """Whether a page may be a sitemap, which may be as large as its protocol allows, whatever ``maxSize`` is."""
     if page.visit.purpose == "target":
         declared = media.declaredType(page.headers.get("content-type", ""))
         return declared in ("text/xml", "application/xml") or page.url.endswith(".xml.gz")

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import struct
-import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 
+from walker._util import zstd
 from walker.errors import DownloadError
 
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
@@ -21,9 +21,7 @@ _BYTES_TO_TELL = 16
 
 
 class _Decoder:
-    """
-    The decoder of one coding. A body that is labelled with a coding but plainly is not in it passes through as it is.
-    """
+    """The decoder of one coding. A body that is wrongly labelled with it passes through unchanged."""
 
     name = ""
 
@@ -77,7 +75,7 @@ class _Decoder:
         return False
 
     def _begin(self, start: bytes) -> bool:
-        """Whether the body that starts so is in this coding."""
+        """Whether a body with these first bytes is in this coding."""
         raise NotImplementedError
 
     def _inflate(self, data: bytes) -> Iterator[bytes]:
@@ -153,12 +151,7 @@ class _Zstd(_Decoder):
     name = "zstd"
 
     def _begin(self, start: bytes) -> bool:
-        if sys.version_info >= (3, 14):
-            from compression.zstd import ZstdDecompressor
-        else:
-            from backports.zstd import ZstdDecompressor
-
-        self._stream = ZstdDecompressor()
+        self._stream = zstd.ZstdDecompressor()
         return b"\x28\xb5\x2f\xfd".startswith(start[:4]) or start[1:4] == b"\x2a\x4d\x18"
 
     def _inflate(self, data: bytes) -> Iterator[bytes]:
@@ -208,7 +201,7 @@ class Inflater:
         return pieces
 
     def finish(self, *, isWhole: bool = True) -> Iterable[bytes]:
-        """What was held back. Raises if a stream was cut short. `isWhole` says that HTTP marked the body's end."""
+        """The last pieces. Raises if a stream was cut short. `isWhole` says that HTTP marked the body's end."""
         pieces: Iterable[bytes] = ()
         for decoder in self._decoders:
             pieces = chain(decoder.feed(pieces), decoder.finish(isWhole))

@@ -79,7 +79,7 @@ class HTTPCollector:
             await self._agent.pool.close()
 
     def trust(self, target: str) -> None:
-        """A target that is added to a started crawl gets only the password in its own URL."""
+        """Note a target. One that is added to a started crawl is sent only the password in its own URL."""
         self._credentials.noteTarget(target)
         if self._sender is None:
             self._credentials.grant([target])
@@ -119,7 +119,7 @@ class HTTPCollector:
         return self.cookies.cookiesFor(url) if self.cookies else []
 
     def _warnIfSignedOut(self, visit: Visit) -> None:
-        """The crawl follows its target to another origin, where it would see only what a stranger sees."""
+        """Warn if a target has redirected to an origin that is not sent the credentials."""
         areWithheld, origin = self._credentials.areWithheldFrom, urls.originOf(visit.url)
         if not visit.failures and areWithheld(visit.url) and not areWithheld(visit.redirects[-1]):
             log.warn(
@@ -137,7 +137,7 @@ class HTTPCollector:
     def _read(
         self, response: Any, visit: Visit, cookies: list[Cookie] | None, onDeadline: list[Callable[[], None]]
     ) -> Deferred[Page]:
-        """`cookies` are those that were sent, or None if the crawl has no secret to hide."""
+        """Read a response into a page. `cookies` were sent with it, and are None if there is no secret to hide."""
         original, redactor = response.original, None
         headers, exchange = _headOf(original, visit, self._credentials.headersFor(visit.url))
         if cookies is not None:
@@ -179,7 +179,7 @@ def _after(outcome: Page | Failure, action: Callable[..., None], *arguments: obj
 
 
 def _firstTargetsOf(sender: ISender) -> list[str]:
-    """For a crawl that was started with no target: those that its store began with, or else the first to be added."""
+    """The targets that get the credentials if the crawl began with none: its store's, or else the first added."""
     resumed = sender.frontier.resumed if IStore.providedBy(sender.frontier) else None
     if resumed is None:
         return sender.targets
@@ -203,7 +203,7 @@ def _headOf(response: Any, visit: Visit, given: Mapping[str, str]) -> tuple[Head
 
 
 def _translate(failure: Failure) -> Exception:
-    """The failures of an agent that an application handed in."""
+    """Turn a failure of an application's own agent into a `DownloadError`."""
     for inner in getattr(failure.value, "reasons", ()):
         return _translate(inner)
     if failure.check(CancelledError, netError.ConnectingCancelledError):

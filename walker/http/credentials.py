@@ -88,7 +88,7 @@ class Credentials:
         return self._all != self._public and urls.originOf(url) not in self._granted
 
     def redactorFor(self, url: str, cookies: Iterable[Cookie]) -> Redactor:
-        """`cookies` are those of the jar that go to `url`."""
+        """The redactor for a request to `url` that carries `cookies`."""
         sent = self.headersFor(url)
         tokens = {*_tokensIn(sent), *(cookie.value for cookie in cookies if _isSession(cookie))}
         pairs = [each for each in (self._settings.auth, self._writtenFor(url)) if each]
@@ -138,7 +138,7 @@ class Redactor:
         return url, Request(request.method, headers, body)
 
     def hideInHeaders(self, headers: Headers) -> Headers:
-        """A new cookie or a renewed token is as good as the one that was sent."""
+        """Hide secrets in a response's headers, including new cookies and renewed tokens."""
         return Headers((name, self._hideField(name.lower(), value)) for name, value in headers.fields)
 
     def hideInExchange(self, exchange: Exchange) -> Exchange:
@@ -157,7 +157,7 @@ class Redactor:
             page.body, page.exchange = body, replace(page.exchange, body=None)
 
     def _hide(self, text: str) -> str:
-        """`text` has one character for each byte, as a header does."""
+        """Replace the secrets in `text`, which has one character for each byte, as a header does."""
         for secret, placeholder in self._placeholders:
             text = text.replace(secret, placeholder)
         return text
@@ -177,7 +177,7 @@ _redactor = lru_cache(16)(Redactor)
 
 
 def _originsOf(url: str) -> tuple[str, str]:
-    """The same host over TLS is no stranger. The same host without it may be overheard."""
+    """A URL's origin, and the same over TLS. An https origin never grants its http twin, which may be overheard."""
     origin = urls.originOf(url)
     return origin, origin.replace("http:", "https:", 1)
 
@@ -194,14 +194,14 @@ def _tokensIn(headers: Mapping[str, str]) -> Iterator[str]:
 
 
 def _isSession(cookie: Cookie) -> bool:
-    """An anti-forgery cookie signs nobody in, and scripts compare it with the page's copy."""
+    """Whether a cookie is a secret. A CSRF cookie is not: it signs nobody in, and scripts need the page's copy."""
     if _ANTI_FORGERY_NAME.search(cookie.name):
         return False
     return bool(_SECRET_NAME.search(cookie.name) or (cookie.isHttpOnly and _RANDOM_RUN.search(cookie.value)))
 
 
 def _isDistinctive(secret: str) -> bool:
-    """Whether a page can have it only as an echo. To hide a plain word would spoil the page, and reveal the word."""
+    """Whether a secret cannot be in a page by chance. Hiding a plain word would spoil the page, and reveal the word."""
     isWordOrNumber = (secret.isalpha() or secret.isdigit()) and len(secret) <= _LONGEST_WORD
     return len(secret) >= _SHORTEST_SECRET and not isWordOrNumber
 

@@ -1,4 +1,4 @@
-"""From a host's name to a connection: a DNS cache, and Happy Eyeballs over the addresses."""
+"""Connecting to a host by its name: a DNS cache, and Happy Eyeballs over the addresses."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ from typing import cast
 from twisted.internet.address import IPv4Address, IPv6Address
 from twisted.internet.defer import Deferred
 from twisted.internet.error import ConnectError, ConnectionRefusedError
-from twisted.internet.interfaces import IAddress, IConnector, IDelayedCall, IResolutionReceiver
+from twisted.internet.interfaces import IAddress, IConnector, IResolutionReceiver
 from twisted.internet.protocol import ClientFactory
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
 from walker._util.reactor import IReactor
 from walker._util.threads import Threads
-from walker._util.waiting import Waiters
+from walker._util.waiting import Timer, Waiters
 from walker.errors import ConnectionRefused, DownloadError
 from walker.http.connection import Connection
 from walker.model import urls
@@ -107,6 +107,8 @@ def _lookUp(name: str) -> list[str]:
 
 @implementer(IResolutionReceiver)
 class _Receiver:
+    """The addresses that one of Twisted's resolvers finds for a name."""
+
     def __init__(self, name: str) -> None:
         self.finished: Deferred[list[str]] = Deferred()
         self._name = name
@@ -143,7 +145,7 @@ class Dial(ClientFactory):
         second = [each for each in addresses if each not in first]
         self._untried = [each for each in chain(*zip_longest(first, second)) if each]
         self._attempts: list[IConnector] = []
-        self._timer: IDelayedCall | None = None
+        self._timer = Timer(reactor, self._tryNext)
         self._winner: Connection | None = None
         self.connected: Deferred[Connection] = Deferred(lambda _: self._giveUp())
         self._tryNext()
@@ -166,10 +168,8 @@ class Dial(ClientFactory):
             self.connected.errback(connectError(reason.value))
 
     def _tryNext(self) -> None:
-        self._stopTimer()
         self._attempts.append(self._reactor.connectTCP(self._untried.pop(0), self._port, self, timeout=None))  # type: ignore[arg-type]
-        if self._untried:
-            self._timer = self._reactor.callLater(_HEAD_START, self._tryNext)
+        self._timer.set(_HEAD_START if self._untried else None)
 
     def _won(self, connection: Connection) -> None:
         self._attempts.remove(connection.transport.connector)
@@ -177,14 +177,10 @@ class Dial(ClientFactory):
         self.connected.callback(connection)
 
     def _giveUp(self) -> None:
-        self._stopTimer()
+        self._timer.set(None)
         attempts, self._attempts, self._untried = self._attempts, [], []
         for attempt in attempts:
             attempt.disconnect()
-
-    def _stopTimer(self) -> None:
-        if self._timer and self._timer.active():
-            self._timer.cancel()
 
 
 def connectError(error: BaseException | None) -> DownloadError:

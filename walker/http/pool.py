@@ -6,12 +6,11 @@ import os
 from typing import TYPE_CHECKING
 
 from twisted.internet.defer import DeferredList, TimeoutError, ensureDeferred
-from twisted.internet.interfaces import IDelayedCall
 from twisted.python.failure import Failure
 
 from walker._util.lazy import lazy
 from walker._util.reactor import IReactor
-from walker._util.waiting import Waiters
+from walker._util.waiting import Timer, Waiters
 from walker.errors import AddressNotPublic, DownloadError, ProxyError
 from walker.http.body import BodyReader
 from walker.http.connection import Connection, Peer
@@ -51,7 +50,7 @@ class Pool:
         #: The origins that have answered in HTTP/2, and those that lack it or have failed at it.
         self._http2: set[str] = set()
         self._http1: set[str] = set()
-        self._sweep: IDelayedCall | None = None
+        self._sweep = Timer(reactor, self._retireOld)
         self.proxies = Proxies(settings.proxy, os.environ)
 
     @lazy
@@ -133,9 +132,7 @@ class Pool:
 
     async def close(self) -> None:
         self._dns.close()
-        if self._sweep:
-            self._sweep.cancel()
-            self._sweep = None
+        self._sweep.set(None)
         for connection in list(self._all):
             connection.abort()
         await DeferredList([connection.whenClosed() for connection in self._all])
@@ -177,7 +174,7 @@ class Pool:
         return page.body
 
     async def _allowedAddresses(self, hostname: str) -> list[str]:
-        """The addresses that are checked are the ones that are dialled, so a name cannot change between."""
+        """Resolve a name, and check its addresses. Those same ones are dialled, which defeats DNS rebinding."""
         addresses = await self._dns.resolve(hostname)
         if self._settings.publicOnly and not (addresses := [each for each in addresses if isPublic(each)]):
             raise AddressNotPublic("connect", f"{hostname} is not a public address (--public-only)", lasting=True)
@@ -198,15 +195,15 @@ class Pool:
         self._idleSince[connection] = (origin, self._reactor.seconds())
         if len(self._idleSince) > self._mostIdle:
             self._retire(next(iter(self._idleSince)))
-        if self._sweep is None:
-            self._sweep = self._reactor.callLater(IDLE_LIFETIME, self._retireOld)
+        if not self._sweep.isSet:
+            self._sweep.set(IDLE_LIFETIME)
 
     def _retireOld(self) -> None:
         now = self._reactor.seconds()
         for connection, (_, since) in list(self._idleSince.items()):
             if now - since >= IDLE_LIFETIME:
                 self._retire(connection)
-        self._sweep = self._reactor.callLater(IDLE_LIFETIME, self._retireOld) if self._idleSince else None
+        self._sweep.set(IDLE_LIFETIME if self._idleSince else None)
 
     def _retire(self, connection: Connection) -> None:
         self._forgetIdle(connection)

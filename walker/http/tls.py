@@ -89,7 +89,7 @@ class TLS:
         self._issuers = Issuers(trusted, download)
 
     async def secure(self, connection: Connection, hostname: str, *, offerHTTP2: bool) -> float | None:
-        """Nothing may be sent on `connection` unless this succeeds. Returns when the certificate expires."""
+        """Start TLS and verify the server, before anything is sent. Returns the certificate's expiry."""
         handshake = _Handshake(
             self._context, hostname.rstrip("."), [b"h2", b"http/1.1"] if offerHTTP2 else [b"http/1.1"]
         )

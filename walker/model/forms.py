@@ -139,7 +139,7 @@ def _typeOf(control: Element) -> str:
 
 
 def _isDisabled(control: Element) -> bool:
-    """A disabled fieldset spares only what is in its first legend."""
+    """Whether a control is disabled, itself or by a fieldset. A fieldset does not disable its first legend."""
     child = control
     for parent in control.iterancestors():
         if parent.tag == "fieldset" and "disabled" in parent.attrib and child is not parent.find("legend"):
@@ -198,7 +198,7 @@ def _valueOf(option: Element) -> str:
 
 
 def _filledIn(entries: Iterator[_Field], values: _Values) -> Iterator[_Field]:
-    """Each value takes the place of the fields of its name. One that has none comes last."""
+    """Replace each named field by its values. A value for which there is no field comes last."""
     left = {name: [value] if isinstance(value, str) else value for name, value in values.items()}
     for entry in entries:
         if entry.name not in values:

@@ -81,7 +81,7 @@ class Link(_Unfinished):
 
     @classmethod
     def invalid(cls, row: LinkRow) -> Link:
-        """A reference that is no URL has its raw text for one, ``#`` and all."""
+        """A link for a reference that is not a valid URL. Its ``url`` is the raw text, with any ``#``."""
         link = cls("", "", *row[2:])
         link.url = link.raw
         return link
@@ -90,12 +90,12 @@ class Link(_Unfinished):
         return self.url, self.fragment, self.kind, self.raw, self.text, self.rel, self.line
 
     def depthFrom(self, pageDepth: int) -> int:
-        """A redirect or a sitemap index leads no deeper."""
+        """The depth of the link's target. A redirect or a sitemap index adds none."""
         return pageDepth if self.kind in ("redirect", "sitemap") else pageDepth + 1
 
 
 def _linkFromRow(row: LinkRow) -> Link:
-    """For pickle, since Twisted registers a way to pickle methods that gets class methods wrong."""
+    """`Link.fromRow` as a function for pickle, since Twisted's way to pickle methods gets class methods wrong."""
     return Link.fromRow(row)
 
 
@@ -156,6 +156,8 @@ class Links(Sequence[Link]):
 
 
 class _Listed(Links):
+    """Links that have been made already."""
+
     def __init__(self, links: list[Link], invalid: Sequence[Link]) -> None:
         self._links = links
         self.urls = [link.url for link in links]
@@ -167,7 +169,7 @@ class _Listed(Links):
 
 @dataclass(frozen=True, slots=True)
 class Refusal:
-    """A link filter's "no" that says why. It is false, so it can be returned in place of False."""
+    """A filter's refusal, with its reason. It is false, so it can be returned in place of False."""
 
     rule: str
     reason: str = "filter"

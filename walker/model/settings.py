@@ -25,7 +25,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 class _Implied(int):
-    """A number that the user has not given. Unlike a flag beside it, it goes when `replace` gives another."""
+    """A number that is a default. As a type and not a flag, the mark is lost when ``replace`` sets the field."""
 
 
 _CEILING = _Implied(128)
@@ -117,7 +117,7 @@ class Settings:
 
     @property
     def signsIn(self) -> bool:
-        """Whether they hold a credential. A header such as ``Accept-Language`` is none."""
+        """Whether the settings hold a credential. A header such as ``Accept-Language`` is none."""
         return bool(self.auth or self.cookies or self.login) or any(map(mayBeCredential, self.headers))
 
     @property

@@ -33,7 +33,7 @@ class Follow:
 
     @classmethod
     def of(cls, url: str, data: object, priority: float, request: Request | None, again: bool) -> Follow:
-        """Checked, and with `data` copied as a store would give it back."""
+        """Check the arguments, and copy `data` as a store would give it back."""
         if not isinstance(priority, int | float) or not -1e300 < priority < 1e300:
             raise UsageError(f"priority must be a finite number, not {priority!r}")
         if not isinstance(request, Request | None):

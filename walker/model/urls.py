@@ -86,7 +86,7 @@ def pathOf(url: str) -> str:
 
 
 def readable(escaped: str) -> str:
-    """Without its percent escapes, unless they spell something other than UTF-8."""
+    """Decode percent escapes, unless they spell something other than UTF-8."""
     try:
         return unquote(escaped, errors="strict")
     except UnicodeError:
@@ -94,7 +94,7 @@ def readable(escaped: str) -> str:
 
 
 def withPlainEscapes(text: str) -> str:
-    """In the one spelling of those that RFC 3986 calls equal: ``%7e`` is ``~``, and ``%c3`` is ``%C3``."""
+    """Normalise percent escapes by RFC 3986: ``%7e`` is ``~``, and ``%c3`` is ``%C3``."""
     return _ESCAPE.sub(_plainly, text) if "%" in text else text
 
 

@@ -86,7 +86,7 @@ class FileSink:
         return False
 
     def replaceHeading(self, heading: bytes) -> None:
-        """The file must be closed."""
+        """Rewrite the closed file with another heading."""
         with replacing(self.draft or self.path) as new, open(self.draft or self.path, "rb") as old:
             new.write(heading)
             old.seek(self.headingSize)
@@ -95,7 +95,7 @@ class FileSink:
         self.headingSize = len(heading)
 
     def publish(self) -> None:
-        """The file must be closed."""
+        """Put the closed draft, if there is one, in the place of the file."""
         if self.draft:
             publish(self.draft, self.path, private=self.isPrivate)
             self.draft = None

@@ -119,7 +119,7 @@ class Outcome:
 
 
 def _wasHeldBackByLatency(stats: Stats, settings: Settings) -> bool:
-    """A user who has chosen a pace is not told to choose another."""
+    """Whether the default ``perHost`` took most of the crawl's time. It is False if the user chose a pace."""
     isChosen = settings.perHost != Settings.perHost or settings.delay or settings.rate
     return not isChosen and stats.latencyWait > max(_WORTH_ADVICE, 0.6 * stats.elapsed)
 

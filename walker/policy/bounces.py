@@ -37,7 +37,7 @@ class LoginForm:
         return any(fields in known if known else self._names & fields for _, fields in _passwordForms(page))
 
     def isAskedAgainBy(self, answer: Page) -> bool:
-        """A form that adds a user may have the same fields. It is sent elsewhere, or stands beside a way out."""
+        """Whether `answer` shows the login form again. A page with a sign-out link does not, whatever its forms."""
         return not self._forms.isdisjoint(_passwordForms(answer)) and not _offersSignOut(answer)
 
     def hasBounced(self, page: Page) -> bool:

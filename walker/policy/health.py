@@ -176,7 +176,7 @@ class HostHealth:
         self._aliveUntil = now + _PROOF_OF_LIFE_LASTS
 
     def isWorthWaitingFor(self, now: float, queued: int) -> bool:
-        """A host that is down is waited for as long as it had been up, and longer if much is at stake."""
+        """Whether to keep waiting for a host that is down: as long as it had been up, or longer for a long queue."""
         uptime = 0.0 if self._firstAnswerAt is None else self._lastAnswerAt - self._firstAnswerAt
         least = _LONGEST_RATE_WINDOW if self._isRateLimited else _LEAST_PATIENCE
         patience = min(max(uptime, queued * _PATIENCE_A_URL, least), _MOST_PATIENCE)

@@ -46,7 +46,7 @@ class _Rule(NamedTuple):
         return cls(len(pattern), isAllow, parts, pattern.endswith("$"), written)
 
     def matches(self, path: str) -> bool:
-        """Each part is matched at its first occurrence, so no pattern can cause backtracking."""
+        """Whether the rule covers `path`. Each part takes its first occurrence, so no pattern can backtrack."""
         first, *rest = self.parts
         if not path.startswith(first):
             return False

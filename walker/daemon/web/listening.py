@@ -27,7 +27,7 @@ _MOST_DISCARDED = 64 * LARGEST_REQUEST
 
 
 class _CappedRequest(Request):
-    """Twisted would spool a body of any size to disk before a resource saw who sent it."""
+    """A request with a limit on its body. Twisted would spool any size to disk before the token is checked."""
 
     _received = 0
     _isRefused = False
@@ -70,7 +70,7 @@ class _QuietSite(Site):
         )
 
     def log(self, request: object) -> None:
-        """An open dashboard asks every second, and would fill the log."""
+        """Log nothing, since an open dashboard asks every second."""
 
 
 class Listener(Service):

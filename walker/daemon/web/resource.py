@@ -129,7 +129,7 @@ class Authenticator:
         return self._sessionOf(request) is not None
 
     def signIn(self, request: Request) -> None:
-        """The cookie is not the token: it runs out, and a new token ends it."""
+        """Set a session cookie. It is not the token: it runs out, and a new token ends it."""
         session = f"{int(self._now()) + _SESSION}.{secrets.token_hex(8)}"
         self._setCookie(request, f"{session}.{self._sign(session.encode())}", _SESSION)
 
@@ -157,7 +157,7 @@ class Authenticator:
         return hmac.new(self._key, message, sha256).hexdigest()
 
     def _cookieName(self, request: Request) -> str:
-        """A host's ports share their cookies, and each may have a daemon."""
+        """A name with the port in it, since a host's ports share their cookies and each may have a daemon."""
         return f"walker-{getattr(request.getHost(), 'port', 0)}"
 
     def _setCookie(self, request: Request, value: str, seconds: int) -> None:
@@ -188,7 +188,7 @@ def _seeOther(request: Request, location: str) -> bytes:
 
 
 def _signInPage(request: Request, *, isSecondTry: bool) -> bytes:
-    """Not even a stylesheet is served without the token, so this page holds its own, allowed by their hashes."""
+    """The sign-in form. No file is served without the token, so its script and style are inline, allowed by hash."""
     page = staticFile(request, "signin.html")
     inline = re.findall(rb"<(script|style)>(.*?)</\1>", page, re.DOTALL)
     hashes = {tag.decode(): f"'sha256-{b64encode(sha256(code).digest()).decode()}'" for tag, code in inline}

@@ -205,7 +205,7 @@ class Routes:
 
 
 def _inAClientsWords(message: str, store: str, id: str) -> str:
-    """The reports speak of files and commands, and a client has neither."""
+    """Reword a report's error for the API, whose client knows of no files or commands."""
     if message.startswith(("there is no crawl file", f"{store} is empty")):
         return "nothing has been crawled yet"
     if message.startswith(f"{store} has only one run"):
@@ -214,7 +214,7 @@ def _inAClientsWords(message: str, store: str, id: str) -> str:
 
 
 def _toItsEnd(work: Coroutine[Deferred[T], object, T]) -> Deferred[T]:
-    """Klein cancels a route whose client hangs up, and a change must not be left half made."""
+    """Shield a change from cancellation. Klein cancels a route whose client hangs up."""
     outcome: Deferred[T] = Deferred()
     Deferred.fromCoroutine(work).chainDeferred(outcome)
     return outcome

@@ -77,7 +77,7 @@ class _Deferring:
 @dataclass(eq=False)
 class Downloader:
     """
-    The client of the chain of wrappers, whose top is the collector and whose bottom is the throttle.
+    The part that makes one try at a URL, through `_collector`: the chain of wrappers that ends in the throttle.
 
     A host's health is kept by the crawl's own clock, so that a pause does not count as an outage.
     """
@@ -106,7 +106,7 @@ class Downloader:
         self._dispatch.factListeners.append(self._noteFact)
 
     def close(self) -> None:
-        """The next run judges each host afresh."""
+        """Forget each host's health, so that the next run starts afresh."""
         self._health.clear()
         self._paced.clear()
         self._sites.clear()
@@ -190,7 +190,7 @@ class Downloader:
             self._life.abortIfItFails(self._frontier.learn(ROBOTS_FACT + origin, page.source.replace("\0", "")))
 
     def _noteCertificate(self, origin: str, expires: float) -> None:
-        """Several servers may answer for one origin, and the first of their certificates to expire counts."""
+        """Record the earliest expiry among an origin's certificates, since it may have several servers."""
         if expires < self._certificates.get(origin, math.inf):
             self._certificates[origin] = expires
             self._life.abortIfItFails(self._frontier.learn(CERTIFICATE_FACT + origin, expires))
@@ -228,7 +228,7 @@ class Downloader:
         return None
 
     def _keepQueueIfSiteIsDown(self, host: str, error: DownloadError) -> None:
-        """A queue that outlasts the run is better kept for the next run than failed URL by URL."""
+        """Raise `SiteIsDown` for a stored crawl of one site, so that its queue is kept and not failed URL by URL."""
         if self._sites == {host} and IStore.providedBy(self._frontier):
             reason = str(error).removeprefix("not requested: ")
             raise SiteIsDown(f"cannot go on with {host} ({reason}); the queue is kept, so run this again later")
@@ -258,7 +258,7 @@ class Downloader:
         return await self._collect(visit)
 
     async def _collect(self, visit: Visit) -> Page:
-        """The page, if it has a 2xx or 3xx status."""
+        """Request a page. Raises `DownloadError` unless it has a 2xx or 3xx status."""
         asked = replace(visit, request=replace(visit.request, keepBody=True)) if self.needsBodies else visit
         try:
             outcome = self._collector.collect(asked)

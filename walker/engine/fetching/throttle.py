@@ -128,7 +128,7 @@ class Allowance:
 
 
 class Slot:
-    """One host. It is treated as gently as the strictest of the crawls that are at work on it would treat it."""
+    """One host's open and waiting requests. The strictest limits of the crawls that use the host apply to all."""
 
     __slots__ = ("lastActive", "open", "paces", "pausedUntil", "waiting")
 
@@ -165,7 +165,7 @@ class Slots:
         return slot
 
     def leave(self, crawl: Allowance) -> None:
-        """A crawl's pace goes with it. A host's pause, and the time of its last request, stay while they matter."""
+        """Remove a crawl and its paces. A host's pause and the time of its last request stay while they matter."""
         now = self._now()
         for host, slot in list(self._slots.items()):
             gap = max(slot.paces.pop(crawl, Pace()).gap, crawl.settings.delay or 0.0)
@@ -194,7 +194,7 @@ class Slots:
         self.wake()
 
     def wake(self) -> None:
-        """Not at once, since the response that has just come may yet slow its host down."""
+        """Admit waiting requests in the next turn, since the response that has just come may slow its host down."""
         self._timer.set(0 if self._contended else None)
 
     def _take(self, crawl: Allowance, slot: Slot, now: float) -> None:
@@ -204,7 +204,7 @@ class Slots:
         crawl.bucket.take(now)
 
     def _withdraw(self, crawl: Allowance, slot: Slot, turn: Deferred[None]) -> None:
-        """The crawl and the slot go to the back of their queues, so that all take turns."""
+        """Remove a waiting request. Its crawl and its slot go to the back of their queues, so that all take turns."""
         turns = slot.waiting.pop(crawl)
         turns.remove(turn)
         del self._contended[slot]

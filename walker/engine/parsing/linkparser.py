@@ -91,7 +91,7 @@ class ScheduledParser:
         return links.addErrback(_giveUp, page)
 
     def _parseInThread(self, page: Page) -> Deferred[Links]:
-        """A thread cannot be stopped, so one that is stuck is left behind, and another takes its turns."""
+        """Parse within a time limit. A thread cannot be stopped, so one that is stuck is left behind and replaced."""
         seconds = PARSE_TIME + PARSE_TIME_PER_MIB * len(page.body) / 2**20
         return self._threads.run(self._parser.parse, page).addTimeout(seconds, self._reactor)
 

@@ -49,7 +49,7 @@ class ParsingProcesses:
         self._second, self._bytesThisSecond = 0, 0
 
     def parse(self, page: Page) -> Deferred[Links] | None:
-        """None if no process is ready for it."""
+        """Send a page to the idlest process. Returns None if no process is ready."""
         ready = [process for process in self._processes if process.isReady]
         idlest = min(ready, key=attrgetter("backlog"), default=None)
         mayGrow = len(ready) == len(self._processes) < self._most

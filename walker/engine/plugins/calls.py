@@ -41,7 +41,7 @@ _FOR_THE_CRAWL = ("open", "close", "notifyTarget", _EXHAUSTED, _LOOP_BODY)
 
 @dataclass(eq=False, slots=True)
 class PluginCall:
-    """A call of the user's code."""
+    """A call to a plugin's method, or one turn of a loop over ``sender.pages()``."""
 
     owner: Calls
     method: str
@@ -52,7 +52,7 @@ class PluginCall:
     abandon: Callable[[], object] | None = None
 
     def promises(self) -> Iterator[Promise]:
-        """Those of its own sender's that it is waiting for."""
+        """The promises of its own sender that the call is waiting for."""
         yield from self.awaited
         last = self.outcome
         while isinstance(inner := getattr(last, "result", None), Deferred):  # a callback has returned a Deferred
@@ -112,7 +112,7 @@ class Calls:
         life.observers.append(self.checkSoon)
 
     def guard(self, plugin: str, method: str, bound: Callable[..., object]) -> Callable[..., object]:
-        """`bound`, returning a Deferred if it has to be waited for. Cancelling that always ends the wait."""
+        """Wrap a plugin's method to return a Deferred if it must be waited for. Cancelling that ends the wait."""
         name = f"{plugin}.{method}"
 
         def guarded(*arguments: object) -> object:
@@ -148,7 +148,7 @@ class Calls:
         return [call for call in self._pending if any(call.promises())]
 
     def freeASlot(self, visits: int) -> None:
-        """Nothing can be leased. If each of the open `visits` is in a hook that waits for the crawl, let one go."""
+        """Let one hook go if all the open `visits` are in hooks that wait for the crawl, so nothing can be leased."""
         waiting = [call for call in self.waiting() if call.method not in _FOR_THE_CRAWL]
         if len(waiting) >= visits:
             self.letGo(waiting[:1])
@@ -170,7 +170,7 @@ class Calls:
             self._deadlockCheck.set(0)
 
     def _breakDeadlocks(self) -> None:
-        """Only the lease loop knows when a page's hook or an exhausted hook is in its way. Any other always is."""
+        """Let go of the calls that block the crawl. The lease loop decides for page hooks and exhausted hooks."""
         waiting = self.waiting()
         if waiting:
             self.life.wake()
@@ -186,15 +186,15 @@ class Calls:
         def end(result: object) -> None:
             if call in self._pending:
                 del self._pending[call]
-                if alarm.active():
-                    alarm.cancel()
+                alarm.set(None)
                 isCancelled = isinstance(result, Failure) and result.check(asyncio.CancelledError)
                 waiting.callback(Failure(CancelledError()) if isCancelled else result)
 
         self._pending[call], call.outcome = None, outcome
         if any(call.promises()):
             self.checkSoon()
-        alarm = self._reactor.callLater(STUCK_AFTER, self._warn, call, name, arguments)
+        alarm = Timer(self._reactor, lambda: self._warn(call, name, arguments))
+        alarm.set(STUCK_AFTER)
         waiting: Deferred[object] = Deferred(abandon)
         running = asDeferred(self._reactor, outcome)
         running.addCallback(_unlessLazy).addBoth(end)
@@ -213,7 +213,7 @@ def isBuiltIn(plugin: object) -> bool:
 
 
 def atOnce(answer: object) -> object:
-    """The answer of a *plain* method, which cannot be waited for."""
+    """Return the answer of a *plain* method, or raise `PluginError` if it would have to be waited for."""
     if answer is not None and answer is not False and inspect.isawaitable(answer):
         if inspect.iscoroutine(answer):
             answer.close()

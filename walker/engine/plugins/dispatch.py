@@ -14,7 +14,6 @@ from zope.interface import Interface
 
 from walker import interfaces
 from walker._util.jsontext import JSON
-from walker._util.recent import Recent
 from walker._util.waiting import AWAITABLE
 from walker.engine.plugins.calls import Calls, atOnce, isBuiltIn
 from walker.engine.plugins.verification import nameOf
@@ -30,6 +29,7 @@ from walker.policy.markers import IFirstSkipHook, IURLFilter
 Hooks: TypeAlias = list[tuple[str, Callable[..., object]]]
 
 _MOST_RULES = 1000
+_MOST_SKIPPED = 100_000
 _MOST_REFUSALS = 40_000
 _ON_A_PAGE = ASSET_KINDS | {"link", "frame"}
 
@@ -55,7 +55,8 @@ class Dispatch:
         #: By name, for the user's filters: True once one has allowed a URL, and else None if it has returned that.
         self._verdicts: dict[str, bool | None] = {}
         self._onFault = onFault
-        self._skipped = Recent()
+        # The hashes of the URLs that were skipped, each with its reason, so that a URL is counted once.
+        self._skipped: set[int] = set()
         linkFilters = [each for each in plugins if interfaces.ILinkFilter.providedBy(each)]
         leading = len(list(takewhile(IURLFilter.providedBy, linkFilters)))
         self._urlFilters = hooks(interfaces.ILinkFilter, linkFilters[:leading])
@@ -96,13 +97,13 @@ class Dispatch:
         return self._calls.guard(nameOf(plugin), method, bound)
 
     def warnOfSilentFilters(self) -> None:
-        """None is a refusal, as from ``re.search``. But a filter that never allows a URL has probably lost a line."""
+        """Warn of a filter that returned None and allowed nothing. None alone is fine: ``re.search`` gives it."""
         for name in [name for name, verdict in self._verdicts.items() if verdict is None]:
             self._verdicts[name] = True  # once is enough
             warnings.warn(f"{name} returned None and allowed no URL: does it lack `return True`?", stacklevel=1)
 
     def rewrite(self, url: str) -> str:
-        """A web URL as the rewriters would have it. One that fails leaves it as it was."""
+        """Apply the rewriters to a web URL. A rewriter that fails changes nothing."""
         for name, rewriteURL in self._rewriters if urls.isWeb(url) else ():
             try:
                 if (answer := rewriteURL(url)) != url:
@@ -115,18 +116,18 @@ class Dispatch:
         return url
 
     def rewriteLinks(self, links: Links) -> Links:
-        """Each link keeps what the page said as its ``raw``."""
+        """Apply the rewriters to each link's URL. Its ``raw`` stays as the page wrote it."""
         if not self._rewriters or (rewritten := list(map(self.rewrite, links.urls))) == links.urls:
             return links
         rows = zip(rewritten, links.rows(), strict=True)
         return Links.of([Link(url, *row[1:]) for url, row in rows], links.invalid)
 
     def earlierRefusal(self, url: str, kind: str) -> Refusal | None:
-        """What `refusalOfLink` is known to say of any link with this URL and kind."""
+        """The cached refusal of a link with this URL and kind, if there is one."""
         return self._refusals.get(hash((url, kind)))
 
     def refusalOfLink(self, link: Link, page: Page, *, isFollowed: bool = False) -> Refusal | None:
-        """What a plugin has followed, and where that redirects to, is never taken for a trap."""
+        """Ask the filters, and then the loop preventers, unless a plugin has followed the link."""
         if (refusal := self._firstRefusal(self._urlFilters, link.url, link, page)) is not None:
             if link.kind in _ON_A_PAGE and not refusal.isFault:
                 if len(self._refusals) >= _MOST_REFUSALS:
@@ -155,7 +156,7 @@ class Dispatch:
         return priority or 0
 
     def holdOn(self, visit: Visit) -> Deferred[None] | None:
-        """What a visit is to wait for in the queue, if anything."""
+        """The Deferred with which a plugin holds a visit in the queue, if one does."""
         for name, holdVisit in self._holders:
             try:
                 if isinstance(released := holdVisit(visit), Deferred):
@@ -171,7 +172,7 @@ class Dispatch:
             raise RequestRefused(refusal)
 
     async def notifyStart(self, visit: Visit) -> None:
-        """A hook that has waited may have learnt something meanwhile, so its plugin's filter is asked again."""
+        """Call the start hooks. If one waits, ask its plugin's filter again, since it may have learnt something."""
         for name, hook, ownFilter in self._onStart:
             try:
                 if not isinstance(outcome := hook(visit), AWAITABLE):
@@ -193,7 +194,10 @@ class Dispatch:
 
     def skip(self, url: str, parent: str | None, kind: str, refusal: Refusal) -> None:
         hooks = self._onSkipAgain
-        if self._skipped.isNew((url, refusal.reason)):
+        if (key := hash((url, refusal.reason))) not in self._skipped:
+            if len(self._skipped) >= _MOST_SKIPPED:
+                self._skipped.clear()
+            self._skipped.add(key)
             hooks = self._onSkip
             skippedBy = self._stats.skippedBy
             rules = skippedBy.get(refusal.reason) or skippedBy.setdefault(refusal.reason, Counter())
@@ -209,7 +213,7 @@ class Dispatch:
                 listener(key, value)
 
     def tellFacts(self, facts: Mapping[str, JSON]) -> None:
-        """Tell them and the plugins of what an earlier run or another worker has learnt."""
+        """Tell the engine's parts and the plugins what an earlier run or another worker has learnt."""
         self.noteFacts(facts)
         for key, value in facts.items():
             self._tell(self._onFact, key, key, value)

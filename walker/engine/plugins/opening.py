@@ -22,7 +22,7 @@ CLOSING_TIME = 10.0
 
 @dataclass(eq=False)
 class Opener:
-    """The record of what is open. `tools` open first and close last, since a plugin may use them at any time."""
+    """The opener of parts and plugins. `tools` open first and close last, since a plugin may use them at any time."""
 
     sender: ISender
     _life: Lifecycle
@@ -50,7 +50,7 @@ class Opener:
         self._dispatch.tellFacts(facts)
 
     async def closeFrontierAndPlugins(self) -> None:
-        """The frontier ends its run first, while the outputs can still give it their checkpoints."""
+        """Close both. The frontier ends its run first, while the outputs can still give it their checkpoints."""
         self.arePluginsOpen = False
         frontier, tools = self.sender.frontier, set(map(id, self._tools))
         plugins = [each for each in self._plugins if id(each) not in tools and each is not frontier]
@@ -99,6 +99,6 @@ class Opener:
         self._deadline.set(None)
 
     def _setDeadline(self) -> None:
-        """Until a stop is asked for, a part may take its time, as an output must whose reader is slow."""
+        """Limit the time for closing once a stop is asked for. Until then, an output may wait for a slow reader."""
         if self._life.isStopAsked and not (self._closing.called or self._deadline.isSet):
             self._deadline.set(CLOSING_TIME)

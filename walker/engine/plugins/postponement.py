@@ -16,7 +16,7 @@ _STREAK = 3
 
 
 class NotTaken(RetryLater):
-    """An output or an item hook raised something else. It may be a bug, so the crawl has less patience with it."""
+    """An exception other than `RetryLater` from an output or an item hook. It may be a bug, so it gets fewer tries."""
 
     def __init__(self, plugin: str, error: BaseException) -> None:
         super().__init__()
@@ -72,7 +72,7 @@ class Postponements:
 
 
 def patiently(reactor: IReactor, name: str, hook: Callable[..., object]) -> Callable[..., Awaitable[object]]:
-    """A hook that has no page to postpone, made to be called again for as long as a page would be tried."""
+    """Wrap a hook that has no page, to call it again after `RetryLater` for as long as a page would be tried."""
 
     async def call(*arguments: object) -> object:
         delays = iter(_DELAYS)

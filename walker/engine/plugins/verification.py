@@ -107,7 +107,7 @@ def _verify(plugin: object, interface: InterfaceClass) -> None:
 
 
 def _takes(method: Callable[..., object], arguments: Sequence[str]) -> bool:
-    """zope's own check crashes on a method that takes only ``*args``, as a decorator's wrapper may."""
+    """Whether `method` accepts `arguments`. zope's own check crashes on a wrapper that takes only ``*args``."""
     try:
         inspect.signature(method, follow_wrapped=False).bind(*arguments)
     except TypeError:
