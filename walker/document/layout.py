@@ -17,6 +17,7 @@ _NAVIGATION = frozenset({"navigation", "banner", "contentinfo", "search", "menu"
 _TITLES = {tag: tag for tag in (*HEADINGS, "dt")}
 _KINDS = {**_TITLES, **{tag: tag for tag in ("nav", "li", "dd", "td", "pre", "button", "option")}, "th": "td"}
 _NOT_INLINE = BLOCKS | UNSEEN | {"a", "img", "input", "noscript"}
+_NOTED = frozenset({"id", "hidden"})
 _BUTTONS = ("submit", "button", "reset", "image")
 _LONGEST_PLACE = 200
 #: React sends the parts of a page in hidden elements with such ids, and its script moves them into place.
@@ -87,7 +88,7 @@ class Layout:
         while True:
             for element in siblings:
                 tag, names = element.tag, element.keys()
-                if not (tag in _NOT_INLINE or names or len(element)):  # a plain inline element, or a comment
+                if not (tag in _NOT_INLINE or len(element)) and _NOTED.isdisjoint(names):  # only text, or a comment
                     text = (element.text or "" if type(tag) is str else "") + (element.tail or "")
                     line += text
                     inLinks += text if isInLink else ""
@@ -110,7 +111,7 @@ class Layout:
                     isInLink = isInLink or "href" in names
                 elif tag == "input" and element.get("type", "").lower() in _BUTTONS:
                     self._endLine(line, inLinks, box)
-                    line, inLinks = element.get("value") or element.get("alt", ""), ""
+                    line, inLinks = element.get("value") or element.get("alt") or "", ""
                     box = self._open(element, "button", dict(element.items()), box)
                 elif tag == "img":
                     self.pictures.append((element, box, isInLink))

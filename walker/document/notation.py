@@ -77,7 +77,7 @@ def labelsOf(listing: Element) -> dict[Element, str]:
     labels, number = {}, _integer(listing.get("start"), len(items) if step < 0 else 1)
     for item in items:
         number = _integer(item.get("value"), number)
-        labels[item] = _spelt(number, item.get("type") or listing.get("type", "1"))
+        labels[item] = _spelt(number, item.get("type") or listing.get("type") or "1")
         number += step
     return labels
 
