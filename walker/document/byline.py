@@ -18,13 +18,12 @@ from walker._util.jsontext import JSON
 from walker.document.dates import dayIn, momentsIn
 from walker.document.layout import Box, Layout
 from walker.document.meta import Byline
-from walker.document.reading import HEADINGS, collapse, titleOf
+from walker.document.reading import HEADINGS, collapse, partsOfTitle, titleOf
 from walker.document.tree import Element
 
 _WORD = re.compile(r"\w+")
 _MOST_HEADINGS = 200
 _LONGEST = 500
-TITLE_SEPARATOR = re.compile(r"(\s+(?:[-–—·•»«>/]|::)\s+|\s*[|｜]\s*|:\s+)")
 
 #: The names of the meta tags and microdata properties that give each value, in lower case, best first.
 _PUBLISHED = (
@@ -115,7 +114,7 @@ def _headlineOf(layout: Layout, heading: Box | None, tags: Mapping[str, list[str
             and (words <= _wordsOf(title) or (heading.tag == "h1" and not layout.linked[heading.start]))
         ):
             return text
-    parts = TITLE_SEPARATOR.split(title[:_LONGEST])
+    parts = partsOfTitle(title[:_LONGEST])
     if len(parts) > 1 and _wordsOf(parts[0]) == _wordsOf(site):
         del parts[:2]
     elif len(parts) > 1 and (_wordsOf(parts[-1]) == _wordsOf(site) or ":" not in parts[-2]):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from lxml import etree
 
 from walker.document.tree import Element
@@ -11,6 +13,7 @@ UNSEEN = frozenset(
     {"script", "style", "template", "title", "noframes", "noembed", "iframe", "datalist", "desc", "annotation"}
 )
 HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
+_TITLE_SEPARATOR = re.compile(r"(\s+(?:[-–—·•»«>/]|::)\s+|\s*[|｜]\s*|:\s+)")
 BLOCKS = frozenset(
     """address article aside blockquote body br button caption center dd details dialog dir div dl dt fieldset
     figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu nav ol option p pre
@@ -24,6 +27,11 @@ _TITLES = etree.XPath("descendant::title[not(ancestor::svg)]")
 def collapse(text: str) -> str:
     """Reduce each run of white space to one space, and strip the ends. Most text needs only the stripping."""
     return text.strip() if "  " not in text and text.isprintable() else " ".join(text.split())
+
+
+def partsOfTitle(title: str) -> list[str]:
+    """The parts of a title, with the separators between them."""
+    return _TITLE_SEPARATOR.split(title)
 
 
 def titleOf(root: Element) -> str | None:
