@@ -19,7 +19,7 @@ from walker.config.daemonoptions import GROUPS, endpoint
 from walker.config.options import OPTIONS
 from walker.daemon.options import ALLOWED
 from walker.daemon.process import DaemonServer
-from walker.daemon.web.resource import Access
+from walker.daemon.web.resource import Authenticator
 
 ROUTES = ["/", "/api", "/api/crawls", "/api/crawls/any", "/metrics", "/static/app.js", "/unknown", "/signin"]
 
@@ -51,19 +51,19 @@ def test_a_browser_signs_in_once(shared):
 def test_a_cookie_runs_out_and_ends_with_its_token():
     clock, request = Clock(), Request(DummyChannel())
     request.host = IPv4Address("TCP", "127.0.0.1", 80)
-    access = Access("token", (), clock.seconds)
+    access = Authenticator("token", (), clock.seconds)
     access.signIn(request)
     request.requestHeaders.setRawHeaders("Cookie", request.responseHeaders.getRawHeaders("Set-Cookie"))
     request.parseCookies()
     assert access.isSignedIn(request)
-    assert not Access("another", (), clock.seconds).isSignedIn(request)
+    assert not Authenticator("another", (), clock.seconds).isSignedIn(request)
     clock.advance(31 * 86400)
     assert not access.isSignedIn(request)
 
 
 def test_signing_out_ends_that_cookie_alone_and_for_good(tmp_path):
     def start():
-        return Access("token", (), Clock().seconds, tmp_path / "signed-out")
+        return Authenticator("token", (), Clock().seconds, tmp_path / "signed-out")
 
     access, requests = start(), [Request(DummyChannel()) for _ in range(2)]
     for request in requests:
