@@ -15,7 +15,7 @@ from lxml import etree
 from walker.document.content import Extraction
 from walker.document.inline import BREAK, Run, Style, codeSpan, lineOf, longestFence, paragraphOf
 from walker.document.layout import Layout
-from walker.document.notation import drawingsOf, formulaIn, isLineNumber, labelsOf, languageOf
+from walker.document.notation import drawingsOf, formulaIn, isLineNumber, isStruck, labelsOf, languageOf, scriptOf
 from walker.document.reading import BLOCKS, HEADINGS, UNSEEN
 from walker.document.references import pictureSources
 from walker.document.regions import isTabular
@@ -28,6 +28,7 @@ _MOST_COLUMNS = 100
 _MOST_IN_ADDRESSES = 2**24  # characters, since each may repeat a long base
 _STARS = {"em": 1, "i": 1, "strong": 2, "b": 2}
 _SKIPPED = UNSEEN | {"svg", "select"}
+_STYLING = frozenset({"class", "style", "role"})
 _PERMALINKS = ("¶", "#", "§", "🔗")
 _LINKED_SCHEMES = ("http:", "https:", "mailto:", "tel:", "ftp:")
 #: The elements that end a line of code.
@@ -78,6 +79,9 @@ class _Output:
         if block:
             self.blocks.append(block)
 
+    def endsInDigit(self, style: Style) -> bool:
+        return bool(self.runs) and self.runs[-1].text[-1].isdigit() and self.runs[-1].style == style
+
     def finish(self) -> list[str]:
         self.add()
         return self.blocks
@@ -92,6 +96,8 @@ class _Writer:
         self._indents = 0
         # A card is one link around many blocks. Only those up to the first that has text are written as the link.
         self._isLinkUsed = self._isLinkSpent = False
+        #: Whether a styled element has begun or ended since the last text.
+        self._isAtEdge = False
 
     def write(self, element: Element, output: _Output, style: Style, depth: int) -> None:
         tag = element.tag
@@ -103,10 +109,10 @@ class _Writer:
         elif depth > _DEEPEST:
             self._text(self._textOf(element), output, style)
         else:
-            if tag in ("del", "s", "strike") or any("line-through" in value for value in element.values()):
+            if isStruck(element):
                 style = style._replace(isStruck=True)
             writers = _FLAT_WRITERS if output.isFlat else _WRITERS
-            writers.get(tag, _Writer._inside)(self, element, output, style, depth)
+            writers.get(tag, _Writer._span)(self, element, output, style, depth)
 
     def _inside(self, element: Element, output: _Output, style: Style, depth: int) -> None:
         self._text(element.text, output, style)
@@ -120,6 +126,9 @@ class _Writer:
                 style = style._replace(link="")
             elif style.link and form != "markdown" and not text.isspace():
                 self._isLinkUsed = True
+            if self._isAtEdge and text[0].isdigit() and output.endsInDigit(style):
+                text = " " + text
+            self._isAtEdge = False
             output.runs.append(Run(text, style, form))
 
     def _endBlock(self, output: _Output, block: str = "") -> None:
@@ -150,6 +159,17 @@ class _Writer:
 
     # Inline elements
 
+    def _span(self, element: Element, output: _Output, style: Style, depth: int) -> None:
+        """A stylesheet may set it apart, as it does cents and cells, so its digits never join those beside it."""
+        isStyled = not _STYLING.isdisjoint(element.keys())
+        self._isAtEdge |= isStyled
+        (self._script if isStyled and scriptOf(element) else self._inside)(element, output, style, depth)
+        self._isAtEdge |= isStyled
+
+    def _checkbox(self, element: Element, output: _Output, style: Style, depth: int) -> None:
+        if element.get("type") == "checkbox" and "disabled" in element.attrib:  # as in a list of tasks
+            self._text("☑ " if "checked" in element.attrib else "☐ ", output, style)
+
     def _break(self, element: Element, output: _Output, style: Style, depth: int) -> None:
         self._text(BREAK, output, style, "markdown")
 
@@ -158,7 +178,7 @@ class _Writer:
 
     def _script(self, element: Element, output: _Output, style: Style, depth: int) -> None:
         isPlain = _SAME_ON_THE_LINE.fullmatch(self._textOf(element))
-        self._inside(element, output, style if isPlain else style._replace(script=str(element.tag)), depth)
+        self._inside(element, output, style if isPlain else style._replace(script=scriptOf(element)), depth)
 
     def _code(self, element: Element, output: _Output, style: Style, depth: int) -> None:
         if len(element) and next(element.iterdescendants("a", "pre", "br", "sup", "sub", "del", "s"), None) is not None:
@@ -302,7 +322,7 @@ class _Writer:
     def _cell(self, cell: Element | None, style: Style, depth: int) -> str:
         if cell is None:
             return ""
-        if any("line-through" in value for each in (cell, *islice(cell.iterancestors(), 1)) for value in each.values()):
+        if any(map(isStruck, islice(cell.iterancestors(), 1))):
             style = style._replace(isStruck=True)
         self.write(cell, output := _Output(isFlat=True), style, depth)
         text = lineOf(output.runs)
@@ -319,6 +339,7 @@ _FLAT_WRITERS: dict[str, _Write] = {
     "a": _Writer._link,
     "br": _Writer._break,
     "img": _Writer._image,
+    "input": _Writer._checkbox,
     "math": _Writer._formula,
     "pre": _Writer._codeBlock,
 }

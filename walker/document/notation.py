@@ -1,4 +1,4 @@
-"""What HTML's conventions for formulas, highlighted code and numbered lists mean."""
+"""What HTML's conventions for struck and raised text, formulas, highlighted code and numbered lists mean."""
 
 from __future__ import annotations
 
@@ -9,6 +9,9 @@ from itertools import islice
 from walker.document.reading import collapse
 from walker.document.tree import Element
 
+_STRUCK_STYLE = re.compile(r"text-decoration[\w-]*+\s*:[^;]{0,100}line-through")
+_STRUCK_CLASSES = frozenset({"line-through", "text-decoration-line-through", "strike", "strikethrough"})
+_ALIGNED = re.compile(r"vertical-align\s*:\s*(sup|sub)")
 _LANGUAGE = re.compile(r"(?<!\S)(?:language-|lang-|highlight-(?:source-)?|brush: ?|(?:sourceCode|code) )([\w+#-]+)")
 _NO_LANGUAGE = ("default", "none", "text", "plain", "plaintext")
 _GUTTER = re.compile(r"line-?n(?:o|um)|gutter|blob-num|(?<![a-z])lnt?(?![a-z])", re.IGNORECASE)
@@ -26,6 +29,21 @@ _DEEPEST_FORMULA = 50
 _ROMAN = list(
     zip((1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1), "m cm d cd c xc l xl x ix v iv i".split(), strict=True)  # noqa: SIM905
 )
+
+
+def isStruck(element: Element) -> bool:
+    """Whether its tag, its style or a conventional class puts a line through it."""
+    if element.tag in ("del", "s", "strike") or _STRUCK_STYLE.search(element.get("style", "")):
+        return True
+    return not _STRUCK_CLASSES.isdisjoint(element.get("class", "").split())
+
+
+def scriptOf(element: Element) -> str:
+    """``sup`` or ``sub`` if its tag or its style raises or lowers it, and otherwise nothing."""
+    if element.tag in ("sup", "sub"):
+        return str(element.tag)
+    aligned = _ALIGNED.search(element.get("style", ""))
+    return aligned[1] if aligned else ""
 
 
 def formulaIn(math: Element) -> str:
