@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from typing import cast
 from urllib.parse import unquote_plus
 
+from walker._util.jsontext import unpack
 from walker.changes.changes import SiteWide, rankOf
 from walker.document import media
 from walker.document.edits import FACETS, PROSE, Edit
@@ -132,7 +134,12 @@ class _Names:
 
 def _isDisowned(page: Page) -> bool:
     """Whether it says ``noindex``, or names another page as its original."""
-    return page.forbids("noindex", "robots") or page.meta["canonical"] not in (None, page.url)
+    return page.forbids("noindex", "robots") or _canonicalOf(page) not in (None, page.url)
+
+
+def _canonicalOf(page: Page) -> str | None:
+    profile = page.parsed.profile  # which is stored, and so needs no parsing
+    return cast("str | None", (unpack(profile) if profile else page.meta).get("canonical"))
 
 
 def _wordsOf(url: str) -> set[str]:

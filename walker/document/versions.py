@@ -15,9 +15,11 @@ from walker._util.jsontext import JSON
 from walker.document import charset, media
 from walker.document.blocks import UNSPACED, Block
 from walker.document.document import Document
+from walker.document.meta import metaOf
 from walker.document.reading import collapse
 from walker.document.tree import Element
 from walker.model.link import ASSET_KINDS, Link, Links
+from walker.model.urls import isWeb
 
 #: The facets whose lines are URLs.
 ADDRESSES = ("link", "picture", "redirect", "canonical")
@@ -28,6 +30,8 @@ _WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 _PART_OF_URL = re.compile(r"[^\s/?&=;#]+|[/?&=;#]")
 _ROBOT = re.compile("bot|spider|crawler|slurp|google|yandex|walker")
 _CACHE_BUSTER = re.compile(r"(?i)(?<=\.)(?:a?png|avif|gif|jpe?g|svg|webp)(\?(?:(?:v|ver|version|t|ts|_)=[^&]*|\d+))$")
+#: The names of meta tags that describe a page, beside those that `metaOf` reads. Others may hold anything, as a token.
+_DESCRIPTIVE = re.compile(r"author$|keywords$|(?:article|product|twitter):|dc(?:terms)?\.|citation_")
 _DIGEST_OF_NOTHING = hashlib.sha256().hexdigest()
 _OTHER_METADATA = ("description", "canonical", "robots", "h1", "json_ld_errors")
 
@@ -98,15 +102,20 @@ def versionOf(page: Fetched, *, withMarkup: bool = True) -> Version:
         return version
     document = page.parsed
     isHTML = document.mediaType in media.HTML
+    # Not `document.meta`, whose byline is costly, and is only a guess from what is compared here anyway.
+    meta = metaOf(
+        document.url, document.base if isWeb(document.base) else document.url, document.headers, document.tree
+    )
     canonicals = [link.url for link in page.links if isHTML and _isCanonical(link)]
     version["robots"] = _values(sorted({_directive(robot, word) for robot, word in document.robotsTags}))
-    version["canonical"] = _addresses(canonicals[:1] or [document.meta["canonical"]])
+    version["canonical"] = _addresses(canonicals[:1] or [meta["canonical"]])
     links = [link for link in page.links if not _isCanonical(link)]
     if isHTML and withMarkup and document.hasSource:
-        meta, pictures = document.meta, document.blocks[len(document.lines) :]
+        pictures = document.blocks[len(document.lines) :]
         version["description"] = _values([meta["description"]])
         version["directives"] = _values(sorted({*meta["robots"]} - {"noindex", "nofollow", "none", "index", "follow"}))
         version["metadata"] = _values(_inJSON({key: each for key, each in meta.items() if key not in _OTHER_METADATA}))
+        version["metadata"] += _namedMetadata(document.tree)
         version["picture"] = [_address(_unversioned(each.url), each.place, each.isMain, each.text) for each in pictures]
         version["label"] = [Line(each.text, each.place, each.isMain, label=each.text) for each in pictures if each.text]
         version["label"] += _labelsOfControls(document.tree)
@@ -193,11 +202,19 @@ def _linesOfBlocks(blocks: Sequence[Block], links: Iterable[Link]) -> Iterator[L
             yield Line(block.text, block.place, block.isMain, block.isLink, section, url)
 
 
+def _namedMetadata(root: Element | None) -> Iterator[Line]:
+    for element in () if root is None else root.iter("meta"):
+        name = (element.get("name") or element.get("property") or element.get("itemprop") or "").lower()
+        if ("itemprop" in element.attrib or _DESCRIPTIVE.match(name)) and (
+            value := collapse(element.get("content", ""))
+        ):
+            yield Line(f"{name}: {value}")
+
+
 def _labelsOfControls(root: Element | None) -> Iterator[Line]:
-    """The words on a form's buttons and in its empty boxes, and those that name a control for a screen reader."""
+    """The words in a form's empty boxes, and those that name a control for a screen reader."""
     for element in () if root is None else root.iter("input", "textarea", "button", "a"):
-        isButton = element.tag == "input" and element.get("type", "").lower() in ("submit", "button", "reset")
-        for name in ("value", "aria-label") if isButton else ("placeholder", "aria-label"):
+        for name in ("placeholder", "aria-label"):
             if words := collapse(element.get(name, "")):
                 yield Line(words, f"{element.tag}[{name}]", label=words)
 
