@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.crawling import HOME, walk, webOf
 from tests.support.servers import anchors
+from walker import CrawlFile
 from walker.policy.health import MAX_CRAWL_DELAY
 from walker.testing import Answer
 
@@ -35,6 +36,16 @@ def test_robots(robots, paths):
     seen = walk(pages)
     assert (seen.paths, seen.stats.pages) == (paths, bool(paths))
     assert walk(pages, ignoreRobots=True).paths == ["/", "/a"]
+
+
+def test_aSecondHostWhoseRobotsTxtIsDownLosesNoURL():
+    other = "http://other.test/"
+    pages = {"/": "", other + "robots.txt": Answer(status=503), other: anchors("a"), other + "a": ""}
+    first = walk(pages, [HOME, other], frontier=CrawlFile("crawl.db"))
+    assert first.paths == ["/"]
+    assert first.records[other]["detail"] == "not requested: robots.txt is down (status 503)"
+    del pages[other + "robots.txt"]
+    assert walk(pages, [HOME, other], frontier=CrawlFile("crawl.db")).paths == [other, other + "a"]
 
 
 def test_robotsIsAskedOnceADayAndRetried():

@@ -3,7 +3,7 @@ from zope.interface import implementer
 
 from tests.support.crawling import HOME, crawl, walk
 from tests.support.servers import anchors, redirect
-from walker import Link
+from walker import CrawlFile, Link, StoredCrawl
 from walker.interfaces import ICollectorWrapper
 from walker.testing import Answer
 
@@ -76,6 +76,25 @@ def test_pagesThatMeetACookieCheckTogetherAllGetThrough(gate):
     records = walk({"/": anchors(*range(9)), "*": page}).records
     assert [records[f"/{number}"]["status"] for number in range(9)] == [200] * 9
     assert not any(record["error"] for record in records.values())
+
+
+@pytest.mark.parametrize("letsIn", [True, False])
+def test_aCookieCheckOnABusyHostIsNoLoopUnlessItNeverLetsIn(letsIn):
+    gate, jar = "http://id.test/", []
+
+    def page(visit):
+        if visit.url.startswith(gate + "check"):
+            jar.append(visit)
+            return Answer(status=302, headers={"Location": HOME + "a", "Set-Cookie": "ok=1"})
+        if visit.url.startswith(gate):
+            return Answer(anchors(*range(30)), after=1)
+        return "in" if jar and letsIn else Answer(status=302, headers={"Location": gate + "check"}, after=1.5)
+
+    seen = walk({"*": page}, [HOME + "a", gate], frontier=CrawlFile("crawl.db"))
+    assert seen.stats.outcomes["redirect-loop"] == (0 if letsIn else 1)
+    with StoredCrawl("crawl.db") as stored:
+        assert stored.result(HOME + "a").page.status == (200 if letsIn else 302)
+    assert len(jar) == (1 if letsIn else 2)
 
 
 @pytest.mark.parametrize("framing", ["Content-Length: 99\r\n", "Transfer-Encoding: chunked\r\n", ""])

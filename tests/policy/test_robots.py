@@ -100,7 +100,7 @@ def test_aDelayIsForTheRobotsNamedJustBeforeIt():
 
 def test_aRobotsFileThatAnswers429ForbidsAll():
     seen = walk({"/robots.txt": Answer(status=429), "/": ""}, retries=1)
-    assert (seen.written, seen.reasons) == ([], {"/": "robots"})
+    assert (seen.paths, seen.records["/"]["detail"]) == ([], "not requested: robots.txt is down (status 429)")
 
 
 def test_largeRobotsFilesAreForgottenPastABound(monkeypatch):

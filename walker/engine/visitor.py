@@ -7,6 +7,7 @@ when the chain has ended. That is how a page that bounces through a cookie check
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -22,13 +23,14 @@ from walker.engine.plugins.postponement import Postponements
 from walker.engine.plugins.reporter import Reporter
 from walker.engine.state import Lifecycle
 from walker.engine.targets import Targets
-from walker.errors import DownloadError, RequestRefused, RetryLater
-from walker.interfaces import IFrontier
+from walker.errors import DownloadError, HostDown, RequestRefused, RetryLater
+from walker.interfaces import IFrontier, ISteerableFrontier
 from walker.model import urls
 from walker.model.page import Page, outboxOf
 from walker.model.response import REDIRECTS
 from walker.model.result import Result
 from walker.model.stats import Stats
+from walker.model.steering import tagOf
 from walker.model.visit import MAX_REDIRECTS, Visit
 
 _MOST_REMEMBERED = 10_000
@@ -137,6 +139,12 @@ class Visitor:
         except DownloadError as error:
             chain.results[visit.key] = Result(visit, None, error, self._reactor.seconds(), wasRequested=False)
         except RequestRefused as refused:
+            entry = self._fetcher.robots.cached(urls.originOf(visit.url))
+            if refused.refusal.reason == "robots" and entry and entry.error:
+                # No rule forbids it, so it is a failure, which a resumed crawl tries again.
+                down = HostDown("protocol", f"not requested: {refused.refusal.rule}")
+                chain.results[visit.key] = Result(visit, None, down, self._reactor.seconds(), wasRequested=False)
+                return False
             self._dispatch.skip(visit.url, visit.parent, visit.kind, refused.refusal)
             self._admission.noteDropped(visit, refused.refusal)
             del chain.leases[visit.key]
@@ -183,6 +191,9 @@ class Visitor:
             hops = {(each.visit.url, each.visit.request.method): key for key, each in chain.results.items()}
             if (key := hops.get((link.url, visit.request.method))) and await self._tryOnceMore(chain, key):
                 return None
+            if key is None and (again := self._secondTry(visit, link.url)):
+                chain.found[visit.key] = [again]
+                return None
             if complaint := redirects.complaint(visit, link.url):
                 result.error = DownloadError("redirect-loop", complaint, page)
                 return None
@@ -211,6 +222,15 @@ class Visitor:
         del chain.results[key], chain.found[key]
         await self._giveBack(chain, replace(visit, redirects=(*visit.redirects, *hops)))
         return True
+
+    def _secondTry(self, visit: Visit, destination: str) -> Visit | None:
+        """A chain is cut where a host has no free slot. The page that a cookie check leads back to is then finished."""
+        isFirstReturn = visit.redirects.count(destination) == 1 and visit.request.method == "GET"
+        hasCookies = self._downloader.cookiesChangedAt > -math.inf
+        if not (isFirstReturn and hasCookies and ISteerableFrontier.providedBy(self._frontier)):
+            return None
+        hops, tag = (*visit.redirects, visit.url), tagOf(visit.request, visit.key)
+        return replace(visit, url=destination, parent=visit.url, kind="redirect", redirects=hops, tag=tag, failures=0)
 
     async def _reportWithinBudget(self, chain: Chain, result: Result, weight: int) -> None:
         self.waitingForMemory += 1
