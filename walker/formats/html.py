@@ -10,7 +10,7 @@ from hashlib import sha256
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
-from walker.formats.listing import Listing, counted, reachOf
+from walker.formats.listing import Listing, counted, legible, reachOf
 from walker.model import urls
 from walker.outputs.text import forTerminal, withoutControls
 
@@ -26,19 +26,10 @@ def render(template: str, **values: object) -> Iterator[str]:
 
 
 def asHTML(listing: Listing) -> str:
-    """A report as one self-contained page, whose policy lets only its own script and style run."""
-    style, script = (files(__package__).joinpath(f"templates/report.{end}").read_text("utf-8") for end in ("css", "js"))
-    # A report spells control characters out, since one may be why a link is broken.
+    """A report spells control characters out, since one may be why a link is broken."""
     environment = _templates().overlay(finalize=lambda value: forTerminal(value) if type(value) is str else value)
-    return environment.get_template("report.html").render(
-        listing=listing,
-        counted=counted,
-        reachOf=reachOf,
-        counts=Counter(group.kind for group, _ in listing.entries()),
-        style=style,
-        script=script,
-        policy=f"default-src 'none'; base-uri 'none'; style-src {_hashOf(style)}; script-src {_hashOf(script)}",
-    )
+    counts = Counter(group.kind for group, _ in listing.entries())
+    return environment.get_template("report.html").render(listing=listing, counts=counts)
 
 
 @cache
@@ -47,13 +38,14 @@ def _templates() -> Environment:
 
     loader = jinja2.PackageLoader("walker.formats")
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    # A page's policy lets only this script run.
+    script = files(__package__).joinpath("templates/filter.js").read_text("utf-8")
+    scriptHash = f"'sha256-{b64encode(sha256(script.encode()).digest()).decode()}'"
+    environment.globals.update(script=script, scriptHash=scriptHash, counted=counted, reachOf=reachOf)
+    environment.filters["legible"] = legible
     environment.filters["number"] = "{:,}".format
     environment.filters["path"] = lambda url: urls.readable(urls.pathAndQueryOf(url)) if urls.isWeb(url) else url
     environment.filters["href"] = lambda url: url if urls.isWeb(url) else "#"
     # A folder that was given no address is crawled at a .invalid one.
     environment.tests["visitable"] = lambda url: urls.isWeb(url) and not urls.hostnameOf(url).endswith(".invalid")
     return environment
-
-
-def _hashOf(source: str) -> str:
-    return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"

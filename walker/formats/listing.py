@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal, NamedTuple, TypeAlias
 
 from walker._util.jsontext import JSONObject
+from walker.model.urls import readable
 from walker.outputs.text import forTerminal
 
 #: As in SARIF. What fails the command is an error.
@@ -19,6 +21,7 @@ _SHOWN = 5  # of a group's entries, and of a lone entry's referrers
 _SHOWN_IN_A_GROUP = 3  # of an entry's referrers
 _WARNINGS_SHOWN = 10
 _LONGEST_QUOTE = 100
+_ESCAPES = re.compile(r"(?:%[89a-fA-F][0-9a-fA-F])+")
 
 
 class Referrer(NamedTuple):
@@ -182,3 +185,8 @@ def referrerLine(referrer: Referrer, listing: Listing) -> str:
 
 def shortened(text: str, longest: int) -> str:
     return text if len(text) <= longest else text[:longest] + "..."
+
+
+def legible(text: str) -> str:
+    """Show the letters that a URL's escapes spell, as a browser does. Escapes of ASCII or of what is unseen stay."""
+    return _ESCAPES.sub(lambda found: letters if (letters := readable(found[0])).isprintable() else found[0], text)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from walker.formats.listing import Entry, Group, Listing, Referrer, counted, reachOf
+from walker.formats.listing import Entry, Group, Listing, Referrer, counted, legible, reachOf
 from walker.outputs.text import forTerminal
 
 MOST_BYTES = 1_000_000
@@ -90,7 +90,7 @@ def _prose(text: str) -> str:
 
 def _code(text: str) -> str:
     """Quote text as code, in which nothing becomes a link, a mention or markup."""
-    text = forTerminal(text)
+    text = forTerminal(legible(text))
     if text.strip() and not _AWKWARD.search(text):
         return f"`{text}`"
     return "<code>" + _PUNCTUATION.sub(lambda char: f"&#{ord(char[0])};", text) + "</code>"

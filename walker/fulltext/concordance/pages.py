@@ -9,7 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from walker.formats.writing import render, writeFile
+from walker._util.files import writeFile
+from walker.formats.html import render
 from walker.fulltext.concordance.occurrences import Occurrence
 from walker.fulltext.concordance.words import Word
 from walker.fulltext.index.words import HAN, fold
