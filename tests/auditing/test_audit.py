@@ -6,20 +6,23 @@ import json
 import re
 import shutil
 import sqlite3
+import ssl
 from contextlib import closing
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
+import trustme
 from lxml import html
 from twisted.logger import capturedLogs
 from zope.interface import implementer
 
 from tests.linkcheck.support import AWAY, short, typed
-from tests.support.crawling import HOME, walk, webOf
+from tests.support.crawling import HOME, onReactor, walk, webOf
 from tests.support.processes import ROOT, require, walker
-from tests.support.servers import anchors
-from walker import Baseline, CrawlFile, PageRule, Settings, audit, readAudit
+from tests.support.servers import anchors, reply
+from walker import Baseline, CrawlFile, PageRule, Settings, audit, readAudit, readPages
 from walker.auditing import RULES
 from walker.cli.main import main
 from walker.config.checkoptions import FORMATS
@@ -52,9 +55,21 @@ def version(language, href):
     return f'<link rel=alternate hreflang={language} href="{href}">'
 
 
+def listing(*entries):
+    text = "".join(f"<url><loc>{HOME}{path}</loc>{links}</url>" for path, links in [("", ""), *entries])
+    return {"/sitemap.xml": typed(f"<urlset>{text}</urlset>", "text/xml")}
+
+
 def sitemap(*paths):
-    entries = "".join(f"<url><loc>{HOME}{path}</loc></url>" for path in ("", *paths))
-    return {"/sitemap.xml": typed(f"<urlset>{entries}</urlset>", "text/xml")}
+    return listing(*((path, "") for path in paths))
+
+
+def inSitemap(*versions):
+    return "".join(f'<x:link rel="alternate" hreflang="{tag}" href="{HOME}{to}"/>' for tag, to in versions)
+
+
+def robots(text):
+    return {"/robots.txt": typed(text, "text/plain")}
 
 
 def site(a=None, b=None, **others):
@@ -86,6 +101,8 @@ def issues(report):
 
 
 NOINDEX = "<meta name=robots content=noindex>"
+ITSELF = version("en", "")
+TWINS = version("en-GB", "a") + version("en-IE", "b")
 HSTS = {"Strict-Transport-Security": "max-age=1000"}
 SAME = "<h1>Kettles</h1><p>A kettle boils water for tea, and there is no more to be said."
 LINKED_DATA = "<script type=application/ld+json>{}</script>"
@@ -106,19 +123,49 @@ CASES = {
         site(page("a", canonical("a#main"))),
     ),
     "hreflang-broken": (
-        site(page("a", version("fr", AWAY + "gone"))),
+        site(page("a", ITSELF + version("fr", AWAY + "gone"))),
         ["/a"],
-        site(page("a", version("fr", AWAY))) | {AWAY: Answer(status=429)},
+        site(page("a", ITSELF + version("fr", AWAY))) | {AWAY: Answer(status=429)},
     ),
     "hreflang-no-return": (
         site(page("a", version("en", "a") + version("fr", "b")), page("b", version("fr", "b"))),
         ["/a"],
-        site(page("a", version("fr", "b")), page("b", version("en", "old")), old=moved("a")),
+        site(
+            page("a", ITSELF + version("fr", "b")), page("b", version("fr", "b") + version("en", "old")), old=moved("a")
+        ),
     ),
-    "hreflang-invalid": (
-        site(page("a", version("en_GB", "a")), page("b", version("en-UK", "b"))),
+    "hreflang-no-self": (
+        site(page("a", ITSELF + version("fr", "b")), page("b", version("en", "a"))),
+        ["/b"],
+        site(page("a", version("en", "old")), old=moved("a")),
+    ),
+    "hreflang-conflict": (
+        site(page("a", ITSELF), page("b", version("en", "a") + version("fr", "b")))
+        | listing(("a", inSitemap(("en", "b"))), ("b", "")),
+        ["/a"],
+        site(page("a", ITSELF)) | listing(("a", inSitemap(("en", "a"))), ("b", "")),
+    ),
+    "link-outside-head": (
+        site(page("a", "<div>Menu</div>" + canonical("a")), page("b", body=ITSELF)),
         ["/a", "/b"],
-        site(page("a", "".join(version(tag, "a") for tag in ("en-gb", "uk", "zh-Hant-TW", "es-419", "x-default")))),
+        site(page("a", "<noscript><img src=t alt=''></noscript>" + canonical("a"), "<link rel=stylesheet href=s>")),
+    ),
+    "start-not-indexable": (
+        site() | robots("User-agent: Googlebot\nDisallow: /"),
+        ["/"],
+        site() | robots("User-agent: Otherbot\nDisallow: /"),
+    ),
+    "robots-blocked": (
+        site(page("a", NOINDEX), page("b", "<script src=a.js></script>"))
+        | robots("User-agent: googlebot\nDisallow: /a"),
+        ["/a", "/a.js"],
+        site(page("a", body="<img src=a.png alt=''>")) | robots("User-agent: googlebot\nDisallow: /a"),
+    ),
+    "sitemap-broken": (site() | robots(f"Sitemap: {HOME}sitemap.xml"), ["/sitemap.xml"], site() | robots("# none")),
+    "hreflang-invalid": (
+        site(page("a", "".join(version(tag, "a") for tag in ("en_GB", "en-UK", "es-419", "jp", "eng", "en-EU")))),
+        ["/a"] * 6,
+        site(page("a", "".join(version(tag, "a") for tag in ("en-gb", "uk", "zh-Hant-TW", "NO", "x-default")))),
     ),
     "noindex-in-sitemap": (
         site(Answer(page("a"), headers={"X-Robots-Tag": "none"})) | sitemap("a", "b"),
@@ -140,7 +187,7 @@ CASES = {
     "title-duplicate": (
         site(page("a", title="<title>b</title>")),
         ["/a", "/b"],
-        site(page("a", version("en-IE", "b"), title="<title>b</title>"), page("b", version("en-GB", "a"))),
+        site(page("a", TWINS, title="<title>b</title>"), page("b", TWINS)),
     ),
     "title-long": (site(page("a" * 71)), ["/a"], site(page("a" * 70))),
     "description-missing": (
@@ -182,7 +229,7 @@ CASES = {
         [SECURE],
         secure("<script src=//away.test/a.js></script>" + anchors(AWAY), HSTS),
     ),
-    "hsts-missing": (secure(), [SECURE], secure(headers=HSTS)),
+    "hsts-missing": (secure(headers={"Strict-Transport-Security": "max-age=0"}), [SECURE], secure(headers=HSTS)),
     "page-heavy": (site(page("a", f"<!--{' ' * 2_000_000}-->")), ["/a"], site(page("a", f"<!--{' ' * 1_990_000}-->"))),
     "page-slow": (site(Answer(page("a"), after=2.1)), ["/a"], site(Answer(page("a"), after=1.9))),
     "page-deep": (chain(5), ["/p5"], chain(4)),
@@ -241,7 +288,7 @@ def test_issueAboutALinkSaysWhereItIs():
 
 
 def test_alternatesOnOtherSitesAreRequestedUnlessThatIsForbidden():
-    pages = site(page("a", version("fr", AWAY + "old")), page("b", canonical(AWAY + "gone")))
+    pages = site(page("a", ITSELF + version("fr", AWAY + "old")), page("b", canonical(AWAY + "gone")))
     pages |= {AWAY + "old": moved("fr"), AWAY + "fr": page("fr")}
     assert issues(audited(pages)) == [("canonical-broken", "/b"), ("hreflang-no-return", "/a")]
     assert issues(audited(pages | {AWAY + "fr": version("en", HOME + "a"), AWAY + "gone": "here"})) == []
@@ -256,16 +303,79 @@ def test_aViewOfAPageAddsNoIssue():
     assert issues(audited(site(shop) | {"/a?sort=price": view})) == [("lang-missing", "/a")]
 
 
-def test_aSitemapMustNotListWhatRobotsTxtForbids():
-    robots = {"/robots.txt": typed("User-agent: *\nDisallow: /b", "text/plain")}
-    assert issues(audited(site() | sitemap("a", "b") | robots)) == [("sitemap-entry-wrong", "/b")]
+@pytest.mark.parametrize(("agent", "expected"), [("*", ["/b"]), ("Googlebot", ["/b"]), ("walker", [])])
+def test_robotsTxtIsReadAsGooglebotReadsIt(agent, expected):
+    rules = robots(f"User-agent: {agent}\nDisallow: /b")
+    assert issues(audited(site() | sitemap("a", "b") | rules)) == [("sitemap-entry-wrong", url) for url in expected]
+    assert issues(audited(site(page("a", canonical("b"))) | rules)) == [("canonical-not-indexable", "/a")] * len(
+        expected
+    )
+    assert issues(audited(site(page("a", TWINS), page("b", TWINS)) | rules)) == [("hreflang-no-return", "/a")] * len(
+        expected
+    )
+
+
+def test_aSiteThatSaysNoindexEverywhereGetsNoAllClear():
+    assert issues(audited({"/": Answer(page("home"), headers={"X-Robots-Tag": "googlebot: noindex"})})) == [
+        ("start-not-indexable", "/")
+    ]
+
+
+def test_canonicalURLsInALoopOrOnAnotherSiteOrOfAFile():
+    assert issues(audited(site(page("a", canonical("b")), page("b", canonical("a"))))) == [
+        ("canonical-not-indexable", "/a"),
+        ("canonical-not-indexable", "/b"),
+    ]
+    elsewhere = site(page("a", canonical(AWAY))) | sitemap("a", "b") | {AWAY: page("away")}
+    assert issues(audited(elsewhere)) == [("sitemap-entry-wrong", "/a")]
+    file = Answer("Notes", headers={"Content-Type": "text/plain", "Link": "</gone>; rel=canonical"})
+    assert issues(audited(site(file))) == [("canonical-broken", "/a")]
 
 
 def test_onlyASitemapThatFailsTurnsOffNotInSitemap():
     assert ("not-in-sitemap", "/b") in issues(audited(site(Answer(status=500)) | sitemap()))
-    robots = {"/robots.txt": typed(f"Sitemap: {HOME}sitemap.xml\nSitemap: {HOME}more.xml", "text/plain")}
-    report = audited(site() | sitemap() | robots | {"/more.xml": Answer(status=500)})
-    assert report.issues == [] and "not every sitemap was read" in report.render()
+    named = robots(f"Sitemap: {HOME}sitemap.xml\nSitemap: {HOME}more.xml")
+    report = audited(site() | sitemap() | named | {"/more.xml": Answer(status=500)})
+    assert (issues(report), report.complete) == ([("sitemap-broken", "/more.xml")], False)
+    assert "not every sitemap was read" in report.render()
+
+
+def test_aFilteredReportDoesNotSayThatThereIsNoIssue():
+    report = audited(site(page("a", title="")))
+    assert report.only([]).summary()[0].endswith("no issue that the filter matches. A filter leaves out 1 other issue.")
+
+
+@pytest.mark.parametrize("wasAudited", [False, True])
+def test_issuesSayWhetherTheyAreNewSinceTheLastRun(wasAudited, monkeypatch):
+    walk(site(page("a", lang="")), frontier=CrawlFile("site.db"))
+    if wasAudited:
+        assert [issue.isNew for issue in readAudit("site.db").issues] == [None]
+    walk(site(page("a", lang="", title=""), page("b", lang="")), frontier=CrawlFile("site.db", refresh=True))
+    report = readAudit("site.db")
+    assert [(*each, issue["new"]) for each, issue in zip(issues(report), report.asJSON()["issues"], strict=True)] == [
+        ("title-missing", "/a", True),
+        ("lang-missing", "/a", False),
+        ("lang-missing", "/b", True),
+    ]
+    assert re.fullmatch(r"New since run 1 of \S+: 1 title-missing, 1 lang-missing.", report.summary()[1])
+    assert [row.title for row in readPages("site.db").rows] == ["home", None, "b"]
+    monkeypatch.setattr("walker.auditing.auditor.Auditor", None)
+    assert readAudit("site.db") == report
+
+
+def test_theHTTPSRulesAgainstARealServer(serve):
+    authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.cert_pem.write_to_path("ca.pem")
+    expiry = datetime.now(UTC) + timedelta(days=10)
+    authority.issue_cert("127.0.0.1", not_after=expiry).configure_cert(context)
+    plain = serve({})
+    server = serve({"/": page("home", f"<script src={plain.url}a.js></script>")}, tls=context)
+    report = onReactor(lambda reactor: audit(reactor, server.url, settings=Settings(caFile="ca.pem")))
+    assert [issue.rule for issue in report.issues] == ["mixed-content", "certificate-expiring", "hsts-missing"]
+    assert f"expires on {expiry.date()}, 10 days after" in report.issues[1].detail
+    server.routes["/"] = reply(page("home"), **HSTS)
+    arguments = {"settings": Settings(caFile="ca.pem"), "thresholds": {"certificate-expiring": 9 * DAY}}
+    assert onReactor(lambda reactor: audit(reactor, server.url, **arguments)).issues == []
 
 
 def test_everyCanonicalURLOnTheSiteIsRequested(monkeypatch):
@@ -275,13 +385,7 @@ def test_everyCanonicalURLOnTheSiteIsRequested(monkeypatch):
 
 
 def test_translationsInASitemapCount():
-    def listing(*entries):
-        text = "".join(f"<url><loc>{HOME}{path}</loc>{links}</url>" for path, links in [("", ""), *entries])
-        return {"/sitemap.xml": typed(f"<urlset>{text}</urlset>", "text/xml")}
-
-    both = "".join(
-        f'<x:link rel="alternate" hreflang="{tag}" href="{HOME}{to}"/>' for tag, to in [("en-GB", "a"), ("en-IE", "b")]
-    )
+    both = inSitemap(("en-GB", "a"), ("en-IE", "b"))
     twins = site(page("hats"), page("hats"))
     assert issues(audited(twins | listing(("a", both), ("b", both)))) == []
     assert issues(audited(site() | listing(("a", both), ("b", "")))) == [("hreflang-no-return", "/a")]
@@ -324,9 +428,9 @@ def test_storeIsAuditedWithNoRequestAndARefreshChangesNothing():
     live = audited(site(unchanged), store="site.db")
     assert issues(live) == [("image-no-alt", "/a"), ("page-heavy", "/a")]
     again = audited(site(unchanged), store="site.db")
-    assert again.issues == live.issues and [visit for _, visit in again.web.log if visit.request.headers]
+    assert issues(again) == issues(live) and [visit for _, visit in again.web.log if visit.request.headers]
     stored = audited({}, "site.db")
-    assert (stored.issues, stored.web.log) == (live.issues, [])
+    assert (stored.issues, stored.web.log) == (again.issues, [])
 
 
 def test_storeWithoutProfilesGivesWhatItCanUntilARefresh():
@@ -504,7 +608,7 @@ def test_htmlFiltersInABrowser(nasty):
     with playwright.sync_playwright() as driver:
         tab = driver.chromium.launch(executable_path=chromium, args=["--disable-background-networking"]).new_page()
         tab.goto(Path("audit.html").absolute().as_uri())
-        listed = tab.locator(".entry:visible > code")
+        listed = tab.locator("li.entry:visible > code")
         assert listed.all_inner_texts() == [HOME + "gone", HOME + "a", HOME + "b"]
         tab.get_by_label("error").uncheck()
         assert listed.all_inner_texts() == [HOME + "a", HOME + "b"]
@@ -521,7 +625,9 @@ def urlsWith(rule, pages):
 @pytest.mark.parametrize(("heading", "others"), [("", 0), ("<h1>Tea</h1>", 500)])
 def test_aDuplicateIsFoundWhateverStandsAroundIt(heading, others):
     def copy(name):
-        return page(name, body=f"<div>{f'More of {name}. ' * 20}</div>", main=f"{heading}<p>The same few words.")
+        return page(
+            name, body=f"<div>{f'More of {name}. ' * 20}</div>", main=heading + "<p>The same words, again." * 30
+        )
 
     more = {f"n{number}": page(f"n{number}") for number in range(others)}
     pages = site(copy("a"), copy("b"), **more) | {"/": page("home", body=anchors("a", "b", *more))}

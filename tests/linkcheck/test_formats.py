@@ -29,7 +29,7 @@ def report():
         Finding("broken", "javascript:" + NASTY, detail=NASTY, referrers=[Referrer(HOME, 7, NASTY, NASTY)]),
         Finding("moved", HOME + "a", status=301, detail="301", referrers=[Referrer(HOME, None, "a", "")]),
     ]
-    return Report(findings, False, [HOME], 20)
+    return Report(findings, 20, isFinished=False, targets=[HOME])
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -99,14 +99,14 @@ def large(findings, referrers, verdict="broken"):
 
 @pytest.mark.parametrize(("findings", "referrers", "note"), [(3, 9000, "cut at 200."), (9000, 1, "are left out")])
 def test_markdownFitsInAStepSummary(findings, referrers, note):
-    rendered = Report(large(findings, referrers), True, [HOME]).render("markdown")
+    rendered = Report(large(findings, referrers), targets=[HOME]).render("markdown")
     assert 40_000 < len(rendered.encode()) < 2**20
     assert note in rendered[:500] and rendered.count("<details>") == rendered.count("</details>")
 
 
 def test_sarifKeepsWithinGitHubsLimits(monkeypatch):
     monkeypatch.setattr(ci, "MOST_RESULTS", 50)
-    report = Report([*large(60, 1, "moved"), *large(1, 1001)], True, [HOME])
+    report = Report([*large(60, 1, "moved"), *large(1, 1001)], targets=[HOME])
     (run,) = json.loads(report.render("sarif"))["runs"]
     first = run["results"][0]
     assert (len(run["results"]), first["level"], len(first["locations"])) == (50, "error", 1000)

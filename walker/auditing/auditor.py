@@ -6,32 +6,32 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
 from itertools import filterfalse
 
 from twisted.logger import Logger
 
+from walker._version import VERSION
 from walker.auditing.model import SEVERITIES, AuditedSite, Rule, failureOf
 from walker.auditing.report import AuditReport, Issue, chartsOf
 from walker.auditing.rules import RULES
 from walker.engine.plugins.verification import verifyPart
 from walker.errors import PluginError, StoreError, UsageError
-from walker.formats.listing import counted
+from walker.formats.listing import Chart, Referrer, counted
 from walker.interfaces import IAuditRule
 from walker.policy.filters import compileIgnored, firstMatch
 from walker.site.coverage import NOT_FINISHED
-from walker.site.model import Site
-from walker.site.table import PageTable
+from walker.site.history import countsOf
+from walker.store.sqlite import checks
 from walker.store.sqlite.reader import StoredCrawl
 
 _log = Logger()
 _ABOUT_LINKS = ("link-broken", "redirect-chain")
-_ABOUT_SITEMAPS = ("orphan", "noindex-in-sitemap", "sitemap-entry-wrong", "not-in-sitemap")
+_ABOUT_SITEMAPS = ("orphan", "noindex-in-sitemap", "sitemap-broken", "sitemap-entry-wrong", "not-in-sitemap")
 _ABOUT_OTHER_PAGES = re.compile(r"-duplicate|^canonical-|^hreflang-|orphan|page-deep")
 _SKIPS = {"limit": "beyond a limit", "robots": "robots.txt", "nofollow": "nofollow; see --ignore-nofollow"}
-_NEED_PROFILES = """description-missing, description-duplicate, lang-missing, image-no-alt, structured-data-invalid,
-    viewport-missing, certificate-expiring and the hreflang rules"""
 
 
 def readAudit(
@@ -41,31 +41,56 @@ def readAudit(
     skip: Collection[str] = (),
     thresholds: Mapping[str, float] | None = None,
     ignore: Sequence[str] = (),
-    table: PageTable | None = None,
 ) -> AuditReport:
     """
     Audit a crawl file's latest run. It blocks, and makes no request.
 
     `rules` are added to the built-in ones, `skip` names rules to leave out, and `thresholds` are by a rule's name, in
-    bytes, seconds or a count. A URL that matches a pattern in `ignore` gets no issue. `table` is the file's
-    `readPages`, if you have it already.
+    bytes, seconds or a count. A URL that matches a pattern in `ignore` gets no issue.
     """
     with StoredCrawl(path) as stored:
-        return Auditor(stored, chooseRules(rules, skip, thresholds or {}), ignore, table).report
+        return reportOn(stored, chooseRules(rules, skip, thresholds or {}), ignore)
+
+
+def reportOn(stored: StoredCrawl, rules: Sequence[IAuditRule], ignore: Sequence[str]) -> AuditReport:
+    """The audit of the latest run, in which each issue says whether the last finished run before it had it too."""
+    report = _keptOrMade(stored, rules, ignore)
+    if before := next((run for run in reversed(stored.runs[:-1]) if run.finished), None):
+        with stored.asOf(before) as earlier:
+            old = {(issue.rule, issue.url) for issue in _keptOrMade(earlier, rules, ignore).issues}
+        report.issues = [issue._replace(isNew=(issue.rule, issue.url) not in old) for issue in report.issues]
+        report.comparedWith = before
+    return report
+
+
+def _keptOrMade(stored: StoredCrawl, rules: Sequence[IAuditRule], ignore: Sequence[str]) -> AuditReport:
+    """The file keeps the audit of a run that has ended. That is no use with a user's rule, which may change."""
+    settings = [(rule.name, rule.threshold) for rule in rules if isinstance(rule, Rule)]
+    if len(settings) < len(rules) or stored.run.ending is None:
+        return Auditor(stored, rules, ignore).report
+    stamp = repr((VERSION, stored.run, countsOf(stored, stored.run), settings, *ignore))
+    if kept := checks.readReport(stored, "audit_reports", stamp):
+        issues = [Issue(*row[:4], list(map(Referrer._make, row[4])) or ()) for row in kept.pop("issues")]
+        charts = list(map(Chart._make, kept.pop("charts")))
+        return AuditReport(issues, {rule.name: rule for rule in rules}, charts=charts, **kept)
+    report = Auditor(stored, rules, ignore).report
+    fields = {name: getattr(report, name) for name in ("isFinished", "targets", "pages", "notes", "unvisited")}
+    fields["issues"] = [(*issue[:4], list(map(tuple, issue.referrers))) for issue in report.issues]
+    with suppress(StoreError):  # the file may be read-only, or busy
+        checks.keepAudit(stored.path, stored.run.id, stamp, fields | {"charts": list(map(tuple, report.charts))})
+    return report
 
 
 class Auditor:
-    """Runs `rules` over a crawl file's latest run, to make its `report`."""
+    """Runs `rules` over a crawl file's run, to make its `report`."""
 
-    def __init__(
-        self, stored: StoredCrawl, rules: Sequence[IAuditRule], ignore: Sequence[str], table: PageTable | None = None
-    ) -> None:
+    def __init__(self, stored: StoredCrawl, rules: Sequence[IAuditRule], ignore: Sequence[str]) -> None:
         self._patterns = list(map(compileIgnored, ignore))
-        self._site = site = AuditedSite(Site(stored), table or PageTable(stored), self._isIgnored)
+        self._site = site = AuditedSite(stored, self._isIgnored)
         #: The names of the rules that looked at everything.
         self._thorough: set[str] = set()
-        self.report = report = AuditReport([], True, [site.table.folder] if site.table.folder else stored.run.targets)
-        report.rules = {rule.name: rule for rule in rules}
+        starts = [site.table.folder] if site.table.folder else stored.run.targets
+        self.report = report = AuditReport([], {rule.name: rule for rule in rules}, targets=starts)
         for rule in rules:
             self._apply(rule)
         self._describeCoverage()
@@ -101,9 +126,8 @@ class Auditor:
         site, table, notes = self._site, self._site.table, self.report.notes
         access, skipped = site.access, site.coverage.skipCounts
         # A page that is reported as broken hides nothing from a reader.
-        gaps = Counter(
-            why for url, why in table.gaps.items() if not (failureOf(table.row(url)) or self._isIgnored(url))
-        )
+        broken = {row.url for each in self.report.failures if (row := table.landing(each.url)) and failureOf(row)}
+        gaps = Counter(why for url, why in table.gaps.items() if not (url in broken or self._isIgnored(url)))
         hasPages = any(row.isPage for row in table.rows)
         self.report.isFinished &= site.isWalkedWhole and hasPages and not (gaps or table.outdated or access.obstacle)
         if not table.run.finished:
@@ -130,7 +154,7 @@ class Auditor:
         if not table.run.settings.get("assets"):
             self._thorough.discard("image-heavy")
         if table.outdated:
-            notes += (table.notes[-1], f"Until then, these rules miss those pages: {' '.join(_NEED_PROFILES.split())}.")
+            notes += (table.notes[-1], "Until then, the rules about those, such as lang-missing, miss those pages.")
         notes += site.notes
 
 

@@ -11,13 +11,16 @@ from zope.interface import implementer
 from walker._util.lazy import lazy
 from walker.formats.listing import Referrer
 from walker.interfaces import IAuditRule
+from walker.model import urls
 from walker.model.link import ASSET_KINDS
 from walker.model.page import Page
 from walker.policy.machines import FOR_A_SCRIPT
+from walker.policy.robots import ROBOTS_FACT, RobotsRules
 from walker.site.access import Access
 from walker.site.model import Site
 from walker.site.rows import PageRow, isForReaders
 from walker.site.table import PageTable
+from walker.store.sqlite.reader import StoredCrawl
 
 SEVERITIES = ("error", "warning", "notice")
 #: The fact that holds what the canonical URLs and translations outside the crawl answered, as fields of a `PageRow`.
@@ -66,8 +69,9 @@ class PageRule:
 class AuditedSite:
     """The `Site` that `IAuditRule.audit` is given, with its rows in memory and the selections that rules share."""
 
-    def __init__(self, site: Site, table: PageTable, isIgnored: Callable[[str], bool]) -> None:
-        self._site, self.stored, self.table = site, site.stored, table
+    def __init__(self, stored: StoredCrawl, isIgnored: Callable[[str], bool] = lambda url: False) -> None:
+        site, table = Site(stored), PageTable(stored)
+        self.model, self.stored, self.table = site, stored, table
         self.access = Access(site, {row.url: row for row in table.rows}, isIgnored)
         self.coverage = site.coverage()
         #: Whether the run is finished, and no limit such as ``--max-depth`` kept it from a link.
@@ -95,7 +99,7 @@ class AuditedSite:
         wanted = {url for url in wanted if not FOR_A_SCRIPT.search(url)}
         linked: defaultdict[str, list[Referrer]] = defaultdict(list)
         views = {row.url for row in self.table.rows if row.isView}
-        for link in self._site.linksTo(wanted, _MOST_REFERRERS + len(views)):
+        for link in self.model.linksTo(wanted, _MOST_REFERRERS + len(views)):
             if link.page in views or len(linked.get(link.url, ())) == _MOST_REFERRERS:
                 continue
             isNewPage = link.url not in linked or linked[link.url][-1].page != link.page
@@ -103,25 +107,40 @@ class AuditedSite:
                 linked[link.url].append(Referrer(link.page, link.line, link.raw, link.text))
         return dict(linked)
 
-    def translationsOf(self, page: PageRow) -> Mapping[str, str]:
-        """Map each language to the URL that the page's markup, its headers or a sitemap gives for it."""
-        return {**self._translationsInSitemaps.get(page.url, {}), **page.hreflang}
+    def translationsOf(self, page: PageRow) -> list[tuple[str, str]]:
+        """Each language and URL that the page's markup, its headers or a sitemap gives for it."""
+        return list(dict.fromkeys([*page.hreflang.items(), *self._translationsInSitemaps.get(page.url, ())]))
 
     @lazy
-    def _translationsInSitemaps(self) -> Mapping[str, Mapping[str, str]]:
-        found: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    def _translationsInSitemaps(self) -> Mapping[str, list[tuple[str, str]]]:
+        found: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
         for sitemap in (row.url for row in self.rows if row.purpose in ("sitemap", "target") and not row.isPage):
             entry = ""
-            for url, _, _, _, language, rel, _ in self._site.referencesOf(sitemap).rows():
+            for url, _, _, _, language, rel, _ in self.model.referencesOf(sitemap).rows():
                 if rel == "sitemap" and language:
-                    found[entry].setdefault(language, url)
+                    found[entry].append((language, url))
                 else:
-                    entry = url
+                    entry = row.url if (row := self.table.row(url)) else url
         return found
+
+    @lazy
+    def robots(self) -> dict[str, RobotsRules]:
+        """By origin, what robots.txt tells Googlebot, which may not be what it tells walker."""
+        files = (
+            (key.removeprefix(ROBOTS_FACT), text) for key, text in self.facts.items() if key.startswith(ROBOTS_FACT)
+        )
+        return {origin: RobotsRules(text.encode(errors="replace"), "googlebot") for origin, text in files}
+
+    def banOn(self, url: str) -> str | None:
+        """The line of robots.txt that keeps search engines from `url`. An older store knows only what walker met."""
+        if rules := urls.isWeb(url) and self.robots.get(urls.originOf(url)):
+            return rules.refusal(url)
+        skip = None if self.table.row(url) else self.stored.skip(url)
+        return skip.rule if skip and skip.reason == "robots" and "is down" not in skip.rule else None
 
     def read(self, url: str) -> Page:
         """A page with its headers, links and text, and with its markup if the store has kept that."""
-        return self._site.read(url)
+        return self.model.read(url)
 
     def documents(self) -> Iterator[Page]:
         """Each of `pages` that has its markup. This parses them all again, so it takes about as long as a crawl."""

@@ -4,37 +4,36 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import NamedTuple, Self
 
 from walker import formats
-from walker._util.jsontext import JSON, JSONObject
-from walker.formats.listing import (
-    Advice,
-    Chart,
-    Entry,
-    Group,
-    Level,
-    Listing,
-    Referrer,
-    counted,
-    isInTemplate,
-    unvisitedLines,
-)
+from walker._util.jsontext import JSON
+from walker.formats.listing import Advice, Chart, Entry, Group, Level, Listing, Referrer, counted, isInTemplate
 from walker.interfaces import IAuditRule
-from walker.linkcheck.baseline import Baseline, Fault, onAnyOrigin
+from walker.linkcheck.baseline import Baseline, BaseReport, Fault, onAnyOrigin
 from walker.model import urls
 from walker.outputs.text import csvLine, jsonLine
 from walker.site.folders import shown, subjectOf
 from walker.site.table import PageTable
+from walker.store.runs import Run
 
 _DEEPEST = 8
 _TIMES = {0.1: "to 0.1 s", 0.25: "to 0.25 s", 0.5: "to 0.5 s", 1.0: "to 1 s", 2.0: "to 2 s", float("inf"): "over 2 s"}
 _MOST_LISTED = 1000
+_TRUTHS = {True: "true", False: "false", None: None}
 #: The rules about where a page is or how it is served, which no template decides.
-_NOT_OF_MARKUP = ("link-broken", "redirect-chain", "orphan", "page-deep", "page-slow", "not-in-sitemap")
+_NOT_OF_MARKUP = (
+    "link-broken",
+    "redirect-chain",
+    "orphan",
+    "page-deep",
+    "page-slow",
+    "not-in-sitemap",
+    "robots-blocked",
+)
 
 
 class Issue(NamedTuple):
@@ -46,41 +45,29 @@ class Issue(NamedTuple):
     detail: str
     #: A few of the links to the URL, where the issue is with those.
     referrers: Sequence[Referrer] = ()
+    #: Whether the run before did not have it. None if there is no such run.
+    isNew: bool | None = None
 
     def asJSON(self) -> dict[str, JSON]:
         fields: dict[str, JSON] = {"rule": self.rule, "severity": self.severity, "url": self.url, "detail": self.detail}
+        fields |= {} if self.isNew is None else {"new": self.isNew}
         return fields | {"referrers": [each._asdict() for each in self.referrers]} if self.referrers else fields
 
 
 @dataclass
-class AuditReport:
+class AuditReport(BaseReport):
     """The result of an audit. The issues are sorted by severity, rule and URL."""
 
+    _WORDS = "audit", "issue"
+
     issues: list[Issue]
-    #: False if the audit is partial: the crawl or a rule did not get to everything.
-    isFinished: bool
-    #: Where the crawl started.
-    targets: list[str] = field(default_factory=list)
     #: The rules that were run, by name.
     rules: Mapping[str, IAuditRule] = field(default_factory=dict, repr=False, compare=False)
-    #: How many indexable pages were judged.
-    pages: int = 0
-    #: Sentences on what the audit did not see.
-    notes: list[str] = field(default_factory=list)
     #: The severities and rules that fail the audit.
     failOn: Collection[str] = ("error",)
-    #: How many issues a baseline has taken out.
-    known: int = 0
-    #: The groups of suspect URLs that the crawl left, each with its ``group``, ``count`` and ``example``.
-    unvisited: list[JSONObject] = field(default_factory=list)
     charts: Sequence[Chart] = field(default=(), repr=False)
-    #: The file behind a page's URL, in the audit of a folder.
-    fileOf: Callable[[str], str | None] = field(default=lambda url: None, repr=False, compare=False)
-
-    @property
-    def complete(self) -> bool:
-        """Whether the audit is finished, and the crawl left no trap."""
-        return self.isFinished and not self.unvisited
+    #: The last finished run before this one, with which the issues were compared.
+    comparedWith: Run | None = None
 
     @property
     def failures(self) -> list[Issue]:
@@ -97,18 +84,23 @@ class AuditReport:
         issues = [issue for issue in self.issues if self._keyOf(issue) not in known.issues]
         return replace(self, issues=issues, known=len(self.issues) - len(issues))
 
+    def only(self, issues: list[Issue]) -> Self:
+        """The report with some of its issues. It says that it is filtered."""
+        return replace(self, issues=issues, filtered=len(self.issues) - len(issues))
+
     def asJSON(self) -> dict[str, JSON]:
         return {"complete": self.complete, "issues": [issue.asJSON() for issue in self.issues], **self.overview()}
 
     def render(self, format: str = "text") -> str:
         """The report as ``text``, ``json``, ``csv``, ``junit``, ``sarif``, ``markdown`` or ``html``."""
-        if format == "json":  # as `asJSON`, without a dict for every issue at once
-            issues = ", ".join(jsonLine(issue.asJSON())[:-1] for issue in self.issues)
-            complete = jsonLine({"complete": self.complete})[:-2]
-            return f'{complete}, "issues": [{issues}], {jsonLine(self.overview())[1:]}'
+        if format == "json":
+            return jsonLine(self.asJSON())
         if format == "csv":
-            rows = ((*each[:4], self.rules[each.rule].why, self.rules[each.rule].remedy) for each in self.issues)
-            return "\ufeff" + ",".join((*Issue._fields[:4], "why", "remedy")) + "\r\n" + "".join(map(csvLine, rows))
+            rows = (
+                (*each[:4], self.rules[each.rule].why, self.rules[each.rule].remedy, _TRUTHS[each.isNew])
+                for each in self.issues
+            )
+            return "\ufeffrule,severity,url,detail,why,remedy,new\r\n" + "".join(map(csvLine, rows))
         return formats.render(self.asListing(), format)
 
     def asListing(self) -> Listing:
@@ -128,14 +120,12 @@ class AuditReport:
         )
 
     def summary(self) -> list[str]:
-        return [self._outcome(), *self.caveats()]
-
-    def caveats(self) -> Iterator[str]:
-        """A sentence for each thing that the audit did not see."""
-        yield from map(shown, self.notes)
-        yield from unvisitedLines(self.unvisited)
-        if not self.isFinished:
-            yield "This audit is partial: it did not get to everything, so there may be more issues."
+        lines = super().summary()
+        if self.comparedWith and self.issues:
+            new = Counter(issue.rule for issue in self.issues if issue.isNew)
+            listed = ", ".join(f"{count:,} {rule}" for rule, count in new.items()) or "none"
+            lines.insert(1, f"New since run {self.comparedWith.id} of {self.comparedWith.startedAt}: {listed}.")
+        return lines
 
     def overview(self) -> dict[str, JSON]:
         """All of `asJSON` that is not about one issue."""
@@ -154,6 +144,7 @@ class AuditReport:
             "notes": self.notes,
             "unvisited": self.unvisited,
             "known": self.known,
+            "compared_with": self.comparedWith and self.comparedWith.id,
         }
 
     def _outcome(self) -> str:
@@ -162,16 +153,17 @@ class AuditReport:
             issues = list(alike)
             counts[issues[0].severity] += 1 if self._isInTemplate(issues) else len(issues)
         found = ", ".join(counted(count, severity) for severity, count in counts.items())
-        clean = f"no {'new ' if self.known else ''}issue{'' if self.isFinished else ' so far'}"
-        outcome = f"Audited {counted(self.pages, 'page')}: {found or clean}."
-        return outcome + (f" The baseline lists {counted(self.known, 'other issue')}." if self.known else "")
+        return f"Audited {counted(self.pages, 'page')}: {found or self._nothingFound()}.{self._leftOut('issue')}"
 
     def _groupOf(self, issues: list[Issue]) -> Group:
         name, severity, *_ = first = issues[0]
         level: Level = "error" if self.fails(first) else "note" if severity == "notice" else "warning"
         reach = counted(len({issue.url for issue in issues}), "URL")
         title = f"{name}: {f'one fault in a template, on {reach}' if self._isInTemplate(issues) else reach}"
-        entries = [Entry(url, shown(url), (shown(detail),), referrers) for _, _, url, detail, referrers in issues]
+        entries = [
+            Entry(each.url, shown(each.url), [shown(each.detail), *(["new"] if each.isNew else [])], each.referrers)
+            for each in sorted(issues, key=lambda issue: not issue.isNew)
+        ]
         remarks = [self.rules[name].why, self.rules[name].remedy]
         return Group(name, level, severity, severity, entries, title, remarks)
 

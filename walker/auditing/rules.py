@@ -9,8 +9,9 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import TypeAlias
 
 from walker.auditing.model import AuditedSite, Rule, failureOf
@@ -26,9 +27,8 @@ RULES: list[Rule] = []
 
 _DAY = 86400
 _LONGEST_QUOTE = 80
-# A language, a script and a region. The United Kingdom's code is GB.
-_LANGUAGE_TAG = re.compile(r"x-default|[a-z]{2,3}(?:-[a-z]{4})?(?:-(?!uk$)(?:[a-z]{2}|\d{3}))?", re.IGNORECASE)
-_EXCLUSIONS = {"noindex": "says noindex", "canonical": "names another canonical URL"}
+_LANGUAGE_TAG = re.compile(r"([a-z]{2})(?:-([a-z]{4}))?(?:-([a-z]{2}))?", re.IGNORECASE)
+_KEEPS_HTTPS = re.compile(r'max-age\s*=\s*"?0*[1-9]', re.IGNORECASE)
 
 
 def _rule(
@@ -58,16 +58,8 @@ def linkBroken(site: AuditedSite) -> Found:
     "Make the canonical URL the page's own public address.",
 )
 def canonicalBroken(site: AuditedSite) -> Found:
-    unknown = set()
-    for page in (row for row in site.rows if row.canonical and row.isPage):
-        assert page.canonical
-        if not urls.isWeb(page.canonical):
-            yield page.url, f"its canonical URL is {page.canonical}, which is not a web address"
-        elif (end := site.endOf(page.canonical)) is None:
-            unknown.add(page.canonical)
-        elif failure := failureOf(end):
-            yield page.url, f"its canonical URL is {page.canonical}, which {failure}"
-    _noteUnknown(site, unknown, "canonical URL")
+    named = ((row.url, "its canonical URL", row.canonical) for row in site.rows if row.canonical and row.works)
+    return _brokenAmong(site, named, "canonical URL")
 
 
 @_rule(
@@ -88,16 +80,8 @@ def canonicalConflict(site: AuditedSite) -> Found:
     "Correct the hreflang link, or remove it.",
 )
 def hreflangBroken(site: AuditedSite) -> Found:
-    unknown = set()
-    for page in site.pages:
-        for language, url in site.translationsOf(page).items():
-            if not urls.isWeb(url):
-                yield page.url, f"its {language} version is {url}, which is not a web address"
-            elif (end := site.endOf(url)) is None:
-                unknown.add(url)
-            elif failure := failureOf(end):
-                yield page.url, f"its {language} version is {url}, which {failure}"
-    _noteUnknown(site, unknown, "translation")
+    named = ((page.url, f"its {tag} version", url) for page in site.pages for tag, url in site.translationsOf(page))
+    return _brokenAmong(site, named, "translation")
 
 
 @_rule(
@@ -208,10 +192,68 @@ def redirectChain(site: AuditedSite) -> Found:
     "Name the address at which the original really is.",
 )
 def canonicalNotIndexable(site: AuditedSite) -> Found:
-    for page in (row for row in site.rows if row.canonical and row.isPage and not row.isNoindex):
-        named, end = site.answerOf(page.canonical or ""), site.endOf(page.canonical or "")
-        if named and end and end.works and named is not page and (reason := _whyNotListed(named)):
-            yield page.url, f"its canonical URL is {page.canonical}, which {reason}"
+    for page in (row for row in site.rows if row.works and not row.isNoindex):
+        if (
+            page.canonical
+            and site.answerOf(page.canonical) is not page
+            and (why := _whyNotListed(site, page.canonical))
+        ):
+            yield page.url, f"its canonical URL is {page.canonical}, which {why}"
+
+
+@_rule(
+    "link-outside-head",
+    "warning",
+    "Search engines ignore a canonical or hreflang link that is not in the head.",
+    "Move it there. An element such as div or img ends the head early.",
+)
+def linkOutsideHead(site: AuditedSite) -> Found:
+    for page in (row for row in site.rows if row.linksInBody and not row.isNoindex):
+        yield page.url, "its {} link on line {} is in the body".format(*page.linksInBody[0])
+
+
+@_rule(
+    "start-not-indexable",
+    "warning",
+    "Search engines may not list the site's start page. That setting is often left over from a staging site.",
+    "Remove the noindex, or the line in robots.txt.",
+)
+def startNotIndexable(site: AuditedSite) -> Found:
+    for page in (row for row in site.rows if row.depth == 0 and row.isPage):
+        if page.isNoindex or site.banOn(page.url):
+            yield page.url, f"it {_whyNotListed(site, page.url)}"
+
+
+@_rule(
+    "robots-blocked",
+    "warning",
+    "Search engines cannot see a noindex, or draw a page with its scripts and styles, unless they may request them.",
+    "Allow the URL in robots.txt.",
+)
+def robotsBlocked(site: AuditedSite) -> Found:
+    for page in (row for row in site.rows if row.isNoindex and row.depth != 0):
+        if ban := site.banOn(page.url):
+            yield page.url, f"it says noindex, but is forbidden by {ban}"
+    for url, target in site.model.targets().items() if any(rules.size for rules in site.robots.values()) else ():
+        kinds = target.kinds & {"script", "stylesheet"}
+        if kinds and site.model.isOwn(url, "script") and (ban := site.banOn(url)):
+            yield url, f"{target.parent} loads this {min(kinds)}, but it is forbidden by {ban}"
+
+
+@_rule(
+    "sitemap-broken",
+    "warning",
+    "Search engines cannot read the sitemap, and are slower to find its pages.",
+    "Mend the sitemap, or the line in robots.txt or in the index that names it.",
+)
+def sitemapBroken(site: AuditedSite) -> Found:
+    """walker guesses /sitemap.xml where robots.txt names none, and a site need not have that."""
+    for row in (row for row in site.rows if row.purpose == "sitemap"):
+        rules = site.robots.get(urls.originOf(row.url))
+        isGuess = urls.pathOf(row.url) == "/sitemap.xml" and not (rules and rules.sitemaps)
+        parent = site.table.row(row.parent or "")
+        if not (isGuess or (parent and parent.location)) and (failure := failureOf(site.endOf(row.url))):
+            yield row.url, f"it {failure}"
 
 
 @_rule(
@@ -221,12 +263,12 @@ def canonicalNotIndexable(site: AuditedSite) -> Found:
     "List only the final, canonical addresses of pages that work.",
 )
 def sitemapEntryWrong(site: AuditedSite) -> Found:
-    for row in (row for row in site.rows if row.in_sitemap and not row.indexable and not row.isNoindex):
-        if reason := failureOf(site.endOf(row.url)) or _whyNotListed(row):
-            yield row.url, f"a sitemap lists it, but it {reason}"
-    for url in (url for url in site.table.listed if not site.table.row(url)):
-        if (skip := site.stored.skip(url)) and skip.reason == "robots" and "is down" not in skip.rule:
-            yield url, f"a sitemap lists it, but robots.txt forbids it ({skip.rule})"
+    for url in site.table.listed:
+        row = site.table.row(url)
+        if row and (row.isNoindex or row.url in site.access.locked):
+            continue
+        if reason := failureOf(site.endOf(url)) or _whyNotListed(site, url):
+            yield row.url if row else url, f"a sitemap lists it, but it {reason}"
 
 
 @_rule(
@@ -237,14 +279,31 @@ def sitemapEntryWrong(site: AuditedSite) -> Found:
 )
 def hreflangNoReturn(site: AuditedSite) -> Found:
     for page in site.pages:
-        others = {
-            end.url: (language, end) for language, url in site.translationsOf(page).items() if (end := site.endOf(url))
-        }
-        for language, other in others.values():
-            named = site.translationsOf(other).values()
-            isMissing = other is not page and other.works and other.hasProfile and page.url not in named
-            if isMissing and not any(site.table.landing(url) is page for url in named):
+        for language, url in site.translationsOf(page):
+            other = site.endOf(url)
+            if other is page:
+                continue
+            if ban := site.banOn(url):
+                yield page.url, f"its {language} version, {url}, is forbidden by {ban}"
+                continue
+            # A page outside the crawl may answer a sitemap in a sitemap of its own, which was not read.
+            isKnown = other and other.works and other.hasProfile and (other.run or language in page.hreflang)
+            if other and isKnown and not _names(site, other, page):
                 yield page.url, f"its {language} version, {other.url}, does not name it in return"
+
+
+@_rule(
+    "hreflang-conflict",
+    "warning",
+    "Search engines cannot tell which page is meant for a language.",
+    "Give the markup, the headers and the sitemap the same links, or keep only one of them.",
+)
+def hreflangConflict(site: AuditedSite) -> Found:
+    for page in site.pages:
+        firsts: dict[str, str] = {}
+        for language, url in site.translationsOf(page):
+            if (first := firsts.setdefault(language.lower(), url)) != url:
+                yield page.url, f"its {language} version is given as both {first} and {url}"
 
 
 @_rule(
@@ -254,8 +313,8 @@ def hreflangNoReturn(site: AuditedSite) -> Found:
     "Use a code such as de or en-GB, or x-default.",
 )
 def hreflangInvalid(site: AuditedSite) -> Found:
-    named = ((page.url, language) for page in site.pages for language in site.translationsOf(page))
-    return ((url, f'"{tag}" is not a language code') for url, tag in named if not _LANGUAGE_TAG.fullmatch(tag))
+    named = ((page.url, language) for page in site.pages for language, _ in site.translationsOf(page))
+    return ((url, f'Google does not support the code "{tag}"') for url, tag in named if not _isLanguageTag(tag))
 
 
 @_rule(
@@ -329,6 +388,17 @@ def pageSlow(site: AuditedSite, most: float) -> Found:
 )
 def descriptionDuplicate(site: AuditedSite) -> Found:
     return _duplicates(site, lambda page: page.description, lambda page: f"the description {_quoted(page.description)}")
+
+
+@_rule(
+    "hreflang-no-self",
+    "notice",
+    "Google asks that each version of a page list itself as well as the others.",
+    "Add an hreflang link to the page's own address.",
+)
+def hreflangNoSelf(site: AuditedSite) -> Found:
+    translated = (page for page in site.pages if site.translationsOf(page))
+    return ((page.url, "its hreflang links leave it out") for page in translated if not _names(site, page, page))
 
 
 @_rule(
@@ -420,8 +490,8 @@ def hstsMissing(site: AuditedSite) -> Found:
     """The header holds for a whole host, so one page of each is looked at."""
     pages = () if site.table.folder else reversed(site.pages)
     for url in {urls.originOf(page.url): page.url for page in pages if page.url.startswith("https:")}.values():
-        if "strict-transport-security" not in site.read(url).headers:
-            yield url, "it has no Strict-Transport-Security header"
+        if not _KEEPS_HTTPS.search(site.read(url).headers.get("strict-transport-security", "")):
+            yield url, "it has no Strict-Transport-Security header with a max-age above 0"
 
 
 def _duplicates(site: AuditedSite, key: Callable[[PageRow], Hashable], name: Callable[[PageRow], str]) -> Found:
@@ -431,20 +501,60 @@ def _duplicates(site: AuditedSite, key: Callable[[PageRow], Hashable], name: Cal
         byKey[key(page)].append(page)
     for alike in (alike for alike in byKey.values() if len(alike) > 1):
         for page in alike:
-            translations = {row.url for url in site.translationsOf(page).values() if (row := site.table.landing(url))}
+            translations = {row.url for _, url in site.translationsOf(page) if (row := site.table.landing(url))}
             if other := next((each for each in alike if each is not page and each.url not in translations), None):
                 more = f" and {counted(len(alike) - 2, 'other page')}" if len(alike) > 2 else ""
                 yield page.url, f"it shares {name(page)} with {other.url}{more}"
+
+
+def _names(site: AuditedSite, page: PageRow, other: PageRow) -> bool:
+    """Whether `other` is among a page's translations, perhaps by the public address that its canonical link gives."""
+    named = (url for _, url in site.translationsOf(page))
+    return any(url in (other.url, other.canonical) or site.table.landing(url) is other for url in named)
 
 
 def _quoted(text: str | None) -> str:
     return f'"{shortened(text or "", _LONGEST_QUOTE)}"'
 
 
-def _whyNotListed(row: PageRow) -> str | None:
-    return f"redirects to {row.final}" if row.hops else _EXCLUSIONS.get(row.excluded or "")
-
-
-def _noteUnknown(site: AuditedSite, unknown: set[str], noun: str) -> None:
+def _brokenAmong(site: AuditedSite, named: Iterable[tuple[str, str, str]], noun: str) -> Found:
+    """Each of `named` is a page, what it calls a URL, and that URL."""
+    unknown = set()
+    for page, role, url in named:
+        if not urls.isWeb(url):
+            yield page, f"{role} is {url}, which is not a web address"
+        elif (end := site.endOf(url)) is None:
+            unknown.add(url)
+        elif failure := failureOf(end):
+            yield page, f"{role} is {url}, which {failure}"
     if unknown:
         site.notes.append(f"Not requested: {counted(len(unknown), noun)} outside the crawl, such as {min(unknown)}")
+
+
+def _whyNotListed(site: AuditedSite, url: str) -> str | None:
+    """Why a search engine would not list `url` as it stands, other than for a failure."""
+    if ban := site.banOn(url):
+        return f"is forbidden by {ban}"
+    if (row := site.answerOf(url)) is None or failureOf(site.endOf(url)):
+        return None
+    if row.hops:
+        return f"redirects to {row.final}"
+    if row.isNoindex or row.excluded == "noindex":
+        return "says noindex"
+    other = site.endOf(row.canonical) if row.canonical else None
+    return "names another canonical URL" if other and other.works and other.url != row.url else None
+
+
+@lru_cache(1000)
+def _isLanguageTag(tag: str) -> bool:
+    """Google takes ISO 639-1, then perhaps ISO 15924 and ISO 3166-1. So en-UK, es-419 and jp are all wrong."""
+    import pycountry
+
+    if not (parts := _LANGUAGE_TAG.fullmatch(tag)):
+        return tag.lower() == "x-default"
+    language, script, region = parts.groups()
+    return bool(
+        pycountry.languages.get(alpha_2=language)
+        and (not script or pycountry.scripts.get(alpha_4=script))
+        and (not region or pycountry.countries.get(alpha_2=region))
+    )

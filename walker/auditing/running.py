@@ -13,8 +13,8 @@ from zope.interface import implementer
 from walker._util.jsontext import JSON
 from walker._util.reactor import IReactor
 from walker._util.threads import Threads
-from walker.auditing.auditor import Auditor, chooseRules
-from walker.auditing.model import OUTSIDE_FACT
+from walker.auditing.auditor import Auditor, chooseRules, reportOn
+from walker.auditing.model import OUTSIDE_FACT, SEVERITIES, AuditedSite
 from walker.auditing.report import AuditReport
 from walker.config.options import OptionValues
 from walker.config.plan import Plan
@@ -27,7 +27,6 @@ from walker.model import urls
 from walker.model.settings import Settings
 from walker.model.visit import MAX_REDIRECTS, Request
 from walker.policy.filters import compileIgnored
-from walker.site.model import Site
 from walker.store.sqlite.crawlfile import CrawlFile
 from walker.store.sqlite.reader import StoredCrawl
 
@@ -83,11 +82,12 @@ class Audit(Inspection[AuditReport]):
 
     def report(self, known: Baseline = EMPTY) -> AuditReport:
         with StoredCrawl(self._store) as stored:
-            auditor = Auditor(stored, self._rules, self._ignore)
-            report, starts = auditor.report, auditor.report.targets
-            self.unseen = {
-                (page, rule) for page, rule in known.issues if not auditor.couldFind(onThisOrigin(page, starts), rule)
-            }
+            report = reportOn(stored, self._rules, self._ignore)
+            if unfound := known.issues - replace(report, failOn=SEVERITIES).baseline.issues:
+                couldFind = Auditor(stored, self._rules, self._ignore).couldFind
+                self.unseen = {
+                    (url, rule) for url, rule in unfound if not couldFind(onThisOrigin(url, report.targets), rule)
+                }
         return replace(report, fileOf=self._folder.sourceOf) if self._folder else report
 
     def _plugin(self) -> AlternatesFetcher:
@@ -132,9 +132,10 @@ class AlternatesFetcher:
 
     def _unanswered(self) -> list[str]:
         with StoredCrawl(self._path) as stored:
-            site = Site(stored)
-            self._isOwn, rows = site.isOwn, site.rows()
-            named = {url.partition("#")[0] for row in rows for url in (row.canonical or "", *row.hreflang.values())}
+            site = AuditedSite(stored)
+            self._isOwn, rows = site.model.isOwn, site.table.rows
+            named = {row.canonical or "" for row in rows} | {url for row in rows for _, url in site.translationsOf(row)}
+            named = {url.partition("#")[0] for url in named}
             named.difference_update(row.url for row in rows)
             named.difference_update(skip.url for skip in stored.skips() if skip.reason not in ("scope", "variant"))
         byHost = groupby(sorted(filter(urls.isWeb, named), key=lambda url: (urls.hostOf(url), url)), urls.hostOf)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import filterfalse
+from itertools import filterfalse, takewhile
 from operator import itemgetter
 from typing import TypeAlias, TypedDict
 
@@ -45,6 +45,7 @@ _IN_LINKED_DATA = {
     **dict.fromkeys(["image", "logo", "thumbnailUrl"], "image"),
     **dict.fromkeys(["url", "contentUrl", "embedUrl", "item", "sameAs"], "link"),
 }
+_IN_HEAD = ("head", "title", "meta", "link", "script", "style", "base", "noscript", "template")
 _TAGS = tuple({*META_TAGS, *_SOURCES, "map", "template"})
 
 
@@ -122,17 +123,23 @@ def _flawsIn(elements: _ByTag) -> Iterator[tuple[str, str, Element]]:
         for element in elements[tag]:
             if not element.get(attribute, "absent").strip() and element not in inert and not _isFilledIn(element):
                 yield EMPTY, f'<{tag} {attribute}="">', element
-    for link in elements["link"]:
-        relation = "canonical" if "canonical" in link.get("rel", "").lower().split() else "hreflang"
-        isForEngines = relation == "canonical" or "hreflang" in link.attrib
-        if isForEngines and link not in inert and next(link.iterancestors("body"), None) is not None:
-            yield IN_BODY, relation, link
+    yield from ((IN_BODY, *each) for each in _outsideHead([link for link in elements["link"] if link not in inert]))
     maps = {each.get(name) for each in elements["map"] for name in ("name", "id")}
     for image in filterfalse(inert.__contains__, elements["img"]):
         if (usemap := image.get("usemap")) and usemap.partition("#")[2] not in maps:
             yield NO_MAP, usemap, image
         if image.get("alt") is None and not _needsNoAlt(image):
             yield NO_ALT, "".join(pictureSources(image)[:1])[:200], image
+
+
+def _outsideHead(links: list[Element]) -> Iterator[tuple[str, Element]]:
+    """The canonical and hreflang links that follow the end of the head, which any element that is not metadata ends."""
+    named = {link: "hreflang" for link in links if "hreflang" in link.attrib}
+    named |= {link: "canonical" for link in links if "canonical" in link.get("rel", "").lower().split()}
+    if named:
+        for element in takewhile(lambda each: each.tag in _IN_HEAD, links[0].xpath("/*/* | /*/head/*")):
+            named.pop(element, None)
+    return ((relation, link) for link, relation in named.items())
 
 
 def _isFilledIn(element: Element) -> bool:

@@ -1,33 +1,85 @@
-"""The faults that are known already, so that a build fails only on new ones."""
+"""What the reports of a check and an audit share, and the baseline: the faults in them that are known already."""
 
 from __future__ import annotations
 
 import json
 import os
-from collections.abc import Set
-from dataclasses import dataclass
-from typing import Protocol, Self, TypeAlias, TypeVar
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Set
+from dataclasses import dataclass, field
+from typing import ClassVar, Self, TypeAlias, TypeVar
 
 from walker._util.files import readText, writeFile
+from walker._util.jsontext import JSONObject
 from walker.errors import UsageError
+from walker.formats.listing import counted, unvisitedLines
 from walker.model import urls
 from walker.outputs.text import jsonLine
+from walker.site.folders import shown
 
 #: A page, and the URL that it links to or the rule that it breaks.
 Fault: TypeAlias = tuple[str, str]
 
 
-class Failing(Protocol):
-    """A check's or an audit's report, as a baseline sees it."""
+@dataclass(kw_only=True)
+class BaseReport(ABC):
+    """The result of a check or an audit, and what it could not see."""
+
+    #: The command, and what it calls one result.
+    _WORDS: ClassVar[tuple[str, str]]
+
+    #: False if it is partial: it was stopped, was kept out of the site, or did not get to everything.
+    isFinished: bool = True
+    #: Where the crawl started.
+    targets: list[str] = field(default_factory=list)
+    #: How many of the site's HTML pages were judged.
+    pages: int = 0
+    #: Sentences on what it did not see.
+    notes: list[str] = field(default_factory=list)
+    #: The groups of suspect URLs that the crawl left, each with its ``group``, ``count`` and ``example``.
+    unvisited: list[JSONObject] = field(default_factory=list)
+    #: How many results a baseline has taken out, and how many a filter has.
+    known: int = 0
+    filtered: int = 0
+    #: The file behind a page's URL, if the pages came from a folder.
+    fileOf: Callable[[str], str | None] = field(default=lambda url: None, repr=False, compare=False)
 
     @property
+    def complete(self) -> bool:
+        """Whether it is finished, and the crawl left no trap."""
+        return self.isFinished and not self.unvisited
+
+    @property
+    @abstractmethod
     def baseline(self) -> Baseline:
         """What fails in it."""
 
+    @abstractmethod
     def without(self, known: Baseline) -> Self: ...
 
+    def summary(self) -> list[str]:
+        return [self._outcome(), *self.caveats()]
 
-R = TypeVar("R", bound=Failing)
+    def caveats(self) -> Iterator[str]:
+        """A sentence for each thing that it did not see."""
+        yield from map(shown, self.notes)
+        yield from unvisitedLines(self.unvisited)
+        if not self.isFinished:
+            yield "This {} is partial: it did not get to everything, so there may be more {}s.".format(*self._WORDS)
+
+    @abstractmethod
+    def _outcome(self) -> str: ...
+
+    def _nothingFound(self) -> str:
+        limit = " that the filter matches" if self.filtered else "" if self.isFinished else " so far"
+        return f"no {'new ' if self.known else ''}{self._WORDS[1]}{limit}"
+
+    def _leftOut(self, noun: str) -> str:
+        counts = {"The baseline lists": self.known, "A filter leaves out": self.filtered}
+        return "".join(f" {words} {counted(count, 'other ' + noun)}." for words, count in counts.items() if count)
+
+
+R = TypeVar("R", bound=BaseReport)
 
 
 @dataclass(frozen=True)
@@ -43,7 +95,7 @@ class Baseline:
     issues: frozenset[Fault] = frozenset()
 
     @classmethod
-    def of(cls, report: Failing) -> Baseline:
+    def of(cls, report: BaseReport) -> Baseline:
         """List a report's failures. Warnings are left out, or a blocked link could later break unnoticed."""
         return report.baseline
 

@@ -29,13 +29,13 @@ from walker.model.link import Links
 from walker.model.page import Page
 from walker.model.urls import parseTarget
 from walker.model.visit import Visit
+from walker.policy.robots import RobotsRules
 from walker.site.folders import NOWHERE
 
 _INDEXES = ("index.html", "index.htm")
 _PAGES = (".html", ".htm", ".xhtml")
 _READ = media.HTML | {media.CSS, media.SVG}
 _SITEMAPS = ("sitemap.xml", "sitemap_index.xml", "sitemap-index.xml")
-_SITEMAP_LINE = re.compile(r"^\s*sitemap\s*:\s*(\S+)", re.IGNORECASE | re.MULTILINE)
 _MOST_SAMPLED = 50
 _KEPT_IN_PATHS = "/!$&'()*+,;=:@[]|~"
 _STATUS = re.compile(r"([2-5]\d\d)(!?)")
@@ -58,7 +58,7 @@ class Folder:
 
     @lazy
     def redirects(self) -> RedirectsFile:
-        return RedirectsFile(self._textOf("_redirects"))
+        return RedirectsFile(self.textOf("_redirects"))
 
     @lazy
     def publicURL(self) -> str | None:
@@ -75,7 +75,7 @@ class Folder:
 
     def sitemaps(self) -> list[str]:
         """The URLs of the sitemaps that have a usual name, or that the folder's robots.txt names."""
-        named = (urls.join(self.base, raw) for raw in _SITEMAP_LINE.findall(self._textOf("robots.txt")))
+        named = (urls.join(self.base, raw) for raw in RobotsRules(self.textOf("robots.txt").encode()).sitemaps)
         return sorted({*self._usualSitemaps(), *filter(self.holds, map(self.localized, filter(None, named)))})
 
     def localized(self, url: str) -> str:
@@ -132,7 +132,7 @@ class Folder:
     def _usualSitemaps(self) -> list[str]:
         return [self.base + name for name in _SITEMAPS if os.path.isfile(os.path.join(self.path, name))]
 
-    def _textOf(self, name: str) -> str:
+    def textOf(self, name: str) -> str:
         return readText(file) if os.path.isfile(file := os.path.join(self.path, name)) else ""
 
     def _pageAt(self, url: str) -> Page:

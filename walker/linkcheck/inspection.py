@@ -27,6 +27,7 @@ from walker.linkcheck.folder import Folder, FolderCollector
 from walker.model import urls
 from walker.model.settings import Settings
 from walker.policy.filters import firstMatch
+from walker.policy.robots import ROBOTS_FACT
 from walker.site.access import noteSession
 from walker.site.folders import FOLDER_FACT
 from walker.store.sqlite.crawlfile import CrawlFile
@@ -147,6 +148,8 @@ def describeCrawl(sender: ISender, folder: Folder | None) -> None:
     noteSession(sender)
     if folder:
         sender.learn(FOLDER_FACT, folder.base)
+        if urls.pathOf(folder.base) == "/":
+            sender.learn(ROBOTS_FACT + urls.originOf(folder.base), folder.textOf("robots.txt"))
 
 
 def inspect(

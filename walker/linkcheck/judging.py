@@ -25,6 +25,7 @@ from walker.store.runs import Run
 from walker.store.sqlite.checks import readFirstSeen
 
 _PERMANENT = (301, 308)
+_RUNS_LOOKED_AT = 10
 _NEVER_HTML = frozenset({"image", "script", "stylesheet"})
 # A route, or parameters such as #t=90.
 _FRAGMENT_FOR_A_SCRIPT = re.compile(r"[!/?]|[\w.-]+=")
@@ -136,10 +137,10 @@ class Judge:
         return self._site.anchorsOf(reply.url, run) if isCrawled else frozenset(reply.anchors)
 
     def _since(self, finding: Finding, chain: RedirectChain) -> str:
-        """Look back through the runs that the file keeps. The last check remembers the time before those."""
+        """Look back through the last few runs. The last check remembers the time before those."""
         stored = self._site.stored
         since = chain.reply.at if chain.reply else stored.run.startedAt
-        for run in reversed(stored.runs[:-1]):
+        for run in reversed(stored.runs[-_RUNS_LOOKED_AT:-1]):
             result = stored.result(chain.url, run, content=False)
             if result is None or finding.verdict == "soft-404":
                 break

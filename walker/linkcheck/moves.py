@@ -216,7 +216,7 @@ class MoveCheck(Inspection[Report]):
             self._origins = {urls.originOf(checked.chainOf(home).url) for home in self._homes}
             self._successors = _Successors(site, self._moves, self._isOnNewSite)
             locked = Access(site, checked.rows, lambda url: False).locked
-        report = Report([], checked.run.finished, [self._moves[0].old])
+        report = Report([], isFinished=checked.run.finished, targets=[self._moves[0].old])
         unchecked, seen = Counter[str](), set[str]()
         for move in self._moves:
             chain = checked.chainOf(move.old)

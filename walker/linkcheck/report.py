@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
@@ -10,51 +9,35 @@ from itertools import compress
 from typing import Self
 
 from walker import formats
-from walker._util.jsontext import JSON, JSONObject
-from walker.formats.listing import Entry, Group, Listing, Referrer, counted, isInTemplate, unvisitedLines
-from walker.linkcheck.baseline import Baseline, Fault, onAnyOrigin
+from walker._util.jsontext import JSON
+from walker.formats.listing import Entry, Group, Listing, Referrer, counted, isInTemplate
+from walker.linkcheck.baseline import Baseline, BaseReport, Fault, onAnyOrigin
 from walker.linkcheck.findings import FAILING, MOVE_VERDICTS, VERDICTS, Finding, byCause
-from walker.linkcheck.folder import Folder
 from walker.model import urls
 from walker.outputs.text import csvLine, jsonLine
-from walker.site.folders import NOWHERE, shown, subjectOf
+from walker.site.folders import shown, subjectOf
 
 _COLUMNS = ("verdict", "url", "fragment", "status", "detail", "suggestion", "final", "since")
 _REASONS_SHOWN = 8
 
 
 @dataclass
-class Report:
+class Report(BaseReport):
     """The result of a check. The findings are sorted by verdict and target, and their referrers by page and line."""
 
+    _WORDS = "check", "fault"
+
     findings: list[Finding]
-    #: False if the check is partial: it was stopped, was kept out of the site, or has links still to request.
-    isFinished: bool
-    #: Where the crawl started.
-    targets: list[str] = field(default_factory=list)
     #: How many URLs were given a verdict, good or bad.
     checked: int = 0
     #: How many were not, by the reason.
     unchecked: dict[str, int] = field(default_factory=dict)
     #: The verdicts that fail the check. The others warn.
     failOn: Collection[str] = FAILING
-    #: How many findings a baseline has taken out.
-    known: int = 0
-    #: Where the pages came from, if not from a server.
-    folder: Folder | None = field(default=None, repr=False, compare=False)
-    #: The groups of suspect URLs that the crawl left, each with its ``group``, ``count`` and ``example``.
-    unvisited: list[JSONObject] = field(default_factory=list)
-    #: How many of the site's HTML pages were read.
-    pages: int = 0
-    #: Further sentences on what the check did not see.
-    notes: list[str] = field(default_factory=list)
     #: Whether the site was behind a sign-in, or refused the check.
     needsSignIn: bool = False
-
-    @property
-    def complete(self) -> bool:
-        """Whether the check is finished, and the crawl left no trap."""
-        return self.isFinished and not self.unvisited
+    #: What the heading calls a folder that has no address.
+    subject: str | None = None
 
     @property
     def failures(self) -> list[Finding]:
@@ -75,6 +58,10 @@ class Report:
                 findings.append(replace(finding, referrers=list(compress(finding.referrers, isNew))))
         return replace(self, findings=findings, known=len(self.findings) - len(findings))
 
+    def only(self, findings: list[Finding]) -> Self:
+        """The report with some of its findings. It says that it is filtered."""
+        return replace(self, findings=findings, filtered=len(self.findings) - len(findings))
+
     def asJSON(self) -> dict[str, JSON]:
         return {
             "complete": self.complete,
@@ -93,42 +80,30 @@ class Report:
         return self._asCSV() if format == "csv" else formats.render(self.asListing(), format)
 
     def asListing(self) -> Listing:
-        folder = self.folder
         return Listing(
             "check",
             "Links of",
-            os.path.basename(folder.path) if folder and folder.base == NOWHERE else subjectOf(self.targets),
+            self.subject or subjectOf(self.targets),
             self.summary(),
             self.isFinished,
             VERDICTS | MOVE_VERDICTS,
             [self._groupOf(cause, findings) for cause, findings in byCause(self.findings)],
             ("Verdict", "Target", "Status", "Linked from"),
             urls.originOf(self.targets[0]) if self.targets else "",
-            folder.sourceOf if folder else lambda url: None,
+            self.fileOf,
         )
 
-    def summary(self) -> list[str]:
-        return [self._outcome(), *self.caveats()]
-
     def caveats(self) -> Iterator[str]:
-        """A sentence for each thing that the check did not see."""
         for reason, count in Counter(self.unchecked).most_common(_REASONS_SHOWN):
             yield f"Not checked: {count:,} ({reason})."
-        yield from unvisitedLines(self.unvisited)
-        yield from self.notes
-        if self.folder and self.folder.base == NOWHERE and (public := self.folder.publicURL):
-            yield f"Links to {public} count as external: to look them up in the folder, give it as --base-url."
-        if not self.isFinished:
-            yield "This check is partial: it did not get to everything, so there may be more faults."
+        yield from super().caveats()
 
     def _outcome(self) -> str:
         verdicts = Counter(finding.verdict for finding in self.findings)
         failing = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.items() if verdict in self.failOn)
         warning = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.items() if verdict not in self.failOn)
-        clean = f"no {'new ' if self.known else ''}fault{'' if self.isFinished else ' so far'}"
-        outcome = f"Checked {counted(self.checked, 'URL')}: {failing or clean}."
-        outcome += f" Warnings: {warning}." if warning else ""
-        return outcome + (f" The baseline lists {counted(self.known, 'other finding')}." if self.known else "")
+        outcome = f"Checked {counted(self.checked, 'URL')}: {failing or self._nothingFound()}."
+        return outcome + (f" Warnings: {warning}." if warning else "") + self._leftOut("finding")
 
     def _groupOf(self, cause: str | None, findings: list[Finding]) -> Group:
         verdict, fails = findings[0].verdict, self.fails(findings[0])

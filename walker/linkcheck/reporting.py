@@ -11,7 +11,7 @@ from walker._util.jsontext import JSONObject
 from walker._version import VERSION
 from walker.errors import HostDown, HostPaused, classOf
 from walker.formats.listing import Referrer, counted
-from walker.linkcheck.findings import FAILING, Finding
+from walker.linkcheck.findings import Finding
 from walker.linkcheck.judging import Judge
 from walker.linkcheck.replies import MISSING, verdictOn
 from walker.linkcheck.report import Report
@@ -65,7 +65,7 @@ class Assessment:
         self._gaps = checked.gaps()
         judge = Judge(checked, site, access.locked)
         self.report = report = Report(
-            judge.findings(self._patterns), True, [site.folder] if site.folder else checked.run.targets
+            judge.findings(self._patterns), targets=[site.folder] if site.folder else site.run.targets
         )
         self._failing = {finding.target for finding in report.failures}
         report.pages = sum(reply.isPage for reply in checked.crawled.values())
@@ -86,7 +86,8 @@ class Assessment:
         seen = {(each.url, each.fragment or ""): each.since for each in self.report.findings if each.since}
         seen |= {target: earlier[target] for target in self._undecidedAmong(earlier.keys() - seen)}
         findings = [vars(each) | {"referrers": list(map(tuple, each.referrers))} for each in self.report.findings]
-        fields = vars(self.report) | {"findings": findings, "failOn": None, "folder": None}
+        fields = {name: each for name, each in vars(self.report).items() if name not in ("failOn", "fileOf")}
+        fields["findings"] = findings
         checks.keepReport(self._stored.path, self._stored.run.id, _stampOf(self._site, self._ignore), fields, seen)
 
     def addToHistory(self) -> set[str]:
@@ -195,4 +196,4 @@ def _reportFrom(kept: JSONObject) -> Report:
     findings = [
         Finding(**each | {"referrers": list(map(Referrer._make, each["referrers"]))}) for each in kept["findings"]
     ]
-    return Report(**kept | {"findings": findings, "failOn": FAILING})
+    return Report(**kept | {"findings": findings})

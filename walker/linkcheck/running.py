@@ -32,6 +32,7 @@ from walker.model.settings import Settings
 from walker.model.visit import Visit
 from walker.policy.filters import compileIgnored
 from walker.policy.health import PAUSE_FACT
+from walker.site.folders import NOWHERE
 from walker.site.model import Site
 from walker.store.sqlite import checks
 from walker.store.sqlite.crawlfile import CrawlFile
@@ -99,7 +100,12 @@ class Check(Inspection[Report]):
             elif checker.isFinished:
                 assessment.keep()
                 assessment.addToHistory()
-        report.folder = self._folder
+        if folder := self._folder:
+            report.fileOf = folder.sourceOf
+            if folder.base == NOWHERE:
+                report.subject = os.path.basename(folder.path)
+                advice = "count as external: to look them up in the folder, give it as --base-url."
+                report.notes += [f"Links to {folder.publicURL} {advice}"] if folder.publicURL else []
         return report
 
     def _plugin(self) -> Checker:

@@ -45,7 +45,7 @@ def findings(crawl: ViewedCrawl, query: Query) -> JSONObject | Download:
     tests = {"failing": report.fails, "new": isNew}
     chosen = list(filter(tests.get(query.kind, lambda each: query.kind in ("", each.verdict)), matching))
     if format := query.format(FORMATS):
-        return Download(format, replace(report, findings=query.cut(chosen)).render(format))
+        return Download(format, report.only(query.cut(chosen)).render(format))
     if not query.wantsAbout:
         return replace(report, findings=query.cut(chosen)).asJSON()
     chosen.sort(key=lambda each: not isNew(each))
@@ -93,7 +93,7 @@ def audit(crawl: ViewedCrawl, query: Query) -> JSONObject | Download:
     ofKind = [each for each in matching if query.kind in ("", each.severity)]
     chosen = [each for each in ofKind if each.rule == rule] if (rule := query.text("rule", "")) else ofKind
     if format := query.format(FORMATS):
-        return Download(format, replace(report, issues=query.cut(chosen)).render(format))
+        return Download(format, report.only(query.cut(chosen)).render(format))
     if not query.wantsAbout:
         return replace(report, issues=query.cut(chosen)).asJSON()
     return {
