@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import signal
@@ -17,6 +18,12 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # Twisted would keep earlier tests' warnings, and print them in the first test that calls main().
 startLogging()
+
+
+def pytest_collection_finish():
+    """The garbage collector would otherwise look through every module and test, again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 10)
 
 
 @pytest.fixture(autouse=True)

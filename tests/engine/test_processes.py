@@ -86,7 +86,7 @@ def test_aPageIsTheSameWhicheverProcessParsedIt(spy, crawlAndCompare, store):
 
 def test_aPageLargerThanOneReadOfTheSocket(spy, crawlAndCompare):
     last = pathOf(99)
-    crawlAndCompare(PAGES | {last: PAGES[last] + ODDITIES * 20_000}, frontier=CrawlFile("crawl.db"), maxDepth=9)
+    crawlAndCompare(PAGES | {last: PAGES[last] + ODDITIES * 4_000}, frontier=CrawlFile("crawl.db"), maxDepth=9)
     assert any(page.url.endswith(last) for page in spy.answered)
 
 

@@ -14,7 +14,7 @@ _BYTES = {"": 1, "b": 1} | {
     for power, prefix in enumerate("kmgt", 1)
     for suffix, base in (("", 1000), ("b", 1000), ("ib", 1024))
 }
-_FORMATS = re.compile("csv|db|dot|gz|html|json|markdown|parquet|pdf|sarif|sqlite|tsv|wacz|warc|xlsx?|xml|ya?ml|zip")
+_FORMATS = re.compile("csv|dot|gz|html|json|markdown|parquet|pdf|sarif|tsv|wacz|warc|xlsx?|xml|ya?ml|zip")
 VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
