@@ -161,7 +161,7 @@ class IVisitHolder(Interface):
     """
     A plugin that can keep a URL in the queue although its turn has come, while others go ahead.
 
-    It is asked in a crawl in memory or in a crawl file. Workers that share a crawl hold nothing back.
+    It is asked only if the frontier is one of walker's own.
     """
 
     def holdVisit(visit: Visit) -> Deferred[None] | None:

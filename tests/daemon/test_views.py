@@ -128,7 +128,9 @@ def test_an_allowed_action_stays_allowed_with_another_token(get, site):
 def test_the_crawl_carries_on_with_one_group_of_suspect_urls_and_no_other(bench):
     def calendar(visit):
         path, _, day = visit.url.removeprefix(HOME).partition("?day=")
-        return "<p>No events</p>" + (anchors(f"/{path}?day={int(day) + 1}") if int(day) < 700 else "")
+        return f"<p>No {'events' if path == 'cal' else 'entries'}</p>" + (
+            anchors(f"/{path}?day={int(day) + 1}") if int(day) < 700 else ""
+        )
 
     def left():
         with StoredCrawl(job.store) as stored:
@@ -143,11 +145,11 @@ def test_the_crawl_carries_on_with_one_group_of_suspect_urls_and_no_other(bench)
     job = bench.create()
     bench.wait(100)
     groups = left()
-    assert sorted(groups) == [HOME + "cal?*", HOME + "diary?*"]
-    bench.edit(job, allow_loop=[groups[HOME + "cal?*"]])
+    assert sorted(groups) == [HOME + "cal*", HOME + "diary*"]
+    bench.edit(job, allow_loop=[groups[HOME + "cal*"]])
     requested = bench.wait(100)
-    assert (requested[-1], [url for url in requested if "cal?" not in url]) == (HOME + "cal?day=700", [])
-    assert (list(left()), len(job.record.history), job.describe()["condition"]) == ([HOME + "diary?*"], 1, None)
+    assert (requested[-1], [url for url in requested if "diary" in url]) == (HOME + "cal?day=700", [])
+    assert (list(left()), len(job.record.history), job.describe()["condition"]) == ([HOME + "diary*"], 1, None)
 
 
 def test_a_report_is_made_once_until_its_file_changes(tmp_path):

@@ -8,7 +8,6 @@ import pytest
 from twisted.logger import capturedLogs
 from zope.interface import implementer
 
-from tests.policy.test_variants import copy, wiki
 from tests.support.crawling import HOME, crawl, walk, webOf
 from tests.support.plugins import hooks, onHome, onPage
 from tests.support.servers import anchors, redirect, reply
@@ -41,7 +40,7 @@ def test_whatIsFollowedObeysScopeFiltersAndRobots():
 
 
 def test_whatIsFollowedIsNeverAnActionOrATrap():
-    wanted = ["cart/add?id=1", "logout", "a/" * 60]
+    wanted = ["cart/add?id=1", "logout", "a/" * 5000]
     pages = {"/": anchors(*wanted), "/logout": Answer.redirect("delete?id=2"), "*": ""}
     assert set(walk(pages, auth="a:b").reasons.values()) == {"action", "loop"}
     seen = walk(pages, plugins=[following(*wanted), hooks(isLoop=lambda link, page: True)], auth="a:b")
@@ -242,15 +241,9 @@ def test_aRewriterThatGivesNoURLLeavesTheLink():
 
 
 def test_whatIsFollowedIsNeverAVariant():
-    site, _, views = wiki("/post/{name}/print", copy, "/post/{name}")
-
-    def followViews(page):
-        for link in page.links:
-            if link.url.endswith("/print"):
-                page.follow(link)
-
-    assert not set(views) <= set(walk(site).paths)
-    assert set(views) <= set(walk(site, plugins=[onPage(followViews)]).paths)
+    site = {"/": "<link rel=shortlink href=/?p=1>", "*": "page"}
+    assert walk(site).paths == ["/"]
+    assert walk(site, plugins=[following("/?p=1")]).paths == ["/", "/?p=1"]
 
 
 def test_aPluginCanStartWithARequestOfItsOwn():

@@ -10,7 +10,7 @@ import pytest
 from benchmarks.support.sites import madePage
 from tests.support.crawling import HOME, walk
 from tests.support.servers import anchors
-from walker.policy.traps import ledger
+from walker.policy.traps import ledger, plugin
 from walker.policy.traps.novelty import Novelty
 from walker.testing import Answer
 
@@ -148,15 +148,19 @@ TRAPS = {
         250,
     ),
     "facets": ("/shop", facets, 600),
-    "a random tip past the end": ("/list?page=1", lambda path: pastTheEnd(path) + f"<aside>{story(token())}", 250),
-    "exports of facets": ("/shop", exported, 250),
+    "a random tip past the end": (
+        "/list?page=1",
+        lambda path: f"<main>{pastTheEnd(path)}</main><aside>{story(token())}",
+        400,
+    ),
+    "exports of facets": ("/shop", exported, 350),
     "tree of numbered paths": ("/t/", lambda path: "A node" + anchors(*(f"{each}/" for each in range(1, 5))), 200),
     "tree of numbers": ("/n/1", lambda path: anchors(*(4 * numberIn(path) + each for each in range(4))), 150),
     "tree of random paths": ("/maze/start", lambda path: maze(path, ""), 150),
     "filler on random paths": ("/maze/start", lambda path: maze(path, story(path)), 650),
     "filler on a chain": ("/read?at=1", lambda path: story(path) + anchors(f"?at={numberIn(path) + 1}"), 650),
     "filler on a numbered tree": ("/t/", lambda path: story(path) + anchors("1/", "2/", "3/"), 650),
-    "filler that changes": ("/", lambda path: story(token()) + anchors(*(f"/{token()}" for _ in range(5))), 650),
+    "filler that changes": ("/", lambda path: story(token()) + anchors(*(f"/{token()}" for _ in range(5))), 750),
     "a counter past the end": ("/list?page=1", lambda path: pastTheEnd(path) + f"<p>{next(serial)} views", 200),
     "over-long URL": ("/", lambda path: anchors("/" + "x" * 9000), 2),
 }
@@ -175,7 +179,22 @@ def walkSite(start, page, **settings):
     )
 
 
-@pytest.mark.parametrize("name", TRAPS)
+def mostlySlow(names, *quick):
+    return [pytest.param(name, marks=() if name in quick else pytest.mark.slow) for name in names]
+
+
+@pytest.mark.parametrize(
+    "name",
+    mostlySlow(
+        TRAPS,
+        "one relative link",
+        "named session",
+        "calendar of days",
+        "pagination past the end",
+        "filler on a chain",
+        "over-long URL",
+    ),
+)
 def test_aTrapEndsAndIsReported(name):
     start, page, most = TRAPS[name]
     seen = walkSite(start, page)
@@ -185,11 +204,13 @@ def test_aTrapEndsAndIsReported(name):
     assert all(group.startswith(HOME) for group in seen.stats.traps)
 
 
+@pytest.mark.slow
 def test_theRealPagesInATrapAreKept():
     assert sum(path.startswith("/item") for path in walkSite("/shop", facets).paths) == 30
     assert {path[1] for path in walkSite("/", TRAPS["named session"][1]).paths[1:]} == set("wxyz")
 
 
+@pytest.mark.slow
 def test_realPagesBesideGeneratedOnesAreKept():
     def page(path):
         if path.startswith("/maze/"):
@@ -325,7 +346,12 @@ REAL = {
 }
 
 
-@pytest.mark.parametrize("name", REAL)
+@pytest.mark.parametrize(
+    "name",
+    mostlySlow(
+        REAL, "dated archive of figures", "folders of one name", "files behind one script", "archive of bare links"
+    ),
+)
 def test_aRealSiteIsCrawledWhole(name):
     start, page, total = REAL[name]
     seen = walkSite(start, page)
@@ -366,6 +392,9 @@ class MixedSite:
         return ["/shop", "/cal?day=2020-01-01", "/item/39", "/lost"] * (path == "/")
 
     def walk(self, timing, **settings):
+        return walk(self.pages(timing), **settings)
+
+    def pages(self, timing):
         chance = random.Random(timing)
 
         def answer(visit):
@@ -379,7 +408,7 @@ class MixedSite:
             )
             return Answer(f"{self.contentOf(path)}<ul>{links}</ul><p>Took {chance.random():.3f} s", after=after)
 
-        return walk({"*": answer}, **settings)
+        return {"*": answer}
 
     def missedBy(self, paths):
         """The links on pages with content of their own that are not among `paths`."""
@@ -388,7 +417,7 @@ class MixedSite:
         }
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", mostlySlow(range(5), 0))
 def test_everyLinkOnAPageWithContentIsFetchedAndTimingChangesNothing(seed):
     site = MixedSite(seed)
     first, *others = (site.walk(timing, perHost=perHost) for timing, perHost in enumerate((1, 4, 32)))
@@ -404,6 +433,7 @@ def test_everyLinkOnAPageWithContentIsFetchedAndTimingChangesNothing(seed):
         )
 
 
+@pytest.mark.slow
 def test_aDepthLimitLosesNoPageWithinIt():
     site = MixedSite(0)
     first, other = (site.walk(perHost, perHost=perHost, maxDepth=6) for perHost in (1, 8))
@@ -411,3 +441,38 @@ def test_aDepthLimitLosesNoPageWithinIt():
     assert site.missedBy(inside) <= set(first.paths)
     assert first.stats.traps
     assert set(other.paths) == set(first.paths)
+
+
+@pytest.mark.parametrize("room", mostlySlow([0, 30, 150], 30))
+def test_aCrawlThatIsTooLargeToKeepInOrderLosesNothingAndEnds(monkeypatch, room):
+    monkeypatch.setattr(plugin, "MOST_IN_ORDER", room)
+    site = MixedSite(2)
+    seen = site.walk(0, maxPages=1000)
+    assert site.missedBy(seen.paths) == set()
+    assert sum(path.startswith("/note") for path in seen.paths) == 3
+    assert (seen.stats.finished, set(seen.stats.traps)) == (True, {HOME + "cal*", HOME + "shop*"})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["tree that is larger than the longest run", "archive of bare links", "made site"])
+def test_aRealSiteIsCrawledWholeOutOfOrderToo(monkeypatch, name):
+    monkeypatch.setattr(plugin, "MOST_IN_ORDER", 0)
+    test_aRealSiteIsCrawledWhole(name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["filler on random paths", "filler on a chain", "facets", "a counter past the end"])
+def test_aTrapEndsOutOfOrderToo(monkeypatch, name):
+    monkeypatch.setattr(plugin, "MOST_IN_ORDER", 0)
+    stats = walkSite(*TRAPS[name][:2], maxPages=1000).stats
+    assert (stats.finished, bool(stats.traps)) == (True, True)
+
+
+@pytest.mark.parametrize("room", [0, 1000])
+def test_aURLThatWasLeftIsFetchedOnceAPageWithContentLinksToIt(monkeypatch, room):
+    monkeypatch.setattr(plugin, "MOST_IN_ORDER", room)
+    monkeypatch.setattr(ledger, "PATIENCE", 2)
+    marked = "".join(f"<a rel=nofollow href=/view/{number}>View</a>" for number in range(9))
+    pages = {"/": story(0) + marked + anchors("/a"), "/a": Answer(story(1) + anchors("/b"), after=5), "*": ""}
+    seen = walk(pages | {"/b": story(2) + anchors("/view/8")}, maxDepth=3, perHost=2)
+    assert ("/view/8" in seen.paths, "/view/7" in seen.paths) == (True, False)

@@ -5,6 +5,7 @@ from urllib.parse import parse_qsl, quote
 
 import pytest
 
+from tests.linkcheck.support import checked
 from tests.policy.test_traps import story
 from tests.support.crawling import HOME, walk
 from tests.support.servers import anchors
@@ -128,3 +129,11 @@ def test_ignoreNofollowStillObeysRobots():
     }
     assert walk(site).paths == ["/"]
     assert walk(site, ignoreNofollow=True).paths == ["/", "/a"]
+
+
+def test_aCheckCoversTheMarkedLinksOnAPageWithContent(monkeypatch):
+    monkeypatch.setattr(ledger, "PATIENCE", 5)
+    marked = "".join(f"<a rel=nofollow href=/talk/{number}>Talk</a>" for number in range(20))
+    report = checked({"/": f"<link rel=shortlink href=/?p=7>{story(0)}{marked}"})
+    assert report.unvisited
+    assert {each.url for each in report.findings} == {HOME + "?p=7", *(f"{HOME}talk/{number}" for number in range(20))}

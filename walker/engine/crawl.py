@@ -130,7 +130,7 @@ class Crawl:
         """Act on an empty queue. Exhausted hooks run one at a time, while the loop crawls whatever they add."""
         life = self._life
         if ending == "held":
-            return self._dispatch.tellOnlyHeld()
+            return self._dispatch.tellOnlyHeld(lambda: life.wakeup.hasRung)
         self._dispatch.warnOfSilentFilters()
         if ending != "exhausted":
             return life.end(ending)

@@ -13,7 +13,7 @@ from walker.policy import filters
 from walker.policy.actions import Actions
 from walker.policy.filters import Scope, StripParams
 from walker.policy.machines import MachineLinks
-from walker.policy.traps import Traps
+from walker.policy.traps.plugin import Traps
 
 
 def defaultCollector(reactor: IReactor, settings: Settings) -> ICollector:
@@ -59,7 +59,9 @@ def builtInPlugins(
         MachineLinks(settings.allowLoops),
     ]
     chosen: list[object] = [plugin for plugin in plugins if plugin is not None]
-    byPage = [ILinkFilter(each) for each in chosen if isinstance(each, filters.NoFollow | MachineLinks)]
+    byPage = [
+        ILinkFilter(each) for each in chosen if isinstance(each, filters.NoAssets | filters.NoFollow | MachineLinks)
+    ]
     return [*chosen, Traps(settings.allowLoops, byPage)]
 
 

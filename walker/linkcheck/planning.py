@@ -186,8 +186,7 @@ class FollowUpFilters:
         for each in [found[0]] if found else self._links.get(visit.url) or [Link(visit.url, raw=visit.url)]:
             link = replace(each, kind=visit.purpose)
             refusal = self._builtIn.refusalOfLink(link, source)
-            # Only the site's pages lead on, so nothing else can be a trap.
-            if refusal is None or (not isPage and refusal.reason in ("loop", "variant")):
+            if refusal is None or refusal.reason == "variant":  # a link for programs can be broken too
                 refusal = self._users.refusalOfLink(link, source)
             if refusal is None:
                 break

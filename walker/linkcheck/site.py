@@ -12,6 +12,7 @@ from walker.linkcheck.replies import Reply
 from walker.model import urls
 from walker.model.link import ASSET_KINDS, Link, Refusal
 from walker.model.response import CHALLENGED
+from walker.policy.traps.ledger import MARKED
 from walker.site.coverage import gapFrom, mayHoldLinks
 from walker.site.model import LinkTarget, Site
 from walker.site.rows import PageRow
@@ -58,7 +59,7 @@ class CheckedSite:
         #: The URLs that the crawl refused for good, and those that the follow-up refused.
         self.skipped = dict.fromkeys(stored.queuedURLs(), NOT_REACHED)
         self.refused = checks.readRefusals(stored)
-        #: The pages that may be checked but not crawled, since only pages that say nofollow link to them.
+        #: The pages that may be checked but not crawled, since the site marks them nofollow or for programs.
         self.unfollowed: set[str] = set()
         #: The gaps as the crawl left them. `gapAt` also knows what the follow-up has done.
         self.crawlGaps = site.coverage().gaps
@@ -66,7 +67,7 @@ class CheckedSite:
         self._refusingHosts = {urls.hostOf(url) for url, reply in self.crawled.items() if _wasRefused(reply)}
 
         for skip in stored.skips():
-            if skip.reason == "nofollow":
+            if skip.reason in ("nofollow", "variant") or (skip.reason == "loop" and skip.rule.endswith(MARKED)):
                 self.unfollowed.add(skip.url)
             elif skip.reason != "scope" and (self.run.settings.get("assets") or skip.kind not in ASSET_KINDS):
                 self.skipped[skip.url] = Refusal(skip.rule, skip.reason)

@@ -47,6 +47,7 @@ _SKIPPED = {
 }
 #: The rules by which every crawl skips links, as its user expects.
 _ROUTINE = re.compile(r"--scope \w+|an asset, without --assets|the protocol (?!https?$).*|.* \(meant for programs\)")
+_LIMIT_ON_LINKS = re.compile(r"--max-depth \d+|over [\d,]+ links on one page")
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _RULES_SHOWN = 3
 _GROUPS_SHOWN = 20
@@ -146,6 +147,9 @@ def summarize(stats: Stats, *, listsRoutine: bool = False) -> Iterator[str]:
         yield "Failed: " + ", ".join(f"{what} ({count:,})" for what, count in failures)
     for reason, rules in stats.skippedBy.items():
         listed = Counter({rule: count for rule, count in rules.items() if listsRoutine or not _ROUTINE.fullmatch(rule)})
+        if reason == "limit":  # a rule that is not about links says why a page was cut short
+            cut = Counter({rule: listed.pop(rule) for rule in rules if not _LIMIT_ON_LINKS.fullmatch(rule)})
+            yield from (f"Read {count:,} only in part: {rule}" for rule, count in cut.most_common(_RULES_SHOWN))
         if listed and reason != "loop":
             yield _skipped(reason, listed)
     if "action" in stats.skippedBy:

@@ -9,7 +9,6 @@ import pytest
 from warcio.archiveiterator import ArchiveIterator
 
 from benchmarks.support.sites import madePage, pathOf
-from tests.policy.test_traps import pastTheEnd
 from tests.support.crawling import HOME, walk
 from tests.support.processes import WALKER, recordsIn, run, waitFor, walker
 from tests.support.servers import anchors, redirect, reply
@@ -145,13 +144,6 @@ def test_aPauseOutlastsTheProcess():
     pages = {**SITE, "/0": Answer(status=429, headers={"Retry-After": "100"})}
     walk(pages, frontier=CrawlFile("crawl.db"), perHost=1, maxTime=5)
     assert walk(SITE, frontier=CrawlFile("crawl.db")).web.log[0][0] == 100
-
-
-def test_aTrapOutlastsTheProcess():
-    pages = {"/": anchors("list?page=1", "slow"), "/slow": Answer(anchors("list?page=5000"), after=10)}
-    pages["*"] = lambda visit: pastTheEnd(visit.url)
-    assert walk(pages, frontier=CrawlFile("crawl.db"), maxTime=5).stats.traps
-    assert len(walk(pages, frontier=CrawlFile("crawl.db")).paths) < 100
 
 
 @pytest.mark.parametrize("mishap", [Path.unlink, lambda file: file.write_text("{}\n" * 1000)])

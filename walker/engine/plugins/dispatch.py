@@ -218,8 +218,10 @@ class Dispatch:
         for key, value in facts.items():
             self._tell(self._onFact, key, key, value)
 
-    def tellOnlyHeld(self) -> None:
-        self._tell(self._onOnlyHeld, "the held visits")
+    def tellOnlyHeld(self, hasLetGo: Callable[[], bool]) -> None:
+        """Tell the holders in turn, until one of them lets a visit go."""
+        for hook in takewhile(lambda _: not hasLetGo(), self._onOnlyHeld):
+            self._tell([hook], "the held visits")
 
     def tellPace(self, host: str, pace: Pace) -> None:
         self._tell(self._onPace, host, host, pace)

@@ -5,9 +5,6 @@ A page has content of its own if it has a block of text, a picture or a file tha
 ordinary link on such a page is fetched. Any other link is suspect: it waits, in a group named after its first folder.
 A group is left when `ledger.PATIENCE` of its fetches in a row have brought nothing new. ``--allow-loop`` exempts URLs.
 
-`novelty` says whether a page is new, `ledger` applies the rule, and `plugin` connects that to a crawl.
+`observations` reduces a page to what matters here, `novelty` says whether that is new, `ledger` applies the rule, and
+`plugin` connects it to a crawl.
 """
-
-from walker.policy.traps.plugin import Traps
-
-__all__ = ["Traps"]

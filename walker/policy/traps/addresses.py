@@ -58,6 +58,11 @@ def isFiltered(url: str) -> bool:
     return len(parameters) > 1 or any(map(_WORD_VALUE.search, parameters))
 
 
+def isMadeFrom(url: str, page: str) -> bool:
+    """Whether it adds an extension to a page's path, or takes over one of its parameters."""
+    return url.startswith(page.partition("?")[0] + ".") or not set(parametersOf(page)).isdisjoint(parametersOf(url))
+
+
 def isPaged(url: str) -> bool:
     """Whether it is a later page of a list."""
     return _PAGE_NUMBER.search(url) is not None

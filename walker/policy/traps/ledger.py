@@ -3,28 +3,25 @@ The stopping rule, applied to one site's pages in an order that does not depend 
 
 Which of two pages has a block first, and which fetches are "in a row", depend on the order of the pages. So the ledger
 is a sequential crawl on paper. It judges one page at a time, always the first in its own queue, and waits if that page
-has not arrived. The real crawl runs ahead of it, through every URL that the ledger has found to be due.
+has not been observed yet. The real crawl runs ahead of it, through every URL that is in that queue.
 
-A URL is *found* when a page links to it. Judging that page makes it *due*, or else *waiting* in a group of suspects.
-Suspects become due a few at a time, when little else is, and while their group has patience left.
+Judging a page makes each of its links *due*, or else *waiting* in a group of suspects. A group makes a few of its
+suspects due at a time, while it has patience left. The ledger's state follows from the observations alone, so a resumed
+run or another worker gets the same state by being given them.
 """
 
 from __future__ import annotations
 
-import enum
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from itertools import count
 from typing import NamedTuple
 
-from twisted.internet.defer import Deferred
-
-from walker.document.blocks import Block
-from walker.document.document import Document
 from walker.policy.traps import addresses
 from walker.policy.traps.novelty import Gist, Novelty
+from walker.policy.traps.observations import Lead, Observation, Outcome, Role
 
 #: A group is left after this many of its fetches in a row have brought nothing new.
 PATIENCE = 400
@@ -35,38 +32,10 @@ LONGEST_RUN = 10_000
 #: How the names end of the groups of ``rel=nofollow`` links on pages with content, and of the two kinds above.
 MARKED, REPEATING, ENDLESS = " (nofollow)", " (repeating)", " (endless)"
 
-_SUSPECT = 100  # a rank, after that of any other URL
-_DUE_AT_ONCE = 64
-_MOST_DUE = 50_000
-_MOST_BACKLOG = 2**26  # bytes of pages that wait to be judged
+_LAST = 100  # a rank, after that of any URL that is not suspect
+_DUE_AT_ONCE = 64  # of one group's suspects
 _MOST_FOLDERS = 200
-_CREDIT_FOR_AN_END = 100
-_WIDEST_SAMPLE = 32
-
-
-class State(enum.Enum):
-    FOUND, WAITING, DUE, JUDGED = range(4)
-
-
-class Lead(NamedTuple):
-    """A link from a page to a URL that has not been judged."""
-
-    entry: Entry
-    isMarked: bool = False
-    #: Whether it is fetched whatever the page turns out to be, as the destination of a redirect is.
-    isExempt: bool = False
-
-
-@dataclass(slots=True)
-class Arrival:
-    """What came of a visit."""
-
-    leads: Sequence[Lead] = ()
-    document: Document | None = None
-    size: int = 0
-    #: Whether it has content of its own, if it has no blocks. None is no evidence either way, like a timeout.
-    isNew: bool | None = None
-    isFile: bool = False
+_CREDIT_FOR_AN_END = 100  # URLs
 
 
 @dataclass(slots=True, eq=False)
@@ -75,14 +44,23 @@ class Group:
     #: Its suspects' fetches in a row that have brought nothing new, and how many more are due.
     streak: int = 0
     due: int = 0
-    #: The URLs that its pages have led on to, less a credit for each page that came to an end.
+    #: The URLs that pages have led to in it, less a credit for each page that came to an end.
     run: int = 0
-    waiting: list[tuple[tuple[int, ...], Entry]] = field(default_factory=list)
+    waiting: list[tuple[int, int, int, Entry]] = field(default_factory=list)
     shapes: Counter[object] = field(default_factory=Counter)
+
+    @property
+    def isEndless(self) -> bool:
+        return self.name.endswith(ENDLESS)
 
     @property
     def patienceLeft(self) -> int:
         return (PATIENCE_IF_REPEATING if self.name.endswith(REPEATING) else PATIENCE) - self.streak
+
+    @property
+    def wantsMore(self) -> bool:
+        """The search for an end goes deep only if it is narrow."""
+        return self.due < min(self.patienceLeft, 4 if self.isEndless and self.streak else _DUE_AT_ONCE)
 
 
 @dataclass(slots=True, eq=False)
@@ -90,312 +68,266 @@ class Entry:
     """A URL that has not been judged."""
 
     url: str
-    state: State = State.FOUND
-    depth: int = 0
+    depth: int
+    #: Its group, if it is suspect, and that of the suspect that led to it.
     group: Group | None = None
-    #: The group of the page that led to it.
     source: Group | None = None
-    isSuspect: bool = False
-    #: Whether it takes over a parameter from a page with nothing new. If it is a file, it is that page's export.
-    isSameQuery: bool = False
-    isLinkedAgain: bool = False
-    isStarted: bool = False
-    #: Whether it may be fetched although it is not due.
-    isLetGo: bool = False
-    isLeft: bool = False
-    hold: Deferred[None] | None = None
-    arrival: Arrival | None = None
+    #: Whether it is to be read if it leads anywhere.
+    isSample: bool = True
+    #: Whether it is made from the URL of a page with nothing new. If it is a file, it is that page's export.
+    isDerived: bool = False
 
-    def release(self) -> None:
-        hold, self.hold = self.hold, None
-        if hold:
-            hold.callback(None)
+    @property
+    def decidesAStreak(self) -> bool:
+        return any(group and not group.isEndless for group in (self.group, self.source))
 
 
-class Judgement(NamedTuple):
-    """What one page has changed, which a resumed run or another worker needs to know."""
+class Doubt(NamedTuple):
+    """A page whose `new` blocks may be noise. A second request for it will tell."""
 
     url: str
-    groups: list[Group]
-    digests: set[int]
-    suspects: list[Entry]
-    cleared: list[Entry]
+    new: Sequence[Gist]
 
 
 class Ledger:
     """
-    One site's unjudged URLs and its groups.
+    One site's queue on paper, and its groups.
 
-    Unless `isOrdered`, it judges pages as they arrive. With `byDepth` it goes level by level, as a frontier does under
-    a depth limit. `fetchAgain` gives a page's blocks from a second request, and `isAllowed` says whether the user has
-    exempted a URL or a group's name.
+    With `byDepth` it goes level by level, as a frontier does under a depth limit. `onSettled` is told of each URL that
+    need wait no longer.
     """
 
-    def __init__(
-        self,
-        onJudged: Callable[[Judgement], None],
-        fetchAgain: Callable[[str], Awaitable[Sequence[Block]]],
-        isAllowed: Callable[[str], bool],
-        *,
-        byDepth: bool,
-    ) -> None:
-        self.entries: dict[str, Entry] = {}
+    def __init__(self, onSettled: Callable[[str], None], *, byDepth: bool) -> None:
         self.novelty = Novelty()
-        self.isOrdered = self.isJudging = False
-        self._onJudged = onJudged
-        self._fetchAgain = fetchAgain
-        self._isAllowed = isAllowed
+        self.isOrdered = True
+        self.waiting: dict[str, Entry] = {}
+        #: The URLs that are due, judged or left, while it `isOrdered`.
+        self.settled: set[str] = set()
+        #: The name of the group of each URL that was left.
+        self.left: dict[str, str] = {}
+        #: The observations that wait for their turn.
+        self.early: dict[str, Observation] = {}
+        #: While this is set, the ledger waits for an observation of `Outcome.AGAIN`.
+        self.doubt: Doubt | None = None
+        self._onSettled = onSettled
         self._byDepth = byDepth
-        self._due: list[tuple[tuple[int, ...], Entry]] = []
+        self._due: dict[str, Entry] = {}
+        self._queue: list[tuple[int, int, int, int, str]] = []
         self._serial = count()
-        self._backlog = 0
-        # The blocks of the pages that have been run ahead of.
-        self._ahead: set[int] = set()
+        self._ahead: set[int] = set()  # the digests in `early`
         self._groups: dict[str, Group] = {}
-        self._turns: dict[Group, None] = {}
-        # The folders that have had content, and the URLs with a session id that are due, without the id.
+        # The folders that have had content, and the URLs with a session id that have been due, without the id.
         self._folders: set[str] = set()
-        self._sessions: set[int] = set()
-        # By shape, the pages with content that were read lately, and the pages since the last that was read.
+        self._sessions: set[str] = set()
+        # By shape, the pages with content that were read lately, and the URLs since the last sample.
         self._yield: Counter[object] = Counter()
         self._unread: Counter[object] = Counter()
         self._doubts: Counter[tuple[str, str]] = Counter()
 
     @property
-    def head(self) -> Entry | None:
+    def head(self) -> str | None:
         """The next page to be judged."""
-        return self._due[0][1] if self._due else None
+        while self._queue and self._queue[0][-1] not in self._due:
+            heappop(self._queue)
+        return self._queue[0][-1] if self._queue else None
 
-    @property
-    def isStalled(self) -> bool:
-        """Whether every URL that is due has been started."""
-        return all(entry.isStarted or entry.arrival for _, entry in self._due)
+    def isDue(self, url: str) -> bool:
+        return url in self._due
 
-    def group(self, name: str) -> Group:
-        return self._groups.get(name) or self._groups.setdefault(name, Group(name))
+    def dueWithin(self, depth: float) -> list[str]:
+        return [url for url, entry in self._due.items() if entry.depth <= depth]
 
-    def folderOf(self, url: str) -> str:
-        """Folders that have had no content are one group, or a trap could make up new ones for ever."""
-        folder = addresses.folderOf(url)
-        return folder if folder in self._folders else addresses.rootOf(url)
+    def groupOf(self, url: str) -> str:
+        """The name of the group in which a URL waits or was left, if any."""
+        entry = self.waiting.get(url)
+        return entry.group.name if entry and entry.group else self.left.get(url, "")
 
-    def gapFor(self, url: str) -> int:
-        """How many pages like this one are taken for content between two that are read."""
-        shape = addresses.shapeOf(url)
-        return min(self._yield[shape] // (8 << len(shape[1])), _WIDEST_SAMPLE)
+    def wants(self, url: str) -> bool:
+        """Whether judging a page may take its gists."""
+        if entry := self._due.get(url):
+            return entry.decidesAStreak or entry.isSample
+        entry = self.waiting.get(url)
+        return self.isOrdered or bool(entry and entry.decidesAStreak) or self._takesSample(url)
 
-    def find(self, url: str) -> Entry:
-        return self.entries.get(url) or self.entries.setdefault(url, Entry(url))
+    def wantsLeaf(self, url: str, parent: str | None) -> bool:
+        """The same for a page that leads nowhere, whose verdict matters only to a streak."""
+        if entry := self._due.get(url):
+            return entry.decidesAStreak
+        return not self.isOrdered or url in self.waiting or parent in self.early
 
-    def makeDue(self, entry: Entry, *, isSuspect: bool = False) -> None:
-        if entry.state in (State.FOUND, State.WAITING):
-            entry.state, entry.isSuspect = State.DUE, isSuspect
-            if not (isSuspect and entry.group):
-                entry.group = self.group(self.folderOf(entry.url))
-            entry.group.due += isSuspect
-            rank = _SUSPECT if isSuspect else addresses.rankOf(entry.url)
-            heappush(self._due, (self._place(entry, rank, entry.depth * (not isSuspect), next(self._serial)), entry))
-            entry.release()
+    def looksNew(self, url: str, gists: Sequence[Gist]) -> bool:
+        """Whether a page has something that no page has had, counting those that wait for their turn."""
+        new = self.novelty.newIn(gists, self._folderOf(url).name)
+        return not all(self._ahead.issuperset(gist.digests) for gist in new)
 
-    def makeWait(self, entry: Entry, group: Group) -> None:
-        """A group's shapes take turns, the simple ones first. An endless one is searched depth first for an end."""
-        shape, serial = addresses.shapeOf(entry.url), next(self._serial)
-        group.shapes[shape] += 1
-        turn = -serial if group.name.endswith(ENDLESS) else group.shapes[shape] + _DUE_AT_ONCE * len(shape[1])
-        entry.state, entry.group = State.WAITING, group
-        heappush(group.waiting, (self._place(entry, turn, serial), entry))
-        self._turns[group] = None
-
-    def arrive(self, entry: Entry, arrival: Arrival) -> None:
-        entry.arrival = arrival
-        self._backlog += arrival.size
-        if not self.isOrdered:
-            self.makeDue(entry, isSuspect=entry.state is State.WAITING and not entry.isLetGo)
-        if self._backlog > _MOST_BACKLOG:
-            self.flush()
-        self.advance()
-
-    def newIn(self, url: str, blocks: Sequence[Block]) -> list[Gist]:
-        return self.novelty.newIn(url, blocks, self.folderOf(url))
-
-    def runAhead(self, entries: Sequence[Entry]) -> None:
-        """Let go of the ordinary links of pages that look new. Only the late page itself can prove that wrong."""
-        for page in entries:
-            if page.arrival and page.arrival.document and page.arrival.leads:
-                new = {key for gist in self.newIn(page.url, page.arrival.document.blocks) for key in gist.digests}
-                new -= self._ahead
-                self._ahead |= new
-                for lead in page.arrival.leads if new else ():
-                    if not lead.isMarked:
-                        lead.entry.isLetGo = True
-                        lead.entry.release()
-
-    def breakDeadlock(self) -> None:
-        """Nothing can be fetched until a held URL is let go. Unless some can be made due, the suspects are left."""
-        held = [entry for entry in self.entries.values() if entry.hold]
-        if (self._due and not self._byDepth) or any(entry.state is State.FOUND for entry in held):
-            self.flush()
-        while all(entry.hold for entry in held) and self.draw(_DUE_AT_ONCE):
-            pass
-        if all(entry.hold for entry in held) and not self.isJudging:
-            found = [entry for entry in held if entry.state is State.FOUND]
-            for entry in found:
-                self.makeDue(entry)
-            for entry in () if found else held:
-                entry.isLeft = True
-                entry.release()
-
-    def restoreGroup(self, name: str, streak: int, run: int) -> None:
-        group = self.group(name)
-        group.streak, group.run = streak, run
-
-    def restorePage(self, url: str, digests: Sequence[int]) -> None:
-        self.novelty.seen.update(digests)
-        self._folders.add(addresses.folderOf(url))
-
-    def advance(self) -> None:
-        """Judge as many pages as can be judged now."""
-        if not self.isJudging:
-            self.isJudging = True
-            Deferred.fromCoroutine(self._judgeInOrder())
-
-    def draw(self, wanted: int) -> bool:
-        """Make up to `wanted` suspects due, from each group in turn. Returns whether there were any."""
-        drawn = 0
-        while drawn < wanted and self._turns:
-            del self._turns[group := next(iter(self._turns))]
-            if group.waiting and group.due < group.patienceLeft:
-                entry = heappop(group.waiting)[1]
-                if entry.state is State.WAITING and entry.group is group:
-                    self.makeDue(entry, isSuspect=True)
-                    drawn += 1
-                self._turns[group] = None
-        return drawn > 0
-
-    def flush(self) -> None:
-        """Give up the order: stop waiting for the pages that are due, and judge all that have arrived."""
-        for entry in list(self.entries.values()):
-            if entry.arrival:
-                self.makeDue(entry, isSuspect=entry.state is State.WAITING)
-            elif entry.state is State.DUE:
-                entry.arrival = Arrival()
-        self.advance()
-
-    def _place(self, entry: Entry, *keys: int) -> tuple[int, ...]:
-        return (entry.depth, *keys) if self._byDepth else keys
-
-    async def _judgeInOrder(self) -> None:
-        try:
-            while True:
-                if self.isOrdered:
-                    self.draw(_DUE_AT_ONCE - len(self._due))
-                if not (self._due and self._due[0][1].arrival):
-                    break
-                await self._judge(heappop(self._due)[1])
-        finally:
-            self.isJudging = False
-
-    async def _judge(self, entry: Entry) -> None:
-        arrival, group = entry.arrival, entry.group
-        assert arrival and group
-        self.forget(entry)
-        group.due -= entry.isSuspect
-        isNew, digests = arrival.isNew, set[int]()
-        if arrival.isFile and entry.isSuspect and entry.isSameQuery:
-            isNew, arrival.document = False, None
-        blocks = arrival.document.blocks if arrival.document and self._isSampled(entry) else None
-        if blocks is not None:
-            new, digests = self.novelty.add(entry.url, blocks, self.folderOf(entry.url))
-            isNew, shape = bool(new), addresses.shapeOf(entry.url)
-            self._yield[shape] = self._yield[shape] + 1 if isNew else self._yield[shape] // 2
-            if (arrival.leads or entry.isSuspect) and self._isInDoubt(entry.url, new, len(blocks)):
-                self.novelty.learnNoise(entry.url, await self._fetchAgain(entry.url), new, self.folderOf(entry.url))
-        if isNew and len(self._folders) < _MOST_FOLDERS and not group.name.endswith(ENDLESS):
-            self._folders.add(addresses.folderOf(entry.url))
-        judgement = Judgement(entry.url, [group], digests, [], [])
-        isEnd = self._follow(entry, arrival.leads, isNew is not False, judgement)
-        if group.name.endswith(ENDLESS):
-            group.streak = 0 if isEnd and entry.depth < LONGEST_RUN else group.streak + 1
-        elif isNew is False:
-            group.streak += entry.isSuspect
-        elif isNew:  # a bare list is worth fetching if it leads to content
-            judgement.groups.extend(each for each in [entry.source] if each and not each.name.endswith(ENDLESS))
-            for each in judgement.groups:
-                each.streak = 0
-        self._turns.update(dict.fromkeys(each for each in judgement.groups if each.waiting))
-        if digests or entry.isSuspect or judgement.suspects or judgement.cleared:
-            self._onJudged(judgement)
-
-    def _follow(self, page: Entry, leads: Sequence[Lead], hasContent: bool, judgement: Judgement) -> bool:
-        """Decide a page's links. Returns whether it is an end: it leads nowhere new, or to where another page does."""
-        assert page.group
-        led: Counter[Group] = Counter()
-        query, meets = set(addresses.parametersOf(page.url)), False
-        for lead in leads:
-            entry, was = lead.entry, lead.entry.state
-            if was is State.FOUND:
-                entry.depth, entry.source = page.depth + 1, page.group
-                entry.isSameQuery = not (hasContent or query.isdisjoint(addresses.parametersOf(entry.url)))
-            elif was is not State.JUDGED and not entry.isLinkedAgain:
-                meets = entry.isLinkedAgain = True
-            if was in (State.DUE, State.JUDGED):
-                continue
-            folder = self.group(self.folderOf(entry.url))
-            suffix = None if lead.isExempt else self._suspicionOf(lead, page, hasContent, folder)
-            led[folder] += was is State.FOUND and hasContent
-            if suffix is None or self._isAllowed(entry.url) or self._isAllowed(folder.name + suffix):
-                judgement.cleared.extend([entry] * (was is State.WAITING))
-                self.accept(entry)
-            elif was is State.FOUND or (hasContent and entry.group is folder):
-                self.makeWait(entry, self.group(folder.name + suffix))
-                judgement.suspects.append(entry)
-        isEnd = meets or not led.total()
-        for folder, number in led.items():
-            folder.run += number
-        if isEnd:
-            own = self.group(self.folderOf(page.url))
-            own.run = max(0, own.run - _CREDIT_FOR_AN_END)
-        return isEnd
-
-    def _suspicionOf(self, lead: Lead, page: Entry, hasContent: bool, folder: Group) -> str | None:
+    def suspicionOf(self, lead: Lead, page: str, depth: int, *, hasContent: bool) -> str | None:
         """How the name ends of the group in which a link must wait, or None if it is not suspect."""
-        url = lead.entry.url
-        if self._sessions and hash(addresses.withoutSession(url)) in self._sessions:
+        if lead.isExempt:
+            return None
+        if self._sessions and addresses.withoutSession(lead.url) in self._sessions:
             return REPEATING
         # A list's items have plain URLs. They are no more in number however the list is filtered.
-        if not hasContent and not (addresses.isFiltered(page.url) and "?" not in url and not lead.isMarked):
-            return REPEATING if addresses.repeatsItself(url) else ""
-        if lead.isMarked:
+        isItem = not hasContent and addresses.isFiltered(page) and "?" not in lead.url and lead.role != Role.MARKED
+        if not (hasContent or isItem):
+            return REPEATING if addresses.repeatsItself(lead.url) else ""
+        if lead.role == Role.MARKED:
             return MARKED
-        return ENDLESS if max(folder.run, page.depth) > LONGEST_RUN else None
+        return ENDLESS if max(self._folderOf(lead.url).run, depth) > LONGEST_RUN else None
 
-    def accept(self, entry: Entry) -> None:
-        if (plain := addresses.withoutSession(entry.url)) != entry.url:
-            self._sessions.add(hash(plain))
-        if entry.arrival or (self.isOrdered and len(self._due) < _MOST_DUE):
-            self.makeDue(entry)
-        else:  # a URL that the ledger does not know is fetched, and judged when it comes
-            self.forget(entry)
+    def addTarget(self, url: str) -> None:
+        if url not in self.settled:
+            self.waiting.pop(url, None)
+            self._accept(Entry(url, 0))
 
-    def forget(self, entry: Entry) -> None:
-        self.entries.pop(entry.url, None)
-        self._backlog -= entry.arrival.size if entry.arrival else 0
-        entry.state, entry.arrival = State.JUDGED, None
-        entry.release()
+    def add(self, seen: Observation) -> None:
+        """Take an observation, and judge as many pages as can be judged now."""
+        if seen.outcome == Outcome.AGAIN:
+            if self.doubt and self.doubt.url == seen.url:
+                self.novelty.learnNoise(self.doubt.new, seen.gists, self._folderOf(seen.url).name)
+                self.doubt = None
+        elif seen.outcome == Outcome.LEFT:
+            if (entry := self.waiting.pop(seen.url, None)) and entry.group:
+                self.left[seen.url] = entry.group.name
+                self._settle(seen.url)
+        elif seen.hasTurn and self.isOrdered:
+            self.early[seen.url] = seen
+            self._ahead.update(digest for gist in seen.gists for digest in gist.digests)
+        else:
+            self._judge(seen)
+        while not self.doubt and (head := self.head) in self.early:
+            self._judge(self.early[head])
+        if not self.early:
+            self._ahead.clear()
 
-    def _isSampled(self, entry: Entry) -> bool:
-        shape = addresses.shapeOf(entry.url)
-        self._unread[shape] += 1
-        if entry.isSuspect or self._unread[shape] > self.gapFor(entry.url):
-            del self._unread[shape]
-            return True
-        return False
+    def stopOrdering(self) -> None:
+        """From now on, judge pages as they come, and remember only the suspects."""
+        self.isOrdered = False
+        for seen in list(self.early.values()):
+            self._judge(seen)
+        self.settled, self._due, self._queue = set(), {}, []
 
-    def _isInDoubt(self, url: str, new: Sequence[Gist], blocks: int) -> bool:
-        """Whether so many pages have been new by just a block or two in one place that it may be noise."""
-        if not 0 < len(new) < min(3, blocks):
+    def _judge(self, seen: Observation) -> None:
+        url = seen.url
+        if (entry := self._due.pop(url, None)) and entry.group:
+            entry.group.due -= 1
+        entry = entry or self.waiting.pop(url, None) or Entry(url, seen.depth)
+        self.early.pop(url, None)
+        self.left.pop(url, None)
+        self._settle(url)
+        # Anything else in `seen.leads` depends on how far the ledger had got when the page arrived.
+        leads = [lead for lead in seen.leads if lead.url not in self.settled]
+        isNew = self._isNew(entry, seen, hasLeads=not all(lead.isExempt for lead in leads))
+        if isNew and len(self._folders) < _MOST_FOLDERS and not (entry.group and entry.group.isEndless):
+            self._folders.add(addresses.folderOf(url))
+        folder = self._folderOf(url)
+        joined, isEnd = self._follow(entry, leads, hasContent=isNew is not False)
+        group = entry.group or folder
+        if isEnd := isEnd and isNew is not False:
+            folder.run = max(0, folder.run - _CREDIT_FOR_AN_END)
+        if group.isEndless:  # here only an end counts as new
+            group.streak = 0 if isEnd and entry.depth < LONGEST_RUN else group.streak + bool(joined)
+        elif isNew is False and entry.group:
+            group.streak += 1
+        elif isNew:
+            group.streak = 0
+            if entry.source and not entry.source.isEndless:  # a bare list is worth fetching if it leads to content
+                entry.source.streak = 0
+        self._draw([group, entry.source or group, *joined])
+
+    def _isNew(self, entry: Entry, seen: Observation, *, hasLeads: bool) -> bool | None:
+        """Whether a page has content of its own, or None if there is no evidence either way."""
+        if seen.outcome == Outcome.EMPTY or (seen.outcome == Outcome.FILE and entry.group and entry.isDerived):
             return False
-        isLikely = "?" in url or sum(len(gist.words) for gist in new) < 8
-        key = self.folderOf(url), new[0].place
-        self._doubts[key] += 1
-        return self._doubts[key] == (32 if isLikely else 256)
+        isWanted = entry.decidesAStreak or (hasLeads and entry.isSample) or not self.isOrdered
+        if seen.outcome == Outcome.UNKNOWN or not isWanted:
+            return None
+        folder, shape = self._folderOf(seen.url).name, addresses.shapeOf(seen.url)
+        new = self.novelty.newIn(seen.gists, folder)
+        self.novelty.add(seen.gists)
+        self._yield[shape] = self._yield[shape] + 1 if new else self._yield[shape] // 2
+        # Many pages that are new by just a block or two in one place may have a counter or a random tip there.
+        if 0 < len(new) < 3 and seen.outcome == Outcome.PAGE and not self.doubt:
+            place = folder, new[0].place
+            self._doubts[place] += 1
+            if self._doubts[place] == (32 if all(gist.isMinor for gist in new) else 128):
+                self.doubt = Doubt(seen.url, new)
+        return bool(new)
+
+    def _follow(self, page: Entry, leads: Sequence[Lead], *, hasContent: bool) -> tuple[list[Group], bool]:
+        """
+        Decide a page's links. Returns the groups that they have joined, and whether the page is an end.
+
+        An end leads nowhere new, or to where another page leads too. A site that makes up its pages has none.
+        """
+        joined, led, meets = [], Counter[Group](), False
+        for lead in leads:
+            suffix = self.suspicionOf(lead, page.url, page.depth, hasContent=hasContent)
+            folder, earlier = self._folderOf(lead.url), self.waiting.get(lead.url)
+            if earlier and earlier.group and suffix is not None:
+                if suffix == ENDLESS:
+                    suffix, meets = None, True
+                elif suffix != MARKED or earlier.group.name.endswith(MARKED):
+                    continue
+            entry = Entry(lead.url, page.depth + (lead.role != Role.HOP), source=page.group)
+            entry.isDerived = not hasContent and addresses.isMadeFrom(lead.url, page.url)
+            if suffix in (None, ENDLESS) and not (earlier or lead.isExempt):
+                led[folder] += 1
+            if suffix is None:
+                self.waiting.pop(lead.url, None)
+                self._accept(entry)
+            else:
+                joined.append(self._suspect(entry, self._group(folder.name + suffix)))
+        for folder, number in led.items():
+            folder.run += number
+        return joined, meets or not led
+
+    def _accept(self, entry: Entry) -> None:
+        if (plain := addresses.withoutSession(entry.url)) != entry.url:
+            self._sessions.add(plain)
+        if self.isOrdered:
+            self._makeDue(entry, addresses.rankOf(entry.url), entry.depth)
+
+    def _suspect(self, entry: Entry, group: Group) -> Group:
+        """A group's shapes take turns, the simple ones first. An endless one is searched depth first for an end."""
+        entry.group, self.waiting[entry.url] = group, entry
+        if self.isOrdered:
+            shape, serial = addresses.shapeOf(entry.url), next(self._serial)
+            group.shapes[shape] += 1
+            turn = -serial if group.isEndless else group.shapes[shape] + _DUE_AT_ONCE * len(shape[1])
+            heappush(group.waiting, (entry.depth * self._byDepth, turn, serial, entry))
+        return group
+
+    def _draw(self, groups: Iterable[Group]) -> None:
+        for group in dict.fromkeys(groups) if self.isOrdered else ():
+            while group.waiting and group.wantsMore:
+                entry = heappop(group.waiting)[-1]
+                if self.waiting.get(entry.url) is entry:
+                    del self.waiting[entry.url]
+                    group.due += 1
+                    self._makeDue(entry, _LAST, 0)
+
+    def _makeDue(self, entry: Entry, rank: int, depth: int) -> None:
+        entry.isSample, self._due[entry.url] = self._takesSample(entry.url), entry
+        heappush(self._queue, (entry.depth * self._byDepth, rank, depth, next(self._serial), entry.url))
+        self._settle(entry.url)
+
+    def _settle(self, url: str) -> None:
+        if self.isOrdered and url not in self.settled:
+            self.settled.add(url)
+            self._onSettled(url)
+
+    def _takesSample(self, url: str) -> bool:
+        """The more pages of a shape have had content, the fewer are read. The others are taken to have content."""
+        shape = addresses.shapeOf(url)
+        self._unread[shape] += 1
+        if isTaken := self._unread[shape] > self._yield[shape] // (8 << len(shape[1])):
+            del self._unread[shape]
+        return isTaken
+
+    def _folderOf(self, url: str) -> Group:
+        """Folders that have had no content are one group, or a trap could make up new ones for ever."""
+        name = addresses.folderOf(url)
+        return self._group(name if name in self._folders else addresses.rootOf(url))
+
+    def _group(self, name: str) -> Group:
+        return self._groups.get(name) or self._groups.setdefault(name, Group(name))

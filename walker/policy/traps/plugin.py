@@ -1,37 +1,69 @@
-"""The plugin that gives a crawl's pages to the ledger, and holds back or leaves the URLs that are not due."""
+"""The plugin that gives a crawl's pages to the ledgers, and holds back or leaves the URLs that are not due."""
 
 from __future__ import annotations
 
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from twisted.internet.defer import CancelledError, Deferred
 from zope.interface import implementer
 
 from walker import interfaces
-from walker._util.waiting import Timer
-from walker.document.blocks import Block
-from walker.document.document import Document
+from walker._util.waiting import Timer, settled
 from walker.errors import DownloadError, RequestRefused
 from walker.model import urls
-from walker.model.link import ASSET_KINDS, Link, Refusal, Skip
+from walker.model.link import ASSET_KINDS, Link, Links, Refusal, Skip
 from walker.model.page import Page
 from walker.model.result import Result
 from walker.model.visit import Visit
 from walker.policy.filters import firstMatch
 from walker.policy.markers import IFirstSkipHook
 from walker.policy.traps import addresses
-from walker.policy.traps.ledger import Arrival, Entry, Judgement, Lead, Ledger, State
+from walker.policy.traps.drafts import Draft
+from walker.policy.traps.ledger import ENDLESS, Ledger
+from walker.policy.traps.observations import Lead, Observation, Outcome, Role, outcomeOf, read
 
 MAX_URL_LENGTH = 8192
-#: A larger page is taken to have content, since reading it would hold up the reactor.
-LARGEST_READ = 2**20
+#: After this many URLs, pages are judged as they come, so that memory does not grow with the crawl.
+MOST_IN_ORDER = 50_000
 #: The seconds for which a site's connections may stand idle behind one slow page.
 LONGEST_STALL = 0.5
 
 _FACT = "trap "
 _LAST = -100  # a priority
+_ANY_DEPTH = 2**29
+
+
+@dataclass(eq=False)
+class _Site:
+    ledger: Ledger
+    holds: dict[str, tuple[Visit, Deferred[None]]] = field(default_factory=dict)
+    #: The sitemaps that its robots.txt has just named.
+    sitemaps: list[Lead] = field(default_factory=list)
+    isAskingAgain: bool = False
+    #: Whether a visit has started since the last look for stalls, and the slow page that the crawl is running past.
+    hasMoved: bool = True
+    stalledOn: str | None = None
+
+    def expects(self, url: str, parent: str | None) -> bool:
+        """Whether the ledger will come to a URL in its own order."""
+        return self.ledger.isDue(url) or (parent in self.ledger.early and url not in self.ledger.settled)
+
+    def release(self, url: str) -> None:
+        if hold := self.holds.pop(url, None):
+            hold[1].callback(None)
+
+    def stopOrdering(self) -> None:
+        self.ledger.stopOrdering()
+        for url in list(self.holds):
+            self.release(url)
+
+    def nudge(self) -> None:
+        """Have the engine ask again, in case it is waiting because all that is left is held."""
+        self.release(next(iter(self.holds), ""))
 
 
 @implementer(
@@ -39,6 +71,7 @@ _LAST = -100  # a priority
     interfaces.ILinkRanker,
     interfaces.IVisitHolder,
     interfaces.IVisitFilter,
+    interfaces.ITargetHook,
     interfaces.IDownloadEndHook,
     interfaces.IOutput,
     interfaces.IFactHook,
@@ -47,7 +80,7 @@ _LAST = -100  # a priority
 )
 class Traps:
     """
-    The built-in loop preventer. URLs and groups whose names match one of `allowed` are never suspect.
+    The built-in loop preventer. URLs and groups whose names match one of `allowed` are never left.
 
     `filters` are the link filters that may refuse a URL on one page and allow it on another.
     """
@@ -55,235 +88,242 @@ class Traps:
     def __init__(self, allowed: Sequence[str], filters: Sequence[interfaces.ILinkFilter]) -> None:
         self._allowed = [re.compile(pattern) for pattern in allowed]
         self._filters = filters
-        self._ledgers: dict[str, Ledger] = {}
-        self._isOrdered = False
-        # By the digests of URLs: the groups in which other runs and workers put them, and those that are not suspect.
-        self._suspects: dict[int, str] = {}
-        self._cleared: set[int] = set()
-        self._left: set[str] = set()
-        # The pages that are being reported and have nothing new, and the sites that wait for a slow page.
-        self._stale: set[str] = set()
-        self._stalled: dict[Ledger, Entry | None] = {}
+        self._reset()
+
+    def _reset(self) -> None:
+        self._sites: dict[str, _Site] = {}
+        self._drafts: dict[str, Draft] = {}
+        self._room = MOST_IN_ORDER
+        self._isOrdered, self._canHold = True, False
+        # The links that were not queued, and so must not be waited for.
+        self._refused: set[str] = set()
+        # Observations are numbered, so that those of earlier runs and other workers can be taken in order.
+        self._number = 0
+        self._told: list[tuple[int, Observation]] = []
 
     def open(self, sender: interfaces.ISender) -> None:
         self._sender = sender
         self._isStored = interfaces.IStore.providedBy(sender.frontier)
-        self._stall = Timer(sender.reactor, self._noteStalls)
+        self._stallTimer = Timer(sender.reactor, self._runPastStalls)
+        self._factTimer = Timer(sender.reactor, self._catchUp)
 
     def close(self) -> None:
-        self._stall.set(None)
-        for ledger in self._ledgers.values():
-            if self._isStored:  # a resumed run knows only what has been judged
-                ledger.flush()
-            for entry in list(ledger.entries.values()):
-                entry.release()
-        if self._isStored:
-            self._ledgers.clear()
+        self._stallTimer.set(None)
+        self._factTimer.set(None)
+        if self._isStored:  # the store will tell it all again
+            self._reset()
+
+    # Pages and their links
+
+    def notifyTarget(self, url: str) -> None:
+        if not self._hasRoomFor(1):
+            return
+        site = self._siteOf(url)
+        if self._canHold and site.ledger.head:  # the page that the ledger waits for may be waiting for this target
+            site.stopOrdering()
+        site.ledger.addTarget(url)
+
+    def notifyDownloadEnd(self, page: Page) -> Deferred[None] | None:
+        ledger, draft = self._siteOf(page.url).ledger, self._draftOf(page)
+        if ledger.left:  # a page with content may link to a URL that was left before it came
+            for link in draft.linksTo(ledger.left.__contains__):
+                if Lead.of(link).role != Role.MARKED and draft.looksNew:
+                    page.follow(link)
+        if ledger.isOrdered or (draft.looksNew and "nofollow" not in "".join(Links.of(page.links).rels)):
+            return None
+        return Deferred.fromCoroutine(self._noteQueued(draft))
 
     def isLoop(self, link: Link, page: Page) -> bool | str:
-        if len(link.url) > MAX_URL_LENGTH and not self._isAllowed(link.url):
-            return f"{addresses.rootOf(link.url)} (over {MAX_URL_LENGTH:,} characters)"
-        if link.kind == "redirect" and (ledger := self._ledgerOf(page.url)) is self._ledgerOf(link.url):
-            ledger.find(link.url).isStarted = True
-        return False
+        isTooLong = len(link.url) > MAX_URL_LENGTH and not self._isAllowed(link.url)
+        return isTooLong and f"{addresses.rootOf(link.url)} (over {MAX_URL_LENGTH:,} characters)"
 
     def rankLink(self, link: Link, page: Page) -> float:
-        """Plain URLs come first, and suspects last. The link is about to be queued, so the ledger notes it too."""
-        if link.kind in ASSET_KINDS and not addresses.repeatsItself(link.url):
+        """Plain URLs come first, and suspects last."""
+        site, lead = self._siteOf(page.url), Lead.of(link)
+        if site is not self._siteOf(link.url):
+            return -addresses.rankOf(link.url)
+        self._refused.discard(link.url)
+        if page.visit.kind == "robots":  # which is never reported
+            site.sitemaps.append(lead)
             return 0
-        if (ledger := self._ledgerOf(page.url)) is self._ledgerOf(link.url):
-            entry = ledger.find(link.url)
-            if page.visit.kind == "robots":  # a sitemap, whose page is never reported
-                ledger.accept(entry)
-        if (page.url in self._stale or _isMarked(link)) and not self._isAllowed(link.url):
-            return _LAST
-        return -addresses.rankOf(link.url)
-
-    def holdVisit(self, visit: Visit) -> Deferred[None] | None:
-        self._isOrdered = True
-        ledger = self._ledgerOf(visit.url)
-        if (entry := self._entryFor(visit, ledger)) is None:
-            return None
-        if entry.state is State.WAITING:
-            ledger.advance()
-        if entry.state in (State.DUE, State.JUDGED) or entry.isLetGo or entry.isLeft:
-            entry.isStarted = True
-            return None
-        if not self._stall.isSet and entry.state is State.FOUND:
-            self._stall.set(LONGEST_STALL)
-        entry.hold = Deferred()
-        return entry.hold
-
-    def notifyOnlyHeld(self) -> None:
-        for ledger in list(self._ledgers.values()):
-            if not ledger.isJudging:
-                ledger.breakDeadlock()
-
-    def allowVisit(self, visit: Visit) -> bool | Refusal:
-        if visit.isSteered or visit.purpose in ("target", "probe", "fetch") or visit.kind == "redirect":
-            return True
-        ledger = self._ledgerOf(visit.url)
-        entry = self._entryFor(visit, ledger)
-        if not (entry and entry.group and entry.state is State.WAITING) or entry.isLetGo:
-            return True
-        if entry.group.patienceLeft > 0 and not entry.isLeft:
-            return True
-        self._left.add(visit.url)
-        ledger.forget(entry)
-        return Refusal(entry.group.name, "loop")
+        if link.url not in (draft := self._draftOf(page)).queued:
+            draft.fresh.add(link.url)
+        if lead.isExempt:
+            return 0
+        suspicion = site.ledger.suspicionOf(lead, page.url, page.depth, hasContent=draft.looksNew)
+        if suspicion is None or self._isAllowed(link.url):
+            return -addresses.rankOf(link.url)
+        return _LAST - 1 / (page.depth + 1) * (suspicion == ENDLESS)  # which is searched depth first
 
     def notifyLinkSkipped(self, skip: Skip) -> None:
-        """A URL that is dropped at its turn, as by robots.txt, must not be waited for."""
-        if skip.reason != "limit" and urls.isWeb(skip.url):
-            ledger = self._ledgers.get(addresses.siteOf(skip.url))
-            if ledger and (entry := ledger.entries.get(skip.url)) and entry.isStarted and not entry.arrival:
-                ledger.arrive(entry, Arrival())
-
-    def notifyDownloadEnd(self, page: Page) -> None:
-        ledger = self._ledgerOf(page.url)
-        if _isReadable(page) and not ledger.gapFor(page.url) and not ledger.newIn(page.url, page.parsed.blocks):
-            self._stale.add(page.url)
-        elif self._left:  # a page with content may link to a URL that was left before it came
-            for link in page.links:
-                if link.url in self._left and not _isMarked(link) and self._isFollowable(link, page):
-                    self._left.remove(link.url)
-                    page.follow(link)
+        isUnwanted = skip.kind in ASSET_KINDS and not self._sender.settings.assets
+        if isUnwanted or skip.reason in ("nofollow", "variant") or skip.url == skip.parent:
+            return
+        site = self._sites.get(addresses.siteOf(skip.url)) if urls.isWeb(skip.url) else None
+        if site and (site.expects(skip.url, skip.parent) or skip.url in site.ledger.waiting or skip.reason == "robots"):
+            self._observe(site, Observation(skip.url, hasTurn=site.expects(skip.url, skip.parent)))  # it was queued
+        elif self._isOrdered:
+            self._refused.add(skip.url)
 
     def write(self, result: Result) -> None:
-        visit, page = result.visit, result.page
-        ledger, isStale = self._ledgerOf(visit.url), visit.url in self._stale
-        self._stale.discard(visit.url)
-        if entry := self._entryFor(visit, ledger):
-            if page and self._suspects and not isStale:
-                self._clearLinksOf(page)
-            ledger.arrive(entry, self._arrivalOf(result, ledger))
-            if ledger in self._stalled:
-                self._runAhead(ledger, [entry])
+        if not self._canHold:
+            self._stopOrdering()
+        visit, site = result.visit, self._siteOf(result.visit.url)
+        seen = self._draftOf(result.page).finished(self._refused) if result.page else Observation(visit.url)
+        self._drafts.pop(visit.key, None)
+        leads, site.sitemaps = [*seen.leads, *site.sitemaps], []
+        self._observe(site, seen._replace(leads=leads, hasTurn=site.expects(visit.url, visit.parent)))
+
+    # Visits
+
+    def holdVisit(self, visit: Visit) -> Deferred[None] | None:
+        self._canHold = True
+        self._catchUp()
+        site = self._siteOf(visit.url)
+        if not self._mustWait(site, visit):
+            site.hasMoved = True
+            return None
+        if not self._stallTimer.isSet:
+            self._stallTimer.set(LONGEST_STALL)
+        site.holds[visit.url] = hold = visit, Deferred()
+        return hold[1]
+
+    def notifyOnlyHeld(self) -> None:
+        """The suspects that still wait are left, unless a ledger is stuck and might yet have made them due."""
+        if self._told:
+            return self._catchUp()
+        for site in [site for site in self._sites.values() if site.holds]:
+            ledger, depths = site.ledger, (visit.depth for visit, _ in site.holds.values())
+            level = math.inf if self._sender.settings.maxDepth is None else max(depths)
+            if ledger.doubt:
+                self._settleDoubt(site)
+                continue
+            lost = [Observation(url, hasTurn=True) for url in ledger.dueWithin(level) if url not in ledger.early]
+            unreached = [seen._replace(hasTurn=False) for _, seen in sorted(ledger.early.items())[:1]]
+            for seen in lost or unreached or [Observation(url, Outcome.LEFT) for url in site.holds]:
+                self._observe(site, seen)
+            site.nudge()
+        return None
+
+    def allowVisit(self, visit: Visit) -> bool | Refusal:
+        site = self._siteOf(visit.url)
+        ledger, entry = site.ledger, site.ledger.waiting.get(visit.url)
+        isSpent = entry and entry.group and entry.group.patienceLeft <= 0 and not ledger.isOrdered
+        if not (isSpent or visit.url in ledger.left) or self._isExempt(site, visit):
+            return True
+        if isSpent:
+            self._observe(site, Observation(visit.url, Outcome.LEFT))
+        return Refusal(ledger.left[visit.url], "loop")
+
+    def _mustWait(self, site: _Site, visit: Visit) -> bool:
+        ledger = site.ledger
+        if not ledger.isOrdered or visit.url in ledger.settled or self._isExempt(site, visit):
+            return False
+        if visit.parent not in ledger.early:
+            return visit.url in ledger.waiting
+        # Only the slow page and what it leads to can prove it wrong to run ahead through likely content.
+        isLikely = visit.priority > _LAST / 2 and not addresses.rankOf(visit.url)
+        return not (isLikely and site.stalledOn and site.stalledOn == ledger.head)
+
+    def _isExempt(self, site: _Site, visit: Visit) -> bool:
+        if visit.isSteered or visit.kind in ("target", "redirect", "probe", "fetch"):
+            return True
+        return self._isAllowed(visit.url) or self._isAllowed(site.ledger.groupOf(visit.url))
+
+    def _runPastStalls(self) -> None:
+        for site in [site for site in self._sites.values() if site.holds and site.ledger.early]:
+            self._stallTimer.set(LONGEST_STALL)
+            if not site.hasMoved and site.stalledOn != site.ledger.head:
+                site.stalledOn = site.ledger.head
+                for url in [url for url, (visit, _) in site.holds.items() if not self._mustWait(site, visit)]:
+                    site.release(url)
+            site.hasMoved = False
+
+    # The ledgers
 
     def notifyFact(self, key: str, value: Any) -> None:
-        if key.startswith(_FACT + "group "):
-            name = key.removeprefix(_FACT + "group ")
-            self._ledgerOf(name).restoreGroup(name, *value)
-        elif key.startswith(_FACT):
-            if value.get("seen"):
-                self._ledgerOf(value["url"]).restorePage(value["url"], value["seen"])
-            self._suspects.update(value.get("suspects", ()))
-            self._cleared.update(value["cleared"])
+        if key.startswith(_FACT):
+            self._number = max(self._number, value[0])
+            self._told.append((value[0], Observation.fromJSON(value[1:])))
+            self._factTimer.set(0)
 
-    def _ledgerOf(self, url: str) -> Ledger:
-        if (site := addresses.siteOf(url)) not in self._ledgers:
-            byDepth = self._sender.settings.maxDepth is not None
-            self._ledgers[site] = Ledger(self._save, self._fetchAgain, self._isAllowed, byDepth=byDepth)
-        ledger = self._ledgers[site]
-        ledger.isOrdered = self._isOrdered
-        return ledger
+    def _catchUp(self) -> None:
+        if self._told:
+            told, self._told = sorted(self._told, key=lambda each: each[0]), []
+            for _, seen in told:
+                self._add(self._siteOf(seen.url), seen)
+            for site in {self._siteOf(seen.url) for _, seen in told}:
+                site.hasMoved = True
+                self._settleDoubt(site)
 
-    def _entryFor(self, visit: Visit, ledger: Ledger) -> Entry | None:
-        """A visit's entry, which is made if it is a target, or was queued by a plugin, another run or another site."""
-        entry = ledger.entries.get(visit.url)
-        if entry is None and visit.purpose in ASSET_KINDS and not addresses.repeatsItself(visit.url):
-            return None
-        digest = addresses.digestOf(visit.url) if self._suspects else 0
-        isWanted = visit.isSteered or visit.purpose == "target" or digest in self._cleared
-        if entry is None:
-            entry = ledger.find(visit.url)
-            entry.depth = visit.depth
-            name = self._suspects.get(digest)
-            if name and not (isWanted or self._isAllowed(visit.url) or self._isAllowed(name)):
-                ledger.makeWait(entry, ledger.group(name))
-            else:
-                isWanted = True
-        if isWanted and self._isOrdered:
-            ledger.makeDue(entry)
-        entry.isLetGo |= isWanted
-        return entry
+    def _observe(self, site: _Site, seen: Observation) -> None:
+        """Give an observation to a ledger, and keep it if another ledger would need it."""
+        waiting, named = site.ledger.waiting.keys(), [seen.url, *(lead.url for lead in seen.leads)]
+        isNeeded = site.ledger.isOrdered or seen.gists or seen.outcome == Outcome.AGAIN or not waiting.isdisjoint(named)
+        self._add(site, seen)
+        if self._isStored and (isNeeded or not waiting.isdisjoint(named)):
+            self._number += 1
+            fields = [seen.url, int(seen.outcome), list(map(list, seen.gists)), list(map(list, seen.leads)), *seen[4:]]
+            self._sender.learn(f"{_FACT}{self._number} {addresses.digestOf(seen.url):x}", [self._number, *fields])
+        self._settleDoubt(site)
 
-    def _arrivalOf(self, result: Result, ledger: Ledger) -> Arrival:
-        if (page := result.page) is None or page.status >= 500 or page.status == 429:
-            return Arrival()
-        leads = list(self._leadsFrom(page, ledger))
-        if page.location or page.status >= 400 or page.contentType == "text/calendar":
-            return Arrival(leads, isNew=False)
-        if _isReadable(page):
-            return Arrival(leads, _withoutTree(page.parsed), page.size)
-        if page.isHTML or page.isPartial or leads:
-            return Arrival(leads)
-        file = Block("", "file", page.contentType or "", url=page.digest)
-        return Arrival(leads, Document(page.url, page.headers, None, blocks=[file]), isFile=True)
+    def _add(self, site: _Site, seen: Observation) -> None:
+        self._hasRoomFor(len(seen.leads))
+        site.ledger.add(seen)
 
-    def _leadsFrom(self, page: Page, ledger: Ledger) -> Iterator[Lead]:
-        links, entries = page.links, ledger.entries
-        for index, url in enumerate(getattr(links, "urls", None) or [link.url for link in links]):
-            if (entry := entries.get(url)) is None or url == page.url:
-                continue
-            if entry.state is State.DUE:
-                yield Lead(entry)
-            elif self._isFollowable(link := links[index], page):
-                isExempt = link.kind in ("redirect", "sitemap") or link.rel == "sitemap"
-                yield Lead(entry, _isMarked(link), isExempt)
+    def _settleDoubt(self, site: _Site) -> None:
+        async def askAgain(url: str) -> None:
+            site.isAskingAgain, gists = True, []
+            try:
+                page = await self._sender.fetch(Visit(url, kind="probe"))
+                gists = read(page, site.ledger.novelty.seen) if outcomeOf(page) == Outcome.PAGE else []
+            except (DownloadError, RequestRefused):
+                pass
+            except CancelledError:  # the crawl is ending
+                return
+            finally:
+                site.isAskingAgain = False
+            self._observe(site, Observation(url, Outcome.AGAIN, gists))
+            site.nudge()
 
-    def _noteStalls(self) -> None:
-        for ledger in self._ledgers.values():
-            if any(entry.hold and entry.state is State.FOUND for entry in ledger.entries.values()):
-                self._stall.set(LONGEST_STALL)
-                if self._stalled.get(ledger) is not ledger.head and ledger.isStalled:
-                    self._stalled[ledger] = ledger.head
-                    self._runAhead(ledger, list(ledger.entries.values()))
+        if site.ledger.doubt and not site.isAskingAgain:
+            Deferred.fromCoroutine(askAgain(site.ledger.doubt.url))
 
-    def _runAhead(self, ledger: Ledger, entries: Sequence[Entry]) -> None:
-        if self._stalled[ledger] is ledger.head:
-            ledger.runAhead(entries)
-        else:
-            del self._stalled[ledger]
+    def _siteOf(self, url: str) -> _Site:
+        def onSettled(url: str) -> None:
+            self._room -= 1
+            site.release(url)
 
-    async def _fetchAgain(self, url: str) -> Sequence[Block]:
-        try:
-            page = await self._sender.fetch(Visit(url, kind="probe"))
-        except (DownloadError, RequestRefused, CancelledError):
-            return ()
-        return page.parsed.blocks if _isReadable(page) else ()
+        if (known := self._sites.get(name := addresses.siteOf(url))) is not None:
+            return known
+        site = self._sites[name] = _Site(Ledger(onSettled, byDepth=self._sender.settings.maxDepth is not None))
+        site.ledger.isOrdered = self._isOrdered
+        return site
 
-    def _save(self, judgement: Judgement) -> None:
-        if not self._isStored:
-            return
-        for group in judgement.groups:
-            self._sender.learn(f"{_FACT}group {group.name}", [group.streak, group.run])
-        if judgement.digests or judgement.suspects or judgement.cleared:
-            fact = {
-                "url": judgement.url,
-                "seen": list(judgement.digests),
-                "suspects": [[addresses.digestOf(each.url), each.group.name] for each in judgement.suspects],
-                "cleared": [addresses.digestOf(each.url) for each in judgement.cleared],
-            }
-            self._sender.learn(f"{_FACT}page {addresses.digestOf(judgement.url)}", fact)
+    def _hasRoomFor(self, count: int) -> bool:
+        if self._room < count:
+            self._stopOrdering()
+        return self._isOrdered
 
-    def _clearLinksOf(self, page: Page) -> None:
-        """A page with content clears its links, also those that another run or worker has found suspect."""
-        digests = {addresses.digestOf(link.url) for link in page.links if not _isMarked(link)}
-        if cleared := (digests & self._suspects.keys()) - self._cleared:
-            self._cleared |= cleared
-            self._sender.learn(f"{_FACT}links {addresses.digestOf(page.url)}", {"cleared": list(cleared)})
+    def _stopOrdering(self) -> None:
+        if self._isOrdered:
+            self._isOrdered, self._refused = False, set()
+            for site in self._sites.values():
+                site.stopOrdering()
 
-    def _isAllowed(self, url: str) -> bool:
-        return bool(self._allowed) and firstMatch(self._allowed, url) is not None
+    def _isAllowed(self, name: str) -> bool:
+        return bool(self._allowed and name) and firstMatch(self._allowed, name) is not None
 
-    def _isFollowable(self, link: Link, page: Page) -> bool:
-        return all(each.allowLink(link, page) for each in self._filters)
+    def _draftOf(self, page: Page) -> Draft:
+        if (draft := self._drafts.get(page.visit.key)) is None or draft.page is not page:
+            draft = self._drafts[page.visit.key] = Draft(page, self._siteOf(page.url).ledger, self._isFollowed)
+        return draft
 
+    def _isFollowed(self, link: Link, page: Page) -> bool:
+        isWanted = self._sender.settings.followLinks or link.kind == "redirect" or page.visit.purpose == "sitemap"
+        return isWanted and urls.isWeb(link.url) and all(each.allowLink(link, page) for each in self._filters)
 
-def _isMarked(link: Link) -> bool:
-    return "nofollow" in link.rel
-
-
-def _isReadable(page: Page) -> bool:
-    isWhole = (200 <= page.status < 300 or page.status == 304) and not (page.isPartial or page.missingLinks)
-    return isWhole and page.isHTML and page.size <= LARGEST_READ and page.visit.purpose != "sitemap"
-
-
-def _withoutTree(document: Document) -> Document:
-    """A copy that gives the same blocks. A tree is too large to keep for every page that waits to be judged."""
-    if document.has("blocks"):
-        return Document(document.url, document.headers, document.mediaType, blocks=document.blocks)
-    if document.has("tree") and document.body:
-        return Document(document.url, document.headers, document.mediaType, document.body)
-    return document
+    async def _noteQueued(self, draft: Draft) -> None:
+        """A URL that is found again by a shorter way is offered again, and must not become suspect by that."""
+        linked = Links.of(draft.page.links).urls
+        draft.queued = set(linked).difference(await settled(self._sender.frontier.unseen(linked, _ANY_DEPTH)))

@@ -53,6 +53,12 @@ class Changes:
     def drop(self, visit: Visit) -> None:
         self._end(visit, "dropped")
 
+    def hold(self, visit: Visit) -> None:
+        self._end(visit, "held")
+
+    def release(self, key: str) -> None:
+        self._append("released", keyOf(self._crawl, key))
+
     def setPace(self, host: str, pace: Pace) -> None:
         key = keyOf(self._crawl, host)
         self._append("paces", {"host": key, "gap": pace.gap, "slots": pace.limit, "pause": pace.pause})

@@ -14,7 +14,7 @@ from zope.interface import implementer
 from walker._util.jsontext import JSON
 from walker.errors import LeaseLost, StoreError, UsageError
 from walker.interfaces import Eventually, ICheckpointed, ICollector, ICollectorWrapper, IFrontier, IOutput
-from walker.model.frontiers import ISharedFrontier
+from walker.model.frontiers import IHoldingFrontier, ISharedFrontier
 from walker.model.link import Skip
 from walker.model.result import Result
 from walker.model.urls import hostOf
@@ -38,7 +38,7 @@ _SHORTEST_POLL, _LONGEST_POLL = 0.05, 0.5
 log = Logger("walker")
 
 
-@implementer(IFrontier, ISharedFrontier, ICollectorWrapper, IOutput)
+@implementer(IFrontier, ISharedFrontier, IHoldingFrontier, ICollectorWrapper, IOutput)
 class SharedCrawl(Store):
     """
     A frontier that many workers share: the crawl `name` in the PostgreSQL database at `url`.
@@ -183,6 +183,13 @@ class SharedCrawl(Store):
     def drop(self, visit: Visit) -> None:
         if self._leases.end(visit.key):
             self._client.changes.drop(visit)
+
+    def hold(self, visit: Visit) -> None:
+        if self._leases.end(visit.key):
+            self._client.changes.hold(visit)
+
+    def release(self, key: str) -> None:
+        self._client.changes.release(key)
 
     async def droppedFor(self, reasons: Sequence[str]) -> list[str]:
         arguments = self._database, self._crawl, reasons

@@ -1,4 +1,4 @@
--- Each host's turn. These are the rules of policy/turns.py, run where the lock and the clock are.
+-- Each host's turn. These are the rules of policy/pacing.py, run where the lock and the clock are.
 
 -- Makes those that are new, and locks them all in one pass, so that the order holds.
 CREATE FUNCTION walker.lock_hosts(crawl_id integer, keys uuid[]) RETURNS void LANGUAGE plpgsql AS $$
@@ -22,7 +22,8 @@ BEGIN
         next_start = greatest(last_active + walker.gap(h, c, now), paused_until),
         (depth, priority) = (
             SELECT min(depth), coalesce(min(priority), 0) FROM (
-                SELECT depth, priority FROM walker.queue WHERE host = h.key AND worker IS NULL AND due IS NULL
+                SELECT depth, priority FROM walker.queue
+                WHERE host = h.key AND worker IS NULL AND due IS NULL AND held_by IS NULL
                 ORDER BY level, priority DESC, depth LIMIT 1) AS _),
         due = (SELECT min(due) FROM walker.queue WHERE host = h.key AND due IS NOT NULL)
     WHERE key = ANY (keys);

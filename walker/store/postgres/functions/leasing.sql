@@ -38,7 +38,7 @@ BEGIN
                   ORDER BY due, place LIMIT free)
                  UNION ALL
                  (SELECT key, priority, depth, due, place FROM walker.queue
-                  WHERE host = h.key AND worker IS NULL AND due IS NULL AND level <= deepest
+                  WHERE host = h.key AND worker IS NULL AND due IS NULL AND held_by IS NULL AND level <= deepest
                   ORDER BY level, priority DESC, depth, place LIMIT free)
                  LIMIT free) AS q
         WHERE h.key = ANY (ready)
@@ -79,6 +79,7 @@ DECLARE
     got bigint;
     next_turn float8;
     news jsonb;
+    ending text;
 BEGIN
     SELECT * INTO c FROM walker.crawls WHERE id = me.crawl;
     IF c.started >= c.max_pages THEN
@@ -96,20 +97,30 @@ BEGIN
         SELECT * INTO c FROM walker.crawls WHERE id = me.crawl;
     END IF;
     got := jsonb_array_length(visits);
-    UPDATE walker.workers SET leases_when_starved = CASE WHEN got < share THEN held + got END WHERE id = me.id;
+    UPDATE walker.workers SET leases_when_starved = CASE WHEN got < share THEN held + got END, told = lease.told
+    WHERE id = me.id;
     IF got < wanted THEN
         SELECT min(greatest(next_start, walker.next_token(c), CASE WHEN depth <= deepest THEN 0 ELSE due END))
         INTO next_turn FROM walker.hosts
         WHERE crawl = c.id AND open < slots AND (depth IS NOT NULL OR due IS NOT NULL)
           AND (depth <= deepest OR due IS NOT NULL) IS TRUE;
     END IF;
+    ending := walker.ending(c);
+    -- Only held URLs are left, and no worker has yet to hear a fact that may let some go. One statement sees it all.
+    IF ending IS NULL AND wanted > 0 AND got = 0 AND next_turn IS NULL THEN
+        SELECT 'held' INTO ending FROM walker.crawls AS latest
+        WHERE id = c.id AND leased = 0 AND queued > 0 AND started = c.started AND facts = lease.told
+          AND NOT EXISTS (SELECT FROM walker.workers AS w WHERE crawl = c.id AND state = 'working' AND w.told < facts)
+          AND NOT EXISTS (SELECT FROM walker.hosts WHERE crawl = c.id AND open < slots
+                          AND (depth IS NOT NULL OR due IS NOT NULL) AND (depth <= deepest OR due IS NOT NULL));
+    END IF;
     -- Read after the visits, so that it has every fact that was committed with them.
-    IF c.facts > told THEN
+    IF c.facts > lease.told THEN
         SELECT jsonb_agg(fact ORDER BY number) INTO news FROM walker.facts
-        WHERE crawl = c.id AND number > told AND number <= c.facts AND worker != me.id;
+        WHERE crawl = c.id AND number > lease.told AND number <= c.facts AND worker != me.id;
     END IF;
     RETURN jsonb_build_object('visits', visits, 'wait', next_turn - walker.now(), 'queued', c.queued,
-                              'ending', walker.ending(c), 'facts', coalesce(news, '[]'), 'told', c.facts);
+                              'ending', ending, 'facts', coalesce(news, '[]'), 'told', c.facts);
 END $$;
 
 -- Lease a redirect's destination in the place that its source holds.

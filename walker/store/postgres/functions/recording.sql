@@ -33,6 +33,7 @@ BEGIN
         WHERE key IN (SELECT key FROM unseen) OR walker.depth_of(key) > CASE WHEN is_steered THEN -1 ELSE depth END
         ORDER BY ordinality
         ON CONFLICT (key) DO UPDATE SET
+            held_by = NULL,
             level = least(q.level, excluded.level),
             depth = least(q.depth, excluded.depth),
             priority = CASE WHEN q.is_steered > excluded.is_steered THEN q.priority ELSE excluded.priority END,
@@ -78,6 +79,7 @@ DECLARE
     now float8;
     mine uuid[];
     touched uuid[];
+    released uuid[];
     stored record;
     ended record;
     added bigint := 0;
@@ -115,7 +117,9 @@ BEGIN
         ON CONFLICT (key) DO UPDATE SET value = excluded.value;
     END IF;
 
-    touched := ARRAY(SELECT unnest(touched) UNION SELECT jsonb_array_elements_text(changes->'hosts')::uuid);
+    released := ARRAY(SELECT jsonb_array_elements_text(changes->'released')::uuid);
+    touched := ARRAY(SELECT unnest(touched) UNION SELECT jsonb_array_elements_text(changes->'hosts')::uuid
+                     UNION SELECT host FROM walker.queue WHERE key = ANY (released));
     PERFORM walker.lock_hosts(me.crawl, touched);
     now := walker.now();
     WITH endings AS (
@@ -123,24 +127,28 @@ BEGIN
         FROM jsonb_to_recordset(changes->'ended') AS e(key uuid, how text, delay float8, kept boolean, visit text)
         JOIN walker.queue AS q USING (key) WHERE q.key = ANY (mine)
     ), gone AS (
-        DELETE FROM walker.queue WHERE key = ANY (ARRAY(SELECT key FROM endings WHERE how != 'returned'))
+        DELETE FROM walker.queue WHERE key = ANY (ARRAY(SELECT key FROM endings WHERE how IN ('finished', 'dropped')))
     ), returned AS (
         UPDATE walker.queue AS q
         SET worker = NULL, has_slot = false, due = now + delay, visit = coalesce(endings.visit, q.visit),
-            kept_for = CASE WHEN kept THEN me.id END
-        FROM endings WHERE q.key = ANY (mine) AND q.key = endings.key AND how = 'returned'
+            kept_for = CASE WHEN kept THEN me.id END, held_by = CASE how WHEN 'held' THEN me.id END
+        FROM endings WHERE q.key = ANY (mine) AND q.key = endings.key AND how IN ('returned', 'held')
     ), vacated AS (
-        -- A gap counts from the latest start or answer. A drop made no request, and gives its turn back.
+        -- A gap counts from the latest start or answer. A drop or a hold made no request, and gives its turn back.
         UPDATE walker.hosts AS h SET open = open - freed, last_active = CASE
             WHEN was_active THEN greatest(last_active, now) WHEN last_active = latest THEN earlier ELSE last_active END
-        FROM (SELECT host, count(*) AS freed, bool_or(how != 'dropped') AS was_active,
+        FROM (SELECT host, count(*) AS freed, bool_or(how IN ('finished', 'returned')) AS was_active,
                      max(turn_at) AS latest, max(turn_before) AS earlier
               FROM endings WHERE has_slot GROUP BY host) AS _
         WHERE h.key = ANY (touched) AND h.key = host
     )
-    SELECT count(*) AS leases, count(*) FILTER (WHERE how = 'returned') AS returned,
-           count(*) FILTER (WHERE how = 'dropped') AS dropped, count(turn_at) FILTER (WHERE how = 'dropped') AS refunds
+    SELECT count(*) AS leases, count(*) FILTER (WHERE how IN ('returned', 'held')) AS returned,
+           count(*) FILTER (WHERE how IN ('dropped', 'held')) AS unstarted,
+           count(turn_at) FILTER (WHERE how IN ('dropped', 'held')) AS refunds
     INTO ended FROM endings;
+    IF released != '{}' THEN
+        UPDATE walker.queue SET held_by = NULL WHERE key = ANY (released) AND held_by = me.id;
+    END IF;
     IF changes ? 'offers' THEN
         added := walker.enqueue(me, changes->'offers', mine);
     END IF;
@@ -154,7 +162,7 @@ BEGIN
     UPDATE walker.crawls SET
         queued = queued + added + ended.returned,
         leased = leased - ended.leases,
-        started = started - ended.dropped,
+        started = started - ended.unstarted,
         downloaded = downloaded + stored.downloaded,
         failed = failed + stored.results - stored.downloaded,
         pages = pages + stored.pages,
@@ -208,10 +216,11 @@ END $$;
 CREATE FUNCTION walker.release(holder walker.workers) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     leases jsonb;
+    holds jsonb := (SELECT jsonb_agg(key) FROM walker.queue WHERE held_by = holder.id);
 BEGIN
     SELECT jsonb_agg(jsonb_build_object('key', key, 'how', 'returned', 'delay', 0)) INTO leases
     FROM walker.queue WHERE worker = holder.id;
-    IF leases IS NOT NULL THEN
-        PERFORM walker.record(holder, jsonb_build_object('ended', leases), '{}');
+    IF coalesce(leases, holds) IS NOT NULL THEN
+        PERFORM walker.record(holder, jsonb_strip_nulls(jsonb_build_object('ended', leases, 'released', holds)), '{}');
     END IF;
 END $$;
