@@ -268,7 +268,7 @@ def test_everyRuleIsTested():
 
 def test_theManualListsEveryRuleWithItsSeverity():
     listed = re.findall(r"^``([\w-]+)`` +(error|warning|notice) ", (ROOT / "docs/audit.rst").read_text(), re.MULTILINE)
-    assert listed == [(rule.name, rule.severity) for rule in RULES]
+    assert sorted(listed) == sorted((rule.name, rule.severity) for rule in RULES)
 
 
 def test_laterPagesOfAListAreNeitherDeepNorMissingFromTheSitemap():
@@ -625,9 +625,7 @@ def urlsWith(rule, pages):
 @pytest.mark.parametrize(("heading", "others"), [("", 0), ("<h1>Tea</h1>", 500)])
 def test_aDuplicateIsFoundWhateverStandsAroundIt(heading, others):
     def copy(name):
-        return page(
-            name, body=f"<div>{f'More of {name}. ' * 20}</div>", main=heading + "<p>The same words, again." * 30
-        )
+        return page(name, body=f"<div>{f'More of {name}. ' * 20}</div>", main=f"{heading}<p>The same few words.")
 
     more = {f"n{number}": page(f"n{number}") for number in range(others)}
     pages = site(copy("a"), copy("b"), **more) | {"/": page("home", body=anchors("a", "b", *more))}

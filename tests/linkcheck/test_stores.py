@@ -217,3 +217,10 @@ def test_checkingSenderCanBePausedAndKeepsItsOptions():
     sender.resume()
     resultOf(running, web.clock)
     assert verdicts(readFindings("site.db")) == {"/gone": "broken", AWAY + "gone": "broken"}
+
+
+def test_findingsAreMadeOnceHoweverOftenTheyAreRead(monkeypatch):
+    walk({"/": anchors("gone")}, frontier=CrawlFile("site.db"))
+    first = readFindings("site.db")
+    monkeypatch.setattr("walker.linkcheck.reporting.Assessment", None)
+    assert readFindings("site.db") == first and len(first.failures) == 1

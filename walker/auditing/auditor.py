@@ -6,7 +6,6 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
 from itertools import filterfalse
@@ -14,9 +13,9 @@ from itertools import filterfalse
 from twisted.logger import Logger
 
 from walker._version import VERSION
+from walker.auditing import content, indexing
 from walker.auditing.model import SEVERITIES, AuditedSite, Rule, failureOf
 from walker.auditing.report import AuditReport, Issue, chartsOf
-from walker.auditing.rules import RULES
 from walker.engine.plugins.verification import verifyPart
 from walker.errors import PluginError, StoreError, UsageError
 from walker.formats.listing import Chart, Referrer, counted
@@ -26,6 +25,10 @@ from walker.site.coverage import NOT_FINISHED
 from walker.site.history import countsOf
 from walker.store.sqlite import checks
 from walker.store.sqlite.reader import StoredCrawl
+
+#: The built-in rules, the gravest first.
+RULES = [each for module in (indexing, content) for each in vars(module).values() if isinstance(each, Rule)]
+RULES.sort(key=lambda rule: SEVERITIES.index(rule.severity))
 
 _log = Logger()
 _ABOUT_LINKS = ("link-broken", "redirect-chain")
@@ -76,8 +79,7 @@ def _keptOrMade(stored: StoredCrawl, rules: Sequence[IAuditRule], ignore: Sequen
     report = Auditor(stored, rules, ignore).report
     fields = {name: getattr(report, name) for name in ("isFinished", "targets", "pages", "notes", "unvisited")}
     fields["issues"] = [(*issue[:4], list(map(tuple, issue.referrers))) for issue in report.issues]
-    with suppress(StoreError):  # the file may be read-only, or busy
-        checks.keepAudit(stored.path, stored.run.id, stamp, fields | {"charts": list(map(tuple, report.charts))})
+    checks.keepReport(stored, "audit_reports", stamp, fields | {"charts": list(map(tuple, report.charts))})
     return report
 
 
@@ -126,7 +128,7 @@ class Auditor:
         site, table, notes = self._site, self._site.table, self.report.notes
         access, skipped = site.access, site.coverage.skipCounts
         # A page that is reported as broken hides nothing from a reader.
-        broken = {row.url for each in self.report.failures if (row := table.landing(each.url)) and failureOf(row)}
+        broken = {row.url for row in table.rows if row.purpose != "sitemap" and failureOf(row)}
         gaps = Counter(why for url, why in table.gaps.items() if not (url in broken or self._isIgnored(url)))
         hasPages = any(row.isPage for row in table.rows)
         self.report.isFinished &= site.isWalkedWhole and hasPages and not (gaps or table.outdated or access.obstacle)

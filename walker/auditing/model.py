@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from zope.interface import implementer
 
@@ -21,6 +22,8 @@ from walker.site.model import Site
 from walker.site.rows import PageRow, isForReaders
 from walker.site.table import PageTable
 from walker.store.sqlite.reader import StoredCrawl
+
+Found: TypeAlias = Iterator[tuple[str, str]]
 
 SEVERITIES = ("error", "warning", "notice")
 #: The fact that holds what the canonical URLs and translations outside the crawl answered, as fields of a `PageRow`.
@@ -47,6 +50,13 @@ class Rule:
 
     def audit(self, site: AuditedSite) -> Iterable[tuple[str, str]]:
         return self.find(site) if self.threshold is None else self.find(site, self.threshold)
+
+
+def rule(
+    name: str, severity: str, why: str, remedy: str, threshold: float | None = None, unit: str = "count"
+) -> Callable[[Callable[..., Found]], Rule]:
+    """Make a `Rule` of a function that yields each URL that breaks it, with what is wrong there."""
+    return lambda find: Rule(name, severity, why, remedy, find, threshold, unit)
 
 
 @implementer(IAuditRule)

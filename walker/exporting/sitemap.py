@@ -16,6 +16,7 @@ from walker._util.progress import Progress
 from walker.errors import UsageError
 from walker.exporting.sitemapxml import XMLSitemap, xmlSitemap
 from walker.formats.html import render
+from walker.formats.listing import shortened
 from walker.model import urls
 from walker.outputs.text import forTerminal, jsonLine
 from walker.site.model import Site
@@ -207,7 +208,7 @@ def _dotLines(pages: Sequence[MappedPage], orphans: Collection[str], *, allLinks
     yield '  graph [rankdir=LR]; node [shape=box, fontname="sans-serif", fontsize=10]; edge [color=gray50];'
     for number, page in enumerate(pages):
         path = urls.readable(urls.pathAndQueryOf(page.url)) if urls.isWeb(page.url) else page.url
-        label = "\\n".join(_escaped(_shortened(text)) for text in (page.title, path) if text)
+        label = "\\n".join(_escaped(shortened(text, _LONGEST_LABEL)) for text in (page.title, path) if text)
         link = f', URL="{_escaped(page.url)}"' if urls.isWeb(page.url) and len(page.url) < _LONGEST_URL else ""
         style = ", style=dashed, color=red" if page.url in orphans else ""
         yield f'  p{number} [label="{label}"{link}{style}];'
@@ -217,10 +218,6 @@ def _dotLines(pages: Sequence[MappedPage], orphans: Collection[str], *, allLinks
         elif page.parent:
             yield f"  p{numbers[page.parent]} -> p{number};"
     yield "}"
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
 
 
 def _escaped(text: str) -> str:

@@ -11,9 +11,8 @@ A check is a plain crawl into a crawl file, then a follow-up, then a report:
 
 from walker.formats.listing import Referrer
 from walker.linkcheck.baseline import Baseline
-from walker.linkcheck.findings import Finding
-from walker.linkcheck.report import Report
+from walker.linkcheck.findings import Finding, Report
+from walker.linkcheck.replies import NOT_REACHED
 from walker.linkcheck.reporting import NOT_REQUESTED, concludeRun, readFindings
-from walker.linkcheck.site import NOT_REACHED
 
 __all__ = ["NOT_REACHED", "NOT_REQUESTED", "Baseline", "Finding", "Referrer", "Report", "concludeRun", "readFindings"]

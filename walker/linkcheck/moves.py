@@ -27,11 +27,9 @@ from walker.errors import UsageError
 from walker.formats.listing import Referrer
 from walker.interfaces import ILinkFilter
 from walker.linkcheck.baseline import EMPTY, Baseline, onThisOrigin
-from walker.linkcheck.findings import FAILING, RANKS, Finding
+from walker.linkcheck.findings import FAILING, RANKS, Finding, Report
 from walker.linkcheck.inspection import Inspection
-from walker.linkcheck.replies import inWords, verdictOn
-from walker.linkcheck.report import Report
-from walker.linkcheck.site import CheckedSite, RedirectChain
+from walker.linkcheck.replies import CheckedSite, RedirectChain, inWords, verdictOn
 from walker.model import urls
 from walker.model.link import Link, Refusal
 from walker.model.page import Page

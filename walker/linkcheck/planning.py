@@ -11,7 +11,7 @@ from walker.engine.defaults import builtInPlugins
 from walker.engine.plugins.dispatch import Dispatch
 from walker.interfaces import ILifecycle, ILinkFilter, ISender
 from walker.linkcheck.judging import anchorIn
-from walker.linkcheck.site import NOT_READ, CheckedSite, mainTextOf
+from walker.linkcheck.replies import NOT_READ, CheckedSite, mainTextOf
 from walker.linkcheck.soft404 import Soft404s, probesFor
 from walker.model import urls
 from walker.model.link import ASSET_KINDS, Link, Refusal

@@ -11,11 +11,9 @@ from walker._util.jsontext import JSONObject
 from walker._version import VERSION
 from walker.errors import HostDown, HostPaused, classOf
 from walker.formats.listing import Referrer, counted
-from walker.linkcheck.findings import Finding
+from walker.linkcheck.findings import Finding, Report
 from walker.linkcheck.judging import Judge
-from walker.linkcheck.replies import MISSING, verdictOn
-from walker.linkcheck.report import Report
-from walker.linkcheck.site import CheckedSite
+from walker.linkcheck.replies import MISSING, CheckedSite, verdictOn
 from walker.model import urls
 from walker.policy.filters import firstMatch
 from walker.site.access import BEHIND_SIGN_IN, Access
@@ -41,8 +39,13 @@ def readFindings(path: str | os.PathLike[str]) -> Report:
     """
     with StoredCrawl(path) as stored:
         site = Site(stored)
-        kept = checks.readReport(stored, "check_reports", _stampOf(site, _ignoredIn(stored)))
-        return _reportFrom(kept) if kept else Assessment(site).report
+        stamp = _stampOf(site, _ignoredIn(stored))
+        if kept := checks.readReport(stored, "check_reports", stamp):
+            return _reportFrom(kept)
+        report = Assessment(site).report
+        if stored.run.ending:
+            checks.keepReport(stored, "check_reports", stamp, _fieldsOf(report))
+        return report
 
 
 def concludeRun(path: str) -> tuple[Report, set[str]]:
@@ -85,10 +88,8 @@ class Assessment:
         earlier = checks.readFirstSeen(self._stored)
         seen = {(each.url, each.fragment or ""): each.since for each in self.report.findings if each.since}
         seen |= {target: earlier[target] for target in self._undecidedAmong(earlier.keys() - seen)}
-        findings = [vars(each) | {"referrers": list(map(tuple, each.referrers))} for each in self.report.findings]
-        fields = {name: each for name, each in vars(self.report).items() if name not in ("failOn", "fileOf")}
-        fields["findings"] = findings
-        checks.keepReport(self._stored.path, self._stored.run.id, _stampOf(self._site, self._ignore), fields, seen)
+        checks.keepFirstSeen(self._stored.path, seen)
+        checks.keepReport(self._stored, "check_reports", _stampOf(self._site, self._ignore), _fieldsOf(self.report))
 
     def addToHistory(self) -> set[str]:
         """Write the run's entry: the links that fail, and those that failed before and were not seen to be mended."""
@@ -190,6 +191,13 @@ def _ignoredIn(stored: StoredCrawl) -> Sequence[str]:
 def _stampOf(site: Site, ignore: Sequence[str]) -> str:
     """A kept report holds for as long as this is the same, and no check has added a reply."""
     return repr((VERSION, site.stamp, *ignore))
+
+
+def _fieldsOf(report: Report) -> JSONObject:
+    findings = [vars(each) | {"referrers": list(map(tuple, each.referrers))} for each in report.findings]
+    return {name: each for name, each in vars(report).items() if name not in ("failOn", "fileOf")} | {
+        "findings": findings
+    }
 
 
 def _reportFrom(kept: JSONObject) -> Report:

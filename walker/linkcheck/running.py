@@ -18,15 +18,13 @@ from walker.engine.sender import WalkerSender
 from walker.errors import StoreError
 from walker.interfaces import ICollector, ICollectorWrapper, ICrawlExhaustedHook, ILifecycle, ISender, IVisitFilter
 from walker.linkcheck.baseline import EMPTY, Baseline, onThisOrigin
-from walker.linkcheck.collector import CheckingCollector, FollowUpRequest
+from walker.linkcheck.findings import Report
 from walker.linkcheck.folder import Folder
-from walker.linkcheck.followup import FollowUp
+from walker.linkcheck.followup import CheckingCollector, FollowUp, FollowUpRequest
 from walker.linkcheck.inspection import Inspection, describeCrawl, inspect, optionsOf, requireFile, targetsOf
 from walker.linkcheck.planning import FollowUpFilters, Planner
-from walker.linkcheck.replies import Reply
-from walker.linkcheck.report import Report
+from walker.linkcheck.replies import CheckedSite, Reply
 from walker.linkcheck.reporting import IGNORE_FACT, Assessment
-from walker.linkcheck.site import CheckedSite
 from walker.model.link import Refusal
 from walker.model.settings import Settings
 from walker.model.visit import Visit

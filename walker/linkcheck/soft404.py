@@ -14,8 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from urllib.parse import unquote
 
 from walker._util.lazy import lazy
-from walker.linkcheck.replies import Reply
-from walker.linkcheck.site import CheckedSite, RedirectChain
+from walker.linkcheck.replies import CheckedSite, RedirectChain, Reply
 from walker.model import urls
 from walker.policy.actions import mayBeAction
 

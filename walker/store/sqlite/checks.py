@@ -15,15 +15,18 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Literal
+from contextlib import suppress
+from typing import Literal, TypeAlias
 
 from walker._util import zstd
 from walker._util.jsontext import JSONObject, pack, unpack
+from walker.errors import StoreError
 from walker.model.link import Refusal
 from walker.store.sqlite.database import transaction
 from walker.store.sqlite.reader import StoredCrawl
 
-#: How many seconds an audit waits for its turn to write. It can be made again.
+_Reports: TypeAlias = Literal["check_reports", "audit_reports"]
+#: How many seconds a report waits for its turn to be written.
 _PATIENCE = 1.0
 
 
@@ -68,25 +71,24 @@ def readFirstSeen(stored: StoredCrawl) -> dict[tuple[str, str], str]:
     return {(url, fragment): since for url, fragment, since in stored.query("SELECT * FROM check_faults")}
 
 
-def readReport(stored: StoredCrawl, table: Literal["check_reports", "audit_reports"], stamp: str) -> JSONObject | None:
+def readReport(stored: StoredCrawl, table: _Reports, stamp: str) -> JSONObject | None:
     """The report that was kept under `stamp`, if there is one."""
     rows = stored.query(f"SELECT report FROM {table} WHERE run = ? AND stamp = ?", [stored.run.id, stamp])
     return next((unpack(zstd.decompress(report).decode()) for (report,) in rows), None)
 
 
-def keepAudit(path: str, run: int, stamp: str, report: JSONObject) -> None:
+def keepReport(stored: StoredCrawl, table: _Reports, stamp: str, report: JSONObject) -> None:
+    """Keep a report if the file can be written at once. Otherwise it is made again when it is next needed."""
     packed = zstd.compress(pack(report).encode())
-    with transaction(path, _PATIENCE) as database:
-        database.execute("REPLACE INTO audit_reports VALUES (?, ?, ?)", [run, stamp, packed])
-        database.execute("DELETE FROM audit_reports WHERE run NOT IN (SELECT id FROM runs WHERE NOT is_past)")
+    with suppress(StoreError), transaction(stored.path, _PATIENCE) as database:
+        database.execute(f"REPLACE INTO {table} VALUES (?, ?, ?)", [stored.run.id, stamp, packed])
+        database.execute(f"DELETE FROM {table} WHERE run NOT IN (SELECT id FROM runs WHERE NOT is_past)")
 
 
-def keepReport(path: str, run: int, stamp: str, report: JSONObject, firstSeen: Mapping[tuple[str, str], str]) -> None:
-    packed, faults = zstd.compress(pack(report).encode()), [(*target, since) for target, since in firstSeen.items()]
+def keepFirstSeen(path: str, firstSeen: Mapping[tuple[str, str], str]) -> None:
     with transaction(path) as database:
-        database.execute("DELETE FROM check_reports")
-        database.execute("INSERT INTO check_reports VALUES (?, ?, ?)", [run, stamp, packed])
         database.execute("DELETE FROM check_faults")
+        faults = [(*target, since) for target, since in firstSeen.items()]
         database.executemany("INSERT INTO check_faults VALUES (?, ?, ?)", faults)
 
 

@@ -1,43 +1,21 @@
-"""
-The built-in rules, the gravest first.
-
-Each has its name, its severity, why it matters, how to mend it, and a function that yields each URL that breaks it with
-what is wrong there.
-"""
+"""The rules about how pages are found and listed: links, canonical URLs, hreflang, sitemaps and robots.txt."""
 
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from datetime import UTC, datetime
+from collections.abc import Iterable
 from functools import lru_cache
-from typing import TypeAlias
 
-from walker.auditing.model import AuditedSite, Rule, failureOf
-from walker.formats.listing import counted, shortened
+from walker.auditing.model import AuditedSite, Found, failureOf, rule
+from walker.formats.listing import counted
 from walker.model import urls
-from walker.policy.health import CERTIFICATE_FACT
 from walker.policy.traps.addresses import isPaged
 from walker.site.rows import PageRow
 
-Found: TypeAlias = Iterator[tuple[str, str]]
-
-RULES: list[Rule] = []
-
-_DAY = 86400
-_LONGEST_QUOTE = 80
 _LANGUAGE_TAG = re.compile(r"([a-z]{2})(?:-([a-z]{4}))?(?:-([a-z]{2}))?", re.IGNORECASE)
-_KEEPS_HTTPS = re.compile(r'max-age\s*=\s*"?0*[1-9]', re.IGNORECASE)
 
 
-def _rule(
-    name: str, severity: str, why: str, remedy: str, threshold: float | None = None, unit: str = "count"
-) -> Callable[[Callable[..., Found]], None]:
-    return lambda find: RULES.append(Rule(name, severity, why, remedy, find, threshold, unit))
-
-
-@_rule(
+@rule(
     "link-broken",
     "error",
     "Readers who follow the link get an error.",
@@ -51,7 +29,7 @@ def linkBroken(site: AuditedSite) -> Found:
             yield row.url, f"it redirects to {row.final}, which {failure}" if isRedirected else f"it {failure}"
 
 
-@_rule(
+@rule(
     "canonical-broken",
     "error",
     "Search engines are told to list a page that does not work, and may then list neither.",
@@ -62,7 +40,7 @@ def canonicalBroken(site: AuditedSite) -> Found:
     return _brokenAmong(site, named, "canonical URL")
 
 
-@_rule(
+@rule(
     "canonical-conflict",
     "error",
     "Search engines ignore canonical URLs that disagree.",
@@ -73,7 +51,7 @@ def canonicalConflict(site: AuditedSite) -> Found:
     return ((page.url, f"it has the canonical URLs {' and '.join(page.canonicals[:3])}") for page in conflicting)
 
 
-@_rule(
+@rule(
     "hreflang-broken",
     "error",
     "Readers of that language are sent to a page that does not work.",
@@ -84,7 +62,7 @@ def hreflangBroken(site: AuditedSite) -> Found:
     return _brokenAmong(site, named, "translation")
 
 
-@_rule(
+@rule(
     "noindex-in-sitemap",
     "error",
     "The sitemap asks search engines to list a page that forbids it, so one of the two is wrong.",
@@ -96,72 +74,7 @@ def noindexInSitemap(site: AuditedSite) -> Found:
     )
 
 
-@_rule(
-    "title-missing",
-    "error",
-    "Search results, tabs and bookmarks have nothing to call the page.",
-    "Add a title element that says what the page is.",
-)
-def titleMissing(site: AuditedSite) -> Found:
-    return ((page.url, "it has no title") for page in site.pages if not page.title)
-
-
-@_rule(
-    "structured-data-invalid",
-    "error",
-    "Search engines drop the whole script, and the rich result with it.",
-    "Write the script with a JSON encoder. Look for a last comma or a bare quote.",
-)
-def structuredDataInvalid(site: AuditedSite) -> Found:
-    invalid = (page for page in site.pages if page.jsonLDErrors)
-    return ((page.url, f"its JSON-LD is not JSON: {'; '.join(page.jsonLDErrors[:3])}") for page in invalid)
-
-
-@_rule("mixed-content", "error", "Browsers block or upgrade what an https page loads over http.", "Load it over https.")
-def mixedContent(site: AuditedSite) -> Found:
-    for page in (row for row in site.rows if row.insecureAssets and row.isPage):
-        first, *others = page.insecureAssets
-        yield page.url, f"it loads {first}{f' and {len(others):,} more' if others else ''} over http"
-
-
-@_rule(
-    "certificate-expiring",
-    "warning",
-    "Browsers refuse the whole site once its certificate has expired.",
-    "Renew the certificate, and find out why it was not renewed by itself.",
-    28 * _DAY,
-    "seconds",
-)
-def certificateExpiring(site: AuditedSite, least: float) -> Found:
-    """Count from the day of the crawl, because the certificate may have been renewed after that."""
-    crawled = datetime.fromisoformat(site.table.run.startedAt).timestamp()
-    for key, expires in sorted(each for each in site.facts.items() if each[0].startswith(CERTIFICATE_FACT)):
-        if expires - crawled < least:
-            day, left = datetime.fromtimestamp(expires, UTC).date(), counted(round((expires - crawled) / _DAY), "day")
-            yield key.removeprefix(CERTIFICATE_FACT) + "/", f"its certificate expires on {day}, {left} after the crawl"
-
-
-@_rule(
-    "content-duplicate",
-    "warning",
-    "Search engines list one of the copies, and it may not be the one you want.",
-    "Redirect the copies, or give them a canonical link to the original.",
-)
-def contentDuplicate(site: AuditedSite) -> Found:
-    return _duplicates(site, lambda page: page.fingerprint, lambda page: "its main content")
-
-
-@_rule(
-    "title-duplicate",
-    "warning",
-    "Readers cannot tell the pages apart in search results or tabs.",
-    "Give each page a title of its own.",
-)
-def titleDuplicate(site: AuditedSite) -> Found:
-    return _duplicates(site, lambda page: page.title, lambda page: f"the title {_quoted(page.title)}")
-
-
-@_rule("orphan", "warning", "Readers cannot get to the page from the home page.", "Link to it, or remove it.")
+@rule("orphan", "warning", "Readers cannot get to the page from the home page.", "Link to it, or remove it.")
 def orphan(site: AuditedSite) -> Found:
     if not site.isWalkedWhole or not site.table.run.settings.get("followLinks", True):
         site.notes.append("Orphans were not looked for, since the crawl did not get to every link.")
@@ -173,7 +86,7 @@ def orphan(site: AuditedSite) -> Found:
             yield page.url, f"a sitemap lists it, but {links}" if page.in_sitemap else links
 
 
-@_rule(
+@rule(
     "redirect-chain",
     "warning",
     "Each redirect costs the reader a round trip.",
@@ -185,7 +98,7 @@ def redirectChain(site: AuditedSite) -> Found:
             yield row.url, f"it takes {row.hops} redirects to reach {row.final}"
 
 
-@_rule(
+@rule(
     "canonical-not-indexable",
     "warning",
     "Search engines are told to list a page that cannot be listed.",
@@ -201,7 +114,7 @@ def canonicalNotIndexable(site: AuditedSite) -> Found:
             yield page.url, f"its canonical URL is {page.canonical}, which {why}"
 
 
-@_rule(
+@rule(
     "link-outside-head",
     "warning",
     "Search engines ignore a canonical or hreflang link that is not in the head.",
@@ -212,7 +125,7 @@ def linkOutsideHead(site: AuditedSite) -> Found:
         yield page.url, "its {} link on line {} is in the body".format(*page.linksInBody[0])
 
 
-@_rule(
+@rule(
     "start-not-indexable",
     "warning",
     "Search engines may not list the site's start page. That setting is often left over from a staging site.",
@@ -224,7 +137,7 @@ def startNotIndexable(site: AuditedSite) -> Found:
             yield page.url, f"it {_whyNotListed(site, page.url)}"
 
 
-@_rule(
+@rule(
     "robots-blocked",
     "warning",
     "Search engines cannot see a noindex, or draw a page with its scripts and styles, unless they may request them.",
@@ -240,7 +153,7 @@ def robotsBlocked(site: AuditedSite) -> Found:
             yield url, f"{target.parent} loads this {min(kinds)}, but it is forbidden by {ban}"
 
 
-@_rule(
+@rule(
     "sitemap-broken",
     "warning",
     "Search engines cannot read the sitemap, and are slower to find its pages.",
@@ -256,7 +169,7 @@ def sitemapBroken(site: AuditedSite) -> Found:
             yield row.url, f"it {failure}"
 
 
-@_rule(
+@rule(
     "sitemap-entry-wrong",
     "warning",
     "Search engines trust a sitemap less if it lists what they cannot index.",
@@ -271,7 +184,7 @@ def sitemapEntryWrong(site: AuditedSite) -> Found:
             yield row.url if row else url, f"a sitemap lists it, but it {reason}"
 
 
-@_rule(
+@rule(
     "hreflang-no-return",
     "warning",
     "Search engines ignore a translation that does not name the page in return.",
@@ -292,7 +205,7 @@ def hreflangNoReturn(site: AuditedSite) -> Found:
                 yield page.url, f"its {language} version, {other.url}, does not name it in return"
 
 
-@_rule(
+@rule(
     "hreflang-conflict",
     "warning",
     "Search engines cannot tell which page is meant for a language.",
@@ -306,7 +219,7 @@ def hreflangConflict(site: AuditedSite) -> Found:
                 yield page.url, f"its {language} version is given as both {first} and {url}"
 
 
-@_rule(
+@rule(
     "hreflang-invalid",
     "warning",
     "Search engines ignore a code that they do not know.",
@@ -317,80 +230,7 @@ def hreflangInvalid(site: AuditedSite) -> Found:
     return ((url, f'Google does not support the code "{tag}"') for url, tag in named if not _isLanguageTag(tag))
 
 
-@_rule(
-    "h1-missing",
-    "warning",
-    "People who use a screen reader find a page's content by its main heading.",
-    "Mark the page's main heading as h1.",
-)
-def h1Missing(site: AuditedSite) -> Found:
-    return ((page.url, "it has no h1 with text") for page in site.pages if not page.h1 and page.words is not None)
-
-
-@_rule(
-    "lang-missing",
-    "warning",
-    "Screen readers and translators have to guess the language.",
-    'Add it to the html element, as in lang="en".',
-)
-def langMissing(site: AuditedSite) -> Found:
-    return ((page.url, "its html element has no lang") for page in site.profiled if not page.lang)
-
-
-@_rule(
-    "image-no-alt",
-    "warning",
-    "Screen readers read out the file's name instead.",
-    'Describe the image in alt, or write alt="" if it is only decoration.',
-)
-def imageNoAlt(site: AuditedSite) -> Found:
-    for page in (page for page in site.pages if page.imagesWithoutAlt):
-        (source, line), *others = page.imagesWithoutAlt
-        more = f", nor {'has' if len(others) == 1 else 'have'} {len(others):,} more" if others else ""
-        yield page.url, f"the image {_quoted(source)} on line {line} has no alt{more}"
-
-
-@_rule(
-    "page-heavy",
-    "warning",
-    "The page is slow to load and to draw, above all on a phone.",
-    "Split the page, or move its inline data and images into files.",
-    2_000_000,
-    "bytes",
-)
-def pageHeavy(site: AuditedSite, most: float) -> Found:
-    return (
-        (page.url, f"its HTML is {page.size / 1e6:.2f} MB") for page in site.pages if page.size and page.size > most
-    )
-
-
-@_rule(
-    "page-slow",
-    "warning",
-    "Readers leave a page that keeps them waiting.",
-    "Cache the page, or find what it waits for. If all are slow, crawl with a lower --per-host and compare.",
-    2,
-    "seconds",
-)
-def pageSlow(site: AuditedSite, most: float) -> Found:
-    isRendered = any(site.table.run.settings.get(name) for name in ("render", "renderIfNeeded"))
-    if isRendered:
-        site.notes.append("Slow pages were not looked for, since a rendered page's time includes the browser's.")
-    pages = () if isRendered or site.table.folder else (row for row in site.rows if row.isPage)
-    return ((page.url, f"it took {page.elapsed:.1f} s") for page in pages if page.elapsed and page.elapsed > most)
-
-
-@_rule(
-    "description-duplicate",
-    "notice",
-    "The pages look alike in search results.",
-    "Give each page a description of its own, or none.",
-)
-def descriptionDuplicate(site: AuditedSite) -> Found:
-    return _duplicates(site, lambda page: page.description, lambda page: f"the description {_quoted(page.description)}")
-
-
-@_rule(
+@rule(
     "hreflang-no-self",
     "notice",
     "Google asks that each version of a page list itself as well as the others.",
@@ -401,17 +241,7 @@ def hreflangNoSelf(site: AuditedSite) -> Found:
     return ((page.url, "its hreflang links leave it out") for page in translated if not _names(site, page, page))
 
 
-@_rule(
-    "description-missing",
-    "notice",
-    "Search engines and sharing sites choose the page's summary themselves.",
-    "Add a meta description of a sentence or two.",
-)
-def descriptionMissing(site: AuditedSite) -> Found:
-    return ((page.url, "it has no description") for page in site.profiled if not page.description)
-
-
-@_rule(
+@rule(
     "page-deep",
     "notice",
     "Few readers, and few crawlers, go that far.",
@@ -424,7 +254,7 @@ def pageDeep(site: AuditedSite, most: float) -> Found:
     return ((page.url, f"it is {page.depth} links from the start") for page in deep)
 
 
-@_rule(
+@rule(
     "not-in-sitemap",
     "notice",
     "Search engines are slower to find a page that the sitemap leaves out.",
@@ -439,82 +269,10 @@ def notInSitemap(site: AuditedSite) -> Found:
             yield page.url, "no sitemap lists it"
 
 
-@_rule(
-    "viewport-missing",
-    "notice",
-    "Phones show the page at the width of a desktop.",
-    'Add <meta name="viewport" content="width=device-width, initial-scale=1">.',
-)
-def viewportMissing(site: AuditedSite) -> Found:
-    return ((page.url, "it has no viewport") for page in site.profiled if not page.hasViewport)
-
-
-@_rule("title-long", "notice", "Search results cut a long title short.", "Put what matters first, or shorten it.", 70)
-def titleLong(site: AuditedSite, most: float) -> Found:
-    lengths = ((page.url, len(page.title or "")) for page in site.pages)
-    return ((url, f"its title has {length} characters") for url, length in lengths if length > most)
-
-
-@_rule(
-    "description-long",
-    "notice",
-    "Search results cut a long description short.",
-    "Put what matters first, or shorten it.",
-    200,
-)
-def descriptionLong(site: AuditedSite, most: float) -> Found:
-    lengths = ((page.url, len(page.description or "")) for page in site.pages)
-    return ((url, f"its description has {length} characters") for url, length in lengths if length > most)
-
-
-@_rule(
-    "image-heavy",
-    "notice",
-    "A large image delays its page.",
-    "Scale it to the size at which it is shown, or compress it more.",
-    1_000_000,
-    "bytes",
-)
-def imageHeavy(site: AuditedSite, most: float) -> Found:
-    images = (row for row in site.rows if row.works and (row.content_type or "").startswith("image/"))
-    return ((row.url, f"it is {row.size / 1e6:.2f} MB") for row in images if row.size and row.size > most)
-
-
-@_rule(
-    "hsts-missing",
-    "notice",
-    "A reader who types the bare address is first sent over http.",
-    "Have the server send the header on every https answer.",
-)
-def hstsMissing(site: AuditedSite) -> Found:
-    """The header holds for a whole host, so one page of each is looked at."""
-    pages = () if site.table.folder else reversed(site.pages)
-    for url in {urls.originOf(page.url): page.url for page in pages if page.url.startswith("https:")}.values():
-        if not _KEEPS_HTTPS.search(site.read(url).headers.get("strict-transport-security", "")):
-            yield url, "it has no Strict-Transport-Security header with a max-age above 0"
-
-
-def _duplicates(site: AuditedSite, key: Callable[[PageRow], Hashable], name: Callable[[PageRow], str]) -> Found:
-    """Find the pages that share a `key`. Two translations, such as for Britain and for Ireland, rightly may."""
-    byKey: defaultdict[Hashable, list[PageRow]] = defaultdict(list)
-    for page in filter(key, site.pages):
-        byKey[key(page)].append(page)
-    for alike in (alike for alike in byKey.values() if len(alike) > 1):
-        for page in alike:
-            translations = {row.url for _, url in site.translationsOf(page) if (row := site.table.landing(url))}
-            if other := next((each for each in alike if each is not page and each.url not in translations), None):
-                more = f" and {counted(len(alike) - 2, 'other page')}" if len(alike) > 2 else ""
-                yield page.url, f"it shares {name(page)} with {other.url}{more}"
-
-
 def _names(site: AuditedSite, page: PageRow, other: PageRow) -> bool:
     """Whether `other` is among a page's translations, perhaps by the public address that its canonical link gives."""
     named = (url for _, url in site.translationsOf(page))
     return any(url in (other.url, other.canonical) or site.table.landing(url) is other for url in named)
-
-
-def _quoted(text: str | None) -> str:
-    return f'"{shortened(text or "", _LONGEST_QUOTE)}"'
 
 
 def _brokenAmong(site: AuditedSite, named: Iterable[tuple[str, str, str]], noun: str) -> Found:
