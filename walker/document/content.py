@@ -31,6 +31,8 @@ SCALE = 100
 _PLAIN = -150
 #: The least chance with which a region of a plain page is kept: in its ``main``, and where it has none.
 _LEAST_IF_PLAIN = {MAIN: 0.08, 0: 0.2}
+#: A row with more lines than this lays out a page.
+_MOST_IN_A_ROW = 20
 _AROUND = frozenset({"nav", "header", "footer", "aside", "button", "dialog", "menu"})
 _WHOLES = frozenset({"ul", "ol", "dl", "pre", "figure"})
 _SKIP_LINK = re.compile(r"(?<![a-z])(?:skip|jump)(?![a-z])")
@@ -115,6 +117,20 @@ def _leastChance(chances: Sequence[float], lengths: Iterable[int]) -> float:
 def _model() -> tuple[Vocabulary, Ensemble]:
     model = unpack(files("walker.document").joinpath(MODEL).read_text("utf-8"))
     return Vocabulary(**model["vocabulary"]), Ensemble(**model["ensemble"])
+
+
+def excerptOf(layout: Layout, lines: Collection[int]) -> Extraction:
+    """Just these lines, main content or not. A cell of a table comes with its row and with the table's header."""
+    isKept = [number in lines for number in range(len(layout.lines))]
+    kept = list(accumulate(isKept, initial=0))
+    for box in layout.boxes:
+        if box.tag == "tr" and box.end - box.start <= _MOST_IN_A_ROW:
+            whole = box
+            while box.element.find("td") is None and whole.tag != "table" and whole.number:
+                whole = layout.boxes[whole.outer]
+            if kept[whole.start] < kept[whole.end]:
+                isKept[box.start : box.end] = [True] * (box.end - box.start)
+    return _extractionOf(layout, isKept)
 
 
 def _extractionOf(layout: Layout, isMain: list[bool]) -> Extraction:

@@ -41,10 +41,12 @@ _SAME_ON_THE_LINE = re.compile(r"\s*(?:[^\w+−-]*|st|nd|rd|th|\[[^\]]*\])\s*")
 _LIST_MARKER = re.compile(r"[-*](?= )|[0-9]+[.)](?= )")
 
 
-def markdownOf(layout: Layout, content: Extraction, resolve: Callable[[str], str | None]) -> str:
-    """The Markdown of an HTML page's main content. `resolve` makes a reference absolute."""
+def markdownOf(
+    layout: Layout, content: Extraction, resolve: Callable[[str], str | None], relink: Callable[[str], str] = str
+) -> str:
+    """The Markdown of a page's `content`. `resolve` makes a reference absolute, and `relink` may then replace it."""
     root = content.box.element
-    writer = _Writer({*content.leftOut, *layout.hidden, *drawingsOf(root)}, resolve)
+    writer = _Writer({*content.leftOut, *layout.hidden, *drawingsOf(root)}, resolve, relink)
     writer.write(root, output := _Output(), Style(), 0)
     return _joined(output.finish())
 
@@ -88,9 +90,12 @@ class _Output:
 
 
 class _Writer:
-    def __init__(self, without: set[Element], resolve: Callable[[str], str | None]) -> None:
+    def __init__(
+        self, without: set[Element], resolve: Callable[[str], str | None], relink: Callable[[str], str]
+    ) -> None:
         self._without = without
         self._resolve = resolve
+        self._relink = relink
         self._addresses: dict[str, str | None] = {}
         self._inAddresses = 0
         self._indents = 0
@@ -210,9 +215,10 @@ class _Writer:
             return None
         if reference not in self._addresses:
             url = self._resolve(reference) or ""
+            url = self._relink(url) if url.startswith(_LINKED_SCHEMES) else ""
             url = _NOT_FOR_URLS.sub(lambda char: f"%{ord(char[0]):02X}", url)
             url = re.sub(r"&(?=#?\w+;)", "&amp;", url) if ";" in url else url
-            self._addresses[reference] = url if url.startswith(_LINKED_SCHEMES) else None
+            self._addresses[reference] = url or None
         self._inAddresses += len(self._addresses[reference] or "")
         return self._addresses[reference]
 

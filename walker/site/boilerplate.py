@@ -8,7 +8,6 @@ many pages, in the same place. The nearer a block is to a page's own text, the m
 from __future__ import annotations
 
 import heapq
-import re
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -17,6 +16,7 @@ from walker._util.jsontext import JSON, JSONObject
 from walker.document import media
 from walker.document.blocks import Block
 from walker.document.document import Document
+from walker.document.reading import partsOfTitle
 from walker.model.link import Links
 from walker.model.page import Page
 from walker.site.copies import FEWEST_FOR_A_TEMPLATE
@@ -28,7 +28,6 @@ _SAMPLE = 1000
 _FEWEST_IN_A_FOLDER = 8
 _NEARLY_ALL = 0.9
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6", "dt")
-_TITLE_SEPARATOR = re.compile(r"(\s+(?:[-–—·•»«>/]|::)\s+|\s*[|｜]\s*|:\s+)")
 
 _Remember = Callable[[str, Callable[[Page], JSON], Iterable[str]], JSONObject]
 
@@ -57,6 +56,12 @@ class Boilerplate:
         }
         titles = map(partsOfTitle, {self._titles[url] or "" for url in notes})
         (self._siteNames,) = _onShares([{parts[0], parts[-1]} for parts in titles], 0.5)
+        self._repeatedOn = {url: self._repeated.intersection(keys) for url, (_, keys) in notes.items()}
+
+    def stampOf(self, row: PageRow) -> int:
+        """A number that changes when a page does, or what is left out of it. Until then it need not be read again."""
+        keys = self._onMost, self._onAll, self._ofFolders.get(_folderOf(row.url), ()), self._repeatedOn.get(row.url, ())
+        return hashOf(f"{row.version} {hash(keys)} {self.ownTitle(row.title or '')}")
 
     def ownTitle(self, title: str) -> str:
         """A title without the site's name, unless that is all it has."""
@@ -111,11 +116,6 @@ class Boilerplate:
         return {number for number in beside if lines[number].text in linked}
 
 
-def partsOfTitle(title: str) -> list[str]:
-    """The parts of a title, with the separators between them."""
-    return _TITLE_SEPARATOR.split(title)
-
-
 def _noteOf(page: Page) -> JSON:
     """A hash of the page's title and headings, and the keys of its lines."""
     lines = page.parsed.lines
@@ -127,13 +127,13 @@ def _keysOf(lines: Sequence[Block]) -> list[int]:
     return [hashOf(f"{block.place}\n{block.text}") for block in undated(lines)]
 
 
-def _onShares(pages: Sequence[Iterable[object]], *shares: float) -> list[set[object]]:
+def _onShares(pages: Sequence[Iterable[object]], *shares: float) -> list[frozenset[object]]:
     """For each share, what at least that share of the pages have."""
     counts: Counter[object] = Counter()
     for page in pages:
         counts.update(page)
     repeated = [(each, count) for each, count in counts.items() if count >= FEWEST_FOR_A_TEMPLATE]
-    return [{each for each, count in repeated if count >= share * len(pages)} for share in shares]
+    return [frozenset(each for each, count in repeated if count >= share * len(pages)) for share in shares]
 
 
 def _folderOf(url: str) -> str:
