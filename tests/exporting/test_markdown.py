@@ -29,6 +29,10 @@ def crawled(isolated):
     walk({"/": "<title>Teas</title>" + anchors(*pages), **pages}, frontier=CrawlFile("crawl.db"))
 
 
+def files():
+    return {file.relative_to("out").as_posix() for file in Path("out").rglob("*.md")}
+
+
 def test_aField():
     command("export", "crawl.db", "--fields", "markdown,meta", "--output", "all.jsonl")
     records = {each["url"]: each for each in recordsIn(Path("all.jsonl"))}
@@ -49,7 +53,7 @@ def test_aFolder():
         *("- [\\[a\\](b) \\<i>](llms.txt@/x.md): Odd \\*one\\*", "", "## tea", ""),
         *(f"- [{name}](tea/{name}.md)" for name in TEAS),
     ]
-    start = f'---\nurl: "{HOME}tea/assam"\ntitle: "assam | Teas"\n---\n\n# assam\n'
+    start = f'---\nurl: "{HOME}tea/assam"\ntitle: "assam | Teas"\nheadline: "assam"\n---\n\n# assam\n'
     assert Path("out/tea/assam.md").read_text().startswith(start)
     assert "needs --output FOLDER" in command("export", "crawl.db", "--format", "markdown")[2]
 
@@ -62,7 +66,7 @@ def test_noTextIsLostToACanonicalLink():
     pages |= {"/draft": page("badger", "<meta name=robots content=noindex>"), "/c": naming("civet", "/")}
     walk({"/": "<p>Home" + anchors(*pages), **pages}, frontier=CrawlFile("other.db"))
     command("export", "other.db", "--format", "markdown", "--output", "out")
-    assert sorted(file.name for file in Path("out").iterdir()) == ["a.md", "b.md", "c.md", "index.html.md", "llms.txt"]
+    assert files() == {"a.md", "b.md", "c.md", "index.html.md"}
 
 
 @pytest.mark.parametrize(
