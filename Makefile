@@ -24,7 +24,7 @@ test-lowest: | $(BIN)/python
 	$(BIN)/python -m venv --clear build/lowest
 	sed -n '/^install_requires/,/^dev =/ { s/\[.*\]//; s/^ *\(.*\)>=/\1==/p; }' setup.cfg > build/lowest/versions.txt
 	build/lowest/bin/python -m pip install --quiet --disable-pip-version-check \
-		--constraint build/lowest/versions.txt -e '.[dev,render,postgres,pdf]'
+		--constraint build/lowest/versions.txt -e '.[dev,render,postgres,pdf,semantic,mcp]'
 	build/lowest/bin/python -m pytest -q -n 3 $(TESTS)
 
 lint: $(VENV)/.developing
@@ -49,5 +49,5 @@ $(VENV)/.installed: setup.cfg | $(BIN)/python
 	@touch $@
 
 $(VENV)/.developing: setup.cfg | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.[dev,render,pdf,postgres]'
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.[dev,render,pdf,postgres,semantic,mcp]'
 	@touch $@ $(VENV)/.installed

@@ -15,7 +15,7 @@ LAYERS = [
     *("_version", "errors", "_util", "model.urls", "model.headers", "model.link", "document"),
     *("model", "interfaces", "policy", "http"),
     *("replay", "engine", "testing", "outputs", "render", "store", "config", "site", "formats", "linkcheck"),
-    *("auditing", "changes", "exporting", "fulltext", "aio", "blocking", "daemon", "cli", "tap", "__main__"),
+    *("auditing", "changes", "exporting", "fulltext", "mcp", "aio", "blocking", "daemon", "cli", "tap", "__main__"),
 ]
 
 
@@ -69,9 +69,10 @@ def distributionsIn(requirements):
     return {re.sub(r"[_.]", "-", name).lower() for name in re.findall(r"^[\w.-]+", requirements, re.MULTILINE)}
 
 
-@pytest.mark.parametrize(
-    ("folder", "extras"), [("walker", ["render", "pdf", "postgres"]), ("tests", ["render", "pdf", "postgres", "dev"])]
-)
+EXTRAS = ["render", "pdf", "postgres", "semantic", "mcp"]
+
+
+@pytest.mark.parametrize(("folder", "extras"), [("walker", EXTRAS), ("tests", [*EXTRAS, "dev"])])
 def test_whatIsImportedIsDeclared(folder, extras):
     """A package that only happens to be installed here would be missing from a clean install."""
     setup = ConfigParser()
@@ -104,6 +105,6 @@ def test_helpLoadsNothingHeavy():
     assert not loaded & {"twisted", "lxml", "treq"}
 
 
-@pytest.mark.parametrize("module", ["engine.parsing.process", "document.profile", "fulltext.index.tables"])
+@pytest.mark.parametrize("module", ["engine.parsing.process", "document.profile", "fulltext.entries"])
 def test_workerProcessesStartWithoutTwisted(module):
     assert "twisted" not in loadedBy(f"import walker.{module}")

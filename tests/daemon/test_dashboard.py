@@ -473,6 +473,21 @@ def test_search_shows_each_result_once_and_drops_a_late_answer(page, shared, sig
     expect(panel.locator("li strong")).to_have_text(["Page 22"])
 
 
+def test_a_result_shows_its_passage_and_opens_at_its_section(page, shared, signedIn, serve):
+    filler = "".join(f"<p>Line {number} is about nothing.</p>" for number in range(150))
+    pets = f"<title>Pets</title>{filler}<h2 id=cat>Cats</h2><p>A <b>kitten</b> purrs.<h2>Dogs</h2><p>A hound barks."
+    site = serve({"/": pets})
+    shared.ended(id := shared.start(site.url))
+    panel = signedIn(f"{id}/search?q=hound")
+    expect(panel.get_by_role("link", name="Pets")).to_have_attribute("href", site.url + "#:~:text=A-,hound")
+    page.get_by_label("Words to find").fill("what sound do felines make")
+    page.get_by_label("Rank by meaning").check()
+    click(page, "Search")
+    expect(panel.get_by_role("link", name="Pets")).to_have_attribute("href", site.url + "#cat", timeout=120_000)
+    panel.get_by_text("Passage").click()
+    expect(panel.locator("pre")).to_have_text("## Cats A **kitten** purrs.")
+
+
 def test_any_two_kept_runs_are_compared(page, shared, signedIn, serve):
     site = serve({"/": '<p>It costs 10 euros</p><img src="/a.png">'})
     shared.ended(id := shared.start(site.url, check=True))

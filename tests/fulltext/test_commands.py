@@ -37,6 +37,11 @@ def test_searchAsText(walker):
     assert walker("search", "site.db", "zebra") == (0, "", "No page matches.\n")
 
 
+def test_searchWithPassages(walker):
+    out = walker("search", "site.db", "bear", "--passages")[1]
+    assert out == f"1. Bear\n   {HOME}b#s\n\n   ## Speed\n\n   A quick bear. 東京の天気 quick 晴れ\n"
+
+
 def test_aTerminalGetsColourAndNoneOfAPagesControls(walker, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
@@ -53,7 +58,7 @@ def test_aTerminalGetsColourAndNoneOfAPagesControls(walker, monkeypatch):
         (["site.db", "quick", "-bear"], [""]),
         (["site.db", "quick -fox"], ["b#s"]),
         (["site.db", "--limit", "1", "quick", "-hare"], ["b#s"]),
-        (["--limit=5", "site.db", "--verbose"], [""]),
+        (["--limit=5", "site.db", "--VERBOSE"], [""]),
         (["site.db", "--", "--format"], []),
         (["site.db", '"'], []),
         (["site.db", ""], []),
@@ -66,7 +71,7 @@ def test_whateverFollowsTheStoreIsTheQuery(walker, arguments, paths):
 
 def test_searchAsCSVHasNoFormulas(walker):
     (row,) = csv.DictReader(io.StringIO(walker("search", "site.db", "fox", "--format", "csv")[1]))
-    assert list(row) == ["url", "title", "snippet", "score"] and row["title"].startswith("'=Home")
+    assert list(row) == ["url", "title", "snippet", "score", "passage"] and row["title"].startswith("'=Home")
 
 
 def test_occurrencesAreAlignedEvenAmongWideCharacters(walker):
@@ -126,6 +131,7 @@ def test_aStoreThatCannotBeAskedGetsOneLine(walker, command):
         ("search site.db x --limit 0", "from 1 up"),
         ("search site.db x --limit", "expected one argument"),
         ("search site.db x --formt json", "did you mean --format"),
+        ("search site.db x --model m", "needs --semantic"),
         ("concordance site.db --format html", "name a folder"),
         ("concordance site.db --output site.db", "overwrite"),
         ("sitemap site.db --output no/folder.xml", "no folder"),

@@ -6,7 +6,8 @@ from lxml import html
 
 from tests.fulltext.sites import page, stored
 from tests.support.crawling import HOME
-from walker.fulltext.concordance import concordance, pages, vocabulary
+from walker.fulltext import alphabet
+from walker.fulltext.concordance import concordance, vocabulary
 
 SITE = {
     "/a": page("A", "<nav>cat</nav><h2 id=one>Cats</h2><p>The cat sat by a Cat.</p><h2 id=two>Café</h2>cafe café cat"),
@@ -50,9 +51,9 @@ def test_everyWordHasItsCountAndPages():
 
 
 def test_theAlphabetLeadsToEveryWord(monkeypatch):
-    monkeypatch.setattr(pages, "_MOST_LINKS", 2)
+    monkeypatch.setattr(alphabet, "_MOST_LINKS", 2)
     words = vocabulary(stored(SITE))
-    pages.writeAlphabet(words, "out")
+    alphabet.writeAlphabet(words, "out")
     reached, waiting = {}, ["index.html"]
     while waiting:
         name = waiting.pop()
@@ -66,5 +67,5 @@ def test_theAlphabetLeadsToEveryWord(monkeypatch):
 
 
 def test_aPagesTextIsNeverMarkup():
-    text = "".join(pages.occurrencesPage("<i>", concordance(stored(SITE), "cat")))
+    text = "".join(alphabet.occurrencesPage("<i>", concordance(stored(SITE), "cat")))
     assert text.count("<mark>") == 4 and not re.search("<(script|i|b)>", text)

@@ -1,4 +1,5 @@
 import os
+import shutil
 import sqlite3
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -38,25 +39,43 @@ def test_itIsMadeOnFirstUseAndIsAsPrivateAsTheCrawlFile():
     before = Path("site.db").read_bytes()
     assert workFor("otter") == {}
     assert Path("site.db").read_bytes() == before
-    assert INDEX.stat().st_mode & 0o777 == 0o600
+    assert {each.stat().st_mode & 0o077 for each in [INDEX, *INDEX.rglob("*")]} == {0}
     assert sorted(each.name for each in Path().iterdir()) == ["site.db", "site.db-index"]
 
 
 def test_aRefreshIndexesOnlyWhatChangedAndEndsAsAFreshIndexWould():
     found("otter", stored(SITE))
     changes = {
-        "/1": page("Page 1", '<p>otter beaver <a href="/4">dam</a></p>'),
+        "/1": page("Page 1", '<p>otter beaver <a href="/4">dam</a></p><footer>Legal</footer>'),
         "/2": Answer(status=404),
         "/3": Answer(SITE["/3"], headers={"X-Robots-Tag": "noindex"}),
-        "/new": page("New", "<p>otter newt</p>"),
+        "/new": page("New", "<p>otter newt</p><footer>Legal</footer>"),
     }
     stored({**SITE, **changes}, refresh=True)
-    assert workFor("otter")["indexing"] == 3
+    assert workFor("otter")["indexing"] == 2
     assert [found(each) for each in ("word1", "word2", "word3", "beaver", "newt")] == [[], [], [], ["/1"], ["/new"]]
     assert found("dam") == ["/4", "/1"]
-    updated = search("site.db", "otter", 50)
-    INDEX.unlink()
-    assert search("site.db", "otter", 50) == updated
+    updated = found("otter", limit=50)
+    shutil.rmtree(INDEX)
+    assert found("otter", limit=50) == updated
+
+
+def test_aPageWhoseBlocksAreTheSameIsNotIndexedAgain():
+    def segments():
+        return {file.name for file in INDEX.rglob("*.idx")}
+
+    found("otter", stored(SITE))
+    before = segments()
+    stored({path: text + "<script>token = 2</script>" for path, text in SITE.items()}, refresh=True)
+    assert found("word5") == ["/5"] and segments() == before
+
+
+def test_anUnchangedPageFollowsWhatTheSiteRepeats():
+    def withNotice(number):
+        return page(f"Page {number}", f"<main><p>otter word{number}</main><aside><p>Closed on Sunday</aside>")
+
+    assert found("sunday", stored(SITE | {f"/{n}": withNotice(n) for n in range(3)})) == []
+    assert found("sunday", stored(SITE | {"/0": withNotice(0)}, refresh=True)) == ["/0"]
 
 
 def test_pagesThatAnswer304StayAndCostNothing(serve):
@@ -69,13 +88,12 @@ def test_pagesThatAnswer304StayAndCostNothing(serve):
     assert len(first) == 1 and search("site.db", "otter") == first
 
 
-def test_aQueryReadsNoMoreOfALargeCrawlFileThanOfASmallOne(monkeypatch):
+def test_aQueryAsksNoMoreOfALargeCrawlFileThanOfASmallOne(monkeypatch):
     steps, connect = [], sqlite3.connect
 
     def counting(path, *arguments, **options):
         database = connect(path, *arguments, **options)
-        if not str(path).endswith("-index"):
-            database.set_progress_handler(lambda: steps.append(path), 1)
+        database.set_trace_callback(steps.append)
         return database
 
     def stepsFor(size):
@@ -87,7 +105,7 @@ def test_aQueryReadsNoMoreOfALargeCrawlFileThanOfASmallOne(monkeypatch):
             assert found("word7", path) == ["/7"]
         return len(steps)
 
-    assert 0 < stepsFor(300) < 1.5 * stepsFor(10)
+    assert 0 < stepsFor(60) == stepsFor(10)
 
 
 def test_theWarningsFollowARefreshThatChangesNoPage():
@@ -145,20 +163,25 @@ def test_aProcessKilledWhileIndexingLeavesNothingHalfDone():
     assert len(found("otter", limit=50)) == 20
 
 
-@pytest.mark.parametrize(
-    "harm", ["PRAGMA user_version = 99", "UPDATE documents SET packed = x'00'", "DELETE FROM pages_data WHERE id > 10"]
-)
-def test_anIndexThatCannotBeUsedIsMadeAgain(harm):
+@pytest.mark.parametrize("files", ["state.json", "*/meta.json", "*/*.idx", "*/*.term", "*/*.store"])
+def test_aTruncatedIndexIsMadeAgain(files):
     found("otter", stored(SITE))
-    with closing(sqlite3.connect(INDEX)) as database, database:
-        database.execute(harm)
+    for file in INDEX.glob(files):
+        os.truncate(file, 20)
     assert found("word5") == ["/5"]
 
 
-def test_aTruncatedIndexIsMadeAgain():
+def test_anIndexOfAnotherVersionIsMadeAgain():
     found("otter", stored(SITE))
-    os.truncate(INDEX, 9000)
-    assert found("word5") == ["/5"]
+    state = INDEX / "state.json"
+    state.write_text(state.read_text().replace('"version":"', '"version":"0'))
+    assert workFor("otter")["indexing"] == 20
+
+
+def test_anIndexThatWasOneFileIsReplaced():
+    with closing(sqlite3.connect(INDEX)) as database:
+        database.execute("PRAGMA application_id = 0x776C6B69")
+    assert found("word5", stored(SITE)) == ["/5"] and INDEX.is_dir()
 
 
 def test_whereItCannotBeBesideTheCrawlItIsInTheCache():
@@ -170,7 +193,7 @@ def test_whereItCannotBeBesideTheCrawlItIsInTheCache():
 
 
 def test_withNowhereToKeepItSearchStillWorks():
-    INDEX.mkdir()
+    INDEX.touch()
     Path("cache").touch()
     assert found("word5", stored(SITE)) == ["/5"]
 
@@ -182,13 +205,11 @@ def test_aCrawlWithoutTextSaysSo():
 
 def test_otherProcessesMakeTheSameIndex(monkeypatch):
     def contents():
-        assert found("otter word7") == ["/7"]
-        with closing(sqlite3.connect(INDEX)) as index:
-            return [index.execute(f"SELECT * FROM {table}").fetchall() for table in ("documents", "plans", "stems")]
+        return search("site.db", "otter word7 swim", 50), (INDEX / "pages.json").read_text()
 
     stored(SITE | {"/more": page("Running otters", "<nav><a href=/1>Menus</a></nav><h2 id=a>Swimming</h2>")})
     alone = contents()
-    INDEX.unlink()
+    shutil.rmtree(INDEX)
     monkeypatch.setattr(processes, "usableCores", lambda: 2)
     monkeypatch.setattr(processes, "_WORTH_PROCESSES", 1)
     assert contents() == alone

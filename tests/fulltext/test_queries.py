@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.fulltext.sites import found, highlighted, page, stored
-from walker.fulltext.index.words import Analyser, tokensOf
 from walker.fulltext.search import search
+from walker.fulltext.words import termsOf, tokensOf
 
 TEXTS = {
     "/join": "Call os.path.join to build one.",
@@ -55,16 +55,17 @@ def store(tmp_path_factory):
         ("quick -fox", "/bear"),
         ("quick -fo*", "/bear"),
         ('quick -"quick brown"', "/bear"),
-        ("quick - fox", "/fox"),
+        ("quick - fox", "/fox /bear"),
         ("-fox", ""),
-        ("quick zebra", ""),
+        ("quick zebra", "/fox /bear"),
         ("how do I build", "/join"),
         ("to be or not to be", "/hamlet"),
         ("東京", "/tokyo"),
         ("天気", "/tokyo"),
         ("猫", "/kyoto"),
         ("京", "/tokyo /kyoto"),
-        ("東京大学", ""),
+        ("東京大学", "/tokyo"),
+        ('"東京大学"', ""),
         ("設定", "/tokyo"),
         ("サーバー設定の変更", "/tokyo"),
         ("ｶﾞｲﾄﾞ", "/tokyo"),
@@ -107,10 +108,10 @@ def test_wordsInTheOrderTypedRankFirst(store):
     assert found("quick brown", store) == ["/fox", "/bear"]
 
 
-def test_aLongQueryMayLackOneWordButSaysSo(store):
+def test_aWordMayBeMissingAndItSaysSo(store):
     assert not search(store, "quick brown fox").isLoose
     assert search(store, "quick fox zebra").isLoose
-    assert found("quick fox zebra", store) == ["/fox"]
+    assert found("quick fox zebra", store) == ["/fox", "/bear"]
     assert found('quick fox "zebra"', store) == []
 
 
@@ -133,4 +134,4 @@ def test_aHugeQueryIsAQuery(store):
 @settings(max_examples=500)
 @given(st.lists(st.sampled_from([each for each in PIECES if each != "\n"]) | st.text(max_size=3)).map("".join))
 def test_pagesAndQueriesGiveTheSameTerms(text):
-    assert Analyser().termsOf(text).split() == [token.term for token in tokensOf(text)]
+    assert termsOf(text).split() == [token.term for token in tokensOf(text)]

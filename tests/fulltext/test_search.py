@@ -6,8 +6,8 @@ from benchmarks.support.nginx import NGINX
 from tests.fulltext.sites import found, highlighted, page, stored
 from tests.support.crawling import HOME
 from tests.support.processes import require
-from walker.fulltext.index import tables
-from walker.fulltext.search import ranking, search
+from walker.fulltext import ranking
+from walker.fulltext.search import search
 from walker.testing import Answer
 
 
@@ -40,12 +40,80 @@ def test_aNameInCamelCaseIsAlsoItsWords():
     assert len(found("ordered dict")) == 1
 
 
-def test_aTitleIsFoundAmongMoreMatchesThanAreRanked(monkeypatch):
-    monkeypatch.setattr(tables, "_MOST_RANKED", 5)
-    monkeypatch.setattr(ranking, "_TOO_COMMON", 50)
-    pages = {f"/{n}": page(f"Otter number {n} of many", f"<p>otter {n}</p>") for n in range(200)}
-    stored({**pages, "/z": page("Otter", "<p>Last.</p>"), "/y": page("Otter number", "<p>Late.</p>")})
-    assert (found("otter")[0], found('"otter number"')[0]) == ("/z", "/y")
+def test_everyMatchIsRankedHoweverLateItWasIndexed(monkeypatch):
+    for name in ("_PAGES", "_PASSAGES", "_NAMES"):
+        monkeypatch.setattr(ranking, name, 3)
+    pages = {
+        f"/{n}": page(f"Otter number {n} of many", f"<p>otter {n} and a beaver</p>{prose(n, 2)}") for n in range(60)
+    }
+    late = {"/z": page("Otter", "<p>Last.</p>"), "/y": page("Otter number", "<p>Late.</p>")}
+    stored({**pages, **late, "/zz": page("Dams", "<p>Beaver upon beaver, a beaver.</p>")})
+    assert [found(words)[0] for words in ("otter", '"otter number"', "beaver")] == ["/z", "/y", "/zz"]
+
+
+class TestMissingWords:
+    @pytest.fixture(autouse=True)
+    def site(self, isolated):
+        both = "<h2>One</h2><p>An otter.</p>" + prose(1) + "<h2>Two</h2><p>A dam.</p>"
+        stored({"/otter": page("Otter", "<h1>Otter</h1><p>The otter swims."), "/both": page("Notes", both)})
+
+    def test_ofAFewKeywordsEachWasMeant(self):
+        assert found("otter dam") == ["/both", "/otter"]
+        assert not search("site.db", "otter dam").isLoose
+
+    def test_aQuestionIsAnsweredByTheBestPassage(self):
+        matches = search("site.db", "why does an otter swim near my dam")
+        assert [match.title for match in matches] == ["Otter", "Notes"] and not matches.isLoose
+
+    @pytest.mark.parametrize(
+        ("words", "paths"), [('"dam"', ["/both"]), ("da*", ["/both"]), ("-dam", ["/otter"]), ("zebr*", [])]
+    )
+    def test_quotesPrefixesAndExclusionsHoldForTheWholePage(self, words, paths):
+        assert found(f"why does an otter swim {words}") == paths
+
+
+class TestPassages:
+    def passageFor(self, words, body):
+        stored({"/": page("Manual", body)})
+        return search("site.db", words).results[0].passage
+
+    def test_itIsTheSectionUnderItsHeadings(self):
+        body = """<main><h1>Manual</h1><p>Preface.<h2>Install</h2><p>Unpack it.<h2>Run</h2><p>Start it.
+            <h3>Stop</h3><p>Send <code>SIGTERM</code>, as <a href=/kill>kill</a> does:<pre>kill 1\n  wait</pre>
+            <h3>Restart</h3><p>Do both.</main>"""
+        section = f"### Stop\n\nSend `SIGTERM`, as [kill]({HOME}kill) does:\n\n```\nkill 1\n  wait\n```\n"
+        assert self.passageFor("sigterm", body) == "# Manual\n\n## Run\n\n" + section
+
+    def test_ofALongSectionItIsAPart(self):
+        passage = self.passageFor("needle", f"<h1>Hay</h1>{prose(1, 60)}<p>A needle.</p>{prose(2, 60)}")
+        assert passage.startswith("# Hay\n\n") and "A needle." in passage and len(passage) < 1000
+
+    def test_rowsOfALongTableKeepItsHeader(self):
+        rows = "".join(f"<tr><td>code{n}<td>It means {'nothing much ' * 5}{n}" for n in range(100))
+        lines = self.passageFor("code50", f"<table><thead><tr><th>Code<th>Meaning<tbody>{rows}</table>").splitlines()
+        assert lines[0] == "| Code | Meaning |" and 3 < len(lines) < 20
+        assert all(line.startswith("| code") and "It means" in line for line in lines[2:])
+
+    @pytest.mark.parametrize("gap", [" ", "<br>"])
+    def test_textWithNoBlocksIsCutToo(self, gap):
+        passage = self.passageFor("needle", gap.join(["some hay"] * 3000 + ["a *needle*"] + ["more hay"] * 3000))
+        assert "\\*needle\\*" in passage and len(passage) < 2500
+
+    def test_wordsThatShareOneRankAboveWordsThatAreApart(self):
+        def sections(first, second):
+            return f"<h2>One</h2><p>{first} lives here.<h2>Two</h2><p>{second} lives here."
+
+        stored({"/a": page("A", sections("An otter", "A dam")), "/b": page("B", sections("A newt", "An otter's dam"))})
+        assert found("dam otter") == ["/b", "/a"]
+
+    def test_aSidebarIsFoundUnlessTheSiteRepeatsIt(self):
+        def withAside(number):
+            aside = f"<aside><p>Sold by vendor{number}.</p><p>Free returns.</p></aside>"
+            return page(f"Item {number}", f"<main><h1>Item {number}</h1>{prose(number)}</main>{aside}")
+
+        stored({f"/{number}": withAside(number) for number in range(5)})
+        assert [match.passage for match in search("site.db", "vendor3")] == ["Sold by vendor3.\n"]
+        assert found("returns") == []
 
 
 class TestBoilerplate:
@@ -103,17 +171,20 @@ class TestBoilerplate:
 class TestCopies:
     def test_theyAreOneResultUnderThePlainestURL(self):
         text = page("Guide", prose(1))
-        stored({"/guide?from=mail": text, "/guide": text, "/old/guide": text.replace("Guide", "Guide (print)")})
+        stored({"/guide?from=mail": text, "/guide": text, "/guide/print": text.replace("Guide", "Guide (print)")})
         assert found("paragraph") == ["/guide"]
 
     def test_theyMayDifferALittle(self):
         pages = {f"/guide?v={n}": page("Guide", prose(1) + f"<p>At {n}</p>") for n in range(50)}
         stored({**pages, "/guide": page("Guide", prose(1)), "/other": page("Other", "<p>One paragraph.</p>")})
         assert found("paragraph") == ["/guide", "/other"]
+        assert found("paragraph 37")[0] == "/guide?v=37"
 
     def test_theCanonicalOneIsShown(self):
         canonical = '<link rel="canonical" href="/long/original">'
-        stored({"/a": page("Copy", prose(1) + "<p>Paragraph</p>", canonical), "/long/original": page("Real", prose(1))})
+        stored(
+            {"/a": page("Copy", prose(1) + "<p>Printed today</p>", canonical), "/long/original": page("Real", prose(1))}
+        )
         assert found("paragraph") == ["/long/original"]
 
     def test_aWrongCanonicalLinkOrOneTitleHidesNothing(self):
@@ -171,7 +242,7 @@ def test_limitAndOffset():
     stored({f"/{n}": page(f"Page {n}", f"<p>otter {n}</p>") for n in range(80)})
     assert len(set(found("otter", limit=10**12))) == 80
     assert found("otter", limit=4, offset=3) == found("otter")[3:7]
-    assert list(search("site.db", "otter").asJSON()["results"][0]) == ["url", "title", "snippet", "score"]
+    assert list(search("site.db", "otter").asJSON()["results"][0]) == ["url", "title", "snippet", "score", "passage"]
 
 
 def test_aSiteThatMayNotBeIndexedHasNoResults():
@@ -179,6 +250,7 @@ def test_aSiteThatMayNotBeIndexedHasNoResults():
     assert found("secret") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["postgresql", "japanese"])
 def test_knownItemsOfARealSiteAreInTheFirstThree(name):
     root, start = quality.SITES[name]

@@ -145,7 +145,13 @@ def test_everyFileOfASignedInCrawlIsPrivate(existed, credentials):
 
     if existed:
         everything()
-        assert readable() >= {*FILES, "crawl.db", "crawl.db-index", "copy/@links.db", "copy/site.test/index.html"}
+        assert readable() >= {
+            *FILES,
+            "crawl.db",
+            "crawl.db-index/state.json",
+            "copy/@links.db",
+            "copy/site.test/index.html",
+        }
     during = set()
     everything(onPage(lambda page: during.update(readable())), **credentials)
     assert ([name for name in during if name.startswith(("crawl.db", "copy/@"))], readable()) == ([], set())

@@ -13,8 +13,8 @@ from walker.cli import reporting
 from walker.cli.console import say
 from walker.config.arguments import Parser
 from walker.errors import UsageError
+from walker.fulltext.alphabet import occurrencesPage, writeAlphabet
 from walker.fulltext.concordance import Occurrence, Word, concordance, vocabulary
-from walker.fulltext.concordance.pages import occurrencesPage, writeAlphabet
 from walker.outputs.text import forTerminal, jsonLine
 from walker.site.coverage import Coverage
 from walker.store.sqlite.reader import StoredCrawl

@@ -33,6 +33,7 @@ _GROUPS = {
     "Share it": {
         "export": ("STORE", "write JSON, CSV or a folder of Markdown"),
         "sitemap": ("STORE", "write a sitemap, or draw the site as a tree"),
+        "mcp": ("STORE...", "let an assistant search and read it"),
         "serve": ("STORE", "browse it in the dashboard"),
     },
     "Manage": {

@@ -109,16 +109,15 @@ def widthOf(text: str) -> int:
 @contextmanager
 def showingProgress() -> Iterator[Progress]:
     """Show progress: on a terminal as a live line, and elsewhere as a line every ten seconds."""
-    redraws, isIndexing = isLive(), False
+    redraws, unannounced = isLive(), {"indexing", "embedding"}
     due = time.monotonic() + (_REDRAW if redraws else _QUIET_BETWEEN)
 
     def show(doing: str, done: int, total: int) -> None:
-        nonlocal due, isIndexing
-        isNews = doing == "indexing" and not isIndexing
+        nonlocal due
         if redraws and total and done == total:
             draw("")
-        elif isNews or time.monotonic() >= due:
-            isIndexing = isIndexing or isNews
+        elif doing in unannounced or time.monotonic() >= due:
+            unannounced.discard(doing)
             due = time.monotonic() + (_REDRAW if redraws else _QUIET_BETWEEN)
             (draw if redraws else say)(doing.capitalize() + (f" page {done:,} of {total:,}" if total else ""))
 

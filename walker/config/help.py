@@ -12,7 +12,11 @@ EXAMPLES = {
     "walker why": ["walker why site.db https://example.org/old/page"],
     "walker diff": ["walker crawl --store site.db --refresh && walker diff site.db", "walker diff live.db staging.db"],
     "walker history": ["walker history site.db /pricing", "walker history site.db --text 'free trial'"],
-    "walker search": ["walker search site.db connection pool", "walker search site.db '\"rate limit\"' -deprecated"],
+    "walker search": [
+        "walker search site.db '\"rate limit\"' -deprecated",
+        "walker search site.db --semantic how do I reset my password",
+    ],
+    "walker mcp": ["walker mcp site.db", "walker mcp docs.db blog.db --semantic"],
     "walker concordance": ["walker concordance site.db timeout", "walker concordance site.db --sort count --limit 50"],
     "walker sitemap": ["walker sitemap site.db -o sitemap.xml", "walker sitemap site.db --format tree"],
     "walker export": ["walker export site.db -o pages.csv", "walker export site.db --format markdown -o pages/"],

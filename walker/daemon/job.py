@@ -25,6 +25,7 @@ from walker.daemon.options import shown
 from walker.daemon.run import ActiveRun, Context, isChecked
 from walker.daemon.state import JobState, Record, writePrivately
 from walker.errors import StoreError, WalkerError
+from walker.fulltext.index import updateIndex
 from walker.model import urls
 from walker.model.result import timestamp
 from walker.model.stats import Stats
@@ -33,6 +34,8 @@ from walker.outputs.text import forTerminal
 TARGETS_SHOWN = 100
 
 _WAIT_FOR_ROOM = 5.0
+#: From this many pages, a crawl is indexed when a run ends, since its first search would have to wait.
+_WORTH_INDEXING = 500
 _RUNS_REMEMBERED = 60
 _LEAST_TIME = 0.001
 #: The option that sets each limit at which a run can end.
@@ -326,6 +329,8 @@ class Job:
             tell = log.error if isinstance(failure, StoreError) else log.failure
             tell("{id}: cannot tell what changed", id=self.id)
             return alerts.Changes()
+        if review.summary["pages"] >= _WORTH_INDEXING:  # if this fails, a search tries again and says why
+            self._context.indexer.run(updateIndex, self.store).addErrback(lambda failure: None)
         earlier = [each for each in record.history if each["run"] != review.summary["run"]]
         record.history = [*earlier[1 - _RUNS_REMEMBERED :], review.summary]
         return alerts.Changes(alerts.withCheck(changes.urls, review.broken, review.fixed), review.reasons, changes.diff)

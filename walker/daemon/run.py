@@ -43,6 +43,7 @@ class Context:
     #: One thread, so that records are written in order.
     disk: Threads
     readers: Threads
+    indexer: Threads
     #: What the options of a crawl from the API start from.
     defaults: OptionValues
     #: Whether the API is kept from private addresses.

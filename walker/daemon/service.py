@@ -54,6 +54,7 @@ class WalkerDaemon(Service):
             SharedHostsAndMemory(reactor),
             disk,
             readers,
+            Threads(reactor, "walker-index"),
             defaults or {},
             publicOnly,
             makePlugins,
@@ -167,3 +168,4 @@ class WalkerDaemon(Service):
         await self._context.disk.run(self.folder.close)
         self._context.disk.stop()
         self._context.readers.stop()
+        self._context.indexer.stop()

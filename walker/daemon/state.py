@@ -16,6 +16,7 @@ import enum
 import json
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -172,8 +173,11 @@ class StateFolder:
     def delete(self, id: str) -> None:
         with explained(str(self.fileOf(id, "*")), "delete"):
             self.fileOf(id, "json").unlink(missing_ok=True)
-            for file in self._crawls.glob(f"{id}.*"):
-                file.unlink(missing_ok=True)
+            for file in sorted(self._crawls.glob(f"{id}.*")):
+                if file.is_dir():  # its search index
+                    shutil.rmtree(file, ignore_errors=True)
+                else:
+                    file.unlink(missing_ok=True)
 
     def _upgrade(self) -> None:
         """Mark the folder with the current format, so that no older daemon takes its records for damaged ones."""

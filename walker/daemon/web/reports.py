@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from walker._util.jsontext import JSONObject
@@ -15,7 +17,7 @@ from walker.config.checkoptions import FORMATS
 from walker.daemon.health import keptRuns, runBefore, summaryOf
 from walker.daemon.run import isChecked
 from walker.daemon.web.query import Download, Query, ViewedCrawl, about, tableOf
-from walker.fulltext.search import COLUMNS, search
+from walker.fulltext.search import COLUMNS, LOOSE, search
 from walker.linkcheck import NOT_REACHED, NOT_REQUESTED, Finding, Report, readFindings
 from walker.model import urls
 from walker.site.history import timelineOf
@@ -27,7 +29,7 @@ _EDITS_SHOWN = 20
 _MOST_MATCHES = 1000
 _CHECK_IS_OFF = "images, files and other sites, which only a crawl with the check on requests"
 _NOT_COMPARED = "Anchors, images and other sites are compared only between two runs whose links were checked."
-_NEAR = "No page has all the words as they were typed. These are the nearest."
+_SECONDS_TO_EMBED = 3
 
 
 def findings(crawl: ViewedCrawl, query: Query) -> JSONObject | Download:
@@ -188,20 +190,41 @@ def shownEdit(edit: Edit) -> JSONObject:
     return {name: getattr(short, name) for name in ("what", "lead", "old", "new", "trail")}
 
 
+class _StillEmbedding(Exception):
+    """Its arguments are how many pages have been embedded, and how many there are."""
+
+
 def matches(crawl: ViewedCrawl, query: Query) -> JSONObject | Download:
-    """The results of a search for ``q``."""
+    """
+    The results of a search for ``q``. ``semantic`` ranks by meaning too, and ``brief`` leaves out the passages.
+
+    With ``about``, embedding stops after a few seconds and the answer says how far it is. Asking again goes on.
+    """
     limit = min(10 if query.limit is None else query.limit, _MOST_MATCHES)
+    deadline, notes = time.monotonic() + _SECONDS_TO_EMBED, []
+
+    def stopInTime(doing: str, done: int, total: int) -> None:
+        if query.wantsAbout and doing == "embedding" and done < total and time.monotonic() > deadline:
+            raise _StillEmbedding(done, total)
+
     # One more tells whether there are more.
-    found = search(crawl.store, query.text("q"), limit + (query.wantsAbout and limit > 0), offset=query.offset)
-    answer: JSONObject = {"results": found.asJSON()["results"][:limit]}
+    ask = partial(search, crawl.store, query.text("q"), limit + (query.wantsAbout and limit > 0), offset=query.offset)
+    try:
+        found = ask(semantic=bool(query.count("semantic")), progress=stopInTime)
+    except _StillEmbedding as state:
+        found, notes = ask(), ["Embedded {:,} of {:,} pages. Until all are, only words count.".format(*state.args)]
+    shown, columns = found.results[:limit], [name for name in COLUMNS if name != "passage" or not query.count("brief")]
+    answer: JSONObject = {"results": [{name: getattr(match, name) for name in columns} for match in shown]}
     if format := query.format(("csv", "json")):
-        return tableOf(format, answer, COLUMNS, (each.values() for each in answer["results"]))
+        return tableOf(format, answer, columns, (each.values() for each in answer["results"]))
     if query.count("highlight"):
-        for result, match in zip(answer["results"], found.results, strict=False):
+        for result, match in zip(answer["results"], shown, strict=True):
             result["pieces"] = match.pieces()
     if query.wantsAbout:
-        notes = [*([_NEAR] if found.isLoose else []), *found.warnings]
-        answer["about"] = about(len(answer["results"]), found.isComplete, notes) | {"more": len(found) > limit}
+        more = {"more": len(found) > limit, "embedding": bool(notes)}
+        answer["about"] = (
+            about(len(shown), found.isComplete, [*notes, *[LOOSE] * found.isLoose, *found.warnings]) | more
+        )
     return answer
 
 

@@ -33,7 +33,7 @@ QUEUED, IN_MEMORY, DONE, FAILED = range(4)
 
 _ROWS_A_STATEMENT = 128
 # How the names end of the files that belong to a crawl file.
-_COMPANIONS = ("-wal", "-shm", "-lock", "-index", "-index-wal", "-index-shm")
+_COMPANIONS = ("-wal", "-shm", "-lock", "-index")
 _RESULT_TABLES = ("results", "other_results")
 _TAG = RESULT_COLUMNS.index("tag")
 _VISIT = ", ".join(VISIT_COLUMNS)
@@ -115,7 +115,8 @@ class Writer:
 
     def makePrivate(self) -> None:
         """Let only the owner read the file and its companions. Those that are made later take its permissions."""
-        makePrivate(*(os.path.realpath(self._path) + ending for ending in ("", *_COMPANIONS)))
+        path = os.path.realpath(self._path)
+        makePrivate(*(path + ending for ending in ("", *_COMPANIONS)), *Path(path + "-index").rglob("*"))
         if os.name == "posix" and not isPrivate(self._path):
             log.warn("cannot make {path} private, so other users can read this signed-in crawl", path=self._path)
 

@@ -1,5 +1,5 @@
 """
-Text as terms. Pages and queries both come through here, and FTS5 only splits the result at its spaces.
+Text as terms. Pages and queries both come through here, and the index only splits the result at its spaces.
 
 A word loses its case and accents, and then its English ending. Chinese, Japanese, Korean, Thai and their
 neighbours do not put a space after each word, so there every character starts a term of two: 東京都 is
@@ -10,9 +10,9 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import pairwise
 from operator import add
 from typing import NamedTuple
 
@@ -117,34 +117,44 @@ def spellingsIn(piece: str) -> list[str]:
     return [run or word for run, word in _WORD.findall(piece)]
 
 
-class Analyser(dict[str, str]):
-    """
-    A caching tokenizer.
+def termsOf(text: str) -> str:
+    """The terms of `tokensOf`, many times faster. It has a space at each end, so ``in`` finds a term or a phrase."""
+    return " " + "".join(map(_TERMS.__getitem__, piecesOf(text)))
 
-    Gives the terms that `tokensOf` would, many times faster, by remembering those of each piece between spaces.
-    """
 
-    def __init__(self) -> None:
-        #: The stem of each word met that is not its own.
-        self.stems: dict[str, str] = {}
+def formsIn(text: str) -> str:
+    """Each word that is not its own term, as ``word=term``."""
+    return "".join(map(_FORMS.__getitem__, set(text.split())))
 
-    def termsOf(self, line: str) -> str:
-        """With a space at each end, so that a term or a phrase can be found with ``in``."""
-        return " " + "".join(map(self.__getitem__, piecesOf(line)))
+
+class _Cache(dict[str, str]):
+    """The results of a function for short strings. Unlike `lru_cache`, it holds no paragraph of Chinese."""
+
+    def __init__(self, function: Callable[[str], str]) -> None:
+        self._function = function
 
     def __missing__(self, piece: str) -> str:
-        terms = "".join(term + " " for term in chain.from_iterable(map(self._termsIn, _WORD.finditer(piece))))
         if len(self) > _MOST_REMEMBERED:
             self.clear()
+        result = self._function(piece)
         if len(piece) <= _LONGEST_REMEMBERED:
-            self[piece] = terms
-        return terms
+            self[piece] = result
+        return result
 
-    def _termsIn(self, found: re.Match[str]) -> list[str]:
-        if found["run"]:
-            characters = list(map(fold, _CHARACTER.findall(found["run"])))
-            return [*map(add, characters, characters[1:]), characters[-1]]
-        word = fold(found["word"])
-        if (term := stem(word)) != word:
-            self.stems[word] = term
-        return [term] if term else []
+
+def _termsIn(piece: str) -> str:
+    terms = []
+    for run, word in _WORD.findall(piece):
+        if characters := list(map(fold, _CHARACTER.findall(run))):
+            terms += [*map(add, characters, characters[1:]), characters[-1]]
+        elif folded := fold(word):
+            terms.append(stem(folded))
+    return "".join(term + " " for term in terms)
+
+
+def _formsIn(piece: str) -> str:
+    words = (fold(word) for _, word in _WORD.findall(piece))
+    return "".join(f"{word}={term} " for word in words if not (term := stem(word)).startswith(word))
+
+
+_TERMS, _FORMS = _Cache(_termsIn), _Cache(_formsIn)

@@ -11,9 +11,8 @@ from typing import NamedTuple
 
 from walker._util.files import writeFile
 from walker.formats.html import render
-from walker.fulltext.concordance.occurrences import Occurrence
-from walker.fulltext.concordance.words import Word
-from walker.fulltext.index.words import HAN, fold
+from walker.fulltext.concordance import Occurrence, Word
+from walker.fulltext.words import HAN, fold
 
 #: A letter with more links than this takes several files.
 _MOST_LINKS = 10_000

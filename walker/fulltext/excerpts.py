@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from walker.document.reading import collapse
 
 _LONGEST_WORD = 20
@@ -25,14 +23,3 @@ def after(text: str, position: int, length: int) -> str:
     end = position + length
     space = text.rfind(" ", max(position, end - _LONGEST_WORD), end + 1) if end < len(text) else -1
     return text[position : space if space >= 0 else end]
-
-
-def merged(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
-    """In order, with those that touch made one."""
-    result: list[tuple[int, int]] = []
-    for start, end in sorted(spans):
-        if result and start <= result[-1][1]:
-            result[-1] = result[-1][0], max(end, result[-1][1])
-        else:
-            result.append((start, end))
-    return result
