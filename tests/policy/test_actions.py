@@ -126,6 +126,8 @@ def rows(template, names=("Alder", "Birch", "Cedar"), tag="table"):
 
 NAMED_ROW = "<tr><td><a href=/items/{n}>{name}</a><td>Open since May<td>"
 PLAIN_ROW = "<tr><td>{name}<td>Open since May<td>"
+TASKS = ["Buy milk", "Delete this account", "Cancel", "Approve all drafts"]
+REPORTS = ["Crash on start", "Delete button is broken", "Remove the old API", "Logout fails"]
 
 #: Markup, and the URL in it that a signed-in crawl must leave alone.
 CONTROLS = [
@@ -168,6 +170,23 @@ CONTROLS = [
     (rows("<div><b>{name}</b> <a href=/c/{n}/q>Ota</a></div>", tag="div"), "/c/2/q"),
     (rows("<li>{name} <span class=actions><a href=/c/{n}/q>Ota</a></span>", ["Alder"], "ul"), "/c/1/q"),
     (rows(NAMED_ROW + "<a href=/d/{n}>Delete {name}</a>"), "/d/2"),
+    (rows(NAMED_ROW + "<a href=/u/{name}/q><i class=ico-z></i></a>"), "/u/Birch/q"),
+    (rows(PLAIN_ROW + "<a href=/atcelt/{n}>Atcelt</a>"), "/atcelt/2"),
+    (rows(PLAIN_ROW + "<a href=/files/futa/{name}.txt>Futa</a>"), "/files/futa/Birch.txt"),
+    (rows(NAMED_ROW + "<a href=/f/x/{name}.txt><i class=ico-trash></i></a>"), "/f/x/Birch.txt"),
+    (rows(NAMED_ROW + '<a href="/become?user={name}">Become</a>'), "/become?user=Birch"),
+    ("<a href=/adresses/7/p>Utiliser comme adresse principale</a>", "/adresses/7/p"),
+    ("<a href=/basket/inc/42>+</a>", "/basket/inc/42"),
+    ("<a href=/panier/ajouter/42>Ajouter au panier</a>", "/panier/ajouter/42"),
+    ("<a href=/team/leave>Leave team</a>", "/team/leave"),
+    ("<a href=/n/g>Alle als gelesen markieren</a>", "/n/g"),
+    ("<a class=btn href=/notes/new>New note</a>", "/notes/new"),
+    ("<a href=/wiki/logout>Log out</a>", "/wiki/logout"),
+    ("<a href=/tags/delete-all>Delete all</a>", "/tags/delete-all"),
+    ("<a href=/p/7/mark-done>Mark done</a> <a href=/p/7/full-text>Whole text</a>", "/p/7/mark-done"),
+    # The item's name is the control.
+    (rows("<tr><td><a href=/tasks/{n}/complete>{name}</a><td>May"), "/tasks/2/complete"),
+    (rows("<tr><td><a href=/tags/remove/{n}>{name}</a><td>May"), "/tags/remove/2"),
     # To open this form locks the post, and the row has other links.
     (
         rows('<tr><td><a href="/p?n={n}&action=edit">{name}</a> <a href="/p?n={n}&action=edit">Edit</a>'),
@@ -186,6 +205,27 @@ NAMES = [
     (rows('<tr><td><a href="/crud?action=edit&id={n}">{name}</a><td>1999'), "/crud?action=edit&id=2"),
     (rows("<tr><td>Bug<td><a href=/issues/{n}>{name}</a>", ["Crash", "Remove the old API", "Slow"]), "/issues/2"),
     (rows("<li><a href=/t/{n}>{name}</a>", ["Hello", "Logout fails on Safari", "Hi"], "ul"), "/t/2"),
+    (rows("<tr><th><a href=/b/{n}/change/>{name}</a><td>x", TASKS), "/b/2/change/"),
+    (rows("<tr><td>7<th><a href=/b/{n}/change/>{name}</a>", ["open", "cancel"] * 3), "/b/2/change/"),
+    (rows("<tr><th><a href=/b/{name}/change/>{name}</a><td>x", ["vip", "logout"]), "/b/logout/change/"),
+    (rows("<tr><td>{n}<td>yesterday<td><a href=/issue{n}>{name}</a>", REPORTS), "/issue2"),
+    (rows("<tr><td>Bug<td><a href=/browse/ABC-{n}>{name}</a>", REPORTS), "/browse/ABC-2"),
+    (
+        rows('<tr><td>Ann<td><a href="/read?box=in&id={n}&startMessage=1">{name}</a>', REPORTS),
+        "/read?box=in&id=2&startMessage=1",
+    ),
+    (rows("<tr><td><a href=/p/{n}/{name}>{name}</a><td>x", ["Blue-hat", "Clear-vase"]), "/p/2/Clear-vase"),
+    ("<a href=/p/7/blue-watch>Blue watch</a>", "/p/7/blue-watch"),
+    ("<p>See <a href=/issues/4>Disable caching on the login page</a>", "/issues/4"),
+    ("<a href=/kb/12-cancel-an-order>Cancel an order</a>", "/kb/12-cancel-an-order"),
+    ("<a href=/wiki/Cancel_culture>cancel culture</a>", "/wiki/Cancel_culture"),
+    ("<a href=/mail/trash>Trash</a>", "/mail/trash"),
+    ('<a href="/?_task=mail&_mbox=Trash">Trash</a>', "/?_task=mail&_mbox=Trash"),
+    ('<a class=button href="/viewtopic.php?t=5&start=10">2</a>', "/viewtopic.php?t=5&start=10"),
+    ('<a href="/issues?set_filter=1">Issues</a>', "/issues?set_filter=1"),
+    ('<a href="/photo?album=3&id=8"><i class="fa fa-angle-right"></i></a>', "/photo?album=3&id=8"),
+    ("<a href=/build/123>#123</a>", "/build/123"),
+    (rows(NAMED_ROW + "<a href=/c/{n}/statement>Statement</a>"), "/c/2/statement"),
     ("<h2><a href=/p/9>Delete your old tweets</a></h2>", "/p/9"),
     ("<a href=/blog/remove-red-wine-stains>Remove red wine stains</a>", "/blog/remove-red-wine-stains"),
     ("<a href=/p/9>Password reset</a>", "/p/9"),
@@ -236,6 +276,11 @@ def test_theNameOfAPageIsFollowed(markup, path):
 def test_aButtonOnAnItemsOwnPageIsAControlButItsTabsAreNot():
     page = "<a class=btn href=/t/7/eskaloi>Eskaloi</a><ul class=nav-tabs><li><a class=btn href=/t/7/loki>Loki</a></ul>"
     assert walk({"/t/7": page, "*": "a page"}, [HOME + "t/7"], **SIGNED_IN).reasons == {"/t/7/eskaloi": "action"}
+
+
+def test_aButtonThatHandsThePagesItemToAnotherPathIsAControl():
+    page = "<a class=btn href=/korb/rein/7>In den Korb</a> <a class=btn href=/reviews/7>Reviews</a>"
+    assert walk({"/p/7": page, "*": "a page"}, [HOME + "p/7"], **SIGNED_IN).reasons == {"/korb/rein/7": "action"}
 
 
 def test_whatASitemapListsIsAPage():

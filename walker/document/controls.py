@@ -35,7 +35,8 @@ _ITEM = re.compile(r"(?<![a-z])(?:row|listitem|item|card|entry|comment|post)(?:\
 _ICON = re.compile(r"ico|glyph|symbol|(?<![a-z])(?:fa[bsr]?|bi|mdi)(?![a-z])")
 _LETTER = re.compile(r"[^\W\d_]")
 _ALPHANUMERIC = re.compile(r"[^\W_]")
-_NUMBER = re.compile(r"(?<![^/=])(?:\d+|(?=[a-f-]*\d)[0-9a-f-]{8,})(?![^/&;])")
+_NUMBER = re.compile(r"(?<![^/=])(?=[a-f-]*\d)[0-9a-f-]{8,}(?![^/&;])|\d+")
+_SLUG = re.compile(r"(?<![^/])[\w%]+(?:-[\w%]+)+(?=/|\.html|$)")
 _FILE_NAME = re.compile(r".+(?:/|\.[A-Za-z]\w{0,5})")
 _ITEM_TAGS = ("tr", "li", "article")
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
@@ -55,6 +56,8 @@ class Control:
     hints: str = ""
     #: Whether it is a heading, or has the first words of a row.
     isTitle: bool = False
+    #: Whether it is a title, or the first link of a row, as a subject is after a date and a sender.
+    leadsItem: bool = False
     #: Whether it is a file or a folder in a listing.
     isFile: bool = False
     #: Whether it is a table row's title, and no other link on the page leads there.
@@ -68,7 +71,7 @@ class Control:
     isRepeated: bool = False
     #: Whether they have, but each path ends in a name of its own: ``/7/blue-hat`` and ``/8/red-hat``.
     endsInItem: bool = False
-    #: The labels of some links whose URLs differ from this one's only in their numbers.
+    #: The labels of some links whose URLs differ from this one's only in their numbers and slugs.
     peers: tuple[str, ...] = ()
 
 
@@ -102,9 +105,9 @@ class Controls:
         item = self._itemAround(element, ancestors)
         _, firstLink, isFirst = _Beginning() if item is None else self._beginningOf(item)
         isHeading = any(each.tag in _HEADINGS for each in (*ancestors[:2], *islice(element, 2)))
-        peers = tuple(each for other, each in self._labelsByForm.get(_formOf(href), {}).items() if other != href)
         endings = self._hrefsByLabel.get(label, {})
         isRepeated = len(endings.get(_endingOf(href), ())) > 1
+        peers = self._peersOf(href, isRepeated)
         # A row may begin with its controls.
         isColumn = isRepeated and set(peers) <= {label} and not any(each.tag == "th" for each in ancestors[:2])
         leads = firstLink is element and isFirst and not isColumn
@@ -119,6 +122,7 @@ class Controls:
             style,
             _hintsOf(element),
             isTitle=(isHeading or leads) and not style,
+            leadsItem=(isHeading or (firstLink is element and not isColumn)) and not style,
             isFile=isNamedAsFile and (leadsTableRow or folder in self._listedFolders),
             isOnlyWayToRow=leadsTableRow and len(sameURL) == len(sameURL.get(label, ())) == 1,
             isNavigation=self._isNavigation(element, ancestors, item),
@@ -143,7 +147,7 @@ class Controls:
         forms: defaultdict[str, dict[str, str]] = defaultdict(dict)
         for href, labels in self._links.items():
             if len(form := forms[_formOf(href)]) < _MOST_LOOKED_AT:
-                form[href] = next(iter(labels))
+                form[href] = max(labels, key=len)
         return forms
 
     @lazy
@@ -160,6 +164,15 @@ class Controls:
         """The folders that have a link whose label is the name of one of their files."""
         named = ((_splitName(href), label) for href, labels in self._links.items() for label in labels)
         return {folder for (folder, name), label in named if name == label.rstrip("/") and _FILE_NAME.fullmatch(label)}
+
+    def _peersOf(self, href: str, isRepeated: bool) -> tuple[str, ...]:
+        """Another operation, on this item or the next, is no peer: ``/7/mark-read`` and ``/7/full-text``."""
+        numbers, ending = _NUMBER.findall(href), _endingOf(href)
+        return tuple(
+            label
+            for other, label in self._labelsByForm.get(_formOf(href), {}).items()
+            if _NUMBER.findall(other) != numbers and not (isRepeated and _endingOf(other) != ending)
+        )
 
     def _itemAround(self, element: Element, ancestors: list[Element]) -> Element | None:
         """The nearest row or card that holds more than this element. An entry of a menu holds nothing else."""
@@ -252,7 +265,9 @@ def _hintsOf(element: Element) -> str:
 
 
 def _formOf(href: str) -> str:
-    return _NUMBER.sub("#", href)
+    """The same for each item's link. Beside a number, a slug is a title: ``/7/blue-hat`` and ``/8/red-hat``."""
+    form = _NUMBER.sub("#", href)
+    return form if form == href else _NUMBER.sub("#", _SLUG.sub("#", href[:_LONGEST_ATTRIBUTE]))
 
 
 def _endingOf(href: str) -> str:

@@ -35,7 +35,8 @@ from walker.model.link import ASSET_KINDS, CONFIRMS, HAS_METHOD, Link, Refusal
 from walker.model.page import Page
 from walker.model.visit import Visit
 from walker.policy.filters import firstMatch
-from walker.policy.harm import ActionURL, signInURL, signOfAction
+from walker.policy.harm import signInURL, signOfAction
+from walker.policy.operations import ActionURL
 from walker.policy.verbs import Effect, vocabularyOf
 
 #: Facts: a form of URL that redirected back, with that URL; and a URL that only its link showed to be a page.

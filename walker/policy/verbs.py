@@ -45,65 +45,69 @@ _VERBS = {
     "en": """view show see open read more details detail info about preview download export print history log diff
         compare browse search find list visit go next previous prev older newer first last back continue help permalink
         link raw source blame annotate tree cur hist talk profile summary overview report invoice receipt pdf csv json
-        rss eye chevron arrow external learn manage
+        rss eye chevron arrow external learn manage full timeline
         | edit change update modify new add create reply quote
-        | save upgrade install set make rename move copy clone duplicate merge restore publish subscribe follow watch
+        | save upgrade set make rename move copy clone duplicate merge restore publish subscribe follow watch
         like star favorite favourite bookmark pin flag mark spam ban block lock hide close resolve assign accept
         decline confirm join leave send submit run execute retry sync stop kill pause resume drop empty undo switch
         promote demote suspend complete done buy pay refund renew unpin unhide unarchive
-        archive? apply? start?
+        trash finish reorder notify build generate rotate end-all
+        archive? apply? start? install?
         | delete remove destroy erase purge truncate wipe untrash discard revoke undelete revert rollback unsubscribe
         approve unapprove reject unspam unban unblock unlock activate deactivate enable disable uninstall unpublish
         upvote downvote unlike unfollow unwatch unstar dismiss reopen restart reboot shut-down
-        cancel rebuild regenerate resend impersonate add-to-cart add-to-basket add-to-bag mark-read mark-unread
-        trash? toggle? vote? reset? flush? clear? del?
-        | log-out log-off sign-out sign-off userlogout""",
-    "de": """anzeigen ansehen öffnen lesen weiterlesen mehr weiter zurück vorschau herunterladen drucken verlauf
-        | bearbeiten ändern hinzufügen erstellen | speichern sperren freigeben festlegen markieren senden
-        | löschen loeschen entfernen stornieren kündigen deaktivieren aktivieren zurücksetzen abbestellen papierkorb?
+        cancel rebuild regenerate resend impersonate turn-on turn-off unlink unfriend log-in-as sign-in-as
+        add-to-cart add-to-basket add-to-bag mark-read mark-unread
+        toggle vote? reset? flush? clear? del? rm
+        | log-out log-off sign-out sign-off userlogout disconnect end-session exit? quit?""",
+    "de": """anzeigen ansehen öffnen lesen weiterlesen mehr weiter zurück vorschau herunterladen drucken verlauf profil
+        | bearbeiten ändern erstellen | hinzufügen papierkorb speichern sperren freigeben festlegen markieren senden
+        | löschen loeschen entfernen stornieren kündigen deaktivieren aktivieren zurücksetzen abbestellen leeren
         | abmelden ausloggen""",
     "fr": """voir afficher ouvrir lire consulter suite suivant précédent aperçu télécharger imprimer historique
-        | modifier ajouter créer | enregistrer approuver publier définir marquer envoyer valider
-        | supprimer effacer retirer annuler résilier désactiver activer réinitialiser désabonner vider corbeille?
+        | modifier créer | ajouter corbeille enregistrer approuver publier définir marquer envoyer valider
+        | supprimer effacer retirer annuler résilier désactiver activer réinitialiser désabonner vider
         | déconnexion déconnecter""",
-    "es": """ver mostrar abrir leer más detalle detalles siguiente anterior descargar imprimir historial
-        | editar modificar añadir agregar crear | guardar aprobar publicar marcar enviar establecer
-        | eliminar borrar suprimir quitar cancelar anular desactivar activar vaciar papelera?
-        | cerrar-sesión desconectar salir?""",
+    "es": """ver mostrar abrir leer más detalle detalles siguiente anterior descargar imprimir historial perfil
+        | editar modificar crear | añadir agregar papelera guardar aprobar publicar marcar enviar establecer
+        | eliminar borrar suprimir quitar cancelar anular desactivar activar vaciar
+        | cerrar-sesión cerrar-la-sesión desconectar salir?""",
     "pt": """ver mostrar exibir abrir ler mais detalhes visualizar próximo anterior baixar imprimir histórico
-        | editar alterar adicionar criar | salvar guardar aprovar publicar marcar enviar definir
+        | editar alterar criar | adicionar salvar guardar aprovar publicar marcar enviar definir
         | excluir apagar deletar eliminar cancelar desativar ativar remover?
         | terminar-sessão encerrar-sessão desconectar sair""",
     "it": """vedi visualizza mostra apri leggi dettagli avanti indietro anteprima scarica stampa
-        | modifica aggiungi crea | salva approva pubblica imposta segna invia
+        | modifica crea | aggiungi salva approva pubblica imposta segna invia
         | elimina eliminare cancella cancellare rimuovi rimuovere annulla disattiva cestina svuota
         | disconnetti esci""",
     "nl": """bekijk bekijken toon tonen openen lees meer volgende vorige downloaden
-        | bewerk bewerken wijzig wijzigen toevoegen | opslaan instellen markeren verzenden
-        | verwijder verwijderen annuleer annuleren opzeggen wissen? | uitloggen afmelden""",
-    "pl": "zobacz pokaż szczegóły więcej pobierz | edytuj dodaj | zapisz ustaw | usuń usunąć skasuj anuluj | wyloguj",
-    "cs": "zobrazit více stáhnout | upravit přidat | uložit nastavit | smazat odstranit vymazať zrušit | odhlásit",
+        | bewerk bewerken wijzig wijzigen | toevoegen opslaan instellen markeren verzenden
+        | verwijder verwijderen annuleer annuleren opzeggen wissen? | uitloggen afmelden log-uit""",
+    "pl": "zobacz pokaż szczegóły więcej pobierz | edytuj | dodaj zapisz ustaw | usuń usunąć skasuj anuluj | wyloguj",
+    "cs": "zobrazit více stáhnout | upravit | přidat uložit nastavit | smazat odstranit vymazať zrušit | odhlásit",
     "sv": "visa läs öppna detaljer | redigera | spara | radera ta-bort avbryt avboka | logga-ut",
     "da": "vis se læs detaljer | rediger | gem? | slet? fjern? annuller | log-ud",
     "no": "vis se les detaljer | rediger | lagre | slett fjern? avbryt | logg-ut",
     "fi": "näytä avaa lue tiedot lataa | muokkaa | tallenna | poista peruuta | kirjaudu-ulos",
     "hu": "megtekintés részletek letöltés | szerkesztés | mentés | törlés | kijelentkezés kilépés",
     "ro": "vezi detalii descarcă | editează | salvează | șterge anulează | deconectare",
-    "tr": "görüntüle göster detay indir | düzenle ekle | kaydet | kaldır iptal sil? | çıkış",
-    "id": "lihat unduh | ubah tambah | simpan | hapus batalkan | keluar?",
+    "hr": "pregled prikaži | uredi | spremi shrani | obriši izbriši ukloni odstrani | odjava odjavi-se",
+    "lt": "peržiūrėti plačiau | redaguoti | išsaugoti | ištrinti pašalinti atšaukti | atsijungti",
+    "tr": "görüntüle göster detay indir | düzenle | ekle kaydet | kaldır iptal sil? | çıkış",
+    "id": "lihat unduh | ubah | tambah simpan | hapus batalkan | keluar?",
     "vi": "xem | sửa? | lưu? | xóa hủy? | đăng-xuất",
-    "ru": """просмотр посмотреть показать открыть читать подробнее далее скачать | редактировать изменить добавить
-        | сохранить отправить | удалить отключить отменить очистить | выйти выход?""",
+    "ru": """просмотр посмотреть показать открыть читать подробнее далее скачать | редактировать изменить
+        | добавить сохранить отправить | удалить отключить отменить очистить | выйти выход?""",
     "uk": "переглянути детальніше | редагувати | зберегти | видалити скасувати | вийти",
     "bg": "преглед | редактирай | запази | изтрий | изход?",
     "el": "προβολή | επεξεργασία | αποθήκευση | διαγραφή ακύρωση | αποσύνδεση",
-    "ar": "عرض تفاصيل | تعديل | حفظ | حذف إلغاء | تسجيل-الخروج",
+    "ar": "عرض تفاصيل | تعديل | حفظ | حذف إلغاء | تسجيل-الخروج خروج?",
     "he": "הצג פרטים | ערוך | שמור | מחק | התנתק",
-    "ja": "表示 詳細 見る 閲覧 | 編集 追加 | 保存 | 削除 消去 取消 解除 キャンセル | ログアウト",
+    "ja": "表示 詳細 見る 閲覧 | 編集 | 追加 保存 | 削除 消去 取消 解除 キャンセル | ログアウト",
     "zh": "查看 详情 詳情 下载 更多 | 编辑 編輯 修改 | 保存 | 删除 刪除 移除 取消 | 退出 注销 登出",
     "ko": "보기 상세 | 수정 | 저장 | 삭제 취소 | 로그아웃",
 }
-_SAME_AS = {"nb": "no", "nn": "no", "sk": "cs", "ms": "id", "gl": "pt"}
+_SAME_AS = {"nb": "no", "nn": "no", "sk": "cs", "sl": "hr", "sr": "hr", "bs": "hr", "ms": "id", "gl": "pt"}
 _VERB_LAST = ("de", "nl", "hu", "tr", "ja", "zh", "ko")
 
 _WORD = re.compile(r"[^\W\d_]+")
@@ -112,10 +116,13 @@ _LATIN_ACCENT = re.compile(r"(?<=[a-z])[\u0300-\u036f]+")
 _FILE_NAME = re.compile(r"\S+\.\w{1,5}")
 _GLUED = re.compile(r"(delete|remove|(?:un)?approve|edit(?!ion|or))(?!d$|r$|rs$|s$)[a-z]{3,12}")
 #: What may come before an English order, or inside one of the phrases.
-_FILLER = re.compile(r"^(?:(?:yes|please|force|quick|bulk|permanently|really|click here to|se) )+(?=.)")
+_FILLER = re.compile(r"^(?:(?:yes|please|force|quick|bulk|permanently|really|click here to|se|me|fazer) )+(?=.)")
 _INSIDE_PHRASE = re.compile(r"(?<=^log) me(?= o)|(?<=^sign) me(?= o)|(?<=^mark)(?: all)?(?: as)?(?= (?:un)?read)")
 #: After an English verb, these show that it is an order: "Set as default", but "Set theory".
-_POINTERS = frozenset({"this", "these", "it", "as", "all", "my", "me", "now", "selected", "default", "primary"})
+_POINTERS = frozenset({"this", "these", "it", "as", "all", "my", "now", "selected", "default", "primary"})
+#: "This" and "as", in several languages.
+_AFTER_A_VERB = re.compile("this|as|als|diese[ns]?|comme|cette|como|est[ae]|come|quest[ao]|deze|jako")
+_NOUN = re.compile(r".{3,}(?:s|ity|ment|tion|ance|ory)")
 
 
 @lru_cache(4096)
@@ -133,7 +140,18 @@ _WORDS_OF_VERBS = frozenset(
 
 
 def pointsAtItem(words: Sequence[str]) -> bool:
-    return not _POINTERS.isdisjoint(words[1:3])
+    """Whether the words after the first make it an order."""
+    return not _POINTERS.isdisjoint(words[1:3]) or isWordedAsOrder(words)
+
+
+def isWordedAsOrder(words: Sequence[str]) -> bool:
+    """Whether the second word shows that the first is a verb, as in "Escalate this ticket"."""
+    return len(words) > 2 and _AFTER_A_VERB.fullmatch(words[1]) is not None
+
+
+def isNoun(words: Sequence[str]) -> bool:
+    """Whether `words` are one English noun, by its ending."""
+    return len(words) == 1 and _NOUN.fullmatch(words[0]) is not None
 
 
 def mentionsSignOut(text: str) -> bool:
@@ -188,7 +206,7 @@ class Vocabulary:
 
     def _last(self, words: Sequence[str]) -> Verb | None:
         ending = words[-1].removesuffix("する")[-2:] if _isUnspaced(words) else "".join(words[-2:])
-        return self._verbs.get(ending) or self._verbs.get(words[-1])
+        return self._verbs.get(ending) or self._verbs.get(words[-1].removesuffix("する"))
 
     def _isPhrase(self, words: Sequence[str]) -> bool:
         return (verb := self.verbAt(words)) is not None and verb.word != words[0]
