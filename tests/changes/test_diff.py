@@ -187,6 +187,15 @@ def test_aCachedClockIsKnownByTheTimeOfTheRequest(lag, isNoise):
     assert diff("crawl.db").hasChanges != isNoise
 
 
+def test_aCachedClockMayOutlastARun():
+    for now, made in ((0, 0), (5000, 0), (9000, 9000)):
+        web = webOf({"/": time.strftime("<p>Made on %d %b at %H:%M:%S", time.gmtime(1.7e9 + made))})
+        web.clock.advance(1.7e9 + now)
+        runs(web)
+    changes = diff("crawl.db")
+    assert (changes.hasChanges, len(changes.noise)) == (False, 1)
+
+
 def aDayApart(old, new):
     """The first run is at 22:13:20 UTC on Tuesday 14 November 2023, and the second at 23:13:37 on the next day."""
     for now, pages in ((1.7e9, old), (1.7e9 + 90_017, new)):

@@ -58,9 +58,9 @@ class Shop:
 
     def card(self, number):
         link = f"<a href=/p/{number}>{prose(number + 99, 3)}</a>"
-        stock = "In stock" if number % 5 else "Sold out"
+        stock = "<p class=yes>In stock" if number % 5 else "<p class=no>Sold out"
         picture = f"<img src=//far.test/{number}.jpg alt='{prose(number + 99, 3)}'>"
-        offer = f"<p>£{5 + number * 7}<p>{stock}</p><button>Add</button>"
+        offer = f"<p>£{5 + number * 7}{stock}</p><button>Add</button>"
         return f"<li><article class=pod>{picture}<h3>{link}</h3>{offer}</article>"
 
     def noise(self, number):

@@ -17,6 +17,7 @@ from walker.model.page import Page
 from walker.outputs.text import forTerminal, jsonLine
 
 _MOST_EDITS = 20  # on one page; JSON has them all
+_MOST_NOISE, _LONGEST_NOISE = 3, 80
 _BOLD, _RED, _GREEN, _FAINT, _PLAIN = (f"\x1b[{code}m" for code in (1, 31, 32, 2, 0))
 
 
@@ -39,7 +40,7 @@ class Entry:
     @property
     def reach(self) -> str:
         """What to say before the first URL."""
-        return f"On {len(self.urls):,} pages, such as " if self.isSiteWide else ""
+        return f"On {len(self.urls):,} pages, such as " if self.isSiteWide and len(self.urls) > 1 else ""
 
     @property
     def listed(self) -> list[str]:
@@ -49,7 +50,9 @@ class Entry:
 def sectionsOf(diff: Diff) -> dict[str, list[Entry]]:
     """By title, the most serious first."""
     changed = set(diff.changed).difference(diff.unindexed)
-    views = [Entry(diff.views, isSiteWide=len(diff.views) > 1)] if diff.views else []
+    views = [Entry(diff.views, isSiteWide=True)] if diff.views else []
+    # A few examples will do for noise, unless all of it is asked for.
+    examples = [SiteWide(edit.shortened(_LONGEST_NOISE), urls) for edit, urls in diff.noise[:_MOST_NOISE]]
     noisy = sorted(diff.ignored.keys() - set(diff.views))
     sections = {
         "Newly broken": _entries(diff.broken, diff.details),
@@ -60,9 +63,12 @@ def sectionsOf(diff: Diff) -> dict[str, list[Entry]]:
         "Added": _entries(diff.added, diff.details),
         "Fixed": _entries(diff.fixed, diff.details),
         "Ignored as other views of content": _entries(diff.views, diff.ignored) if diff.ignored else views,
-        "Ignored as noise": _entries(noisy, diff.ignored) if diff.ignored else _siteWide(diff.noise),
+        "Ignored as noise": _entries(noisy, diff.ignored) if diff.ignored else _siteWide(examples),
     }
-    return {f"{title} ({_countOf(entries):,})": entries for title, entries in sections.items() if entries}
+    counts = {title: f"{_countOf(entries):,}" for title, entries in sections.items()}
+    if len(diff.noise) > len(examples) and not diff.ignored:
+        counts["Ignored as noise"] += f" of {len(diff.noise):,} places; --show-ignored lists all"
+    return {f"{title} ({counts[title]})": entries for title, entries in sections.items() if entries}
 
 
 def documentOf(diff: Diff, form: str) -> str:

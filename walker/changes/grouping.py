@@ -31,7 +31,7 @@ def takeShared(own: dict[str, list[Edit]], pages: int) -> list[SiteWide]:
     for url, edits in own.items():
         for edit in edits:
             groups[edit.what, edit.old, edit.new].append((url, edit))
-    shared, taken = [], set()
+    shared, taken = [], set[int]()
     for (what, _, _), group in groups.items():
         if len({url for url, _ in group}) < pages * _NEARLY_ALL:
             group = [(url, edit) for url, edit in group if not edit.isMain]

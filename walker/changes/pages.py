@@ -13,7 +13,7 @@ from walker.document.edits import PROSE, Comparison, Side
 from walker.document.versions import Line, Version, versionOf, versionsOf
 from walker.errors import UsageError
 from walker.model.page import Page
-from walker.site.history import LastResult
+from walker.site.history import LastResult, firstFetchOf
 from walker.site.rechecks import evidenceOf, noiseIn
 from walker.store.sqlite.reader import StoredCrawl
 
@@ -50,10 +50,10 @@ class PageComparer:
         self._lacksEvidence = False
 
     def readEarlier(self, url: str, last: LastResult) -> Page:
-        return self._read(self._old, url, last.run.id)[1]
+        return self._read(self._old, url, last.run.id)
 
     def readLater(self, url: str, last: LastResult) -> Page:
-        return self._read(self._new, url, last.run.id)[1]
+        return self._read(self._new, url, last.run.id)
 
     def compare(self, oldURL: str, was: LastResult, url: str, now: LastResult) -> tuple[Page, Comparison] | None:
         """The later page and how it differs. None if it is surely the same, as most are, and so was not read."""
@@ -62,7 +62,7 @@ class PageComparer:
         if isAnsweredAlike and (isShared or (was.digest and was.digest == now.digest)):
             return None
         # The later first, since the earlier is a patch to it.
-        (newAt, new), (oldAt, old) = self._read(self._new, url, now.run.id), self._read(self._old, oldURL, was.run.id)
+        new, old = self.readLater(url, now), self.readEarlier(oldURL, was)
         if isAnsweredAlike and old.digest and old.digest == new.digest:  # a patch does not show its digest
             return None
         versions = self._selected(old, new) if self._path else versionsOf(old, new)
@@ -70,12 +70,12 @@ class PageComparer:
             versions = {what: versions[0][what] for what in _OF_THE_RESPONSE}, versions[1]
         elif old.isHTML and new.isHTML and old.digest != new.digest:
             self._withoutMarkup += any(page.size and not page.parsed.hasSource for page in (old, new))
-        sides = (
-            Side(self._filtered(versions[0]), oldAt, evidenceOf(self._old, was.content)),
-            Side(self._filtered(versions[1]), newAt, evidenceOf(self._new, now.content)),
+        earlier, later = (
+            Side(self._filtered(version), firstFetchOf(stored, at, last.content), evidenceOf(stored, last.content))
+            for version, stored, at, last in ((versions[0], self._old, oldURL, was), (versions[1], self._new, url, now))
         )
         noise = self._noiseIn(self._new, now.run.id) or self._noiseIn(self._old, was.run.id)
-        comparison = Comparison(*sides, noise.patterns if noise else ())
+        comparison = Comparison(earlier, later, noise.patterns if noise else ())
         self._lacksEvidence |= bool(comparison.edits) and not noise and now.run is self._new.runs[0]
         return new, comparison
 
@@ -111,11 +111,11 @@ class PageComparer:
         return line._replace(text=self._moved(line.text), url=self._moved(line.url), label=self._moved(line.label))
 
 
-def _read(stored: StoredCrawl, url: str, number: int) -> tuple[float, Page]:
-    """When a page that answered in a run was fetched, and the page."""
+def _read(stored: StoredCrawl, url: str, number: int) -> Page:
+    """A page that answered in a run."""
     result = stored.result(url, next(run for run in reversed(stored.runs) if run.id == number))
     assert result and result.page
-    return result.startedAt, result.page
+    return result.page
 
 
 def _markupOf(match: Selector) -> str:
@@ -123,7 +123,7 @@ def _markupOf(match: Selector) -> str:
     if not hasattr(match.root, "tag"):
         return html.escape(match.get())
     if match.type == "html" and match.root.tag not in ("meta", "input", "title", "script", "link"):
-        return match.get()
+        return str(match.get())
     values = (match.attrib.get(name) for name in ("content", "value", "href"))
     return html.escape(match.xpath("string()").get() or next(filter(None, values), ""))
 

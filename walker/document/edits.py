@@ -18,7 +18,7 @@ from typing import NamedTuple, TypeAlias
 
 from walker.document.alignment import Part, differences
 from walker.document.dates import Moment, Period, momentsIn
-from walker.document.noise import Evidence, Mark, Pattern, keysOf, regionsOf, slotOf
+from walker.document.noise import LARGEST_CARD, Evidence, Mark, Pattern, keysOf, regionsOf, slotOf
 from walker.document.versions import ADDRESSES, ANCHOR, Version, wordsIn
 
 #: The facets, the most serious first.
@@ -69,11 +69,11 @@ class Edit:
     def asJSON(self) -> dict[str, str]:
         return {name: getattr(self, name) for name in ("what", "before", "after", "old", "new")}
 
-    def shortened(self) -> Edit:
+    def shortened(self, longest: int = _LONGEST_SHOWN) -> Edit:
         """A copy to show, whose words are on one line and not too many."""
         if self.what == "bytes":
             return replace(self, old=f"SHA-256 {self.old[:12]}…", new=f"SHA-256 {self.new[:12]}…")
-        return replace(self, old=_oneLine(self.old), new=_oneLine(self.new))
+        return replace(self, old=_oneLine(self.old, longest), new=_oneLine(self.new, longest))
 
 
 class Side(NamedTuple):
@@ -113,6 +113,7 @@ class Comparison:
     def _compareFacet(self, what: str) -> None:
         old, new = (self._linesOf(what, *sides) for sides in (self._sides, self._sides[::-1]))
         if what == "text":
+            _markCards(old, new)
             self._markLoneHeadings(old, new)
             self._markLoneHeadings(new, old)
         else:
@@ -123,7 +124,8 @@ class Comparison:
         if what in ("link", "picture"):
             edits = self._compareAddresses(what, old, new)
         elif edits and what not in PROSE:
-            edits = [Edit(what, *(", ".join(part.line.url or part.text for part in side) for side in (old, new)))]
+            was, now = (", ".join(part.line.url or part.text for part in side) for side in (old, new))
+            edits = [Edit(what, was, now)]
         self.edits += edits
         aside = [[part for line in side for part in self._noiseIn(line)] for side in (old, new)]
         if what == "text":
@@ -152,7 +154,7 @@ class Comparison:
             count = None if self._knows("length", what, *name) else len(numbers)
             isNoise = self._knows("region", what, *name, count) or self._knows("place", what, name[0])
             for number in numbers:
-                parts[number].isNoise |= isNoise or self._knows("line", what, name[0], lines[number].text)
+                parts[number].isNoise |= isNoise or self._knows("line", what, *name, lines[number].text)
                 positions[number] = numbers[0] if self._knows("order", what, *name) else number
         common = {line.text for line in other.version[what]}
         return sorted(
@@ -266,6 +268,25 @@ class Comparison:
         return [_addressEdit(what, [line], []) for line in gone] + [_addressEdit(what, [], [line]) for line in come]
 
 
+def _markCards(*sides: list[Part]) -> None:
+    """In a list of cards that is noise, mark the lines that rechecks have met too seldom, such as "Sold out"."""
+    lists: defaultdict[object, list[list[list[Part]]]] = defaultdict(list)
+    for side in sides:
+        parts = sorted(side, key=attrgetter("number"))
+        for name, links in regionsOf([part.line for part in parts]).items():
+            if name[1] and all(parts[number].isNoise for number in links):
+                ends = [*links[1:], len(parts)]
+                cards = [parts[at + 1 : min(end, at + 2 + LARGEST_CARD)] for at, end in zip(links, ends, strict=True)]
+                lists[name].append([[part for part in card if part.line.section == name[2]] for card in cards])
+    for both in lists.values():
+        # The end of the last card is not known, so it is taken to be as short as any.
+        inner = [card for cards in both for card in cards[:-1]]
+        lines = [part for card in inner for part in card]
+        if 2 * sum(part.isNoise for part in lines) > len(lines) and max(map(len, inner)) <= LARGEST_CARD:
+            for part in (*lines, *(part for cards in both for part in cards[-1][: min(map(len, inner))])):
+                part.isNoise = True
+
+
 def _slotAt(what: str, words: list[Part], run: range) -> Pattern:
     """The pattern of a run of words, if it is in one line and another page's evidence may speak for it."""
     first = words[run.start]
@@ -343,9 +364,9 @@ def _noiseEdits(what: str, old: list[Part], new: list[Part]) -> Iterator[Edit]:
     return (edit for edit in edits if edit.old != edit.new)
 
 
-def _oneLine(words: str) -> str:
-    if len(words) > _LONGEST_SHOWN:
-        words = f"{words[: _LONGEST_SHOWN // 2]} […] {words[-_LONGEST_SHOWN // 2 :]}"
+def _oneLine(words: str, longest: int) -> str:
+    if len(words) > longest:
+        words = f"{words[: longest // 2]} […] {words[-longest // 2 :]}"
     return words.replace("\n", " ¶ ")
 
 

@@ -25,11 +25,13 @@ from walker.document.versions import ADDRESSES, Line, Version, wordsIn
 
 #: So many pages must show a pattern before it is believed of other pages.
 SAMPLES = 5
+#: The most lines that go with one link of a list, such as a price and a button.
+LARGEST_CARD = 8
 
 #: A kind, a facet, and then what the kind needs:
 #:
 #: - ``slot``: some words between these neighbours
-#: - ``line``: this line, as one of a pool of quotations
+#: - ``line``: this line under this heading, as one of a pool of quotations
 #: - ``region``: all the lines of one style under one heading, with their count or None
 #: - ``length``: the count of the lines in such a region
 #: - ``order``: the order of the lines in such a region
@@ -37,7 +39,7 @@ SAMPLES = 5
 Pattern: TypeAlias = tuple[Any, ...]
 
 _DIGIT, _TOKEN = re.compile(r"\d"), re.compile(r"(?=\D*\d)[\w+/=-]{8}")
-_LARGEST_CARD, _MOST_PAIRS, _MOST_LABELS = 8, 10_000, 500
+_MOST_PAIRS, _MOST_LABELS = 10_000, 500
 
 
 @dataclass
@@ -243,12 +245,12 @@ class _Observer:
                     self._patterns["region", self._what, *name, count] = isShared
         for line in (lines[number] for number in self._whole - inLists):
             if not line.isLink and line.text.count(" ") >= 2 and not _DIGIT.search(line.text):
-                self._patterns["line", self._what, line.place, line.text] = True
+                self._patterns["line", self._what, *line.region, line.text] = True
 
     def _cardsOf(self, links: list[int]) -> Iterator[int]:
         """The lines that go with each link of a list, such as a price and a button. Most of them differ or repeat."""
         gaps = [range(one + 1, other) for one, other in pairwise(links)]
-        if len(gaps) < 2 or max(map(len, gaps)) > _LARGEST_CARD:
+        if len(gaps) < 2 or max(map(len, gaps)) > LARGEST_CARD:
             return
         lines, size = self._lines, max(map(len, gaps))
         around = range(max(0, links[0] - size), min(len(lines), links[-1] + size + 1))

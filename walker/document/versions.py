@@ -11,7 +11,7 @@ from urllib.parse import unquote_plus
 
 from lxml import etree
 
-from walker._util.jsontext import JSON
+from walker._util.jsontext import JSON, JSONObject
 from walker.document import charset, media
 from walker.document.blocks import UNSPACED, Block
 from walker.document.document import Document
@@ -114,8 +114,8 @@ def versionOf(page: Fetched, *, withMarkup: bool = True) -> Version:
         pictures = document.blocks[len(document.lines) :]
         version["description"] = _values([meta["description"]])
         version["directives"] = _values(sorted({*meta["robots"]} - {"noindex", "nofollow", "none", "index", "follow"}))
-        version["metadata"] = _values(_inJSON({key: each for key, each in meta.items() if key not in _OTHER_METADATA}))
-        version["metadata"] += _namedMetadata(document.tree)
+        others: JSONObject = {key: each for key, each in meta.items() if key not in _OTHER_METADATA}
+        version["metadata"] = [*_values(_inJSON(others)), *_namedMetadata(document.tree)]
         version["picture"] = [_address(_unversioned(each.url), each.place, each.isMain, each.text) for each in pictures]
         version["label"] = [Line(each.text, each.place, each.isMain, label=each.text) for each in pictures if each.text]
         version["label"] += _labelsOfControls(document.tree)
@@ -190,7 +190,7 @@ def _linesOfBlocks(blocks: Sequence[Block], links: Iterable[Link]) -> Iterator[L
     """A section ends at the next heading, or with the main content. A heading that is a link is an item of a list."""
     urls = {link.text: link.url for link in links}
     lastMain = max((number for number, block in enumerate(blocks) if block.isMain), default=0)
-    section, start, places = "", 0, set()
+    section, start, places = "", 0, set[str]()
     for number, block in enumerate(blocks):
         if block.kind.startswith("h") and not block.isLink:
             section, start, places = block.text, number, set()
@@ -216,7 +216,7 @@ def _labelsOfControls(root: Element | None) -> Iterator[Line]:
     for element in () if root is None else root.iter("input", "textarea", "button", "a"):
         for name in ("placeholder", "aria-label"):
             if words := collapse(element.get(name, "")):
-                yield Line(words, f"{element.tag}[{name}]", label=words)
+                yield Line(words, f"{element.tag!s}[{name}]", label=words)
 
 
 def _linesOfLinks(links: Iterable[Link], blocks: Iterable[Block]) -> Iterator[Line]:

@@ -130,6 +130,12 @@ class Past:
         return {url for url, last in lastSeen(self._stored, run).items() if last.run is not run}
 
 
+def firstFetchOf(stored: StoredCrawl, url: str, content: int | None) -> float:
+    """When a URL first gave a version, which a cache may have gone on serving since."""
+    sql = "SELECT strftime('%s', min(fetched_at)) FROM kept_results WHERE url = ? AND content IS ?"
+    return float(next(stored.query(sql, [url, content]))[0])
+
+
 def lastSeen(stored: StoredCrawl, run: Run) -> dict[str, LastResult]:
     """What `run` saw, and what earlier runs saw of the pages that it could not."""
     seen = _resultsOf(stored, run)

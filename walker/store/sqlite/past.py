@@ -85,7 +85,7 @@ def supersede(database: sqlite3.Connection, number: int, old: Content, base: int
 
 def revise(database: sqlite3.Connection, rows: Iterable[tuple[int, Content, str, str]]) -> None:
     """Give rows of ``contents`` another text and outline. Each comes as its id, what it was, and those two."""
-    current = {number: rest for number, *rest in rows if latestContent(database, number) == rest[0]}
+    current = {row[0]: row[1:] for row in rows if latestContent(database, row[0]) == row[1]}
     sql = "SELECT id, base, patch FROM past_contents WHERE base IN (SELECT value FROM json_each(?))"
     for number, base, patch in database.execute(sql, [pack(list(current))]).fetchall():
         was, text, outline = current[base]
