@@ -44,6 +44,9 @@ def both(changes, settings=None):
         (dict.fromkeys(INNER, Answer.redirect("/denied", 302)) | {"/denied": Answer(status=403)}, {}),
         ({"/a": anchors(*DEEP)} | dict.fromkeys(DEEP, Answer(status=403)), {}),
         ({"/a": TO_SIGN_IN}, COOKIES),
+        ({"/": "<h1>Sign in to Acme</h1><form><input type=email name=address></form>"}, {}),
+        ({"/": "<title>Log in | Acme</title>" + anchors(SSO)}, {}),
+        (dict.fromkeys(INNER, "<h1>Your session has expired.</h1>"), {}),
     ],
 )
 def test_aRunThatWasKeptOutIsPartial(changes, settings):
@@ -58,6 +61,9 @@ def test_aRunThatWasKeptOutIsPartial(changes, settings):
         ({"/a": TO_SIGN_IN}, {}),
         ({"/a": Answer(status=403)}, COOKIES),
         ({"/a": SIGN_IN}, COOKIES),
+        ({"/": "<h1>Sign in with passkeys</h1>" + OPEN["/"]}, COOKIES),
+        ({"/": "<p>One page is all there is."}, {}),
+        ({"/": anchors(SSO)}, COOKIES),
         ({"/a": anchors("signin"), "/signin": TO_SIGN_IN}, COOKIES),
         ({url: f"<h1>Page {url}</h1>{FORM}{OPEN[url]}" for url in ("/", *INNER)}, COOKIES),
         ({"/": FORM + anchors(*INNER, *DEEP)} | dict.fromkeys(DEEP, "<p>Open"), {}),
@@ -68,6 +74,14 @@ def test_aRunThatWasKeptOutIsPartial(changes, settings):
 )
 def test_aPrivateCornerOrASignInBoxLeavesItComplete(changes, settings):
     assert [report.complete for report in both(changes, settings)] == [True, True]
+
+
+@pytest.mark.parametrize(
+    "changes", [{"/": "<script>location = '/login'</script>"}, dict.fromkeys(INNER, Answer.redirect("/", 302))]
+)
+def test_aSessionThatGetsNoFurtherThanTheStartPageMakesItPartial(changes):
+    for report in both(changes, COOKIES):
+        assert (report.isFinished, "The session may have expired" in report.render()) == (False, True)
 
 
 def test_aPrivatePartCanBeIgnored():
@@ -111,6 +125,8 @@ def unseen(kind, pages, known, **options):
         (("/a", "/gone"), {}, {"ignore": ["gone"]}, True),
         (("/a", "/gone"), {}, {"no_links": True}, True),
         (("/a", "/gone"), {"/robots.txt": typed("User-agent: *\nDisallow: /a", "text/plain")}, {}, True),
+        (("/a", "/gone"), {"/": "<p>Back soon"}, {}, True),
+        (("/a", "/gone"), {"/": anchors("b", "login"), "/login": SIGN_IN}, {"header": [("Cookie", "s=1")]}, True),
         (("/behind", "/gone"), {"/a": Answer(status=403)}, {}, True),
         (("/behind", "/gone"), {"/a": Answer(status=500)}, {}, True),
         (

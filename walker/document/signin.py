@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from walker.document.tree import Element
 
 _TYPED = ("text", "email", "tel", "password")
@@ -10,17 +12,29 @@ _MOST_INPUTS = 4
 _MOST_CHARACTERS = 600
 _AROUND = ("nav", "aside", "footer", "dialog", "template")
 _NOT_PROSE = frozenset({*_AROUND, "header", "head", "a", "select", "script", "style", "noscript", "svg"})
+#: A sign-in page may ask for no password: it mails a link, or has a button for single sign-on.
+_HEADING = re.compile(
+    r"(?:please )?(?:(?:sign|log).?in(?: to .*| required)?|(?:your )?session (?:has )?(?:expired|timed out)"
+    r"|authentication required|anmeld(?:en|ung)|connexion|se connecter|iniciar sesión|inloggen|accedi|ログイン|登录)"
+    r"[.!]?(?: [-|–—·:].*)?",
+    re.IGNORECASE,
+)
 
 
 def isSignInPage(root: Element) -> bool:
-    """Whether the page holds a form that asks for an existing password, and little else."""
+    """Whether the page asks for an existing password or is headed as a sign-in, and says little else."""
     passwords = [each for each in root.iter("input") if each.get("type", "").lower() == "password"]
     forms = {
         next(each.iterancestors("form"), root)
         for each in passwords[:_MOST_INPUTS]
         if next(each.iterancestors(*_AROUND), None) is None
     }
-    return any(map(_isSignInForm, forms)) and _saysLittle(root)
+    return (any(map(_isSignInForm, forms)) or _isHeadedSo(root)) and _saysLittle(root)
+
+
+def _isHeadedSo(root: Element) -> bool:
+    headings = (each for tag in ("h1", "title") for each in root.iter(tag))
+    return _HEADING.fullmatch(next(((each.text or "").strip() for each in headings), "")) is not None
 
 
 def _isSignInForm(form: Element) -> bool:

@@ -88,6 +88,8 @@ class Access:
             met = "a sign-in page" if example in self.locked else f"status {self._rows[example].final_status}"
             remedy = "The session may have expired" if _SESSION_FACT in self._facts else "Give walker a sign-in"
             return f"The site kept walker out: {example} led to {met}. {remedy}; --ignore leaves out a private part."
+        if _SESSION_FACT in self._facts and self._isStuckAtStart:
+            return "The start page led to no other page of the site. The session may have expired."
         skipped, agent = self._site.coverage().skipCounts, self._run.settings.get("robotsAgent", "walker")
         if "nofollow" in skipped and all(self._site.read(url).forbids("nofollow", agent) for url in self._read):
             return "Every page says nofollow. If the site is yours, --ignore-robots crawls it anyway."
@@ -109,9 +111,20 @@ class Access:
         return self._site.coverage().gaps
 
     @lazy
+    def _isStuckAtStart(self) -> bool:
+        """Whether the start pages have no link at all, as with a notice or a script's redirect, or all lead back."""
+        homes = {self._rows[url].final for url in self._starts if url in self._rows}
+        ends = {self._rows[url].final if url in self._rows else url for url in self._linkedFromStart}
+        links = (link for home in homes for link in self._site.outlinksOf(home) if link.kind == "link")
+        return homes.issuperset(self._read) and (ends <= homes if ends else bool(homes) and not any(links))
+
+    @lazy
     def _sawEveryPage(self) -> bool:
         settings = self._run.settings
-        if self._hidden or self._gaps or settings.get("include") or settings.get("exclude"):
+        if self._hidden or self._gaps or self._isStuckAtStart or settings.get("include") or settings.get("exclude"):
+            return False
+        # With a session that has run out, a public start page only lacks its links to the members' pages.
+        if self._facts.get(_SESSION_FACT) == "cookies" and self._forms:
             return False
         skips = (skip for skip in self._site.stored.skips() if skip.kind not in ASSET_KINDS and urls.isWeb(skip.url))
         return settings.get("followLinks", True) and all(skip.reason in ("scope", "action") for skip in skips)
