@@ -9,9 +9,10 @@ def main(arguments):
     parser = argparse.ArgumentParser(prog="search", description=__doc__)
     parser.add_argument("part", nargs="?", choices=("quality", "speed"), help="by default, both")
     parser.add_argument("--pages", type=int, default=10_000, help="of the made site")
-    parser.add_argument("--other", metavar="PROGRAM", help="also time the indexing of another version of walker")
+    parser.add_argument("--export", action="store_true", help="also time the export of Markdown")
+    parser.add_argument("--semantic", action="store_true", help="also score semantic search, which takes minutes")
     given = parser.parse_args(arguments)
     if given.part != "speed":
-        quality.main()
+        quality.main(semantic=given.semantic)
     if given.part != "quality":
-        speed.main(given.pages, given.other)
+        speed.main(given.pages, withExport=given.export)

@@ -4,7 +4,7 @@ from benchmarks.support.measuring import WALKER, measure
 from benchmarks.support.nginx import nginx
 
 
-def crawlInto(store, root, start="index.html", program=WALKER):
+def crawlInto(store, root, start="index.html"):
     with nginx(root) as origin:
-        measure([program, "crawl", f"{origin}/{start}", "--store", store, "--output", os.devnull])
+        measure([WALKER, "crawl", f"{origin}/{start}", "--store", store, "--output", os.devnull])
     return store

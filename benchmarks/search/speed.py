@@ -1,5 +1,5 @@
 """
-Whole calls of `search`, snippets and all, over the made site.
+Whole calls of `search`, passages and all, over the made site.
 
 Its text has only 20 words and every page has them all, so a query of them matches the whole site: the worst case.
 """
@@ -11,9 +11,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.search.crawling import crawlInto
 from benchmarks.support.measuring import WALKER, measure, printTable
-from benchmarks.support.sites import madeSite
+from benchmarks.support.nginx import nginx
+from benchmarks.support.sites import fileOf, madeSite, pathOf
 from walker.fulltext.search import search
 
 _EACH = 15
@@ -25,6 +25,7 @@ def queriesFor(pages, words):
         "one page's title": lambda: f"page {chance.randrange(pages)}",
         "a word": lambda: chance.choice(words),
         "two words": lambda: " ".join(chance.sample(words, 2)),
+        "a question": lambda: "how does a {} {} the {} of my {}".format(*chance.sample(words, 4)),
         "a phrase": lambda: '"{} {}"'.format(*chance.sample(words, 2)),
         "a prefix": lambda: chance.choice(words)[:4] + "*",
         "an exclusion": lambda: f"{chance.choice(words)} -{chance.randrange(pages)}",
@@ -34,7 +35,7 @@ def queriesFor(pages, words):
 
 def millisecondsFor(store, words):
     start = time.perf_counter()
-    found = search(store, words)
+    found = search(store, words).asJSON()["results"]
     elapsed = time.perf_counter() - start
     assert found, f"{words} found nothing"
     return elapsed * 1000
@@ -48,13 +49,24 @@ def timeQueries(store, pages):
     printTable([f"Query over {pages:,} pages", "Median ms", "Slowest ms"], rows)
 
 
-def main(pages, other=None):
-    with tempfile.TemporaryDirectory() as folder:
-        rows = []
-        for name, program in {"walker": WALKER, **({"other": other} if other else {})}.items():
-            store = crawlInto(Path(folder, name), madeSite(pages), program=program)
-            seconds, megabytes = measure([program, "search", store, "reactor"])
-            sizes = [os.path.getsize(path) / 1e6 for path in (f"{store}-index", store)]
-            rows.append([name, f"{seconds:.1f}", *(f"{figure:,.0f}" for figure in (megabytes, *sizes))])
-        printTable(["Program", "Indexing s", "Peak MB", "Index MB", "Crawl file MB"], rows)
-        timeQueries(Path(folder, "walker"), pages)
+def main(pages, *, withExport):
+    """Time the commands beside the crawl: at first, and after a refresh that changed one page."""
+    with tempfile.TemporaryDirectory() as folder, nginx(root := madeSite(pages, Path(folder, "site"))) as origin:
+        store = Path(folder, "site.db")
+        crawl = [WALKER, "crawl", f"{origin}/index.html", "--store", store, "--output", os.devnull]
+        commands = {"search": [WALKER, "search", store, "reactor"]}
+        if withExport:
+            commands["export"] = [WALKER, "export", store, "--format", "markdown", "--output", Path(folder, "out")]
+        measures = {"crawl": measure(crawl)} | {f"first {name}": measure(each) for name, each in commands.items()}
+        changed = fileOf(root, pathOf(7))
+        changed.write_text(changed.read_text().replace("</h1>", "</h1><p>A new paragraph.</p>"))
+        measure([*crawl, "--refresh"])
+        measures |= {f"{name} after the refresh": measure(each) for name, each in commands.items()}
+        rows = [
+            [name, f"{seconds:.1f}", f"{seconds / measures['crawl'].seconds:.0%}", f"{megabytes:,.0f}"]
+            for name, (seconds, megabytes) in measures.items()
+        ]
+        printTable([f"{pages:,} pages", "Seconds", "Of the crawl", "Peak MB"], rows)
+        index = sum(file.stat().st_size for file in Path(f"{store}-index").rglob("*"))
+        print(f"The index takes {index / 1e6:,.0f} MB, and the crawl file {store.stat().st_size / 1e6:,.0f} MB.\n")
+        timeQueries(store, pages)
