@@ -85,12 +85,14 @@ def extract(layout: Layout) -> Extraction:
 
 def decide(layout: Layout, evidence: Evidence, chances: Sequence[float]) -> Extraction:
     """The main content, given the chance that each judged region's own lines are part of it."""
-    least = _leastChance(chances, evidence.weights.values())
+    least, isPlain = _leastChance(chances, evidence.weights.values()), evidence.kinds["plain"] > _PLAIN
     # A plain page has little but content in its main part, or outside its landmarks if it marks no main part.
     part = MAIN if any(region.marks & MAIN for region in evidence.judged) else 0
-    leastInPart = min(least, _LEAST_IF_PLAIN[part]) if evidence.kinds["plain"] > _PLAIN else least
+    leastInPart = min(least, _LEAST_IF_PLAIN[part]) if isPlain else least
     isMain = [False] * len(layout.lines)
     for region, chance in zip(evidence.judged, chances, strict=True):
+        if isPlain and region.marks & MAIN != part:  # a plain page means what its ``main`` says
+            continue
         if region.marks & (NAV | FOOTER):  # the page says that it is not, so the model must think that it is
             needed = 0.5
         else:
