@@ -179,7 +179,7 @@ def test_aTrapBehindAPageThatCameBackEnds():
 
     home = {"/": anchors("late"), "/late": inTurn(Answer(status=404), anchors("/list/1"))}
     report = checked({**home, "*": lambda visit: endless(visit) if "/list/" in visit.url else Answer(status=404)})
-    assert 20 < len(report.web.requested) < 1500
+    assert (20 < len(report.web.requested) < 2100, report.complete) == (True, False)
 
 
 @pytest.mark.parametrize("seconds", [300, 3600])

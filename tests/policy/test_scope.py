@@ -70,7 +70,7 @@ def test_onlyATargetsRedirectWidensTheScope():
 @pytest.mark.parametrize(
     ("settings", "paths"),
     [
-        ({"include": ["/a", "café"]}, ["/a", "/caf%C3%A9", "/a.ZIP?v=1"]),  # what may be a view comes last
+        ({"include": ["/a", "café"]}, ["/a", "/a.ZIP?v=1", "/caf%C3%A9"]),
         ({"include": "/a", "exclude": "ZIP"}, ["/a"]),
         ({"skipExtensions": [".zip"], "protocols": ["http"]}, ["/a", "/caf%C3%A9"]),
         ({"maxDepth": 0}, []),

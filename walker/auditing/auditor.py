@@ -73,7 +73,10 @@ def _keptOrMade(stored: StoredCrawl, rules: Sequence[IAuditRule], ignore: Sequen
         return Auditor(stored, rules, ignore).report
     stamp = repr((VERSION, stored.run, countsOf(stored, stored.run), settings, *ignore))
     if kept := checks.readReport(stored, "audit_reports", stamp):
-        issues = [Issue(*row[:4], list(map(Referrer._make, row[4])) or ()) for row in kept.pop("issues")]
+        issues = [
+            Issue(rule, severity, url, detail, list(map(Referrer._make, referrers)) or ())
+            for rule, severity, url, detail, referrers in kept.pop("issues")
+        ]
         charts = list(map(Chart._make, kept.pop("charts")))
         return AuditReport(issues, {rule.name: rule for rule in rules}, charts=charts, **kept)
     report = Auditor(stored, rules, ignore).report

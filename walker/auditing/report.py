@@ -144,7 +144,7 @@ class AuditReport(BaseReport):
             "notes": self.notes,
             "unvisited": self.unvisited,
             "known": self.known,
-            "compared_with": self.comparedWith and self.comparedWith.id,
+            "compared_with": self.comparedWith.id if self.comparedWith else None,
         }
 
     def _outcome(self) -> str:

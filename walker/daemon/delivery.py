@@ -199,15 +199,16 @@ class _Courier:
         headers = {name: str(each) for name, each in prepared.headers.items() if name not in _SET_BY_THE_CLIENT}
         request = Request(prepared.method or "POST", headers, cast(bytes | str, prepared.body or b""))
         route = replace(self._settings, insecure=options.get("verify") is False)
-        page, self._failed = blockingCallFromThread(
-            self._reactor, lambda: Deferred.fromCoroutine(_request(self._reactor, url, request, route))
-        )
+        page, self._failed = blockingCallFromThread(self._reactor, self._start, url, request, route)
         if page is None:
             raise requests.ConnectionError(self._failed)
         response = requests.Response()
         response.status_code, response._content, response.request = page.status, page.body, prepared
         response.headers.update(page.headers)
         return response
+
+    def _start(self, url: str, request: Request, route: Settings) -> Any:  # mypy cannot match a Deferred here
+        return Deferred.fromCoroutine(_request(self._reactor, url, request, route))
 
     def _refusePrivate(self, event: str, arguments: tuple[Any, ...]) -> None:
         """This sees the very address that is dialled. The reactor's thread is walker's client, which checks its own."""

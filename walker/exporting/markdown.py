@@ -70,7 +70,7 @@ def writeMarkdown(site: Site, root: Path) -> Outcome:
     # A link to a redirect or to a copy leads to the file of the page that it shows.
     finals = {url: row.final for url, row in requested.items()} | {row.url: row.url for row in rows.values()}
     originals = {row.url: row.copyOf for row in requested.values() if row.copyOf}
-    links = {url: path for url, end in finals.items() if (path := paths.get(originals.get(end, end)))} | paths
+    links = {url: paths[page] for url, end in finals.items() if (page := originals.get(end, end)) in paths} | paths
     files = _writePages(site, rows, links, folder, outcome) | kept
     text = withoutControls("\n".join(Contents(site, files, links).lines()))
     if folder.write(_LIST, text, Exported("", None, "", "")) == "edited":
@@ -173,7 +173,7 @@ def _writePages(
         relinked = set(site.pagesLinkingTo({url for url, _ in before.items() ^ links.items()}))
     else:
         relinked = set(rows)
-    files, stale = {}, []
+    files, stale = dict[str, Exported](), []
     for url, row in rows.items():
         path, title = links[url], boilerplate.ownTitle(row.title or "") if files else row.title or ""
         file = files[path] = Exported(url, boilerplate.stampOf(row), title, row.description or "")

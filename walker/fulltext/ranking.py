@@ -171,7 +171,7 @@ class Ranking:
     def _pageAt(self, url: str) -> int | None:
         """The id of the page that a link leads to."""
         row = (first := self._index.site.row(url)) and (first if not first.hops else self._index.site.row(first.final))
-        return row and hashOf(row.copyOf or row.url)
+        return hashOf(row.copyOf or row.url) if row else None
 
     def _likenessOf(self, name: str) -> float:
         """From 0 to 1: how much of the query is in a name's terms, and how little else."""

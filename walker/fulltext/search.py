@@ -151,7 +151,7 @@ def _withoutCopies(ranking: Iterable[Ranked], query: Query, index: Index) -> Ite
     for each in ranking:
         row = index.site.row(each.facts.url)
         original = row and index.site.row(row.original or row.url)
-        namesakes = shown[original and original.title]
+        namesakes = shown[original.title if original else None]
         if not any(repeats(each, earlier) for earlier in namesakes[-_MOST_COMPARED:]):
             namesakes.append(each)
             yield each

@@ -86,9 +86,9 @@ def _fileOf(model: str, *names: str) -> Path:
     if os.path.isdir(model):
         found = (path for name in names if (path := Path(model, name)).is_file())
     else:
-        found = (path for isLocal in (True, False) for name in names if (path := _fromHub(model, name, isLocal)))
+        found = (file for isLocal in (True, False) for name in names if (file := _fromHub(model, name, isLocal)))
     if (first := next(found, None)) is None:
-        raise UsageError(f"the model {model} has no {' or '.join(names[-1:])}: it must be in ONNX format")
+        raise UsageError(f"the model {model} has no {names[-1]}: it must be in ONNX format")
     return first
 
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import tantivy
 from tantivy import Occur
@@ -86,7 +86,7 @@ class Table:
         return list(map(Hit._make, zip(scores, *columns, addresses, strict=True)))
 
     @_explained()
-    def dataOf(self, hit: Hit) -> JSON:
+    def dataOf(self, hit: Hit) -> Any:
         return unpack(self._searcher.doc(hit.address)["data"][0].decode())
 
     @_explained()

@@ -67,6 +67,9 @@ class Observation(NamedTuple):
     #: Whether the ledger will come to it in its own order. If not, it is judged at once.
     hasTurn: bool = False
 
+    def asJSON(self) -> list[Any]:
+        return [self.url, int(self.outcome), list(map(list, self.gists)), list(map(list, self.leads)), *self[4:]]
+
     @classmethod
     def fromJSON(cls, fields: Sequence[Any]) -> Observation:
         url, outcome, gists, leads, *rest = fields

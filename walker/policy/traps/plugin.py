@@ -185,8 +185,9 @@ class Traps:
             return None
         if not self._stallTimer.isSet:
             self._stallTimer.set(LONGEST_STALL)
-        site.holds[visit.url] = hold = visit, Deferred()
-        return hold[1]
+        hold: Deferred[None] = Deferred()
+        site.holds[visit.url] = visit, hold
+        return hold
 
     def notifyOnlyHeld(self) -> None:
         """The suspects that still wait are left, unless a ledger is stuck and might yet have made them due."""
@@ -263,8 +264,9 @@ class Traps:
         self._add(site, seen)
         if self._isStored and (isNeeded or not waiting.isdisjoint(named)):
             self._number += 1
-            fields = [seen.url, int(seen.outcome), list(map(list, seen.gists)), list(map(list, seen.leads)), *seen[4:]]
-            self._sender.learn(f"{_FACT}{self._number} {addresses.digestOf(seen.url):x}", [self._number, *fields])
+            self._sender.learn(
+                f"{_FACT}{self._number} {addresses.digestOf(seen.url):x}", [self._number, *seen.asJSON()]
+            )
         self._settleDoubt(site)
 
     def _add(self, site: _Site, seen: Observation) -> None:
