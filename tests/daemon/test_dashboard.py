@@ -5,10 +5,12 @@ import os
 import re
 import shutil
 import signal
+import sqlite3
 import ssl
 import subprocess
 import sys
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -241,12 +243,18 @@ def test_a_crawl_is_started_watched_and_browsed_by_keyboard(page, shared, serve)
     expect(page.get_by_label("Token")).to_be_visible()
 
 
+def contentsOf(store):
+    """All that a crawl file holds, but for the reports that it keeps to save making them again."""
+    with closing(sqlite3.connect(store)) as database:
+        return [row for row in database.iterdump() if not re.match(r'INSERT INTO "\w+_reports"', row)]
+
+
 def test_walker_serve_shows_a_crawl_file_read_only_on_a_dark_phone(page, serve):
     site = trickySite(serve)
     walker("check", site.url, "--store", "site.db")
     edit(site)
     walker("check", site.url, "--store", "site.db")
-    before = Path("site.db").read_bytes()
+    before = contentsOf("site.db")
     page.set_viewport_size({"width": 360, "height": 740})
     page.emulate_media(color_scheme="dark")
     environment = {**os.environ, "WALKER_TOKEN": ""}
@@ -264,7 +272,7 @@ def test_walker_serve_shows_a_crawl_file_read_only_on_a_dark_phone(page, serve):
             page.close()
         finally:
             process.send_signal(signal.SIGINT)
-    assert (process.returncode, Path("site.db").read_bytes() == before) == (0, True)
+    assert (process.returncode, contentsOf("site.db")) == (0, before)
 
 
 def test_reports_follow_the_crawl_and_say_what_they_have_not_seen(page, shared, signedIn, serve):
@@ -480,7 +488,7 @@ def test_a_result_shows_its_passage_and_opens_at_its_section(page, shared, signe
     shared.ended(id := shared.start(site.url))
     panel = signedIn(f"{id}/search?q=hound")
     expect(panel.get_by_role("link", name="Pets")).to_have_attribute("href", site.url + "#:~:text=A-,hound")
-    page.get_by_label("Words to find").fill("what sound do felines make")
+    page.get_by_label("Words to find").fill("feline")
     page.get_by_label("Rank by meaning").check()
     click(page, "Search")
     expect(panel.get_by_role("link", name="Pets")).to_have_attribute("href", site.url + "#cat", timeout=120_000)

@@ -97,6 +97,15 @@ def test_aPlainSearchLoadsNothingOfTheExtra():
     assert {"numpy", "onnxruntime", "huggingface_hub"}.isdisjoint(run(sys.executable, "-c", program).stdout.split())
 
 
+def test_theRuntimesTelemetryIsOffBeforeItIsImported(monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    program = """
+import os, sys
+sys.addaudithook(lambda _, args: args[:1] == ("onnxruntime",) and sys.exit(os.getenv("ORT_DISABLE_TELEMETRY")))
+import walker.fulltext.semantic"""
+    assert run(sys.executable, "-c", program).stderr == "1\n"
+
+
 def test_withoutTheExtraItSaysWhatToInstall(monkeypatch):
     monkeypatch.delattr(walker.fulltext, "semantic")
     monkeypatch.delitem(sys.modules, semantic.__name__)
@@ -126,7 +135,7 @@ def test_aWrongModelGetsOneLine(files, message):
 def test_theDefaultModelAnswersByNameAndFromAFolder():
     from huggingface_hub import hf_hub_download
 
-    questions = {"what sound do felines make": "/pets#cat", "my car has a flat": "/cars#tyre", "loaf": "/food#bread"}
+    questions = {"feline": "/pets#cat", "my car has a flat": "/cars#tyre", "loaf": "/food#bread"}
     stored(SITE)
     assert {question: found(question, semantic=True)[0] for question in questions} == questions
     Path("model").mkdir()

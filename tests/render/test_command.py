@@ -42,9 +42,8 @@ def testAStoredCrawlGoesOnBeingRendered(serve):
     requireBrowser()
     site = serve({"/": running("link('/a')"), "/a": running("link('/b')"), "/b": "end"})
     walker("crawl", site.url, "--render", "--store", "site.db", "--max-pages", "1")
-    refused = walker("crawl", site.url, "--store", "site.db")
-    assert refused.returncode == 2 and "--render was given and is now not given" in refused.stderr
-    resumed = walker("crawl", "--store", "site.db")
+    resumed = walker("crawl", site.url, "--store", "site.db")
+    assert "Keeping the stored --render" in resumed.stderr
     assert [each["url"] for each in recordsIn(resumed.stdout)] == [site.url + "a", site.url + "b"]
 
 

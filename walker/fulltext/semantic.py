@@ -17,7 +17,6 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy
-import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 
@@ -28,6 +27,10 @@ from walker.fulltext.index import Index
 from walker.fulltext.ranking import Nearness
 from walker.fulltext.tables import everything
 from walker.site.summaries import hashOf
+
+# ONNX Runtime reports its use to its maker, unless this is set before it is imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
 
 #: Where a model may keep its weights. Those of 8 bits come first, being several times quicker.
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")

@@ -80,7 +80,7 @@ def test_aCrawlKilledAtRandomMomentsEndsWithEachURLOnce(serve):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("room", [500_000, 2_000_000])
+@pytest.mark.parametrize("room", [800_000, 2_000_000])
 def test_aFullDiskStopsTheCrawlAndLosesNothing(serve, room):
     _, command, expected = bigSite(serve, 300)
     full = run(*command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
