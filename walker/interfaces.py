@@ -29,6 +29,7 @@ if TYPE_CHECKING:  # parser processes and reports have no other use for Twisted,
 
 __all__ = [
     "IAuditRule",
+    "IBrowserHook",
     "ICheckpointed",
     "ICollector",
     "ICollectorWrapper",
@@ -314,6 +315,18 @@ class ICollectorWrapper(Interface):
         *Plain.* Return the collector to use in place of `collector`, usually one that calls it.
 
         `collector` returns a Deferred, and each request through it waits its turn on the host.
+        """
+
+
+class IBrowserHook(Interface):
+    """A plugin that acts on each rendered page, in the browser."""
+
+    async def actInBrowser(tab: Any, visit: Visit) -> str | None:
+        """
+        `tab` is Playwright's page, once it has settled and before walker reads it.
+
+        This runs on asyncio in the browser's thread, within the page's time limit. It may return the reason why the
+        page is only partly read.
         """
 
 

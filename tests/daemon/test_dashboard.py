@@ -496,6 +496,21 @@ def test_a_result_shows_its_passage_and_opens_at_its_section(page, shared, signe
     expect(panel.locator("pre")).to_have_text("## Cats A **kitten** purrs.")
 
 
+def test_a_pages_detail_shows_its_screenshot(page, serve):
+    site = serve({"/": "<p>Home"})
+    walker("crawl", site.url, "--screenshots", "shots", "--store", "site.db", "--tabs", "1")
+    environment = {**os.environ, "WALKER_TOKEN": ""}
+    with subprocess.Popen([WALKER, "serve", "site.db"], stderr=subprocess.PIPE, text=True, env=environment) as process:
+        try:
+            page.goto(re.search(r"http://\S+#token=\S+", process.stderr.readline())[0])
+            visit(page, "Pages")
+            press(page, "/", "link")
+            expect(page.get_by_alt_text("Screenshot of the page")).to_have_js_property("naturalWidth", 1280)
+            page.close()
+        finally:
+            process.send_signal(signal.SIGINT)
+
+
 def test_any_two_kept_runs_are_compared(page, shared, signedIn, serve):
     site = serve({"/": '<p>It costs 10 euros</p><img src="/a.png">'})
     shared.ended(id := shared.start(site.url, check=True))

@@ -22,6 +22,7 @@ from walker import (
     Request,
     Settings,
     StoredCrawl,
+    Visit,
     check,
 )
 from walker.errors import DownloadError, RequestRefused, SiteIsDown, UsageError
@@ -290,3 +291,13 @@ def test_extraIsLeftToPlugins(serve):
     page = onReactor(main)
     assert (page.extra, page.exchange.method, page.isPartial) == ({}, "GET", False)
     assert page.exchange.statusLine.startswith("HTTP/1.1 200")
+
+
+def test_aFrameThatIsFetchedObeysTheLinkFiltersButNotTheDepthLimit():
+    async def frames(sender, page):
+        with pytest.raises(RequestRefused, match="--exclude"):
+            await sender.fetch(Visit(HOME + "advert", parent=HOME, kind="frame", firstKind="embedded"))
+        await sender.fetch(Visit(HOME + "menu", parent=HOME, kind="frame", firstKind="embedded"))
+
+    seen = walk({"*": ""}, plugins=[plugin := Fetching(frames)], exclude=["advert"], maxDepth=0)
+    assert (plugin.outcomes, seen.paths) == ([None], ["/", "/menu"])

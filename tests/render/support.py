@@ -1,6 +1,8 @@
 import json
 import os
 import shutil
+import struct
+import zlib
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -36,6 +38,14 @@ def javascript(code, **headers):
 
 def data(value, **headers):
     return reply(json.dumps(value), type="application/json", **headers)
+
+
+def png(red, green, blue):
+    def chunk(kind, body):
+        return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+
+    head, pixels = struct.pack(">IIBBBBB", 1, 1, 8, 2, 0, 0, 0), zlib.compress(bytes([0, red, green, blue]))
+    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", head) + chunk(b"IDAT", pixels) + chunk(b"IEND", b"")
 
 
 def processes():

@@ -42,8 +42,9 @@ def testAStoredCrawlGoesOnBeingRendered(serve):
     requireBrowser()
     site = serve({"/": running("link('/a')"), "/a": running("link('/b')"), "/b": "end"})
     walker("crawl", site.url, "--render", "--store", "site.db", "--max-pages", "1")
-    resumed = walker("crawl", site.url, "--store", "site.db")
-    assert "Keeping the stored --render" in resumed.stderr
+    refused = walker("crawl", site.url, "--store", "site.db", "--no-expand")
+    assert refused.returncode == 2 and "--no-expand was not given and is now given" in refused.stderr
+    resumed = walker("crawl", "--store", "site.db")
     assert [each["url"] for each in recordsIn(resumed.stdout)] == [site.url + "a", site.url + "b"]
 
 
@@ -81,6 +82,9 @@ def testUnderTwistd(serve):
         (["--render", "--browser", "./absent"], {}, "is no program"),
         (["--render", "--tabs", "0"], {}, "--tabs must be 1 or more"),
         (["--wait-for", "p"], {}, "--wait-for needs --render"),
+        (["--click", "p"], {}, "--click needs --render"),
+        (["--fields", "responses"], {}, "--fields responses needs --render"),
+        (["--render", "--click", "p[["], {}, "--click expects a CSS selector"),
         (["--render", "--wait-for", "p[["], {}, "--wait-for expects a CSS selector"),
     ],
 )

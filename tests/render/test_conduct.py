@@ -156,7 +156,7 @@ def seen(site, pages):
         ("/pushy", "false null null"),
         ("/escaping", "tried"),
         ("/working", "worked"),
-        ("/frames", "from another origin\nsandboxed"),
+        ("/frames", "sandboxed"),
         ("/challenge", "passed"),
         ("/reloading", "again"),
         ("/refreshing", "stay"),
@@ -186,6 +186,10 @@ def testBrowserHasNoNetworkOfItsOwn(seen, trap, datagrams):
 
 def testScopeGovernsNavigations(seen, trap):
     assert (seen.records["/leaving"]["location"], seen.reasons[trap.url]) == (trap.url, "scope")
+
+
+def testScopeGovernsFrames(other, seen):
+    assert "/frame" not in other.paths
 
 
 def testRobotsAndTheSizeLimitHold(site, other, seen):

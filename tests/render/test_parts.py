@@ -5,31 +5,9 @@ from twisted.internet.task import Clock
 
 from walker import Page, Visit
 from walker.render.network import LIFETIME, Cache
-from walker.render.pages import Rendering, looksLikeShell, pageFrom
+from walker.render.pages import Rendering, pageFrom
 
-SCRIPT = "<script src=/app.js></script>"
-PROSE = "<p>" + "Many words. " * 30
 HOME = "http://site.test"
-
-
-@pytest.mark.parametrize(
-    ("markup", "isShell"),
-    [
-        (SCRIPT, True),
-        (f"<div id=root>Loading…</div><footer>{PROSE}<a href=/terms>Terms</a></footer>{SCRIPT}", True),
-        (f"<a href=/>Home</a><shop-front></shop-front>{SCRIPT}", True),
-        (f"<a href=/>Home</a><div id=view></div>{SCRIPT}", True),
-        (f"<noscript><a href=/help>Turn on JavaScript</a></noscript>{SCRIPT}", True),
-        ("<body onload='start()'>", True),
-        ("<div id=root></div>", False),
-        ("<div id=root></div><script type=application/ld+json>{}</script>", False),
-        (f"<div id=root>{PROSE}</div>{SCRIPT}", False),
-        (f"<a href=/a>A short page</a>{SCRIPT}", False),
-        (f"{PROSE}<div id=advert></div>{SCRIPT}", False),
-    ],
-)
-def testShells(markup, isShell):
-    assert looksLikeShell(Page(HOME + "/", headers={"Content-Type": "text/html"}, body=markup)) == isShell
 
 
 @pytest.mark.parametrize(

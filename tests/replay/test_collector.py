@@ -16,7 +16,7 @@ from walker.errors import UsageError
 from walker.model.result import recordOf
 from walker.render.renderer import Renderer
 from walker.replay import WARCCollector
-from walker.replay.archive import firstURLIn
+from walker.replay.index import targetsIn
 from walker.testing import Answer
 
 PAGE = "<title>Café</title><p>Some words".encode("cp1252")
@@ -145,5 +145,5 @@ def test_aRenderedCrawlIsReplayedWithItsScriptsAndData(serve):
     site = serve({"/": home, "/app.js": script, "/next.json": data("/found"), "/found": "Found"})
     requireBrowser()
     crawl(site.url, plugins=[Renderer(tabs=1), WARCOutput("a.warc")])
-    assert firstURLIn("a.warc").rstrip("/") == site.url.rstrip("/")
+    assert targetsIn(["a.warc"]) == [site.url]
     assert replay(site.url, "a.warc", plugins=[Renderer(tabs=1)]).results["/found"].page.status == 200

@@ -140,6 +140,9 @@ GROUPS: dict[str, list[Option]] = {
         Option("render", None, "run each HTML page's scripts in a browser"),
         Option("render-if-needed", None, "render only pages that look like an empty shell"),
         Option("wait-for", "SELECTOR", "a rendered page is ready when this CSS selector matches"),
+        Option("click", "SELECTOR", "also press what this CSS selector matches, until nothing new comes", repeats=True),
+        Option("no-expand", None, "do not scroll pages, press their controls or hide consent banners"),
+        Option("screenshots", "DIR", "save a picture of each whole page; it implies --render", values.path),
         Option("browser", "PROGRAM", "the Chromium to use, if it is not on PATH", _program),
         Option("tabs", "N", "pages rendered at once (4)", values.count),
     ],
@@ -148,7 +151,7 @@ GROUPS: dict[str, list[Option]] = {
         Option(
             "fields",
             "LIST",
-            "add any of links,headers,text,markdown,meta,body to the records",
+            "add any of links,headers,text,markdown,meta,body,responses to the records",
             values.words,
             repeats=True,
         ),
@@ -166,10 +169,12 @@ GROUPS: dict[str, list[Option]] = {
         Option("refresh", None, "crawl a finished store again"),
         Option("unset", "LIST", "forget stored options, such as exclude,max-depth, or all", values.words, repeats=True),
         Option("keep-runs", "N", "keep only the last N runs in a crawl file", values.count),
-        Option("warc", "FILE", "archive requests and responses; gzipped if it ends in .gz", values.path),
+        Option("warc", "FILE", "archive requests and responses, as .warc, .warc.gz or .wacz", values.path),
         Option("mirror", "DIR", "save each page as DIR/host/path", values.path),
         Option("convert-links", None, "make that copy work from file://; it implies --assets"),
-        Option("replay", "FILE", "take every answer from this WARC, and use no network", values.path, repeats=True),
+        Option(
+            "replay", "FILE", "take every answer from this WARC or WACZ, and use no network", values.path, repeats=True
+        ),
         Option(
             "plugin",
             "SPEC",

@@ -17,9 +17,9 @@ from walker.config.values import didYouMean
 from walker.engine.fetching.throttle import SharedHosts
 from walker.engine.sender import WalkerSender
 from walker.errors import UsageError
-from walker.interfaces import ICollector, IFrontier
+from walker.interfaces import IBrowserHook, ICollector, IFrontier
 from walker.model.settings import SettingError, Settings
-from walker.model.urls import parseTarget
+from walker.model.urls import parseTarget, routeOf
 from walker.outputs.tables import ItemsOutput, tableFor
 from walker.render.installation import findBrowser
 from walker.store.runs import FIXED_SETTINGS, PACE_LIMITS, Run
@@ -28,14 +28,16 @@ _SETTINGS = {field.name for field in fields(Settings)}
 _DEFAULTS = Settings()
 _WRITTEN = ("output", "items", "store", "warc")
 _RENDERING = ("render", "render-if-needed")
+_HOW_TO_RENDER = ("wait-for", "click", "no-expand")
 #: The options that are arguments of `Renderer`, and those of a store.
-_OF_THE_RENDERER = {"render-if-needed": "ifNeeded", "wait-for": "waitFor", "browser": "browser", "tabs": "tabs"}
+_OF_THE_RENDERER = {"render-if-needed": "ifNeeded", "wait-for": "waitFor"}
+_OF_THE_RENDERER |= {name: name for name in ("browser", "tabs", "click", "screenshots")}
 _OF_A_FILE = {"refresh": "refresh", "restart": "restart", "keep-runs": "keepRuns"}
 _OF_POSTGRESQL = {"refresh": "refresh", "crawl": "name", "lease-time": "leaseTime"}
 #: The options that a store keeps. No other is taken from one, whatever it holds.
 _STORED = [
     *(name for name, option in OPTIONS.items() if option.setting in (*FIXED_SETTINGS, *PACE_LIMITS)),
-    *("no-links", "extract", "max-pages", "keep-runs", *_RENDERING, "wait-for"),
+    *("no-links", "extract", "max-pages", "keep-runs", *_RENDERING, *_HOW_TO_RENDER),
 ]
 
 
@@ -60,13 +62,16 @@ class Plan:
         self.inherited: OptionValues = {}
         if run := self._lastRun():
             self._inheritFrom(run)
+        if "screenshots" in options and not self._isRendered:
+            self.options["render"] = True
+        self.targets[: len(targets)] = map(self._targetFrom, targets)
         self.settings = _settingsFrom(self.options)
         self._checkRequests()
         self._checkRendering()
         if not self.targets and "replay" in options:
-            from walker.replay.archive import firstURLIn
+            from walker.replay.index import targetsIn
 
-            self.targets = [parseTarget(firstURLIn(options["replay"][0]))]
+            self.targets = list(map(self._targetFrom, targetsIn(options["replay"])))
         if not self.targets:
             raise UsageError("give a URL to start from")
 
@@ -81,6 +86,8 @@ class Plan:
     ) -> WalkerSender:
         """`plugins` come after the user's and before the outputs. The other arguments go to `WalkerSender`."""
         users = [loadPlugin(spec, reactor) for spec in self.options.get("plugin", ())]
+        if not self._isRendered and (hook := next(filter(IBrowserHook.providedBy, users), None)):
+            raise UsageError(f"{type(hook).__name__} acts in the browser, which needs --render or --render-if-needed")
         every = [*self._renderers(), *users, *plugins, *self._outputs()]
         return WalkerSender(
             reactor,
@@ -109,12 +116,12 @@ class Plan:
         stored = run.settings | run.limits | {"noLinks": not run.settings.get("followLinks", True)}
         unset = set(self.options.get("unset", ()))
         if unset.union(self.options).intersection(_RENDERING):  # either one says anew how to render
-            unset.update(_RENDERING, () if self._isRendered else ["wait-for"])
+            unset.update(_RENDERING, () if self._isRendered else _HOW_TO_RENDER)
         if "rate" in unset:
             unset.add("burst")
         for name in () if "all" in unset else _STORED:
             value, default = stored.get(OPTIONS[name].setting), getattr(_DEFAULTS, OPTIONS[name].setting, False)
-            isDefault = value == (list(default) if isinstance(default, tuple) else default)
+            isDefault = value == (list(default) if isinstance(default, tuple) else default) or value == []
             if not (value is None or isDefault or name in unset or name in self.options):
                 self.inherited[name] = value
         self.options |= self.inherited
@@ -125,6 +132,9 @@ class Plan:
     @property
     def _isRendered(self) -> bool:
         return any(map(self.options.get, _RENDERING))
+
+    def _targetFrom(self, text: str) -> str:
+        return parseTarget(text) + (routeOf(text.strip()) if self._isRendered else "")
 
     def _argumentsFor(self, names: dict[str, str]) -> OptionValues:
         return {argument: self.options[name] for name, argument in names.items() if name in self.options}
@@ -144,7 +154,7 @@ class Plan:
         if self._isRendered:
             from walker.render.renderer import Renderer
 
-            yield Renderer(**self._argumentsFor(_OF_THE_RENDERER))
+            yield Renderer(expand=not self.options.get("no-expand"), **self._argumentsFor(_OF_THE_RENDERER))
 
     def _archive(self) -> ICollector | None:
         if "replay" not in self.options:
@@ -155,7 +165,8 @@ class Plan:
 
     def _outputs(self) -> Iterator[object]:
         if "output" in self.options:
-            yield tableFor(self.options["output"], self.options.get("fields", ()), self.settings.extract)
+            fields = [*self.options.get("fields", ()), *(["screenshot"] if "screenshots" in self.options else [])]
+            yield tableFor(self.options["output"], fields, self.settings.extract)
         if "items" in self.options:
             yield ItemsOutput(self.options["items"])
         if "warc" in self.options:
@@ -187,8 +198,8 @@ class Plan:
             raise UsageError(f"--replay needs a WARC file, and there is no file {missing}")
         if options.get("convert-links") and "mirror" not in options:
             raise UsageError("--convert-links needs --mirror")
-        if os.path.isfile(options.get("mirror", "")):
-            raise UsageError(f"--mirror needs a folder, and {options['mirror']} is a file")
+        if name := next((each for each in ("mirror", "screenshots") if os.path.isfile(options.get(each, ""))), None):
+            raise UsageError(f"--{name} needs a folder, and {options[name]} is a file")
         inputs = [*options.get("urls", ()), *archives, options.get("cookies"), options.get("ca-file")]
         written = [name for name in _WRITTEN if name in options and not (name == "store" and self._isShared)]
         for number, name in enumerate(written):
@@ -201,8 +212,11 @@ class Plan:
             if self.options.get("tabs") == 0:
                 raise UsageError("--tabs must be 1 or more")
             findBrowser(self.options.get("browser"))
-        elif "wait-for" in self.options:  # --browser and --tabs describe the machine, so a config file may hold them
-            raise UsageError("--wait-for needs --render or --render-if-needed")
+        # --browser and --tabs describe the machine, so a config file may hold them.
+        elif given := next((f"--{name}" for name in _HOW_TO_RENDER if self.options.get(name)), None):
+            raise UsageError(f"{given} needs --render or --render-if-needed")
+        elif "responses" in self.options.get("fields", ()):
+            raise UsageError("--fields responses needs --render or --render-if-needed")
 
     def _checkRequests(self) -> None:
         from walker.http.agent import Agent

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from walker._util.jsontext import pack
 from walker._util.lazy import lazy
-from walker.document import charset, links, media
+from walker.document import charset, links, media, shells
 from walker.document.attributes import refreshURL
 from walker.document.blocks import Block, MainContent, Outline
 from walker.document.lines import Lines
@@ -147,6 +147,11 @@ class Document:
         return found
 
     @lazy
+    def isShell(self) -> bool:
+        """Whether it is empty until its scripts have run."""
+        return self.tree is not None and shells.isShell(self.tree)
+
+    @lazy
     def anchors(self) -> frozenset[str]:
         """What a fragment can name: every ``id``, and the ``name`` of every ``a``."""
         return frozenset() if self.tree is None else anchorsOf(self.tree)
@@ -241,6 +246,8 @@ class Document:
 
     def _linksInBody(self) -> Links:
         onLimit = self._limits.append
+        if self.isShell:
+            onLimit(shells.NEEDS_RENDERING)
         root = parseHTML(self.utf8, onLimit) if self.mediaType == media.SVG else self.tree
         if root is not None:
             base = self.base if root is self.tree else links.baseOf(root, self.url, self.encoding)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from walker._util.jsontext import JSON
@@ -15,7 +15,7 @@ from walker.document.meta import Meta
 from walker.document.tree import Element
 from walker.model import urls
 from walker.model.link import Link, Links
-from walker.model.response import Response
+from walker.model.response import DataResponse, Response
 from walker.model.steering import Follow, Item, Outbox, referenceIn
 from walker.model.visit import Request, Visit
 
@@ -66,6 +66,10 @@ class Page(Response):
 
     #: What ``Settings.extract`` has found in it.
     extracted: Mapping[str, JSON] | None = None
+    #: The requests for data that its scripts made, if it was rendered.
+    responses: Sequence[DataResponse] = ()
+    #: The path of its screenshot, if one was saved.
+    screenshot: str | None = None
     _missingLinks: str | None = None
 
     def __init__(

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import re
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Self, cast
+from dataclasses import dataclass, field
+from typing import Any, Self, cast
 
 from walker._util.lazy import lazy
 from walker.document import charset, media
@@ -46,6 +47,23 @@ class Exchange:
 
 
 _UNKNOWN_EXCHANGE = Exchange()
+
+
+@dataclass(frozen=True, slots=True)
+class DataResponse:
+    """A request for data that a rendered page's script made, and its response. `status` is None if none came."""
+
+    url: str
+    method: str
+    status: int | None
+    #: The media type, such as ``application/json``.
+    type: str | None
+    body: bytes = field(repr=False)
+    requestBody: bytes = field(default=b"", repr=False)
+
+    def json(self) -> Any:
+        """The body as JSON. Raises `ValueError` if it is not."""
+        return json.loads(self.body)
 
 
 class Response:

@@ -69,6 +69,8 @@ def recordOf(result: Result, fields: Sequence[str] = ()) -> JSONObject:
         record["method"] = visit.request.method
     if page and page.extracted is not None:
         record["extracted"] = page.extracted
+    if page and page.screenshot:
+        record["screenshot"] = page.screenshot
     for field in fields:
         record.update({field: visit.request.method} if field == "method" else _extra(field, page or Page(visit.url)))
     return record
@@ -79,7 +81,10 @@ def _extra(field: str, page: Page) -> JSONObject:
         return {"links": [dict(zip(_LINK_FIELDS, row, strict=True)) for row in Links.of(page.links).rows()]}
     if field == "headers":
         return {"headers": dict(page.headers)}
-    if field in ("text", "markdown", "meta"):
+    if field == "responses":
+        names = ("url", "method", "status", "type")
+        return {"responses": [{name: getattr(each, name) for name in names} for each in page.responses]}
+    if field in ("text", "markdown", "meta", "screenshot"):
         return {field: getattr(page, field)}
     if page.body and not media.isText(page.contentType):
         return {"body_base64": b64encode(page.body).decode()}

@@ -35,7 +35,7 @@ from walker.interfaces import IDownloadEndHook, ILifecycle, ISender, IURLRewrite
 from walker.model import urls
 from walker.model.page import Page
 from walker.outputs.mirrorfolder import INDEX, MirrorFolder, namesFor, shortened
-from walker.outputs.relinking import loadedByScriptsIn, relinkedCSS, relinkedHTML
+from walker.outputs.relinking import loadedByScriptsIn, relinkedCSS, relinkedHTML, withoutScripts
 from walker.policy.filters import StripParams
 
 _SCHEMA = """
@@ -112,7 +112,7 @@ class OfflineCopy(MirrorFolder):
             self._remember(page.url, page.location)
         elif page.status < 300 and not page.isPartial:
             names = _namesWithExtension(page)
-            original = zstd.compress(page.utf8) if page.contentType in _CONVERTED else None
+            original = zstd.compress(_sourceOf(page)) if page.contentType in _CONVERTED else None
             # An earlier crawl's converted page stays until `finish`, so that a kill leaves a copy whose links work.
             if not (original and self._isSavedAs(page.url, names)):
                 self.write(names, page.body)
@@ -199,6 +199,11 @@ class OfflineCopy(MirrorFolder):
             raise AbortCrawl(f"cannot write the mirror in {self.root}: {error}") from None
 
 
+def _sourceOf(page: Page) -> bytes:
+    """A rendered page's scripts have done their work. Run again from the disk, they would wipe it."""
+    return withoutScripts(page.utf8) if page.extra.get("rendered") else page.utf8
+
+
 def _namesWithExtension(page: Page) -> list[str]:
     *folders, name = namesFor(page.url)
     name, mediaType = name or INDEX, page.contentType or ""
@@ -207,7 +212,7 @@ def _namesWithExtension(page: Page) -> list[str]:
         endings = tuple(
             filter(None, [mimetypes.guess_extension(mediaType), *mimetypes.guess_all_extensions(mediaType)])
         )
-    if endings and ("?" in page.url or os.path.splitext(name)[1].lower() not in endings):
+    if endings and ("?" in page.url or "#" in page.url or os.path.splitext(name)[1].lower() not in endings):
         name = shortened(f"{name}@{endings[0]}")
     return [*folders, name]
 
@@ -215,12 +220,15 @@ def _namesWithExtension(page: Page) -> list[str]:
 def _relinked(targetOf: TargetOf, path: str, url: str, base: str, encoding: str, reference: str) -> str:
     """From the file at `path`: a relative path to what was saved, and the whole URL of what was not."""
     written = reference.strip()
-    if not written or (written.startswith("#") and base == url):
+    if not written or (written.startswith("#") and base == url.partition("#")[0] and not urls.isRoute(written[1:])):
         return reference
     absolute, fragment = resolve(written, base, encoding), fragmentOf(written)
     if not urls.isWeb(absolute):
         return reference
-    target, added = targetOf(absolute)
+    if urls.isRoute(fragment) and (routed := targetOf(urls.withRoute(absolute, fragment.partition("#")[0])))[0]:
+        target, added, written = *routed, ""
+    else:
+        target, added = targetOf(absolute)
     address = (
         absolute if target is None else quote(posixpath.relpath("/" + target, "/" + posixpath.dirname(path)), "/@=")
     )

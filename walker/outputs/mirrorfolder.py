@@ -4,6 +4,7 @@ A site as files under ``DIR/host/path``.
 Names that walker makes up have an ``@``, which is escaped wherever a URL has one, so they never clash:
 
 * ``/a?b=c`` is ``a@b=c``, and a name that is too long ends in ``@`` and a hash;
+* the hash route ``/a#/b`` is ``a@@%2Fb``;
 * ``/a`` is ``a/@file`` if there is also a ``/a/b``;
 * ``/a/`` is ``a/index.html``, or ``a/@index.html`` if there is also a different ``/a/index.html``.
 """
@@ -95,10 +96,13 @@ class MirrorFolder:
 
 def namesFor(url: str) -> list[str]:
     """The folders and the file name of a URL. The name is empty for a folder's own URL."""
-    path, hasQuery, query = urls.pathAndQueryOf(url).partition("?")
+    address, hasRoute, route = url.partition("#")
+    path, hasQuery, query = urls.pathAndQueryOf(address).partition("?")
     *folders, name = map(_escaped, path.split("/")[1:])
     if hasQuery:
         name = f"{name or INDEX}@{_UNSAFE.sub(_percentEncoded, query)}"
+    if hasRoute:
+        name = f"{name or INDEX}@@{_UNSAFE.sub(_percentEncoded, route)}"
     names = [_escaped(urls.hostOf(url)), *(folder or "@empty" for folder in folders), name]
     if len("/".join(map(shortened, names)).encode()) > _LONGEST_PATH:
         names = [names[0], "@long", _hashOf(url)]

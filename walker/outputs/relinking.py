@@ -43,6 +43,23 @@ def relinkedHTML(source: bytes, relink: Relink, depth: int = 0) -> bytes:
     return b"".join(_piecesOf(source, relink, depth))
 
 
+def withoutScripts(source: bytes) -> bytes:
+    """`source` is what the renderer wrote. Its scripts that are data, such as JSON-LD, stay."""
+    pieces, done = [], 0
+    for name, attributes, offset in startTags(source):
+        if offset < done:
+            continue
+        values, start = attributesIn(attributes), offset + 1 + len(name)
+        if name == b"script" and b"json" not in values.get(b"type", b""):
+            pieces.append(source[done:offset])
+            done = end.end() if (end := _END_OF_SCRIPT.search(source, start)) else len(source)
+        elif any(each.startswith(b"on") for each in values):
+            kept = _ATTRIBUTE.sub(lambda each: "" if each[1].startswith("on") else each[0], attributes.decode())
+            pieces += (source[done:start], kept.encode())
+            done = start + len(attributes)
+    return b"".join([*pieces, source[done:]])
+
+
 def loadedByScriptsIn(source: bytes) -> Iterator[str]:
     """The scripts and stylesheets that a page's inline scripts name in full."""
     for name, attributes, offset in startTags(source):

@@ -13,7 +13,7 @@ from walker.model.result import COLUMNS, Result, recordOf
 from walker.outputs.appending import AppendingOutput
 from walker.outputs.text import csvLine, jsonLine
 
-FIELDS = ("links", "headers", "text", "markdown", "meta", "body", "method")
+FIELDS = ("links", "headers", "text", "markdown", "meta", "body", "method", "responses", "screenshot")
 
 
 class _Table(AppendingOutput):
@@ -23,15 +23,15 @@ class _Table(AppendingOutput):
             raise UsageError(f"there is no field {unknown[0]!r}: choose from {', '.join(FIELDS)}")
         self.fields = [field for field in dict.fromkeys(fields) if field in FIELDS]
         self.name = " ".join([self.path, *self.fields])
-        self.needsBodies = "body" in fields
+        self.needsBodies = "body" in fields or "responses" in fields
 
 
 class JSONLinesOutput(_Table):
     """
     An output of JSON Lines.
 
-    Writes to `path`, or to standard output for ``-``. `fields` adds links, headers, text, markdown, meta, body or
-    method, which otherwise only a record of a request other than GET has.
+    Writes to `path`, or to standard output for ``-``. `fields` adds links, headers, text, markdown, meta, body,
+    responses or method, which otherwise only a record of a request other than GET has.
     """
 
     def encode(self, result: Result) -> bytes:
@@ -68,7 +68,7 @@ class CSVOutput(_Table):
         self._extracted = [name.removesuffix("[]") for name in extracted]
 
     def _columns(self) -> list[str]:
-        return [*COLUMNS, *self.fields, *(["body_base64"] if self.needsBodies else [])]
+        return [*COLUMNS, *self.fields, *(["body_base64"] if "body" in self.fields else [])]
 
 
 class ItemsOutput(AppendingOutput):

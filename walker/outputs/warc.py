@@ -8,6 +8,7 @@ from contextlib import suppress
 from http.client import responses
 from io import BytesIO
 from itertools import chain
+from urllib.parse import quote
 from weakref import WeakKeyDictionary
 
 from twisted.internet.defer import Deferred
@@ -15,7 +16,9 @@ from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 from zope.interface import implementer
 
-from walker._util.files import FileName
+from walker._util.files import FileName, draftOf, isStream
+from walker._util.jsontext import JSON
+from walker._util.threads import Threads
 from walker._util.waiting import settled
 from walker._version import VERSION
 from walker.errors import DownloadError
@@ -25,9 +28,12 @@ from walker.model import urls
 from walker.model.page import Page
 from walker.model.result import Result, timestamp
 from walker.model.visit import Visit
+from walker.outputs import wacz
 from walker.outputs.appending import AppendingOutput
+from walker.outputs.sinks import sizeOf
 
 _WORTH_A_THREAD = 256 * 1024
+_LONGEST_TITLE = 300
 _TRUNCATIONS = {"too-large": "length", "timeout": "time", "truncated": "disconnect"}
 
 
@@ -42,7 +48,8 @@ class _ExactHeaders(StatusAndHeaders):  # type: ignore[misc]
 @implementer(ICollectorWrapper)
 class WARCOutput(AppendingOutput):
     """
-    An output of WARC 1.1, each record gzipped if `path` ends in ``.gz``.
+    An output of WARC 1.1, each record gzipped if `path` ends in ``.gz``. If that ends in ``.wacz``, the WARC is
+    packed into a WACZ when the crawl ends.
 
     An answer becomes a response and a request record, with its body as it came but not chunked. A body
     in a coding that replay tools cannot undo, such as br or zstd, is stored inflated. A URL that gave no answer
@@ -55,10 +62,31 @@ class WARCOutput(AppendingOutput):
         super().__init__(path)
         self._prepared: WeakKeyDictionary[Page, bytes] = WeakKeyDictionary()
         self._clock: Callable[[], float] = float
+        self._isWACZ = self.path.lower().endswith(".wacz") and not isStream(self.path)
 
     def open(self, sender: ISender) -> None:
         super().open(sender)
         self._clock = sender.reactor.seconds
+
+    async def close(self) -> None:
+        sender = self._sender
+        await super().close()
+        if self._isWACZ and sender and sizeOf(self.path) and not wacz.isPacked(self.path):
+            threads = Threads(sender.reactor, "walker-wacz")
+            try:
+                with self._explained():
+                    await threads.run(wacz.pack, self.path)
+            finally:
+                threads.stop()
+
+    def restore(self, checkpoint: JSON) -> bool:
+        """A crawl that resumes adds to a draft, which is the WARC out of its WACZ."""
+        if isinstance(checkpoint, list) and checkpoint[0] and self._isWACZ and wacz.isPacked(self.path):
+            if not os.path.exists(draft := draftOf(self.path, "part")):
+                with self._explained():
+                    wacz.unpack(self.path, draft)
+            checkpoint = [*checkpoint[:2], True]
+        return super().restore(checkpoint)
 
     def wrapCollector(self, collector: ICollector) -> ICollector:
         return _Watcher(collector, self.write, lambda: self._clock())
@@ -79,15 +107,15 @@ class WARCOutput(AppendingOutput):
         return (self._prepared.pop(result.page, None) if result.page else None) or self._encode(result)
 
     def _writer(self) -> WARCWriter:
-        return WARCWriter(BytesIO(), gzip=self.path.endswith(".gz"), warc_version="1.1")
+        return WARCWriter(BytesIO(), gzip=self._isWACZ or self.path.endswith(".gz"), warc_version="1.1")
 
     def _encode(self, result: Result) -> bytes:
-        writer, page, error = self._writer(), result.page, result.error
-        fields = {"WARC-Date": timestamp(result.startedAt)}
+        writer, page, error, url = self._writer(), result.page, result.error, result.visit.url.partition("#")[0]
+        fields = {"WARC-Date": timestamp(result.startedAt), **_notesOn(result.visit)}
 
         def record(kind: str, payload: bytes, **more: object) -> object:
             return writer.create_warc_record(
-                result.visit.url, kind, BytesIO(payload), len(payload), warc_headers_dict=dict(fields), **more
+                url, kind, BytesIO(payload), len(payload), warc_headers_dict=dict(fields), **more
             )
 
         if page and result.visit.kind == "robots":
@@ -97,8 +125,6 @@ class WARCOutput(AppendingOutput):
             note = f"error: {error and error.error}\r\ndetail: {' '.join(str(error).split())}\r\n"
             writer.write_record(record("metadata", note.encode(), warc_content_type="application/warc-fields"))
             return bytes(writer.out.getvalue())
-        if _isAside(result.visit):
-            fields["Walker-Purpose"] = result.visit.kind
         if page.exchange.protocol == "h2":
             fields["WARC-Protocol"] = "h2"
         request = record("request", result.visit.request.body, http_headers=_requestHead(page))
@@ -108,6 +134,8 @@ class WARCOutput(AppendingOutput):
             fields["WARC-Truncated"] = _TRUNCATIONS.get(str(error and error.error), "unspecified")
         if error and error.error and error.error != "redirect-loop":
             fields |= {"Walker-Error": error.error, "Walker-Detail": " ".join(error.detail.split())}
+        if self._isWACZ and page.isHTML and not _isAside(result.visit):
+            fields["Walker-Title"] = quote((page.title or "")[:_LONGEST_TITLE], errors="replace")
         payload, isInflated = _payloadOf(page)
         head = _responseHead(page, len(payload), isInflated)
         writer.write_request_response_pair(request, record("response", payload, http_headers=head))
@@ -144,15 +172,24 @@ class _Watcher:
 
 
 def _isAside(visit: Visit) -> bool:
-    """Whether it is a probe for a trap, or a GET by a plugin or by the browser. Their POSTs may hold a password."""
+    """Whether it is a probe, a plugin's GET or a request of the browser's. Other POSTs may hold a password."""
     request = visit.request
     isAskedFor = (visit.kind == "fetch" and not visit.firstKind) or (request.keepBody and not request.render)
-    return visit.kind == "probe" or (isAskedFor and request.method == "GET" and request.firstBytes is None)
+    isHarmless = request.method == "GET" or visit.purpose == "data"
+    return visit.kind == "probe" or (isAskedFor and isHarmless and request.firstBytes is None)
+
+
+def _notesOn(visit: Visit) -> dict[str, str]:
+    """walker's own WARC headers, from which a replay knows where to start and which page made a request."""
+    notes = {"Walker-Route": urls.routeOf(visit.url)}
+    if _isAside(visit) or (visit.kind == "target" and visit.request.method == "GET"):
+        notes |= {"Walker-Purpose": visit.kind, "Walker-Page": visit.parent or ""}
+    return {name: value for name, value in notes.items() if value}
 
 
 def _requestHead(page: Page) -> _ExactHeaders:
     fields = page.exchange.requestHeaders or [("Host", urls.hostOf(page.url))]
-    line = f"{page.exchange.method} {urls.pathAndQueryOf(page.url)} HTTP/1.1"
+    line = f"{page.exchange.method} {urls.pathAndQueryOf(page.url).partition('#')[0]} HTTP/1.1"
     return _ExactHeaders(line, list(fields), is_http_request=True)
 
 

@@ -33,15 +33,11 @@ class _ByVerb(NamedTuple):
     signsOut: int
 
     def of(self, verb: Verb) -> int:
-        if verb.effect >= Effect.DESTROYS:
-            return (
-                self.mayDestroy
-                if verb.isDoubtful
-                else self.destroys
-                if verb.effect is Effect.DESTROYS
-                else self.signsOut
-            )
-        return self.changes if verb.effect is Effect.CHANGES else self.opens
+        if verb.effect < Effect.DESTROYS:
+            return self.changes if verb.effect is Effect.CHANGES else self.opens
+        if verb.isDoubtful:
+            return self.mayDestroy
+        return self.destroys if verb.effect is Effect.DESTROYS else self.signsOut
 
 
 _IN_URL = {
@@ -98,6 +94,34 @@ def signInURL(url: ActionURL, *, isSignedIn: bool, isAsset: bool = False) -> str
         if isPlain and isSignedIn and not (isAsset and place is Place.PARAMETER):
             return sign
     return None
+
+
+def signInRequest(url: ActionURL, method: str) -> str | None:
+    """The same for a script's request, with its body's fields as parameters. One that only reads may have a token."""
+    for verb, place, sign in url.orders(vocabularyOf("")):
+        if place is Place.PARAMETER:
+            isOrder = verb.effect >= Effect.DESTROYS and not verb.isDoubtful
+        else:
+            isOrder = method == "POST" or (verb.effect >= Effect.CHANGES and not verb.isDoubtful)
+        if isOrder:
+            return sign
+    return None
+
+
+def effectOfButton(control: Control, *, isStrict: bool) -> Effect | None:
+    """
+    The most that a control with no URL may do, by its icon and by any word of its label. None if they do not say.
+
+    A doubtful word counts only if `isStrict`, and then only as the label's own verb.
+    """
+    verbs, words = vocabularyOf(control.language), wordsOf(control.label)
+    if _DESTROYING_ICON.search(f"{control.hints.lower()} {'' if words else control.label}"):
+        return Effect.DESTROYS
+    own = verbs.inLabel(control.label)
+    others = filter(None, (verbs.verbAt(words[start : start + 3]) for start in range(len(words))))
+    # "Show new posts" opens no form.
+    effects = [each.effect for each in others if not each.isDoubtful and each.effect is not Effect.OPENS]
+    return max(effects + ([own.effect] if own and (isStrict or not own.isDoubtful) else []), default=None)
 
 
 class _Link:

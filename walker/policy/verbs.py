@@ -51,7 +51,7 @@ _VERBS = {
         like star favorite favourite bookmark pin flag mark spam ban block lock hide close resolve assign accept
         decline confirm join leave send submit run execute retry sync stop kill pause resume drop empty undo switch
         promote demote suspend complete done buy pay refund renew unpin unhide unarchive
-        trash finish reorder notify build generate rotate end-all
+        purchase place-order order-now trash finish reorder notify build generate rotate end-all
         archive? apply? start? install?
         | delete remove destroy erase purge truncate wipe untrash discard revoke undelete revert rollback unsubscribe
         approve unapprove reject unspam unban unblock unlock activate deactivate enable disable uninstall unpublish
@@ -62,28 +62,31 @@ _VERBS = {
         | log-out log-off sign-out sign-off userlogout disconnect end-session exit? quit?""",
     "de": """anzeigen ansehen öffnen lesen weiterlesen mehr weiter zurück vorschau herunterladen drucken verlauf profil
         | bearbeiten ändern erstellen | hinzufügen papierkorb speichern sperren freigeben festlegen markieren senden
+        kaufen bestellen bezahlen
         | löschen loeschen entfernen stornieren kündigen deaktivieren aktivieren zurücksetzen abbestellen leeren
         | abmelden ausloggen""",
     "fr": """voir afficher ouvrir lire consulter suite suivant précédent aperçu télécharger imprimer historique
-        | modifier créer | ajouter corbeille enregistrer approuver publier définir marquer envoyer valider
+        | modifier créer | ajouter corbeille enregistrer approuver publier définir marquer envoyer valider acheter payer
         | supprimer effacer retirer annuler résilier désactiver activer réinitialiser désabonner vider
         | déconnexion déconnecter""",
     "es": """ver mostrar abrir leer más detalle detalles siguiente anterior descargar imprimir historial perfil
         | editar modificar crear | añadir agregar papelera guardar aprobar publicar marcar enviar establecer
+        comprar pagar
         | eliminar borrar suprimir quitar cancelar anular desactivar activar vaciar
         | cerrar-sesión cerrar-la-sesión desconectar salir?""",
     "pt": """ver mostrar exibir abrir ler mais detalhes visualizar próximo anterior baixar imprimir histórico
-        | editar alterar criar | adicionar salvar guardar aprovar publicar marcar enviar definir
+        | editar alterar criar | adicionar salvar guardar aprovar publicar marcar enviar definir comprar pagar
         | excluir apagar deletar eliminar cancelar desativar ativar remover?
         | terminar-sessão encerrar-sessão desconectar sair""",
     "it": """vedi visualizza mostra apri leggi dettagli avanti indietro anteprima scarica stampa
-        | modifica crea | aggiungi salva approva pubblica imposta segna invia
+        | modifica crea | aggiungi salva approva pubblica imposta segna invia acquista compra paga
         | elimina eliminare cancella cancellare rimuovi rimuovere annulla disattiva cestina svuota
         | disconnetti esci""",
     "nl": """bekijk bekijken toon tonen openen lees meer volgende vorige downloaden
-        | bewerk bewerken wijzig wijzigen | toevoegen opslaan instellen markeren verzenden
+        | bewerk bewerken wijzig wijzigen | toevoegen opslaan instellen markeren verzenden kopen bestellen
         | verwijder verwijderen annuleer annuleren opzeggen wissen? | uitloggen afmelden log-uit""",
-    "pl": "zobacz pokaż szczegóły więcej pobierz | edytuj | dodaj zapisz ustaw | usuń usunąć skasuj anuluj | wyloguj",
+    "pl": """zobacz pokaż szczegóły więcej pobierz | edytuj | dodaj zapisz ustaw kup
+        | usuń usunąć skasuj anuluj | wyloguj""",
     "cs": "zobrazit více stáhnout | upravit | přidat uložit nastavit | smazat odstranit vymazať zrušit | odhlásit",
     "sv": "visa läs öppna detaljer | redigera | spara | radera ta-bort avbryt avboka | logga-ut",
     "da": "vis se læs detaljer | rediger | gem? | slet? fjern? annuller | log-ud",
@@ -97,15 +100,15 @@ _VERBS = {
     "id": "lihat unduh | ubah | tambah simpan | hapus batalkan | keluar?",
     "vi": "xem | sửa? | lưu? | xóa hủy? | đăng-xuất",
     "ru": """просмотр посмотреть показать открыть читать подробнее далее скачать | редактировать изменить
-        | добавить сохранить отправить | удалить отключить отменить очистить | выйти выход?""",
+        | добавить сохранить отправить купить оплатить | удалить отключить отменить очистить | выйти выход?""",
     "uk": "переглянути детальніше | редагувати | зберегти | видалити скасувати | вийти",
     "bg": "преглед | редактирай | запази | изтрий | изход?",
     "el": "προβολή | επεξεργασία | αποθήκευση | διαγραφή ακύρωση | αποσύνδεση",
     "ar": "عرض تفاصيل | تعديل | حفظ | حذف إلغاء | تسجيل-الخروج خروج?",
     "he": "הצג פרטים | ערוך | שמור | מחק | התנתק",
-    "ja": "表示 詳細 見る 閲覧 | 編集 | 追加 保存 | 削除 消去 取消 解除 キャンセル | ログアウト",
-    "zh": "查看 详情 詳情 下载 更多 | 编辑 編輯 修改 | 保存 | 删除 刪除 移除 取消 | 退出 注销 登出",
-    "ko": "보기 상세 | 수정 | 저장 | 삭제 취소 | 로그아웃",
+    "ja": "表示 詳細 見る 閲覧 | 編集 | 追加 保存 購入 | 削除 消去 取消 解除 キャンセル | ログアウト",
+    "zh": "查看 详情 詳情 下载 更多 | 编辑 編輯 修改 | 保存 购买 購買 | 删除 刪除 移除 取消 | 退出 注销 登出",
+    "ko": "보기 상세 | 수정 | 저장 구매 | 삭제 취소 | 로그아웃",
 }
 _SAME_AS = {"nb": "no", "nn": "no", "sk": "cs", "sl": "hr", "sr": "hr", "bs": "hr", "ms": "id", "gl": "pt"}
 _VERB_LAST = ("de", "nl", "hu", "tr", "ja", "zh", "ko")

@@ -1,4 +1,4 @@
-"""A Chromium and its tabs, as the reactor sees them. Nothing else knows of Playwright."""
+"""A Chromium and its tabs, as the reactor sees them. Beyond this module, only hooks know of Playwright."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import re
 import signal
 import threading
 from base64 import b64encode
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import cache, partial
@@ -21,7 +21,7 @@ from twisted.python.failure import Failure
 from walker._util.reactor import IReactor
 
 if TYPE_CHECKING:
-    from playwright.async_api import Browser, BrowserContext, CDPSession, Playwright
+    from playwright.async_api import Browser, BrowserContext, CDPSession, Page, Playwright
 
 T = TypeVar("T")
 #: The parameters of a DevTools command or event, or its result.
@@ -76,7 +76,7 @@ class Chromium:
         self._reactor = reactor
         self._program = program
         self._userAgent = userAgent
-        self._bridge = Bridge(reactor)
+        self.bridge = Bridge(reactor)
         self._tabs: set[Tab] = set()
         self._starting = asyncio.Lock()
         self._playwright: Playwright | None = None
@@ -87,12 +87,12 @@ class Chromium:
 
     def start(self) -> Deferred[None]:
         """Call `stop` afterwards, even if this fails."""
-        self._bridge.start()
+        self.bridge.start()
         return self.call(self._start())
 
     async def stop(self) -> None:
         self._lose()
-        await self._bridge.run(self._stop()).addBoth(lambda _: self._bridge.stop())
+        await self.bridge.run(self._stop()).addBoth(lambda _: self.bridge.stop())
 
     async def openTab(self) -> Tab:
         tab = Tab(self)
@@ -114,7 +114,7 @@ class Chromium:
             self.call(tab.context.close()).addErrback(lambda failure: None)
 
     def call(self, coroutine: Coroutine[object, None, T]) -> Deferred[T]:
-        return self._bridge.run(self._attempt(coroutine))
+        return self.bridge.run(self._attempt(coroutine))
 
     def _lose(self) -> None:
         self.isGone = True
@@ -139,7 +139,6 @@ class Chromium:
         from playwright.async_api import async_playwright
 
         async with self._starting:
-            script("snapshot.js")  # is read here, off the reactor
             self._playwright = await async_playwright().start()
             # Playwright's process closes the browser when its pipe from this one closes, however this one ends.
             self._browser = await self._playwright.chromium.launch(
@@ -173,7 +172,7 @@ class Chromium:
         tab.context = await self._browser.new_context(
             user_agent=self._userAgent, accept_downloads=False, service_workers="block"
         )
-        page = await tab.context.new_page()
+        page = tab.page = await tab.context.new_page()
         page.on("crash", self._onReactor(tab.lose, BrowserError("the browser's tab crashed")))
         # Playwright's own routes are not told of a request that follows a redirect.
         session = tab.session = await tab.context.new_cdp_session(page)
@@ -195,9 +194,12 @@ class Tab:
     def __init__(self, browser: Chromium) -> None:
         self.browser = browser
         self.context: BrowserContext
+        self.page: Page
         self.session: CDPSession
         self.mainFrame = ""
         self.uses = 0
+        #: Whether something may have been left in it that would affect the next page.
+        self.isSpent = False
         self.loss: BrowserError | None = None
         self.listener: Callable[[str, Message], None] | None = None
         self._waiting: set[Deferred[Any]] = set()
@@ -217,6 +219,25 @@ class Tab:
         if "exceptionDetails" in answer:
             raise BrowserError(_gistOf(answer["result"].get("description", "a script failed")))
         return answer["result"].get("value")
+
+    def act(self, action: Callable[[Page], Awaitable[T]], interruption: Deferred[None]) -> Deferred[T]:
+        """
+        Run a coroutine on Playwright's page. It fails with whatever that raises.
+
+        When `interruption` fires the coroutine is cancelled. It may tidy up, and then this fails with `CancelledError`.
+        """
+        stop = asyncio.Event()
+
+        async def run() -> T:
+            acting, stopping = asyncio.ensure_future(action(self.page)), asyncio.ensure_future(stop.wait())
+            stopping.add_done_callback(lambda _: acting.cancel())
+            try:
+                return await acting
+            finally:
+                stopping.cancel()
+
+        interruption.addCallback(lambda _: self.browser.bridge.callSoon(stop.set))
+        return fail(self.loss) if self.loss else self.watch(self.browser.bridge.run(run()))
 
     def watch(self, call: Deferred[T]) -> Deferred[T]:
         def conclude(outcome: T | Failure) -> T | Failure:
@@ -269,8 +290,12 @@ class Bridge:
         future.add_done_callback(lambda _: self._reactor.callFromThread(_deliver, future, result))
         return result
 
+    def callSoon(self, function: Callable[[], object]) -> None:
+        with suppress(RuntimeError):  # the loop is closed
+            self._loop.call_soon_threadsafe(function)
+
     def stop(self) -> None:
-        self._loop.call_soon_threadsafe(self._loop.stop)
+        self.callSoon(self._loop.stop)
 
     def _work(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop):  # which cancels what is left, and closes the loop

@@ -26,8 +26,10 @@ _MAX_AGE = re.compile(r"\bmax-age=([0-9]{1,9})")
 class Network:
     """The browser's only way to the network."""
 
-    def __init__(self, sender: ISender) -> None:
+    def __init__(self, sender: ISender, *, loadsPictures: bool = False) -> None:
         self._sender = sender
+        #: Whether images and fonts are downloaded.
+        self.loadsPictures = loadsPictures
         self._locks: dict[object, DeferredLock] = {}
         self._failing: set[str] = set()
         #: A frame is kept under its URL, so that it is downloaded once whether the crawl or the browser is first.

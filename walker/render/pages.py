@@ -1,22 +1,23 @@
-"""Which pages need a browser, and what the crawl is given for one that was rendered. No I/O."""
+"""What the crawl is given for a page that was rendered. No I/O."""
 
 from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from html import escape
+from itertools import starmap
 
 from walker.document import charset
-from walker.document.layout import Layout
-from walker.document.tree import Element
-from walker.errors import DownloadError, WalkerError
+from walker.errors import DownloadError, RequestRefused, WalkerError
 from walker.model import urls
 from walker.model.link import withRoutes
 from walker.model.page import Page
+from walker.model.response import DataResponse
 from walker.model.visit import Visit
+from walker.render.traffic import LOOKS, siteOf
 
 #: The attribute of the element that holds a frame's content in a rendered page.
 FRAME_MARK = "data-walker-frame"
@@ -28,34 +29,34 @@ _DOWNLOADS = (
 )
 _LINK = re.compile(r"<a\s[^<>]*?\bhref=")
 
-_LITTLE_TEXT = 200
-_PLACEHOLDER = 40  # "Loading, please wait"
-_MOUNT_IDS = frozenset({"root", "app", "__next", "__nuxt", "___gatsby", "svelte", "q-app", "react-root"})
-_MOUNT_TAGS = frozenset({"app-root", "main"})
 
-
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Rendering:
     """What a tab showed for one page."""
 
-    #: What the address bar came to show.
+    #: What the address bar showed when the page was ready.
     url: str
     html: str
-    #: Where a script tried to take the tab.
+    #: Where a script tried to take the tab before that, and where hooks made it try to go afterwards.
     destination: str | None = None
+    departures: Sequence[str] = ()
     cookiesSet: Collection[str] = ()
     isSettled: bool = True
+    requests: Sequence[tuple[Visit, Page | None]] = ()
     failures: dict[str, WalkerError] = field(default_factory=dict)
-    #: The stylesheets that it asked for, which make no links.
-    styles: Collection[str] = ()
+    #: Why a hook could not show all of it.
+    unread: str | None = None
+    screenshot: bytes | None = None
 
 
 def pageFrom(rendering: Rendering, sent: Page, visit: Visit) -> Page:
     """`sent` is what the server answered to `visit`."""
-    destination, html = rendering.destination or _newRoute(rendering.url, visit), rendering.html
-    if rendering.destination and html and urls.pathOf(rendering.destination).lower().endswith(_DOWNLOADS):
+    destination = rendering.destination or (rendering.url if hasMoved(rendering.url, visit) else None)
+    departures = list(dict.fromkeys(rendering.departures))
+    if rendering.destination and rendering.html and urls.pathOf(rendering.destination).lower().endswith(_DOWNLOADS):
         # A browser saves the file and stays on the page.
-        destination, html = None, f'{html}<a href="{escape(rendering.destination)}"></a>'
+        destination, departures = None, [rendering.destination]
+    html = rendering.html + "".join(f'<a href="{escape(url)}"></a>' for url in departures)
     if destination:
         # The engine lets a chain come back to where it began only if it sees that cookies have changed.
         cookies = [("Set-Cookie", f"{name}=hidden") for name in sorted(rendering.cookiesSet)]
@@ -71,15 +72,17 @@ def pageFrom(rendering: Rendering, sent: Page, visit: Visit) -> Page:
     else:
         return sent  # it left for about:blank or the like
     page.contentType, page.size = sent.contentType, sent.size
-    if not destination and FRAME_MARK in html:
-        page.parsed = page.parsed.replace(tree=page.document, anchors=_anchorsOutsideFrames(html))
+    if not destination:
+        page.missingLinks = rendering.unread or _missed(rendering, visit, page.parsed.isShell)
+        anchors = {"anchors": _anchorsOutsideFrames(html)} if FRAME_MARK in html else {}
+        page.parsed = page.parsed.replace(isShell=False, **anchors)
     asSent = sent.body if sent.exchange.body is None else sent.exchange.body
     page.exchange = replace(sent.exchange, headers=sent.headers, body=asSent)
+    asked = (each for each in rendering.requests if each[0].kind == "data" and each[0].request.method != "OPTIONS")
+    page.responses = list(starmap(_responseOf, asked))
     failed = {url: str(error) for url, error in rendering.failures.items()}
     page.extra.update(sent.extra, rendered=True, settled=rendering.isSettled, failedRequests=failed)
     page.extra.update(bodyAsSent=asSent, headersAsSent=sent.headers)
-    if missed := None if destination else _missed(rendering, visit):
-        page.missingLinks = f"it was rendered without {missed.partition('?')[0]}"
     return page
 
 
@@ -91,15 +94,27 @@ def _anchorsOutsideFrames(html: str) -> frozenset[str]:
     return page.anchors
 
 
-def _missed(rendering: Rendering, visit: Visit) -> str | None:
-    """
-    A script or data that a visitor would have had, so that the links that it makes may be missing.
+def _responseOf(visit: Visit, page: Page | None) -> DataResponse:
+    status, mediaType, body = (page.status, page.contentType, page.body) if page else (None, None, b"")
+    return DataResponse(visit.url, visit.request.method, status, mediaType, body, visit.request.body)
 
-    Another site's counts only if the page has no link without it, since most of those only watch the visitor.
+
+def _missed(rendering: Rendering, visit: Visit, isEmpty: bool) -> str | None:
     """
-    missed = [url for url, error in rendering.failures.items() if url not in rendering.styles and _isOurs(error)]
-    own = [url for url in missed if urls.hostOf(url) == urls.hostOf(visit.url)]
-    return next(iter(own if _LINK.search(rendering.html) else own + missed), None)
+    Why the page may lack content: it did not get a script, a frame or data that a visitor would have had.
+
+    Most of what a page sends to other sites only watches the visitor. So another site counts only if the page has
+    come out empty or with no link, or if it failed to answer a GET for data.
+    """
+    asked, site = {each.url: each for each, _ in rendering.requests}, siteOf(visit.url)
+    isEmpty = isEmpty or not _LINK.search(rendering.html)
+    for url, error in rendering.failures.items():
+        if (request := asked.get(url)) is None:
+            return str(error)
+        isData = request.kind == "data" and request.request.method == "GET" and isinstance(error, DownloadError)
+        if request.kind not in LOOKS and _isOurs(error, request) and (siteOf(url) == site or isEmpty or isData):
+            return f"it was rendered without {url.partition('?')[0]}"
+    return None
 
 
 def _isMissing(rendering: Rendering, visit: Visit) -> bool:
@@ -112,21 +127,23 @@ def _isMissing(rendering: Rendering, visit: Visit) -> bool:
     )
 
 
-def _isOurs(error: WalkerError) -> bool:
-    """Whether it is this crawl's misfortune, and not an answer that every visitor gets."""
+def _isOurs(error: WalkerError, request: Visit) -> bool:
+    """Whether it is this crawl's misfortune: not an answer that every visitor gets, nor a frame that is ruled out."""
+    if isinstance(error, RequestRefused):
+        return request.kind != "frame"
     status = error.page.status if isinstance(error, DownloadError) and error.page else 0
     return not 400 <= status < 500 or status in (408, 429)
 
 
-def _newRoute(url: str, visit: Visit) -> str | None:
+def hasMoved(url: str, visit: Visit) -> bool:
     """
-    `url`, if a router has moved to it, by the History API or a hash route.
+    Whether a router has moved to `url`, by the History API or a hash route.
 
     A router that only tidies its address has not moved. Followed, a new query could lead on for ever, and the
     server may well put back a slash that was taken off.
     """
     isNew = urls.isWeb(url) and _routeOf(url) != _routeOf(visit.url)
-    return url if isNew and url.partition("#")[0] + urls.routeOf(url) not in visit.redirects else None
+    return isNew and url.partition("#")[0] + urls.routeOf(url) not in visit.redirects
 
 
 def _routeOf(url: str) -> str:
@@ -140,32 +157,3 @@ def _encoded(html: str, encoding: str) -> bytes:
         with suppress(UnicodeError):
             return charset.encode(html, encoding)
     return codecs.BOM_UTF8 + html.encode()
-
-
-def looksLikeShell(page: Page) -> bool:
-    root = page.document
-    if root is None or not _runsScripts(root):
-        return False
-    elements = list(root.iter("*"))
-    if any(_isEmpty(each) for each in elements if each.tag in _MOUNT_TAGS or each.get("id") in _MOUNT_IDS):
-        return True
-    return len(page.text) < _LITTLE_TEXT and (not _hasLinks(root) or any(map(_awaitsContent, elements)))
-
-
-def _runsScripts(root: Element) -> bool:
-    kinds = (each.get("type", "").strip().lower() for each in root.iter("script"))
-    hasScript = any(kind in ("", "module") or kind.endswith(("script", "babel")) for kind in kinds)
-    return hasScript or any("onload" in body.attrib for body in root.iter("body"))
-
-
-def _hasLinks(element: Element) -> bool:
-    return any("href" in a.attrib and next(a.iterancestors("noscript"), None) is None for a in element.iter("a"))
-
-
-def _isEmpty(element: Element) -> bool:
-    return not _hasLinks(element) and len("\n".join(Layout(element).lines)) < _PLACEHOLDER
-
-
-def _awaitsContent(element: Element) -> bool:
-    isContainer = (element.tag in ("div", "nav", "ul", "section") and "id" in element.attrib) or "-" in str(element.tag)
-    return isContainer and len(element) == 0 and not (element.text or "").strip()

@@ -50,7 +50,7 @@ class TabPool:
             try:
                 outcome = await job(tab)
                 tab.uses += 1
-                isFit = tab.uses < PAGES_A_TAB and await self._isCleared(tab)
+                isFit = tab.uses < PAGES_A_TAB and not tab.isSpent and await self._isCleared(tab)
                 return outcome
             finally:
                 if isFit:

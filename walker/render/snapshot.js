@@ -37,6 +37,9 @@
     return [...shadow.childNodes, ...(unshown.length ? ["<span hidden>", ...unshown, "</span>"] : [])];
   }
 
+  // Libraries that style by script add their rules to an empty element's sheet.
+  const textOf = (element) => element.textContent || Array.from(element.sheet?.cssRules ?? [], (rule) => rule.cssText).join(" ");
+
   if (!/html/.test(document.contentType)) return { url: location.href, html: "" };
   const root = document.documentElement;
   const body = document.body ?? root;
@@ -53,7 +56,7 @@
       if (isFrame && OF_THE_WHOLE_PAGE.has(tag)) continue;
       html += `<${tag}${Array.from(get(node, "attributes"), attribute).join("")}>`;
       if (RAW.has(tag)) {
-        html += `${node.textContent.replace(new RegExp(`<(?=/${tag}|!--)`, "gi"), "<\\")}</${tag}>`;
+        html += `${textOf(node).replace(new RegExp(`<(?=/${tag}|!--)`, "gi"), "<\\")}</${tag}>`;
       } else if (!VOID.has(tag)) {
         stack.push(`${node === body ? frames : ""}</${tag}>`);
         for (const child of contentOf(node).reverse()) stack.push(child);

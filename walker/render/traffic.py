@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from base64 import b64decode
+from collections import Counter
 from dataclasses import dataclass, replace
 
 from twisted.internet.defer import CancelledError, Deferred
@@ -20,6 +21,8 @@ from walker.render.network import Network
 
 #: Of one page. An application that is served unbundled has hundreds of modules.
 MAX_REQUESTS = 2000
+#: The bytes of data that one page may be sent, all of which are kept with it.
+MAX_DATA = 2**27
 
 log = Logger("walker")
 
@@ -30,14 +33,18 @@ BLANK_IMAGE = Page(
     body=b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"),
 )
 
-# "Other" is what a worker's script comes as. Fonts, media, beacons, event streams and the rest are left out.
+# "Other" is what a worker's script comes as. Media, beacons, event streams and the rest are left out.
 _KINDS = {
     **dict.fromkeys(["XHR", "Fetch", "Preflight"], "data"),
     "Document": "frame",
     "Script": "script",
     "Other": "script",
     "Stylesheet": "stylesheet",
+    "Image": "image",
+    "Font": "media",
 }
+#: The kinds of request that only change how a page looks.
+LOOKS = ("stylesheet", "image", "media")
 # Data is often asked for by POST. The other methods exist only to change things.
 _METHODS = ("GET", "HEAD", "OPTIONS", "POST")
 _NOT_SENT = (
@@ -54,10 +61,11 @@ _SANDBOX = "sandbox allow-scripts allow-same-origin"
 
 @dataclass(eq=False, slots=True)
 class _Exchange:
-    """A request of the page's that has no answer yet."""
+    """A request of the page's, with its response once that has come."""
 
     visit: Visit
     hasStarted: bool = False
+    page: Page | None = None
 
     def start(self) -> None:
         self.hasStarted = True
@@ -66,44 +74,60 @@ class _Exchange:
 class Traffic:
     """The request handler for one load of a page. It also keeps the tab on that page."""
 
-    def __init__(self, tab: Tab, page: Page, network: Network, cookies: CookieMirror, allowsForms: bool) -> None:
+    def __init__(self, tab: Tab, page: Page, network: Network, cookies: CookieMirror, isSigningIn: bool) -> None:
         self._tab = tab
         self._page = page
         self._network = network
         self._cookies = cookies
-        self._exchanges: dict[_Exchange, Deferred[None]] = {}
-        self._allowsForms = allowsForms
-        self._requests = 0
-        self._hasServedPage = False
+        self._isSigningIn = isSigningIn
+        self._made: list[_Exchange] = []
+        self._answering: dict[_Exchange, Deferred[None]] = {}
+        self._ignored: set[_Exchange] = set()
+        # How many requests were for pictures, and how many were not.
+        self._counts: Counter[bool] = Counter()
+        self._dataSize = 0
+        self._hasServedPage = self._hasArrived = False
         self._refreshes: set[str] = set()
         self._navigations: list[str] = []
-        # What the page has asked for and not yet heard of. On a busy machine it lags well behind `_exchanges`.
+        # What the page has asked for and not yet heard of. On a busy machine it lags well behind `_answering`.
         self._awaited: set[str] = set()
         self._hasStirred = False
         #: Why each request that failed did so, by URL.
         self.failures: dict[str, WalkerError] = {}
-        self.styles: set[str] = set()
+        #: Where the page has tried to go since `stay`.
+        self.departures: list[str] = []
         #: The latest request with which the page tried to leave.
         self.submission: Visit | None = None
 
     @property
     def open(self) -> list[str]:
-        return [exchange.visit.url for exchange in self._exchanges]
+        return [exchange.visit.url for exchange in self._answering if exchange not in self._ignored]
 
     @property
     def isHeldBack(self) -> bool:
         """Whether all that the page waits for is its turn."""
-        return bool(self._exchanges) and not any(exchange.hasStarted for exchange in self._exchanges)
+        return bool(self.open) and not any(each.hasStarted for each in self._answering.keys() - self._ignored)
 
     @property
     def destination(self) -> str | None:
         """Where a script has tried to go. A meta refresh stays the link that it is without a browser."""
         return next((url for url in reversed(self._navigations) if url not in self._refreshes), None)
 
+    @property
+    def requests(self) -> list[tuple[Visit, Page | None]]:
+        """Each request in the order in which it was made, with its response if one came."""
+        return [(each.visit, each.page) for each in self._made]
+
     def hasBeenQuiet(self) -> bool:
         """Since this was last asked."""
         hasStirred, self._hasStirred = self._hasStirred, False
-        return not (hasStirred or self._exchanges or self._awaited)
+        return not (hasStirred or self.open or self._awaited)
+
+    def stay(self) -> None:
+        """The page has arrived. It may now be reloaded but does not redirect, and what is open is not awaited."""
+        self._hasArrived = True
+        self._ignored = set(self._answering)
+        self._awaited.clear()
 
     def notify(self, event: str, details: Message) -> None:
         self._hasStirred = True
@@ -118,40 +142,54 @@ class Traffic:
             self._awaited.add(details["requestId"])
 
     def stop(self) -> None:
-        for answering in list(self._exchanges.values()):
+        for answering in list(self._answering.values()):
             answering.cancel()
 
     def _route(self, paused: Message) -> None:
-        identity, request = paused["requestId"], paused["request"]
-        isMain = paused["resourceType"] == "Document" and paused["frameId"] == self._tab.mainFrame
-        if isMain and not self._hasServedPage:
-            self._hasServedPage = True
-            answer = answerFrom(self._page, isDocument=True, allowsForms=self._allowsForms)
-            self._tab.tell("Fetch.fulfillRequest", requestId=identity, **answer)
-        elif isMain:
-            self._navigations.append(request["url"] + request.get("urlFragment", ""))
-            self.submission = visitFor(paused, request["url"]) if self._allowsForms else None
-            self._refuse(identity)
-        elif paused["resourceType"] == "Image":
+        identity, visit = paused["requestId"], visitFor(paused, self._page.url)
+        isPicture = paused["resourceType"] in ("Image", "Font")
+        if paused["resourceType"] == "Document" and paused["frameId"] == self._tab.mainFrame:
+            self._navigate(paused)
+        elif isPicture and not (visit and self._network.loadsPictures and self._counts[True] < MAX_REQUESTS):
             self._tab.tell("Fetch.fulfillRequest", requestId=identity, **answerFrom(BLANK_IMAGE, isDocument=False))
-        elif (visit := visitFor(paused, self._page.url)) is None:
+        elif visit is None:
             self._refuse(identity)
-        elif self._requests >= MAX_REQUESTS:
-            self.failures.setdefault(self._page.url, WalkerError(f"it made over {MAX_REQUESTS:,} requests"))
+        elif not isPicture and (self._counts[False] >= MAX_REQUESTS or self._dataSize > MAX_DATA):
+            limits = f"{MAX_REQUESTS:,} requests or {MAX_DATA >> 20} MiB of data"
+            self.failures.setdefault(self._page.url, WalkerError(f"it asked for over {limits}"))
             self._refuse(identity)
         else:
-            self._requests += 1
-            if visit.kind == "stylesheet":
-                self.styles.add(visit.url)
-            exchange = _Exchange(visit)
-            answering = self._exchanges[exchange] = Deferred.fromCoroutine(self._answer(identity, exchange))
+            self._counts[isPicture] += 1
+            if self._isSigningIn and visit.kind == "data":  # it may hold the password, and is not to be archived
+                visit = replace(visit, firstKind="login")
+            self._made.append(exchange := _Exchange(visit))
+            answering = self._answering[exchange] = Deferred.fromCoroutine(self._answer(identity, exchange))
             answering.addErrback(self._failed, identity, visit).addBoth(self._answered, exchange)
+
+    def _navigate(self, paused: Message) -> None:
+        identity, request = paused["requestId"], paused["request"]
+        if not self._hasServedPage or (self._hasArrived and request["url"] == self._page.url.partition("#")[0]):
+            self._hasServedPage = True
+            self.stop()
+            for earlier in (self._made, self._awaited, self.failures):
+                earlier.clear()
+            answer = answerFrom(self._page, isDocument=True, allowsForms=self._isSigningIn)
+            self._tab.tell("Fetch.fulfillRequest", requestId=identity, **answer)
+            return
+        (self.departures if self._hasArrived else self._navigations).append(
+            request["url"] + request.get("urlFragment", "")
+        )
+        self.submission = visitFor(paused, request["url"]) if self._isSigningIn else None
+        self._refuse(identity)
 
     async def _answer(self, identity: str, exchange: _Exchange) -> None:
         visit = exchange.visit
-        await self._cookies.sync()
+        if visit.kind not in LOOKS:
+            await self._cookies.sync()
         page = await self._network.request(replace(visit, request=WatchedRequest.of(visit.request, exchange.start)))
         exchange.start()
+        exchange.page = None if visit.kind in ("image", "media") else page
+        self._dataSize += page.size if visit.kind == "data" else 0
         if page.status >= 400:
             self.failures[visit.url] = DownloadError(None, f"status {page.status}", page)
         if visit.kind == "frame":
@@ -163,7 +201,7 @@ class Traffic:
         )
 
     def _answered(self, _: object, exchange: _Exchange) -> None:
-        del self._exchanges[exchange]
+        del self._answering[exchange]
 
     def _failed(self, failure: Failure, identity: str, visit: Visit) -> None:
         if isinstance(failure.value, DownloadError | RequestRefused):
@@ -185,7 +223,7 @@ def visitFor(paused: Message, pageURL: str) -> Visit | None:
     if kind is None or url is None or not urls.isWeb(url) or request["method"] not in _METHODS:
         return None
     isIcon = kind == "script" and headers.get("accept", "").startswith("image/")
-    if isIcon or "sec-purpose" in headers or (kind == "frame" and _siteOf(url) != _siteOf(pageURL)):
+    if isIcon or "sec-purpose" in headers or (kind == "frame" and siteOf(url) != siteOf(pageURL)):
         return None
     sent = tuple(
         (name, asHeaderValue(value))
@@ -195,7 +233,7 @@ def visitFor(paused: Message, pageURL: str) -> Visit | None:
     body = b"".join(b64decode(entry.get("bytes", "")) for entry in request.get("postDataEntries", ()))
     # `Network` decides what is worth a retry.
     asked = Request(request["method"], sent, body, keepBody=True, retry=False, render=False)
-    return Visit(url, parent=pageURL, kind=kind, request=asked)
+    return Visit(url, parent=pageURL, kind=kind, firstKind="embedded" if kind == "frame" else None, request=asked)
 
 
 def answerFrom(page: Page, *, isDocument: bool, allowsForms: bool = False) -> Message:
@@ -216,6 +254,6 @@ def answerFrom(page: Page, *, isDocument: bool, allowsForms: bool = False) -> Me
     }
 
 
-def _siteOf(url: str) -> str:
+def siteOf(url: str) -> str:
     hostname = urls.hostnameOf(url)
     return urls.registrableDomain(hostname) or hostname

@@ -18,7 +18,8 @@ from walker.model.headers import Headers
 from walker.model.page import Page
 from walker.model.response import Exchange
 from walker.model.visit import Visit
-from walker.replay.archive import ArchivedResponse, RecordLocation, RequestKey, answerAt, indexOf, keyOf
+from walker.replay.archive import ArchivedResponse, answerAt
+from walker.replay.index import Index
 
 _RENAMED = "X-Walker-"
 _TRUNCATIONS = {"length": "too-large", "time": "timeout", "disconnect": "truncated"}
@@ -28,7 +29,7 @@ _CRAWL_DELAY = re.compile(rb"(?im)^([ \t]*crawl-delay[ \t]*:)[^\r\n]*")
 @implementer(ICollector, ILifecycle)
 class WARCCollector:
     """
-    A collector that answers from WARC files, walker's or another tool's, and uses no network.
+    A collector that answers from WARC or WACZ files, walker's or another tool's, and uses no network.
 
     A URL that they lack fails with the error ``not-archived``. Nothing is retried, and nothing waits
     for a ``Crawl-delay``.
@@ -36,13 +37,13 @@ class WARCCollector:
 
     def __init__(self, path: str | os.PathLike[str], *morePaths: str | os.PathLike[str]) -> None:
         self._paths = [os.path.abspath(each) for each in (path, *morePaths)]
-        self._index: dict[RequestKey, RecordLocation] = {}
+        self._index = Index(())
 
     async def open(self, sender: ISender) -> None:
         self._settings = sender.settings
         self._threads = Threads(sender.reactor, "walker-replay")
         try:
-            self._index = await self._threads.run(indexOf, self._paths)
+            self._index = await self._threads.run(Index, self._paths)
         except BaseException:
             self.close()
             raise
@@ -54,10 +55,7 @@ class WARCCollector:
         return self._threads.run(self._replay, visit)
 
     def _replay(self, visit: Visit) -> Page:
-        method = visit.request.method
-        place = self._index.get(keyOf(visit.url, method, visit.request.body))
-        if place is None and method == "HEAD":
-            place = self._index.get(keyOf(visit.url))
+        place = self._index.find(visit)
         if place is None and visit.kind == "robots":
             return Page(visit.url, 404)
         if place is None:

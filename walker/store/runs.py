@@ -24,7 +24,7 @@ FIXED_SETTINGS = (
     *("scope", "include", "exclude", "skipExtensions", "protocols", "assets", "sitemaps", "followLinks", "maxDepth"),
     *("allowLoops", "allowActions", "ignoreRobots", "ignoreNofollow", "robotsAgent", "headFirst", "stripParams"),
 )
-_NOT_RENDERED = {"renderIfNeeded": False, "render": False, "waitFor": None}
+_NOT_RENDERED = {"renderIfNeeded": False, "render": False, "waitFor": None, "noExpand": False, "click": list[str]()}
 
 #: As an SQL list, the reasons of the skips that ``--allow-loop`` overrules.
 TRAP_REASONS = "('loop', 'variant')"

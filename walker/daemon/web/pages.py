@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from pathlib import Path
 
 from walker._util.jsontext import JSONObject
 from walker.changes import history, pageAt
@@ -21,6 +22,7 @@ from walker.linkcheck import readFindings
 from walker.model import urls
 from walker.model.link import Skip
 from walker.model.visit import MAX_REDIRECTS
+from walker.render.screenshots import FOLDER_FACT, screenshotPath
 from walker.site.history import Past
 from walker.site.model import PageLink, Site
 from walker.site.rows import Selection
@@ -67,7 +69,20 @@ def page(crawl: ViewedCrawl, query: Query) -> JSONObject:
     }
     meta = found.meta if found and found.isHTML and found.parsed.hasSource else None
     answer |= {"response": response, "redirects": list(_redirectsFrom(stored, answer["url"])), "meta": meta}
-    return answer | {"has_history": Past(stored).has(answer["url"])}
+    hasScreenshot = _screenshotOf(stored, answer["url"]) is not None
+    return answer | {"has_history": Past(stored).has(answer["url"]), "has_screenshot": hasScreenshot}
+
+
+def screenshot(crawl: ViewedCrawl, query: Query) -> Download:
+    if (path := _screenshotOf(crawl.site.stored, query.text("url"))) is None:
+        raise UsageError("that URL has no screenshot")
+    return Download("png", path.read_bytes())
+
+
+def _screenshotOf(stored: StoredCrawl, url: str) -> Path | None:
+    folder = stored.fact(FOLDER_FACT)
+    path = Path(screenshotPath(folder, url)) if isinstance(folder, str) else None
+    return path if path and path.is_file() else None
 
 
 def _redirectsFrom(stored: StoredCrawl, url: str) -> Iterator[JSONObject]:

@@ -74,7 +74,7 @@ class Download(NamedTuple):
     """A report as a file."""
 
     format: str
-    text: str
+    content: str | bytes
 
 
 class Query:

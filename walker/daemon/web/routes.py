@@ -42,6 +42,7 @@ _VIEWS: dict[str, Callable[[ViewedCrawl, Query], JSONObject | Download]] = {
     "diff": reports.changes,
     "pages": pages.pages,
     "page": pages.page,
+    "screenshot": pages.screenshot,
     "history": pages.versions,
     "text": pages.text,
     "inlinks": pages.inlinks,
@@ -55,10 +56,10 @@ _VIEWS: dict[str, Callable[[ViewedCrawl, Query], JSONObject | Download]] = {
     "timeline": reports.timeline,
 }
 #: The views that never take a pass over a whole crawl.
-_QUICK = frozenset({"why", "page", "timeline"})
+_QUICK = frozenset({"why", "page", "screenshot", "timeline"})
 _MOST_WAITING = 64
 _EXTENSIONS = {"text": "txt", "tree": "txt", "markdown": "md", "junit": "xml"}
-_DOWNLOAD_TYPES = {"json": "application/json", "csv": "text/csv; charset=utf-8"}
+_DOWNLOAD_TYPES = {"json": "application/json", "csv": "text/csv; charset=utf-8", "png": "image/png"}
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 log = Logger("walker")
@@ -161,8 +162,8 @@ class Routes:
             with StoredCrawl(crawl.store) as stored:
                 site = Site(stored, mayLag=mayLag)
                 answer = _VIEWS[name](ViewedCrawl(site, self._reports, now, options, history), query)
-            format, text = answer if isinstance(answer, Download) else (None, jsonLine(answer))
-            return format, text.encode(errors="replace")
+            format, content = answer if isinstance(answer, Download) else (None, jsonLine(answer))
+            return format, content if isinstance(content, bytes) else content.encode(errors="replace")
 
         try:
             format, body = await threads.run(make)

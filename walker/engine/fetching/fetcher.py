@@ -16,7 +16,7 @@ from walker.engine.plugins.dispatch import Dispatch
 from walker.engine.state import Lifecycle
 from walker.errors import DownloadError, RequestRefused, classOf
 from walker.model import urls
-from walker.model.link import Refusal
+from walker.model.link import Link, Refusal
 from walker.model.page import Page
 from walker.model.result import Result
 from walker.model.settings import Settings
@@ -95,6 +95,10 @@ class Fetcher:
         return self._settings.sitemaps and visit.purpose == "target"
 
     async def _fetch(self, visit: Visit) -> Page:
+        if visit.purpose == "embedded" and visit.parent:  # a frame that is loaded with its page, and so is no deeper
+            link, parent = Link(visit.url, kind="frame"), Page(visit.parent, depth=-1)
+            if (refusal := self._dispatch.refusalOfLink(link, parent, isFollowed=True)) is not None:
+                raise RequestRefused(refusal)
         if visit.kind != "login":  # the user has asked for that by name, and robots.txt often forbids it
             await self.screen(visit, self.robots.entryFor)
         mayBeCancelled.set(True)

@@ -163,6 +163,12 @@ class StoredCrawl:
         with explained(self.path):
             return {key: json.loads(value) for key, value in self.query("SELECT key, value FROM facts")}
 
+    def fact(self, key: str) -> JSON:
+        with explained(self.path):
+            return next(
+                (json.loads(value) for (value,) in self.query("SELECT value FROM facts WHERE key = ?", [key])), None
+            )
+
     def _select(self, run: Run | None, more: str, parameters: Sequence[object], content: bool) -> Iterator[Result]:
         run = run or self.run
         sql = f"SELECT content, {', '.join(RESULT_COLUMNS)} FROM {self.tableOf(run)} WHERE run = ? {more}"

@@ -1,5 +1,6 @@
 // One URL: its response, how it was reached, its text and history, its links, and what the reports say of it.
 
+import { addressOf } from "./api.js";
 import { badge, facts, field, form, h, input, note, rows } from "./dom.js";
 import { audit, findings, referrer } from "./findings.js";
 import { history, text } from "./history.js";
@@ -64,7 +65,7 @@ export function page(view) {
   ];
 }
 
-function summary(view, { url, state, path, response, redirects, meta }, fragment) {
+function summary(view, { url, state, path, response, redirects, meta, has_screenshot }, fragment) {
   const step = ({ url, outcome, kind, line, text }, index) =>
     h(
       "li",
@@ -112,6 +113,12 @@ function summary(view, { url, state, path, response, redirects, meta }, fragment
       ]),
       path.length > 1 && h("div", {}, h("h3", {}, "How it was reached"), h("ol", { class: "path" }, path.map(step))),
     ),
+    has_screenshot &&
+      h(
+        "div",
+        { class: "screenshot", tabindex: 0 },
+        h("img", { src: addressOf(`/crawls/${view.id}/screenshot`, { url }), alt: "Screenshot of the page" }),
+      ),
   ];
 }
 
