@@ -43,11 +43,8 @@ def test_everyPageIsFetchedWithinABudgetAndAgainAtARefresh(tmp_path, install, bu
         statuses, summary = crawl(origin, *options)
         assert summary.startswith("Finished")
         assert [path for path in application.pages if statuses.get(path) != 200] == []
-        assert "for variant" in summary
         refreshed, _ = crawl(origin, *options, "--refresh")
-        assert refreshed.keys() >= statuses.keys()
-        # Where variants and a trap overlap, as in Mercurial, a refresh may go a little further into the trap.
-        assert "for loop" in summary or refreshed.keys() == statuses.keys()
+        assert refreshed.keys() == statuses.keys()
 
 
 @pytest.mark.parametrize("install", [mediawiki, fossil])
@@ -57,5 +54,5 @@ def test_anAdministratorsCrawlChangesNothing(tmp_path, install):
         login = ["--login", origin + path, *(f"--login-field={name}={value}" for name, value in fields.items())]
         statuses, summary = crawl(origin, *login, "--ignore-robots", "--max-pages", 600)
         assert len(statuses) >= 500
-        assert "for action" in summary
+        assert "may change something" in summary
         assert application.state() == before

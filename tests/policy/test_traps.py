@@ -342,6 +342,11 @@ REAL = {
     "sparse diary": ("/diary/2020-01-01", diary, 367),
     "opaque ids": (f"/doc?id={0xABC0 * 10**12 + 1:x}", opaqueIds, 599),
     "tree of empty pages": ("/1", lambda path: tree(path, 100), 99),
+    "tree of empty pages that mostly end": (
+        "/0",
+        lambda path: anchors(*range(10 * numberIn(path) + 1, min(10 * numberIn(path) + 11, 800))),
+        800,
+    ),
     "made site": ("/index.html", madeSite, 300),
 }
 
@@ -473,6 +478,6 @@ def test_aURLThatWasLeftIsFetchedOnceAPageWithContentLinksToIt(monkeypatch, room
     monkeypatch.setattr(plugin, "MOST_IN_ORDER", room)
     monkeypatch.setattr(ledger, "PATIENCE", 2)
     marked = "".join(f"<a rel=nofollow href=/view/{number}>View</a>" for number in range(9))
-    pages = {"/": story(0) + marked + anchors("/a"), "/a": Answer(story(1) + anchors("/b"), after=5), "*": ""}
-    seen = walk(pages | {"/b": story(2) + anchors("/view/8")}, maxDepth=3, perHost=2)
+    pages = {"/": story(0) + marked + anchors("/a"), "/a": Answer(story(1) + anchors("/b"), after=5)}
+    seen = walk(pages | {"/b": story(2) + anchors("/view/8"), "*": anchors("/")}, maxDepth=3, perHost=2)
     assert ("/view/8" in seen.paths, "/view/7" in seen.paths) == (True, False)

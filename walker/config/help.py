@@ -27,6 +27,6 @@ EXAMPLES = {
 USUAL_OPTIONS = {
     "walker crawl": "store refresh output scope exclude max-depth max-pages delay render extract",
     "walker check": "no-external ignore output baseline update-baseline exclude max-pages store render",
-    "walker diff": "format output exit-code include select ignore ignore-text from to",
+    "walker diff": "format output exit-code include select ignore ignore-text from to runs",
     "walker audit": "no-external ignore output skip-rule list-rules fail-on baseline max-pages store",
 }

@@ -44,7 +44,8 @@ class Draft:
         gists = None if isLeaf and not self._ledger.wantsLeaf(self.page.url, self.page.visit.parent) else self._gists
         if gists is None and outcome != Outcome.EMPTY:
             outcome = Outcome.UNKNOWN
-        return Observation(self.page.visit.url, outcome, gists or (), leads, self.page.depth)
+        isDeadEnd = outcome == Outcome.PAGE and not self.page.links
+        return Observation(self.page.visit.url, outcome, gists or (), leads, self.page.depth, isDeadEnd=isDeadEnd)
 
     @lazy
     def _gists(self) -> list[Gist] | None:

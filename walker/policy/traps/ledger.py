@@ -227,7 +227,7 @@ class Ledger:
         if group.isEndless:  # here only an end counts as new
             group.streak = 0 if isEnd and entry.depth < LONGEST_RUN else group.streak + bool(joined)
         elif isNew is False and entry.group:
-            group.streak += 1
+            group.streak += not seen.isDeadEnd  # which cannot be what keeps a trap going
         elif isNew:
             group.streak = 0
             if entry.source and not entry.source.isEndless:  # a bare list is worth fetching if it leads to content
@@ -246,7 +246,7 @@ class Ledger:
         self.novelty.add(seen.gists)
         self._yield[shape] = self._yield[shape] + 1 if new else self._yield[shape] // 2
         # Many pages that are new by just a block or two in one place may have a counter or a random tip there.
-        if 0 < len(new) < 3 and seen.outcome == Outcome.PAGE and not self.doubt:
+        if 0 < len(new) < 3 and not (new[0].isAlone or self.doubt):
             place = folder, new[0].place
             self._doubts[place] += 1
             if self._doubts[place] == (32 if all(gist.isMinor for gist in new) else 128):

@@ -37,13 +37,16 @@ class Gist(NamedTuple):
     digests: Sequence[int]
     #: These count as seen afterwards, too.
     others: Sequence[int] = ()
+    #: Whether it is all that its page or file has, and so is not noise beside something else.
+    isAlone: bool = False
 
 
 def gistsOf(url: str, blocks: Sequence[Block], seen: Container[int]) -> list[Gist]:
     """The gists of a page's blocks, leaving out those that have been `seen` just as they are."""
     unseen = {key: block for block in blocks if (key := digestOf(block.url or block.text)) not in seen}
     echo = _Echo(url)
-    return [echo.gistOf(block, key) for key, block in unseen.items()]
+    gists = [echo.gistOf(block, key) for key, block in unseen.items()]
+    return [gist._replace(isAlone=True) for gist in gists] if len(blocks) == 1 else gists
 
 
 class Novelty:

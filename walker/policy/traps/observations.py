@@ -66,6 +66,8 @@ class Observation(NamedTuple):
     depth: int = 0
     #: Whether the ledger will come to it in its own order. If not, it is judged at once.
     hasTurn: bool = False
+    #: Whether it is an HTML page with no links at all.
+    isDeadEnd: bool = False
 
     def asJSON(self) -> list[Any]:
         return [self.url, int(self.outcome), list(map(list, self.gists)), list(map(list, self.leads)), *self[4:]]

@@ -71,6 +71,9 @@ def openToRead(path: str) -> sqlite3.Connection:
         raise UsageError("this reads a crawl file: make one with `walker snapshot POSTGRESQL-URL FILE`")
     if os.path.isdir(path):
         raise StoreError(f"{path} is a folder, not a crawl file")
+    if urls.isWeb(path):
+        example = f"walker crawl {urls.withoutUserinfo(path)} --store site.db"
+        raise UsageError(f"this reads a crawl file, not a site: make one with `{example}`")
     if not os.path.exists(path):
         raise StoreError(f"there is no crawl file {path}: make one with `walker crawl --store {path} URL`")
     # Only a connection that could write tidies away the -wal and -shm files when it closes.
