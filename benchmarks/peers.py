@@ -15,6 +15,8 @@ from benchmarks.support.sites import CACHE, POSTGRESQL_MANUAL, PYTHON_MANUAL, fi
 CONNECTIONS = "16"
 BASELINE = "Scrapy, tuned"
 WGET_SAW_A_404 = 8
+#: Makes nginx answer as an application does, with nothing to show that a page is a file.
+DYNAMIC = 'etag off; add_header Last-Modified "";'
 RECURSIVE = ("--quiet", "--recursive", "--level=0", "--delete-after", "--ignore-tags=img,link,script")
 
 
@@ -75,6 +77,7 @@ def main(arguments):
     parser.add_argument("--pages", type=int, default=10_000, help="of the made site")
     parser.add_argument("--stock", action="store_true", help="also run Scrapy's stock CrawlSpider, which takes minutes")
     parser.add_argument("--other", metavar="PROGRAM", help="also run another version of walker")
+    parser.add_argument("--static", action="store_true", help="send Last-Modified and ETag")
     given = parser.parse_args(arguments)
     if not NGINX:
         sys.exit("install nginx, and for every row wget, wget2, python3.11-doc and postgresql-doc-15")
@@ -87,7 +90,7 @@ def main(arguments):
     for title, root, pages in sites:
         if root.exists():
             commands = partial(commandsFor, withStock=given.stock, other=given.other)
-            medians = compare(root, pages, given.rounds, commands)
+            medians = compare(root, pages, given.rounds, commands, directives="" if given.static else DYNAMIC)
             printTable((title, "Seconds", "Peak MB", "Times tuned Scrapy", "Times walker's time"), rowsOf(medians))
         else:
             print(f"{title} is left out: there is no {root}\n")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
+
 from walker.document.reading import UNSEEN
 from walker.document.tree import Element
 
@@ -28,7 +30,12 @@ def isShell(root: Element) -> bool:
         return True
     if any(each.tag in _CONTENT for each in elements):
         return False
-    return any(map(_awaitsContent, elements)) if size else not (links or _refreshes(root))
+    if not size:
+        return not (links or _refreshes(root))
+    # With only inline scripts, an empty element above some text is more likely for a menu or a message.
+    if root.find(".//script[@src]") is None:
+        elements = list(takewhile(lambda each: each.tag in _NOT_CONTENT or not _hasText(each), reversed(elements)))
+    return any(map(_awaitsContent, elements))
 
 
 def mayBeShell(root: Element) -> bool:
@@ -88,4 +95,8 @@ def _isShortPage(mount: Element) -> bool:
 
 def _awaitsContent(element: Element) -> bool:
     isContainer = (element.tag in _CONTAINERS and "id" in element.attrib) or "-" in str(element.tag)
-    return isContainer and len(element) == 0 and not (element.text or "").strip()
+    return isContainer and len(element) == 0 and not _hasText(element)
+
+
+def _hasText(element: Element) -> bool:
+    return bool((element.text or "").strip())
