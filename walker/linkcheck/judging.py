@@ -69,7 +69,8 @@ class Judge:
         ]
         findings.sort(key=lambda each: (RANKS[each.verdict], each.url, each.fragment or "", each.detail))
         for finding in findings:
-            finding.referrers.sort(key=lambda each: (each.page, each.line or 0, each.raw, each.text))
+            # A page comes before its history and its other views.
+            finding.referrers.sort(key=lambda each: ("?" in each.page, each.page, each.line or 0, each.raw, each.text))
         self._addSuggestions(findings)
         return findings
 
