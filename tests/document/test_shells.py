@@ -22,6 +22,7 @@ MENU = "<nav>" + "<a href=/a>A section of the shop</a>" * 50 + "</nav>"
         ("<body onload='start()'>", True, True),
         (f"{PROSE}<div id=app></div>{SCRIPT}", False, True),
         (f"{MENU}<main><h1>Thank you</h1></main>{SCRIPT}", False, True),
+        (f"<title>With no body tag</title>{SCRIPT}<main>{PROSE}</main>", False, False),
         ("<h1>Shop</h1><ul id=products></ul><script>load()</script>", True, True),
         ("<div id=menu></div><p>No attachments</p><script>menu()</script>", False, True),
         (f"<p>Thank you</p>{SCRIPT}", False, True),

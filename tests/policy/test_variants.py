@@ -58,7 +58,7 @@ def markedViews(view):
     site, articles, views = wiki("/wiki.php?id={name}&do=talk", view)
 
     def page(visit):
-        return re.sub(r'<a (href="[^"]*talk)', r"<a rel=nofollow \1", site["*"](visit))
+        return re.sub(r'<a (href="[^"]*talk)', r"<a rel=nofollow \1", site["*"](visit)) + anchors("/")
 
     return {"*": page}, articles, views
 

@@ -136,5 +136,6 @@ def test_whichFailuresAreGaps(purpose, status, error, contentType, isGap):
     ],
 )
 def test_whatARenderedPageCannotDoWithout(url, error, html, isGap):
-    rendering = Rendering(HOME, html, failures={url: error}, styles={HOME + "site.css"})
+    kind = {"css": "stylesheet", "js": "script"}.get(url.rpartition(".")[2], "data")
+    rendering = Rendering(HOME, html, requests=[(Visit(url, kind=kind), None)], failures={url: error})
     assert bool(pageFrom(rendering, Page(HOME, body="<p>"), Visit(HOME)).missingLinks) == isGap

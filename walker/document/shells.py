@@ -17,7 +17,7 @@ _MOUNT_IDS = frozenset({"root", "app", "__next", "__nuxt", "___gatsby", "svelte"
 _MOUNT_TAGS = frozenset({"app-root", "main"})
 _CONTAINERS = frozenset({"div", "nav", "ul", "section", "tbody"})
 #: A server may send these around an application, so their text says nothing of the page's own content.
-_NOT_CONTENT = UNSEEN | {"head", "noscript", "nav", "header", "footer", "aside", "svg"}
+_NOT_CONTENT = UNSEEN | {"noscript", "nav", "header", "footer", "aside", "svg"}
 _CONTENT = frozenset({"img", "video", "audio", "iframe", "frame", "object", "embed", "input", "textarea", "select"})
 
 
