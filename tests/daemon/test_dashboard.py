@@ -244,9 +244,9 @@ def test_a_crawl_is_started_watched_and_browsed_by_keyboard(page, shared, serve)
 
 
 def contentsOf(store):
-    """All that a crawl file holds, but for the reports that it keeps to save making them again."""
+    """All that a crawl file holds, but for the reports and notes that it keeps to save making them again."""
     with closing(sqlite3.connect(store)) as database:
-        return [row for row in database.iterdump() if not re.match(r'INSERT INTO "\w+_reports"', row)]
+        return [row for row in database.iterdump() if not re.match(r'INSERT INTO "(\w+_reports|site_notes)"', row)]
 
 
 def test_walker_serve_shows_a_crawl_file_read_only_on_a_dark_phone(page, serve):
@@ -504,7 +504,7 @@ def test_a_pages_detail_shows_its_screenshot(page, serve):
         try:
             page.goto(re.search(r"http://\S+#token=\S+", process.stderr.readline())[0])
             visit(page, "Pages")
-            press(page, "/", "link")
+            press(page, "/ (home)", "link")
             expect(page.get_by_alt_text("Screenshot of the page")).to_have_js_property("naturalWidth", 1280)
             page.close()
         finally:
