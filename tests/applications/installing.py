@@ -48,7 +48,7 @@ def gitHistory(folder, commits=40):
         )
     call("git", "init", "--bare", "--initial-branch=main", folder / "project.git")
     call("git", "-C", folder / "project.git", "fast-import", input=stream.encode())
-    return folder / "project.git", files
+    return folder / "project.git", files[:commits]
 
 
 def fossil(folder, port):
@@ -81,7 +81,7 @@ def fossil(folder, port):
 
 def mercurial(folder, port):
     require(shutil.which("hg"), "Mercurial")
-    repository, files = gitHistory(folder)
+    repository, files = gitHistory(folder, commits=5)  # each revision has hundreds of views
     call("hg", "--config", "extensions.convert=", "convert", repository, folder / "hg")
     changesets = call("hg", "-R", folder / "hg", "log", "--template", "{node|short} ").decode().split()
     return Application(

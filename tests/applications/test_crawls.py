@@ -35,14 +35,17 @@ def crawl(origin, *options):
 
 
 @pytest.mark.parametrize(
-    ("install", "budget", "options"), [(mediawiki, 500, []), (mercurial, 3000, ["--ignore-nofollow"])]
+    ("install", "budget", "most", "options"),
+    [(mediawiki, 500, 1000, []), (mercurial, 500, 5000, ["--ignore-nofollow"])],
 )
-def test_everyPageIsFetchedWithinABudgetAndAgainAtARefresh(tmp_path, install, budget, options):
+def test_everyPageIsFetchedWithinABudgetAndAgainAtARefresh(tmp_path, install, budget, most, options):
+    """The real pages are among the first `budget`, and the crawl ends by itself before `most`."""
     with served(install, tmp_path) as (application, origin):
-        options = [*options, "--store", "site.db", "--max-pages", budget]
+        options = [*options, "--store", "site.db", "--max-pages", most]
         statuses, summary = crawl(origin, *options)
         assert summary.startswith("Finished")
-        assert [path for path in application.pages if statuses.get(path) != 200] == []
+        first = dict(list(statuses.items())[:budget])
+        assert [path for path in application.pages if first.get(path) != 200] == []
         refreshed, _ = crawl(origin, *options, "--refresh")
         assert refreshed.keys() == statuses.keys()
 
