@@ -35,8 +35,7 @@ def crawl(origin, *options):
 
 
 @pytest.mark.parametrize(
-    ("install", "budget", "most", "options"),
-    [(mediawiki, 500, 1000, []), (mercurial, 500, 5000, ["--ignore-nofollow"])],
+    ("install", "budget", "most", "options"), [(mediawiki, 500, 500, []), (mercurial, 500, 5000, ["--ignore-nofollow"])]
 )
 def test_everyPageIsFetchedWithinABudgetAndAgainAtARefresh(tmp_path, install, budget, most, options):
     """The real pages are among the first `budget`, and the crawl ends by itself before `most`."""
