@@ -328,7 +328,7 @@ class _Writer:
     def _cell(self, cell: Element | None, style: Style, depth: int) -> str:
         if cell is None:
             return ""
-        if any(map(isStruck, islice(cell.iterancestors(), 1))):
+        if (row := cell.getparent()) is not None and isStruck(row):
             style = style._replace(isStruck=True)
         self.write(cell, output := _Output(isFlat=True), style, depth)
         text = lineOf(output.runs)
