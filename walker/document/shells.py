@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from itertools import takewhile
 
 from walker.document.reading import UNSEEN
@@ -19,6 +20,10 @@ _CONTAINERS = frozenset({"div", "nav", "ul", "section", "tbody"})
 #: A server may send these around an application, so their text says nothing of the page's own content.
 _NOT_CONTENT = UNSEEN | {"noscript", "nav", "header", "footer", "aside", "svg"}
 _CONTENT = frozenset({"img", "video", "audio", "iframe", "frame", "object", "embed", "input", "textarea", "select"})
+#: The ids of elements that scripts fill on top of a page, and never with its content.
+_OVERLAY = re.compile("overlay|modal|dialog|popup|toast|tooltip|cookie|consent|fb-root|to.?top", re.IGNORECASE)
+#: The sentences that a shell has too.
+_NOTICE = re.compile(r"©|copyright|rights|script|loading|wait|\.\.", re.IGNORECASE)
 
 
 def isShell(root: Element) -> bool:
@@ -32,10 +37,10 @@ def isShell(root: Element) -> bool:
         return False
     if not size:
         return not (links or _refreshes(root))
-    # With only inline scripts, an empty element above some text is more likely for a menu or a message.
-    if root.find(".//script[@src]") is None:
-        elements = list(takewhile(lambda each: each.tag in _NOT_CONTENT or not _hasText(each), reversed(elements)))
-    return any(map(_awaitsContent, elements))
+    # An empty element above a sentence is more likely for a menu or a message. With no script file, any text tells.
+    isContent = _hasText if root.find(".//script[@src]") is None else _hasSentence
+    last = takewhile(lambda each: each.tag in _NOT_CONTENT or not isContent(each), reversed(elements))
+    return any(_awaitsContent(each) and not _OVERLAY.search(each.get("id", "")) for each in last)
 
 
 def mayBeShell(root: Element) -> bool:
@@ -100,3 +105,8 @@ def _awaitsContent(element: Element) -> bool:
 
 def _hasText(element: Element) -> bool:
     return bool((element.text or "").strip())
+
+
+def _hasSentence(element: Element) -> bool:
+    text = (element.text or "").strip()
+    return text.endswith((".", "!", "。")) and not _NOTICE.search(text)
