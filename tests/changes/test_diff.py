@@ -345,6 +345,31 @@ def test_aViewWithAnEditOfItsOwnIsReported():
     assert HOME + "pc?old=1" in changes.views
 
 
+def library(price):
+    def book(name):
+        cost = price if name == "pc" else 1
+        return f"<h2>Book {name}</h2><p>A long account of the book {name} and who wrote it. It costs {cost} euros."
+
+    others = "".join(f"<p>{name} is sold only in this shop, and by post, at any time of year." for name in NAMES)
+    pages = {f"/books?sort={name}": f"<title>By {name}</title>" + "".join(map(book, NAMES)) for name in NAMES}
+    pages |= {f"/{name}": book(name) for name in NAMES}
+    pages["/item?id=7"] = f"{others}<p>Delivery takes a week to any address. It costs {price} euros."
+    return {**pages, "/": anchors(*pages)}
+
+
+def test_theListsThatShowAnEditedItemAreOnlyCounted():
+    runs(library(25), library(35))
+    changes = diff("crawl.db")
+    assert (changes.changed, len(changes.views)) == ([HOME + "item?id=7", HOME + "pc"], len(NAMES))
+
+
+def test_aFigureThatDiffersAtOnceIsNotWaitedFor():
+    pages = {"/": lambda visit: f"<main>Answered in {random.Random(next(NONCES)).random():.5f} ms</main>"}
+    first, second = (at for at, visit in runs(pages, pages).web.log if visit.url == HOME)
+    assert second - first < 1
+    assert not diff("crawl.db").hasChanges
+
+
 def test_theMostSeriousComesFirst():
     old = {"/": anchors(*"abcde"), "/a": "one, two", "/b": "<title>B</title>", "/c": "c", "/d": "d", "/e": anchors("a")}
     new = {

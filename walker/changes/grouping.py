@@ -11,6 +11,7 @@ from urllib.parse import unquote_plus
 from walker._util.jsontext import unpack
 from walker.changes.changes import SiteWide, rankOf
 from walker.document import media
+from walker.document.blocks import countWords
 from walker.document.edits import FACETS, PROSE, Edit
 from walker.model import urls
 from walker.model.page import Page
@@ -19,6 +20,7 @@ from walker.site.model import Site
 #: An edit to fewer pages than this is never the whole site's.
 _FEWEST = 3
 _NEARLY_ALL = 0.8
+_DISTINCTIVE = 40  # characters
 #: A change to any other facet matters to each page that has it, however many do.
 _MAY_BE_SHARED = (*PROSE, "link", "picture")
 _OF_THE_BODY = FACETS[FACETS.index("text") :]
@@ -61,18 +63,20 @@ class Views:
     """
     The judge of which pages are other views of content, such as an article's history or a list in another order.
 
-    `site` is that of the later run, if that is the latest.
+    `site` is that of the later run, if that is the latest, and `read` gives a page of that run.
     """
 
-    def __init__(self, site: Site | None) -> None:
+    def __init__(self, site: Site | None, read: Callable[[str], Page]) -> None:
         self._site = site
+        self._read = read
+        self._words: dict[str, int] = {}
         self._disowned: set[str] = set()
         self._data: set[str] = set()
         self._titles: dict[str, str | None] = {}
 
     def note(self, page: Page) -> None:
         """Take note of a page that has changed."""
-        self._titles[page.url] = page.title
+        self._titles[page.url], self._words[page.url] = page.title, page.content.words
         if _isDisowned(page):
             self._disowned.add(page.url)
         elif media.isData(page.contentType):
@@ -92,14 +96,16 @@ class Views:
 
         A copy, or a minor page with a query, is one if it only repeats edits that are reported for other pages. So is
         a page whose URL is that of a reported page with more parameters, if it repeats that page's title and edits, or
-        is not for search engines.
+        is not for search engines. So is a list with a query, if it shows a reported page's text with that page's edits.
         """
         edits = {url: {(edit.old, edit.new) for edit in some} for url, some in own.items()}
         shown: set[tuple[str, str]] = set()
+        shortestWith: dict[Edit, str] = {}
         reported = _Names()
         for url in sorted(own, key=lambda url: (self.isMinor(url, own[url]), "?" in url, len(url), url)):
             isMinor, hasQuery = self.isMinor(url, own[url]), "?" in url
             isEcho = edits[url] <= shown and ((isMinor and hasQuery) or self._isCopy(url))
+            isEcho = isEcho or (hasQuery and all(self._lists(url, shortestWith.get(each), each) for each in own[url]))
             if isEcho or any(
                 (isMinor and url in self._disowned)
                 or (self._titles[url] == self._titles[other] and edits[url] <= edits[other])
@@ -110,6 +116,15 @@ class Views:
                 shown |= edits[url]
                 if not isMinor:
                     reported.add(url)
+                    for edit in own[url]:
+                        shortestWith[edit] = min(shortestWith.get(edit, url), url, key=self._words.__getitem__)
+
+    def _lists(self, url: str, item: str | None, edit: Edit) -> bool:
+        """Whether a page has an edit by showing most of `item` among much else. A short line may be alike by chance."""
+        if item is None or len(edit.after) < _DISTINCTIVE or self._words[url] < 2 * self._words[item]:
+            return False
+        listed = set(self._read(url).content.blocks)
+        return 2 * countWords(filter(listed.__contains__, self._read(item).content.blocks)) > self._words[item]
 
     def _isCopy(self, url: str) -> bool:
         return bool(self._site and (row := self._site.row(url)) and row.copyOf)

@@ -99,7 +99,8 @@ def _compareRuns(
     if after and not any(map(isWanted, (*before, *after))):
         result.caveats.append("What was asked for matches no URL, so nothing was compared.")
     own: dict[str, list[Edit]] = {}
-    views, compared = Views(Site(new) if result.after == new.run else None), 0
+    site = Site(new) if result.after == new.run else None
+    views, compared = Views(site, lambda url: pages.readLater(url, after[url])), 0
     for url in sorted(url for url, now in after.items() if now is not before.get(url) and isWanted(url)):
         was, now = before.get(url), after[url]
         if was is None:

@@ -340,7 +340,7 @@ def _editOf(what: str, old: list[Part], new: list[Part]) -> Edit:
     first, last = (new or old)[0], (new or old)[-1]
     shown = 1000 if what in ("title", "description") else _CONTEXT
     lead = first.line.text[max(0, first.start - shown - 1) : first.start]
-    trail = last.line.text[last.end : last.end + shown + 1]
+    trail = last.line.text[last.end : last.end + shown + 1].removesuffix("\r")
     if len(lead) > shown:
         lead = "…" + re.sub(r"^\S{,20} ", " ", lead[1:])
     if len(trail) > shown:

@@ -26,7 +26,7 @@ _LARGEST = 2**22
 _TICK = 1.05  # long enough for a clock that shows seconds
 _MOST_SPOTS = 50_000
 _DETOURS = 16
-_DIGITS = re.compile(r"\d+")
+_DIGITS, _THOUSANDTHS = re.compile(r"\d+"), re.compile(r"\d\.\d{3}")
 
 
 class Rechecker:
@@ -71,7 +71,7 @@ class Rechecker:
             self._noteNoise((await run(Evidence.unpacked, packed, lambda: was)), was)
         if all(self._steady[_spotOf(edit)] >= SAMPLES and not self._isInNoisyPlace(edit) for edit in edits):
             return
-        if any(_DIGITS.sub("0", edit.old) == _DIGITS.sub("0", edit.new) for edit in edits):
+        if any(map(_mayBeClock, edits)):
             await sleep(reactor, max(0.0, fetchedAt + _TICK - reactor.seconds()))
         self._detours.append(page.visit)
         with suppress(DownloadError, RequestRefused):
@@ -124,6 +124,11 @@ class Rechecker:
 def _versionOfRecheck(earlier: Page, again: Page) -> Version:
     again.links = again.parsed.links
     return versionsOf(earlier, again)[1]
+
+
+def _mayBeClock(edit: Edit) -> bool:
+    """Whether only digits have changed, and too slowly for a second request to show it without a wait."""
+    return _DIGITS.sub("0", edit.old) == _DIGITS.sub("0", edit.new) and not _THOUSANDTHS.search(edit.new)
 
 
 def _spotOf(edit: Edit) -> int:
