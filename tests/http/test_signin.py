@@ -108,6 +108,29 @@ def test_aCookieThatIsNotASCIIComesBackAsItWent(serve):
     assert site.hit("/x").headers["cookie"] == "a=caf\xe9; b=2"
 
 
+@pytest.mark.parametrize(
+    ("choice", "cookie", "isKept"),
+    [
+        ("lang=de", "locale=de_DE", False),
+        ("currency=eur", "currency=EUR; Path=/", False),
+        ("save=1&order=date", "view=n%3D20%2Corder%3Ddate", False),
+        ("over18=1", "over18=1", True),
+        ("page=2", "session=2|1:0|abc", True),
+        ("invite=0123456789abcdef01", "invite=0123456789abcdef01", True),
+    ],
+)
+def test_aChoiceThatOneLinkMakesDoesNotChangeOtherPages(serve, choice, cookie, isKept):
+    routes = {
+        "/": anchors(f"/a?{choice}"),
+        f"/a?{choice}": reply("Chosen" + anchors("/b"), Set_Cookie=cookie),
+        "/b": "",
+    }
+    linked, named = serve(routes), serve(routes)
+    crawl(linked.url)
+    crawl(f"{named.url}a?{choice}")
+    assert ("cookie" in linked.hit("/b").headers, "cookie" in named.hit("/b").headers) == (isKept, True)
+
+
 def test_aCookiesFile(serve):
     exits = ["/logout", "/?logout=1", "/w?title=Special:UserLogout", "/?a=1&sign_out"]
     site = serve({"/": anchors(*exits, "/x"), "*": ""})

@@ -40,7 +40,7 @@ _FIRST_PAUSE = 0.01
 @implementer(IAgent)
 class Agent:
     """
-    The agent beneath treq. It sends a URL exactly as it is spelt, keeps the cookies, and reads sloppy answers.
+    The agent beneath treq. It sends a URL exactly as it is spelt, adds the cookies, and reads sloppy answers.
 
     It has no deadline of its own: cancel the request, or stop its body's transport, and it hangs up.
     """
@@ -89,8 +89,6 @@ class Agent:
             target = origin + target
             fields.update(proxy.headers)
         response = await self._send(origin, proxy, Message(method.decode(), target, fields, body.getvalue()))
-        for setCookie in response.head.headers.getAll("set-cookie"):
-            self.cookies.receive(url, setCookie)
         response.sent = fields
         return response
 

@@ -19,7 +19,7 @@ from walker.errors import DownloadError
 from walker.http.agent import Agent, ExactURL, NoCookies, clientOn
 from walker.http.body import BodyReader
 from walker.http.connection import AgentResponse
-from walker.http.cookies import Cookie, CookieJar
+from walker.http.cookies import Cookie, CookieJar, isPreference
 from walker.http.credentials import Credentials
 from walker.http.dial import connectError
 from walker.interfaces import ICollector, ICredentialed, ILifecycle, ISender, IStore
@@ -113,7 +113,7 @@ class HTTPCollector:
         # What the deadline does: it cancels the request, or once there is a body, keeps what has come of it.
         onDeadline: list[Callable[[], None]] = [exchange.cancel]
         deadline = self._reactor.callLater(self._settings.timeout, lambda: onDeadline[-1]())
-        return exchange.addCallback(self._read, visit, cookies, onDeadline).addBoth(self._conclude, deadline)
+        return exchange.addCallback(self._read, visit, url, cookies, onDeadline).addBoth(self._conclude, deadline)
 
     def _cookiesFor(self, url: str) -> list[Cookie]:
         return self.cookies.cookiesFor(url) if self.cookies else []
@@ -135,11 +135,16 @@ class HTTPCollector:
         return self._client
 
     def _read(
-        self, response: Any, visit: Visit, cookies: list[Cookie] | None, onDeadline: list[Callable[[], None]]
+        self, response: Any, visit: Visit, url: str, cookies: list[Cookie] | None, onDeadline: list[Callable[[], None]]
     ) -> Deferred[Page]:
         """Read a response into a page. `cookies` were sent with it, and are None if there is no secret to hide."""
         original, redactor = response.original, None
         headers, exchange = _headOf(original, visit, self._credentials.headersFor(visit.url))
+        for setCookie in headers.getAll("set-cookie"):
+            # A crawl follows every choice of language or order, and none may change the pages that come after it.
+            isChoice = visit.purpose == "link" and original.code in (200, 304) and isPreference(url, setCookie)
+            if self._agent and not isChoice:
+                self._agent.cookies.receive(url, setCookie)
         if cookies is not None:
             redactor = self._credentials.redactorFor(visit.url, [*cookies, *self._cookiesFor(visit.url)])
             headers, exchange = redactor.hideInHeaders(headers), redactor.hideInExchange(exchange)

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from urllib.parse import parse_qsl, unquote
 
 from walker.errors import UsageError
 from walker.model import urls
@@ -20,6 +21,8 @@ MAX_COOKIES = 20_000
 _MAX_ATTRIBUTE_SIZE = 1024
 _MAX_HEADER_SIZE = 32 * 1024
 
+_YES = ("1", "y", "yes", "true", "on", "ok", "accept", "accepted", "agree")
+_MOST_CHOICES, _LONGEST_CHOICE = 20, 15  # a longer value may be a token
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _SECONDS = re.compile(r"-?[0-9]+")
 _LOOPBACK = re.compile(r"127(?:\.[0-9]+){3}|::1|(?:.*\.)?localhost\.?")
@@ -151,6 +154,17 @@ class CookieJar:
         del self._domains[cookie.domain][cookie.name, cookie.path]
         if not self._domains[cookie.domain]:
             del self._domains[cookie.domain]
+
+
+def isPreference(url: str, setCookie: str) -> bool:
+    """Whether a cookie remembers a choice in the URL's query, such as ``?lang=de``. A plain yes may open a gate."""
+    value = unquote(setCookie.partition(";")[0].partition("=")[2]).strip('" ').lower()
+    chosen = parse_qsl(url.partition("?")[2].lower()) if value not in _YES else ()
+    return any(
+        re.search(rf"^{re.escape(choice)}(?:[-_]\w\w)?$|\b{re.escape(name)}\W{{1,3}}{re.escape(choice)}\b", value)
+        for name, choice in chosen[:_MOST_CHOICES]
+        if len(choice) <= _LONGEST_CHOICE
+    )
 
 
 def parseDate(text: str) -> float | None:
