@@ -25,8 +25,9 @@ _ORDINAL = r"\d\d?(?:st|nd|rd|th)?"
 _CLOCK = r"(\d\d?):(\d\d)(?::(\d\d)(?:\.\d{1,9})?)?(?:\ ?([ap])\.?m\b)?"
 _MOMENT = re.compile(
     rf"""(?<![^\W_])(?:
-        (?P<age>(?:about\ |over\ |almost\ )?(?P<count>\d{{1,3}}(?:\.\d)?|an?|one|a\ few|less\ than\ a)
-            \ (?P<unit>{"|".join(_UNITS)})[a-z]{{0,5}}\ ago | just\ now)
+        (?P<age>(?P<exact>^(?=\d+\.\d\ |\d+\ sec))?  # which needs no "ago" if it is all of the text
+            (?:about\ |over\ |almost\ )?(?P<count>\d{{1,3}}(?:\.\d)?|an?|one|a\ few|less\ than\ a)
+            \ (?P<unit>{"|".join(_UNITS)})[a-z]{{0,5}}(?:\ ago|(?(exact)$|(?!))) | just\ now)
       | (?P<stamp>20\d{{12}} | [12]\d{{9}}(?:\d{{3}})?)
       | (?:(?P<early>{_CLOCK}),?\ (?:on\ )?)? (?:(?:{_WEEKDAY}),?\ )?
         (?P<date>\d{{4}}[-/.]\d\d?[-/.]\d\d? | \d\d?[-/.]\d\d?[-/.]\d{{4}} | \d{{4}}年\d\d?月\d\d?日
@@ -67,7 +68,8 @@ class Moment:
         if not count or " " in count:
             return Period(readAt.start - (10 if count == "a few" else 1) * _MINUTE, readAt.end)
         number, unit = float(count) if count[0].isdecimal() else 1, _UNITS.get(self._match["unit"].casefold(), 1)
-        return Period(readAt.start - (number + 1) * unit, readAt.end - (number - 0.5) * unit)
+        step = 0.1 if "." in count else 1
+        return Period(readAt.start - (number + step) * unit, readAt.end - (number - step / 2) * unit)
 
     def zonesWithin(self, period: Period) -> set[int]:
         """The time zones, as seconds east of UTC, in which it may fall within a period."""

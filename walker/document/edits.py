@@ -40,6 +40,7 @@ _BEFORE_A_BUILD = re.compile(
     r"(?i)(?:buil[dt]|generated|rendered|updated|modified|lastmod|as of|aktualis|actualiz|mise? à jour|更新)\D{,20}$"
 )
 
+_TIMING = re.compile(r"(?i)(?:generated|rendered|served) in (?:about )?(?=[\d.,]+ ?(?:m?s|(?:milli)?seconds?)\b)")
 #: Some lines or words of the old version, and those of the new.
 _Both: TypeAlias = tuple[list[Part], list[Part]]
 
@@ -215,7 +216,8 @@ class Comparison:
         for (earlier, ours), (later, theirs) in zip(was, now, strict=True) if len(was) == len(now) else ():
             if _around(earlier, ours) == _around(later, theirs) and self._isClock(earlier, later, theirs[0].line.text):
                 explained += ours + theirs
-        if self._knows(*_slotAt(what, words[0], gone)) and self._knows(*_slotAt(what, words[1], come)):
+        isKnown = self._knows(*_slotAt(what, words[0], gone)) and self._knows(*_slotAt(what, words[1], come))
+        if isKnown or (_isTiming(old) and _isTiming(new)):
             explained = old + new
         for word in explained:
             word.isNoise = True
@@ -294,6 +296,13 @@ def _slotAt(what: str, words: list[Part], run: range) -> Pattern:
     at = near.index(first)
     pattern, isShared = slotOf(what, first.line, [word.text for word in near], range(at, at + len(run)))
     return pattern if isShared and words[run.stop - 1].number == first.number else ()
+
+
+def _isTiming(run: list[Part]) -> bool:
+    """Whether a run is the one word that says how long the request took."""
+    text, start = run[0].line.text, run[0].start
+    timings = _TIMING.finditer(text, max(0, start - _LONGEST_MOMENT), start + _LONGEST_MOMENT)
+    return len(run) == 1 and any(timing.end() == start for timing in timings)
 
 
 def _momentsAt(run: list[Part]) -> list[tuple[Moment, list[Part]]]:
