@@ -39,7 +39,7 @@ _MOMENT = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _DURATION = re.compile(r"(?<![\w.,])\d{1,9}[.,]\d{1,20} ?(?:[mµn]?s|(?:milli)?sec(?:ond)?s?)\b", re.IGNORECASE)
-_DIGIT_OR_AGE = re.compile(r"\d| ago|just now", re.IGNORECASE)
+_DIGIT = re.compile(r"\d")
 
 
 class Period(NamedTuple):
@@ -115,7 +115,7 @@ def withoutMoments(text: str) -> str:
 
     Timestamps stay, since a telephone number or a product code looks the same.
     """
-    if not _DIGIT_OR_AGE.search(text):
+    if not (_DIGIT.search(text) or " ago" in (lower := text.lower()) or "just now" in lower):
         return text
     return _DURATION.sub(" ", _MOMENT.sub(lambda match: match["stamp"] or " ", text))
 

@@ -38,10 +38,7 @@ def withLogin(plugins: Sequence[object], settings: Settings) -> list[object]:
 
 
 def builtInPlugins(
-    settings: Settings,
-    learn: Callable[[str, JSON], None],
-    hasCredentials: Callable[[], bool],
-    collector: ICollector | None = None,
+    settings: Settings, learn: Callable[[str, JSON], None], hasCredentials: Callable[[], bool]
 ) -> list[object]:
     """They come before the user's. The first filter that refuses a link gives the reason."""
     plugins = [
@@ -59,9 +56,7 @@ def builtInPlugins(
         MachineLinks(settings.allowLoops),
     ]
     chosen: list[object] = [plugin for plugin in plugins if plugin is not None]
-    byPage = [
-        ILinkFilter(each) for each in chosen if isinstance(each, filters.NoAssets | filters.NoFollow | MachineLinks)
-    ]
+    byPage = [ILinkFilter(each) for each in chosen if isinstance(each, filters.NoFollow | MachineLinks)]
     return [*chosen, Traps(settings.allowLoops, byPage)]
 
 

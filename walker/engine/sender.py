@@ -99,7 +99,7 @@ class WalkerSender(Service):
 
     def _assemble(self, customParser: ILinkParser | None, hosts: SharedHosts, strict: bool) -> None:
         reactor, settings, stats, frontier = self.reactor, self.settings, self.stats, self.frontier
-        builtIn = defaults.builtInPlugins(settings, self.learn, lambda: self.hasCredentials, self._base)
+        builtIn = defaults.builtInPlugins(settings, self.learn, lambda: self.hasCredentials)
         plugins = defaults.withLogin([*builtIn, *self.plugins], settings)
         parser = defaults.parserFor(reactor, customParser)
         # A part may provide hooks too, and one object may play several parts.

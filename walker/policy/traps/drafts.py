@@ -15,14 +15,17 @@ from walker.policy.traps.observations import Lead, Observation, Outcome, Role, o
 
 
 class Draft:
-    """A page that is being reported. `isFollowed` says whether the crawl follows a link of its kind from this page."""
+    """A page that is being reported. The crawl follows no link of the `unwanted` kinds, and others if `isFollowed`."""
 
-    def __init__(self, page: Page, ledger: Ledger, isFollowed: Callable[[Link, Page], bool]) -> None:
+    def __init__(
+        self, page: Page, ledger: Ledger, unwanted: Container[str], isFollowed: Callable[[Link, Page], bool]
+    ) -> None:
         self.page = page
         #: The links that the frontier has taken from it, less those to URLs that were `queued` already.
         self.fresh: set[str] = set()
         self.queued: Container[str] = ()
         self._ledger = ledger
+        self._unwanted = unwanted
         self._isFollowed = isFollowed
 
     @lazy
@@ -33,9 +36,10 @@ class Draft:
     def linksTo(self, isWanted: Callable[[str], bool]) -> Iterator[Link]:
         """Its links within the site, to the URLs that are wanted."""
         links, site = Links.of(self.page.links), siteOf(self.page.url)
-        for index in compress(count(), map(isWanted, links.urls)):
-            if self._isFollowed(link := links[index], self.page) and link.url != self.page.url:
-                yield from [link] * (siteOf(link.url) == site)
+        wanted = compress(count(), map(isWanted, links.urls))
+        for link in (links[index] for index in wanted if links.kinds[index] not in self._unwanted):
+            if self._isFollowed(link, self.page) and link.url != self.page.url and siteOf(link.url) == site:
+                yield link
 
     def finished(self, refused: Container[str]) -> Observation:
         """`refused` has the URLs that the filters have kept out of the frontier."""
@@ -57,7 +61,8 @@ class Draft:
         """To keep an order takes more than the `fresh` links, since which page has a link first depends on timing."""
         fresh, waiting, settled = self.fresh, self._ledger.waiting, self._ledger.settled
         if self._ledger.isOrdered:
-            links = self.linksTo(lambda url: url not in settled and (url not in refused or url in waiting))
+            unsettled = set(Links.of(self.page.links).urls) - settled
+            links = self.linksTo({url for url in unsettled if url not in refused or url in waiting}.__contains__)
         else:
             links = self.linksTo(lambda url: url in fresh or url in waiting) if fresh or waiting else iter(())
         leads: dict[str, Lead] = {}

@@ -36,6 +36,8 @@ _LAST = 100  # a rank, after that of any URL that is not suspect
 _DUE_AT_ONCE = 64  # of one group's suspects
 _MOST_FOLDERS = 200
 _CREDIT_FOR_AN_END = 100  # URLs
+#: A page with many new blocks counts as several, since it is better evidence and costs more to read.
+_BLOCKS_A_PAGE, _MOST_WEIGHT = 8, 32
 
 
 @dataclass(slots=True, eq=False)
@@ -244,7 +246,8 @@ class Ledger:
         folder, shape = self._folderOf(seen.url).name, addresses.shapeOf(seen.url)
         new = self.novelty.newIn(seen.gists, folder)
         self.novelty.add(seen.gists)
-        self._yield[shape] = self._yield[shape] + 1 if new else self._yield[shape] // 2
+        weight = min(1 + len(new) // _BLOCKS_A_PAGE, _MOST_WEIGHT)
+        self._yield[shape] = self._yield[shape] + weight if new else self._yield[shape] // 2
         # Many pages that are new by just a block or two in one place may have a counter or a random tip there.
         if 0 < len(new) < 3 and not (new[0].isAlone or self.doubt):
             place = folder, new[0].place

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Container, Sequence
+from itertools import filterfalse
 from typing import NamedTuple
 from urllib.parse import unquote_plus
 
@@ -17,6 +18,7 @@ from walker.policy.traps.addresses import digestOf, isFiltered
 _TOKEN = re.compile(r"\d+(?:[.,]\d+)+|[^\W_]+")
 #: A request's id, a short duration or a week's number in a text, and a timestamp in a picture's query.
 _INCIDENTAL = re.compile(r"\b(?:(?=\d{0,63}[a-f])[0-9a-f-]{16,64}|\d{1,9} ?[mµ]s|week (?:\d{4}-w?)?\d\d?)\b")
+_DIGIT = re.compile(r"\d")
 _TIMESTAMP = re.compile(r"\b1\d{9,12}\b")
 _COUNT = re.compile(r"\d{1,4}|\d{1,3},\d{3}")
 _LONGEST_LABEL = 12  # words
@@ -103,16 +105,16 @@ class _Echo:
             address, _, query = block.url.partition("?")
             picture = address + _TIMESTAMP.sub("", query) * block.isMain
             return Gist(whole, block.place, 0, True, [digestOf(picture)])
-        tokens = _TOKEN.findall(_INCIDENTAL.sub(" ", withoutMoments(block.text).lower()))
-        words = [word for word in tokens if word not in self._words]
+        text = withoutMoments(block.text).lower()
+        tokens = _TOKEN.findall(_INCIDENTAL.sub(" ", text) if _DIGIT.search(text) else text)
+        words = list(filterfalse(self._words.__contains__, tokens))
         if block.isLink and all(map(str.isdecimal, tokens)):  # page numbers, or the days of a month
             words = []
         elif not DATE_WORDS.isdisjoint(tokens) or (block.isLink and any(map(YEAR.fullmatch, self._said))):
             words = [word for word in words if not YEAR.fullmatch(word)]
-        isLabel = len(set(words)) <= _LONGEST_LABEL
         template = " ".join(filter(str.isalpha, words))
         head = whole, block.place, digestOf(template) if template else 0, len(words) < 8 or not block.isMain
-        if self._query is None or len(tokens) < 2 or not isLabel:
+        if self._query is None or len(tokens) < 2 or len(set(words)) > _LONGEST_LABEL:
             return Gist(*head, _digestsOf(words))
         # A filtered list counts its rows, and describes itself in stock words: "12 rows where size = 9, by name".
         words = [word for word in words if not _COUNT.fullmatch(word)]

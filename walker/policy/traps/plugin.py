@@ -103,6 +103,7 @@ class Traps:
 
     def open(self, sender: interfaces.ISender) -> None:
         self._sender = sender
+        self._unwanted = () if sender.settings.assets else ASSET_KINDS
         self._isStored = interfaces.IStore.providedBy(sender.frontier)
         self._stallTimer = Timer(sender.reactor, self._runPastStalls)
         self._factTimer = Timer(sender.reactor, self._catchUp)
@@ -156,8 +157,7 @@ class Traps:
         return _LAST - 1 / (page.depth + 1) * (suspicion == ENDLESS)  # which is searched depth first
 
     def notifyLinkSkipped(self, skip: Skip) -> None:
-        isUnwanted = skip.kind in ASSET_KINDS and not self._sender.settings.assets
-        if isUnwanted or skip.reason in ("nofollow", "variant") or skip.url == skip.parent:
+        if skip.kind in self._unwanted or skip.reason in ("nofollow", "variant") or skip.url == skip.parent:
             return
         site = self._sites.get(addresses.siteOf(skip.url)) if urls.isWeb(skip.url) else None
         if site and (site.expects(skip.url, skip.parent) or skip.url in site.ledger.waiting or skip.reason == "robots"):
@@ -318,7 +318,8 @@ class Traps:
 
     def _draftOf(self, page: Page) -> Draft:
         if (draft := self._drafts.get(page.visit.key)) is None or draft.page is not page:
-            draft = self._drafts[page.visit.key] = Draft(page, self._siteOf(page.url).ledger, self._isFollowed)
+            ledger = self._siteOf(page.url).ledger
+            draft = self._drafts[page.visit.key] = Draft(page, ledger, self._unwanted, self._isFollowed)
         return draft
 
     def _isFollowed(self, link: Link, page: Page) -> bool:
