@@ -149,7 +149,7 @@ def test_aLostConnectionDoesNotEndHTTP2(crawl):
 
 
 def test_aRetryDoesNotUseAConnectionThatHasGoneSilent(crawl):
-    seen = crawl({"*": together(lambda *streams: None)}, timeout=2, retries=1)
+    seen = crawl({"*": together(lambda *streams: None)}, timeout=1, retries=1)
     assert set(seen.outcomes.values()) == {b"again"}
 
 

@@ -295,8 +295,8 @@ class HTTP2Connection(Protocol):
         elif stream.id in self._streams:
             self._reset(stream)
             self._fallBackIfUnproven()
-            # A connection that has been silent all this while may be dead, and a retry must not depend on it.
-            self._isDraining |= stream.response is None and self._heardAt <= stream.sentAt
+            # A connection that has been silent for most of this while may be dead, and a retry must not depend on it.
+            self._isDraining |= stream.response is None and self._heardAt <= (stream.sentAt + self._now()) / 2
             self._advance()
 
     def _reset(self, stream: _Stream) -> None:
