@@ -4,16 +4,15 @@ Whole calls of `search`, passages and all, over the made site.
 Its text has only 20 words and every page has them all, so a query of them matches the whole site: the worst case.
 """
 
-import os
 import random
 import statistics
 import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.search.crawling import crawlInto
 from benchmarks.support.measuring import WALKER, measure, printTable
-from benchmarks.support.nginx import nginx
-from benchmarks.support.sites import fileOf, madeSite, pathOf
+from benchmarks.support.sites import madeSite
 from walker.fulltext.search import search
 
 _EACH = 15
@@ -49,24 +48,11 @@ def timeQueries(store, pages):
     printTable([f"Query over {pages:,} pages", "Median ms", "Slowest ms"], rows)
 
 
-def main(pages, *, withExport):
-    """Time the commands beside the crawl: at first, and after a refresh that changed one page."""
-    with tempfile.TemporaryDirectory() as folder, nginx(root := madeSite(pages, Path(folder, "site"))) as origin:
-        store = Path(folder, "site.db")
-        crawl = [WALKER, "crawl", f"{origin}/index.html", "--store", store, "--output", os.devnull]
-        commands = {"search": [WALKER, "search", store, "reactor"]}
-        if withExport:
-            commands["export"] = [WALKER, "export", store, "--format", "markdown", "--output", Path(folder, "out")]
-        measures = {"crawl": measure(crawl)} | {f"first {name}": measure(each) for name, each in commands.items()}
-        changed = fileOf(root, pathOf(7))
-        changed.write_text(changed.read_text().replace("</h1>", "</h1><p>A new paragraph.</p>"))
-        measure([*crawl, "--refresh"])
-        measures |= {f"{name} after the refresh": measure(each) for name, each in commands.items()}
-        rows = [
-            [name, f"{seconds:.1f}", f"{seconds / measures['crawl'].seconds:.0%}", f"{megabytes:,.0f}"]
-            for name, (seconds, megabytes) in measures.items()
-        ]
-        printTable([f"{pages:,} pages", "Seconds", "Of the crawl", "Peak MB"], rows)
+def main(pages):
+    with tempfile.TemporaryDirectory() as folder:
+        store = crawlInto(Path(folder, "site.db"), madeSite(pages))
+        seconds, megabytes = measure([WALKER, "search", store, "reactor"])
         index = sum(file.stat().st_size for file in Path(f"{store}-index").rglob("*"))
+        print(f"Indexing took {seconds:.0f} s and {megabytes:,.0f} MB.")
         print(f"The index takes {index / 1e6:,.0f} MB, and the crawl file {store.stat().st_size / 1e6:,.0f} MB.\n")
         timeQueries(store, pages)
