@@ -88,7 +88,7 @@ class AuditedSite:
         self.isWalkedWhole = table.run.finished and not self.coverage.isLimited
         #: Every URL that was requested, except views of other pages and those that only showed a sign-in page.
         self.rows = [row for row in table.rows if not row.isView and row.url not in self.access.locked]
-        self.facts = site.stored.facts()
+        self.facts = site.facts
         #: What the rules could not look at, in sentences. A rule may add one.
         self.notes: list[str] = []
 

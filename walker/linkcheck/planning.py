@@ -154,7 +154,7 @@ class FollowUpFilters:
 
     def read(self, site: Site) -> None:
         """Read what the crawl learnt of actions, and some links to each URL that is left to request. It blocks."""
-        for key, value in site.stored.facts().items():
+        for key, value in site.facts.items():
             self._actions.notifyFact(key, value)
         checked = self._checked
         wanted = {url for url in checked.targets if url not in checked.crawled and url not in checked.skipped}

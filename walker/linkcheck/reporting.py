@@ -184,7 +184,7 @@ class Assessment:
 
 
 def _ignoredIn(stored: StoredCrawl) -> Sequence[str]:
-    patterns: Sequence[str] = stored.facts().get(IGNORE_FACT, ())
+    patterns: Sequence[str] = stored.fact(IGNORE_FACT) or ()
     return patterns
 
 

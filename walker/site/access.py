@@ -54,7 +54,7 @@ class Access:
 
     def __init__(self, site: Site, rows: Mapping[str, PageRow], isExcused: Callable[[str], bool]) -> None:
         self._site, self._rows, self._isExcused = site, rows, isExcused
-        self._run, self._facts = site.stored.run, site.stored.facts()
+        self._run, self._facts = site.stored.run, site.facts
         self._starts = [] if site.folder else self._run.targets
         pages = [row for row in rows.values() if row.purpose not in (*ASSET_KINDS, "sitemap") and not site.folder]
         self._forms = _signInPagesAmong(pages)

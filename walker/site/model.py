@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from walker._util.jsontext import JSON, JSONObject, pack, unpack
 from walker._util.lazy import lazy
@@ -16,6 +17,7 @@ from walker.model import urls
 from walker.model.link import LinkRow
 from walker.model.page import Page
 from walker.policy.filters import Scope
+from walker.policy.traps import TRAP_FACT
 from walker.site.boilerplate import Boilerplate
 from walker.site.coverage import Coverage
 from walker.site.folders import FOLDER_FACT
@@ -89,10 +91,15 @@ class Site:
         return f"{self.run.id} {results} {hashOf(repr(state))}"
 
     @lazy
+    def facts(self) -> JSONObject:
+        """What the crawl has learnt, less its many observations of traps, which no report needs."""
+        rows = self.stored.query("SELECT key, value FROM facts WHERE key NOT GLOB ?", [TRAP_FACT + "*"])
+        return {key: json.loads(value) for key, value in rows}
+
+    @lazy
     def folder(self) -> str | None:
         """The address of the folder that was crawled, if it was one."""
-        facts = self.stored.query("SELECT value FROM facts WHERE key = ?", [FOLDER_FACT])
-        return next((unpack(fact) for (fact,) in facts), None)
+        return cast("str | None", self.stored.fact(FOLDER_FACT))
 
     @lazy
     def boilerplate(self) -> Boilerplate:
@@ -111,7 +118,7 @@ class Site:
     def isOwn(self) -> Callable[..., bool]:
         """The test of whether a URL, wanted as a kind of link, is in the crawl's scope. It outlasts the open file."""
         scope, folder = Scope(self.run.settings.get("scope", "host"), lambda key, value: None), self.folder
-        for key, value in self.stored.facts().items():
+        for key, value in self.facts.items():
             scope.notifyFact(key, value)
         if folder:
             scope.notifyTarget(folder)

@@ -99,7 +99,7 @@ def update(stored: StoredCrawl, runs: Sequence[Run], stamp: str, folder: str | N
     }
     with stored.scratch() as database:
         for table, sql in list(database.execute("SELECT name, sql FROM main.sqlite_master")):
-            if table in _KEYS:
+            if table in _KEYS and any(changes[table]):
                 database.execute(sql.replace("CREATE TABLE", "CREATE TEMP TABLE"))
                 database.execute(f"INSERT INTO temp.{table} SELECT * FROM main.{table}")
         _apply(changes, database)
@@ -133,7 +133,8 @@ def _changeTo(stored: StoredCrawl, table: str, rows: Iterable[Values]) -> _Chang
 
 def _apply(changes: dict[str, _Change], database: sqlite3.Connection) -> None:
     for table, (rows, gone) in changes.items():
-        database.executemany(f"DELETE FROM {table} WHERE {_KEYS[table]} = ?", gone)
+        if gone:
+            database.executemany(f"DELETE FROM {table} WHERE {_KEYS[table]} = ?", gone)
         if rows:
             database.executemany(f"REPLACE INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
 

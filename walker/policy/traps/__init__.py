@@ -8,3 +8,6 @@ A group is left when `ledger.PATIENCE` of its fetches in a row have brought noth
 `observations` reduces a page to what matters here, `novelty` says whether that is new, `ledger` applies the rule, and
 `plugin` connects it to a crawl.
 """
+
+#: How the keys begin of the facts that hold observations. A stored crawl has one for each page.
+TRAP_FACT = "trap "

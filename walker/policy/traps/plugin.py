@@ -21,7 +21,7 @@ from walker.model.result import Result
 from walker.model.visit import Visit
 from walker.policy.filters import firstMatch
 from walker.policy.markers import IFirstSkipHook
-from walker.policy.traps import addresses
+from walker.policy.traps import TRAP_FACT, addresses
 from walker.policy.traps.drafts import Draft
 from walker.policy.traps.ledger import ENDLESS, Ledger
 from walker.policy.traps.observations import Lead, Observation, Outcome, Role, outcomeOf, read
@@ -32,7 +32,6 @@ MOST_IN_ORDER = 50_000
 #: The seconds for which a site's connections may stand idle behind one slow page.
 LONGEST_STALL = 0.5
 
-_FACT = "trap "
 _LAST = -100  # a priority
 _ANY_DEPTH = 2**29
 
@@ -243,7 +242,7 @@ class Traps:
     # The ledgers
 
     def notifyFact(self, key: str, value: Any) -> None:
-        if key.startswith(_FACT):
+        if key.startswith(TRAP_FACT):
             self._number = max(self._number, value[0])
             self._told.append((value[0], Observation.fromJSON(value[1:])))
             self._factTimer.set(0)
@@ -265,7 +264,7 @@ class Traps:
         if self._isStored and (isNeeded or not waiting.isdisjoint(named)):
             self._number += 1
             self._sender.learn(
-                f"{_FACT}{self._number} {addresses.digestOf(seen.url):x}", [self._number, *seen.asJSON()]
+                f"{TRAP_FACT}{self._number} {addresses.digestOf(seen.url):x}", [self._number, *seen.asJSON()]
             )
         self._settleDoubt(site)
 
