@@ -20,17 +20,18 @@ DYNAMIC = 'etag off; add_header Last-Modified "";'
 RECURSIVE = ("--quiet", "--recursive", "--level=0", "--delete-after", "--ignore-tags=img,link,script")
 
 
-def scrapyPython():
-    """Scrapy gets an environment of its own, so that it cannot change what walker runs on."""
-    folder = CACHE / "scrapy"
-    if not (folder / "bin/scrapy").exists():
+def pythonWith(*packages):
+    """A peer gets an environment of its own, so that it cannot change what walker runs on."""
+    folder = CACHE / packages[0]
+    if not (folder / ".installed").exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([folder / "bin/pip", "install", "--quiet", "scrapy"], check=True)
+        subprocess.run([folder / "bin/pip", "install", "--quiet", *packages], check=True)
+        (folder / ".installed").touch()
     return folder / "bin/python"
 
 
 def scrapyCommand(style, url, connections):
-    return [scrapyPython(), Path(__file__).parent / "support/scrapy_peer.py", style, url, connections]
+    return [pythonWith("scrapy"), Path(__file__).parent / "support/scrapy_peer.py", style, url, connections]
 
 
 def commandsFor(url, *, withStock, other):

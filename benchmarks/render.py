@@ -1,4 +1,4 @@
-"""Rendered pages a second and peak memory, on a client-rendered site."""
+"""Rendered pages a second and peak memory, beside Crawlee and scrapy-playwright, on a client-rendered site."""
 
 import argparse
 import json
@@ -10,9 +10,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from benchmarks.peers import pythonWith
 from benchmarks.support.measuring import WALKER, printTable
 from benchmarks.support.nginx import nginx
 from benchmarks.support.sites import madePage, pathOf
+from walker.render.installation import findBrowser
 
 _SHELL = '<!doctype html><meta charset="utf-8"><div id="root"></div><script src="/app.js"></script>'
 _APPLICATION = """
@@ -22,18 +24,26 @@ fetch(location.pathname + ".json").then((answer) => answer.json()).then((page) =
 
 def main(arguments):
     parser = argparse.ArgumentParser("render", description=__doc__)
-    parser.add_argument("pages", type=int, nargs="?", default=500)
+    parser.add_argument("pages", type=int, nargs="?", default=300)
     total = parser.parse_args(arguments).pages
+    peer = [pythonWith("scrapy-playwright", "crawlee[playwright]"), Path(__file__).parent / "support/browser_peers.py"]
+    rows = []
     with tempfile.TemporaryDirectory() as folder:
-        _writeApplication(Path(folder, "site"), total)
-        with nginx(Path(folder, "site")) as origin:
-            output = Path(folder, "records.jsonl")
-            seconds, own, whole = _watch(["crawl", origin + pathOf(0), "--render", "--output", output])
-        titles = {json.loads(line)["title"] for line in output.read_text().splitlines()}
-    if titles != {f"Page {number}" for number in range(total)}:
-        sys.exit(f"not all of the {total} pages were rendered")
-    row = (total, f"{total / seconds:.1f}", f"{own:.0f}", f"{whole:.0f}")
-    printTable(("Pages", "Pages a second", "Peak MB, walker", "Peak MB, with Playwright and Chromium"), [row])
+        _writeApplication(Path(folder), total)
+        with nginx(folder) as origin:
+            crawl, how = [WALKER, "crawl", origin + pathOf(0), "--render"], [origin + pathOf(0), findBrowser(None), "4"]
+            commands = {
+                "walker": crawl,
+                "walker --wait-for h1": [*crawl, "--wait-for", "h1"],
+                "Crawlee": [*peer, "crawlee", *how],
+                "scrapy-playwright": [*peer, "scrapy", *how],
+            }
+            for name, command in commands.items():
+                seconds, megabytes, titles = _watch(command)
+                if titles != {f"Page {number}" for number in range(total)}:
+                    sys.exit(f"{name} did not render all of the {total} pages")
+                rows.append((name, f"{total / seconds:.1f}", f"{megabytes:.0f}"))
+    printTable((f"{total} pages, 4 tabs", "Pages a second", "Peak MB, with Chromium"), rows)
 
 
 def _writeApplication(root, total):
@@ -46,17 +56,18 @@ def _writeApplication(root, total):
     (root / "app.js").write_text(_APPLICATION)
 
 
-def _watch(arguments):
-    """The seconds that walker takes, its peak memory, and that of all its processes together."""
+def _watch(command):
+    """The seconds that a crawl takes, the peak memory of all its processes together, and the titles that it prints."""
     environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
-    start, own, whole = time.perf_counter(), 0, 0
-    with subprocess.Popen([WALKER, *arguments], env=environment, stderr=subprocess.DEVNULL) as crawl:
-        while crawl.poll() is None:
-            sizes = [_megabytes(pid) for pid in _family(crawl.pid)]
-            own, whole = max(own, sizes[0]), max(whole, sum(sizes))
-            with suppress(subprocess.TimeoutExpired):
-                crawl.wait(1)
-    return time.perf_counter() - start, own, whole
+    start, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile("r+") as output:
+        with subprocess.Popen(command, env=environment, stdout=output, stderr=subprocess.DEVNULL) as crawl:
+            while crawl.poll() is None:
+                peak = max(peak, sum(map(_megabytes, _family(crawl.pid))))
+                with suppress(subprocess.TimeoutExpired):
+                    crawl.wait(1)
+        output.seek(0)
+        return time.perf_counter() - start, peak, {json.loads(line)["title"] for line in output}
 
 
 def _family(pid):

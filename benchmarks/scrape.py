@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.peers import CONNECTIONS, scrapyPython
+from benchmarks.peers import CONNECTIONS, pythonWith
 from benchmarks.support.measuring import WALKER, measure, median, printTable
 from benchmarks.support.nginx import nginx
 from benchmarks.support.shop import madeShop
@@ -18,7 +18,7 @@ API = """location /api/ { default_type application/json; return 200 '{"price": 9
 def commandsFor(url):
     walker = [WALKER, "crawl", url, "--concurrency", CONNECTIONS, "--per-host", CONNECTIONS, "--no-links"]
     walker += ["--plugin", f"{HERE.parent}/examples/shop.py:Shop", "--items", "shop.jsonl"]
-    scrapy = [scrapyPython(), HERE / "support/scrapy_shop.py", url, CONNECTIONS]
+    scrapy = [pythonWith("scrapy"), HERE / "support/scrapy_shop.py", url, CONNECTIONS]
     return {"walker": walker, "walker --store": [*walker, "--store", "shop.db"], "Scrapy": scrapy}
 
 

@@ -1,6 +1,7 @@
 """Shops made with Vue and React, their virtual lists and real consent libraries, crawled signed in with no tuning."""
 
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -96,3 +97,15 @@ def test_nothingHarmfulIsSentAndTheSessionLasts(shop):
 
 def test_theConsentBannerIsNotInTheText(shop):
     assert not any(words in shop.records[""]["text"] for words in ("Ihre Daten", "Services we would like to use"))
+
+
+def test_aReplayGivesTheSameRecordsAndAsksTheSiteNothing(shop):
+    def lasting(record):
+        """One shop adds the time to its request for data."""
+        return re.sub(r"&_=\d+", "", json.dumps(record | dict.fromkeys(("elapsed", "fetched_at", "parent"))))
+
+    asked = len(shop.site.hits)
+    replayed = shop.crawl("--replay", "shop.wacz")
+    assert (replayed.keys(), len(shop.site.hits)) == (shop.records.keys(), asked)
+    for path, record in shop.records.items():
+        assert lasting(replayed[path]) == lasting(record)
