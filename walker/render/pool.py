@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 #: A tab's memory creeps up, so it is replaced after this many pages.
 PAGES_A_TAB = 50
+#: Chromium is slow to free the pages that a tab has left, which would double its memory.
+_PAGES_A_COLLECTION = 5
 _CLEARING_TIME = 5.0
 
 
@@ -86,3 +88,5 @@ async def _clear(tab: Tab) -> None:
     await tab.send("Page.resetNavigationHistory")
     await tab.send("Network.clearBrowserCookies")
     await tab.send("Storage.clearDataForOrigin", origin=origin, storageTypes="local_storage,indexeddb,cache_storage")
+    if tab.uses % _PAGES_A_COLLECTION == 0:
+        await tab.send("HeapProfiler.collectGarbage")
