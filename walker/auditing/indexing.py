@@ -19,7 +19,7 @@ _LANGUAGE_TAG = re.compile(r"([a-z]{2})(?:-([a-z]{4}))?(?:-([a-z]{2}))?", re.IGN
     "link-broken",
     "error",
     "Readers who follow the link get an error.",
-    "Correct the link, or redirect the address. `walker check` finds broken images and external links too.",
+    "Correct the link, or redirect the address. A link check finds broken images and external links too.",
 )
 def linkBroken(site: AuditedSite) -> Found:
     """A redirect's destination is not reported a second time, unless a page links to it too."""

@@ -16,6 +16,7 @@ export const caveats = notes =>
 
 // `filters` has a label for each text parameter, and `more` names the other parameters that are kept in the address.
 // One of those may be the `group`, which narrows the list as a filter does, and is shown as a chip.
+// Each kind of item has a chip too, labelled from `names` or with the kind itself.
 // A view with several lists gives each a `prefix`. `above` and `draw` get the answer and the list's controls,
 // and `empty` whether the report saw everything. A list that `isSummary` shows no items, and so has no pager.
 export function list(
@@ -26,6 +27,7 @@ export function list(
     filters = { q: "Filter" },
     more = [],
     group,
+    names = {},
     prefix = "",
     size = 50,
     formats = [],
@@ -72,7 +74,7 @@ export function list(
         },
         label,
       );
-    const chips = Object.entries(counts).map(([kind, count]) => chip(kind, `${kind} ${number(count)}`));
+    const chips = Object.entries(counts).map(([kind, count]) => chip(kind, `${names[kind] ?? kind} ${number(count)}`));
     if (valueOf("kind") && !Object.hasOwn(counts, valueOf("kind"))) chips.push(chip(valueOf("kind"), valueOf("kind")));
     if (valueOf(group)) {
       const attributes = { class: "chip", "aria-pressed": "true", click: () => set({ [group]: "" }) };

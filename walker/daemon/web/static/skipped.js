@@ -7,6 +7,9 @@ import { counted, readable } from "./words.js";
 const REASONS = { loop: "suspect", variant: "for programs" };
 const LEFT = "These had stopped giving anything new, as a calendar or a sorted list does, so the crawl left the rest.";
 
+// The rule of a link for programs says so itself.
+const whyOf = (reason, rule) => (reason === "variant" ? "" : `${REASONS[reason] ?? reason}: `) + readable(rule);
+
 export function skipped(view) {
   const group = ({ group, count, example, allow }, { set }) =>
     h(
@@ -32,7 +35,7 @@ export function skipped(view) {
         "div",
         {},
         view.link(url),
-        note(`${REASONS[reason] ?? reason}: `, readable(rule), parent && [" · linked from ", view.link(parent)]),
+        note(whyOf(reason, rule), parent && [" · linked from ", view.link(parent)]),
       ),
       allowing(view, allow, "Allow", readable(url)),
     );
@@ -41,6 +44,7 @@ export function skipped(view) {
     filters: { q: "Filter", page: "Linked from page" },
     more: ["rule"],
     group: "rule",
+    names: REASONS,
     formats: ["csv", "json"],
     draw: ({ skipped, unvisited }, controls) => [
       unvisited.length > 0 && [
