@@ -250,7 +250,7 @@ def test_linksOnAPageThatSaysNofollowAreCheckedButNotCrawled():
     pages = {"/": anchors("archive"), "/archive": closed, "/old": Answer.redirect("b", 302)}
     report = checked(pages | {"/a": anchors("lost"), "/b": anchors("lost")})
     assert verdicts(report) == {"/gone": "broken", AWAY + "gone": "broken", "/a#no": "dead-anchor"}
-    assert report.unchecked == {"the links of a page, since the page that leads to it says nofollow": 2}
+    assert report.unchecked == {"the links of pages that lie behind a page that says nofollow": 2}
     assert report.complete and HOME + "lost" not in report.web.requested
 
 

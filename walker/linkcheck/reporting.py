@@ -6,6 +6,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from typing import cast
 
 from walker._util.jsontext import JSONObject
 from walker._version import VERSION
@@ -28,7 +29,7 @@ IGNORE_FACT = "check ignore"
 NOT_REQUESTED = "not requested yet"
 
 _REASONS = {"robots": "robots.txt", "action": "links that seem to change something; see --allow-action"}
-_UNFOLLOWED = "the links of a page, since the page that leads to it says nofollow"
+_UNFOLLOWED = "the links of pages that lie behind a page that says nofollow"
 
 
 def readFindings(path: str | os.PathLike[str]) -> Report:
@@ -184,8 +185,7 @@ class Assessment:
 
 
 def _ignoredIn(stored: StoredCrawl) -> Sequence[str]:
-    patterns: Sequence[str] = stored.fact(IGNORE_FACT) or ()
-    return patterns
+    return cast(Sequence[str], stored.fact(IGNORE_FACT) or ())
 
 
 def _stampOf(site: Site, ignore: Sequence[str]) -> str:
