@@ -12,6 +12,7 @@ else
 endif
 
 test: $(VENV)/.developing
+	@$(BIN)/python -m compileall -q walker  # or each process that a test starts may compile it again
 	$(BIN)/python -m pytest -q -n 3 -m 'not slow and not application' $(TESTS)
 
 # The quick tests, and then those of endurance, the browser, the manual and real applications.

@@ -20,6 +20,12 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 startLogging()
 
 
+def pytest_itemcollected(item):
+    """A test is slow if it starts PostgreSQL, as one in that folder or with that parameter does."""
+    if "postgres" in item.path.parts[-2:] or "postgres" in item.name.partition("[")[2].rstrip("]").split("-"):
+        item.add_marker(pytest.mark.slow)
+
+
 def pytest_collection_finish():
     """The garbage collector would otherwise look through every module and test, again and again."""
     gc.freeze()

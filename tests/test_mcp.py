@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import shutil
 from datetime import UTC, datetime
 
 import pytest
@@ -23,12 +24,19 @@ SITE = {
 }
 
 
-@pytest.fixture(autouse=True)
-def crawls(isolated):
-    stored(SITE, targets=[HOME])
-    stored(SITE | {"/price": SITE["/price"].replace("3", "4")}, targets=[HOME], refresh=True)
+@pytest.fixture(scope="module")
+def crawled(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("crawls")
+    stored(SITE, folder / "site.db", [HOME])
+    stored(SITE | {"/price": SITE["/price"].replace("3", "4")}, folder / "site.db", [HOME], refresh=True)
     otters = {f"{OTHER}{number}": page(f"Otter {number}", f"<p>An otter drinks tea {number}.") for number in range(7)}
-    stored(otters | {OTHER + "down": Answer(status=503)}, "other.db", retries=0)
+    stored(otters | {OTHER + "down": Answer(status=503)}, folder / "other.db", retries=0)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def crawls(crawled, tmp_path):
+    shutil.copytree(crawled, tmp_path, dirs_exist_ok=True)
 
 
 def call(tool, *, stores=("site.db", "other.db"), fails=False, **arguments):

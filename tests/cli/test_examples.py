@@ -16,6 +16,8 @@ from benchmarks.support.shop import shopPages
 from tests.support.processes import ROOT, TWISTD, WALKER, recordsIn, require, run, waitFor, walker
 from tests.support.servers import anchors, reply
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = ROOT / "examples"
 
 
@@ -60,7 +62,6 @@ def slowly(answer):
     return lambda hit: time.sleep(0.02) or (answer(hit) if callable(answer) else answer)
 
 
-@pytest.mark.slow
 def test_theShopGetsEachItemOnceHoweverOftenItIsKilled(serve):
     def price(hit):
         return reply(json.dumps({"price": int(json.loads(hit.body)["sku"]) / 2}), type="application/json")
@@ -81,7 +82,6 @@ def test_theShopGetsEachItemOnceHoweverOftenItIsKilled(serve):
     assert len((EXAMPLES / "shop.py").read_text().splitlines()) <= 30
 
 
-@pytest.mark.slow
 def test_nothingIsLostWhenTheDatabaseGoesDown(serve):
     require(INITDB, "PostgreSQL")
     site = serve({"/": anchors(*range(300)), "*": slowly(lambda hit: f"<title>{hit.path[1:]}</title>")})

@@ -16,6 +16,8 @@ from tests.daemon.support import Client, manyPages
 from tests.support.processes import TWISTD, recordsIn, run, waitFor, walker
 from tests.support.servers import anchors, reply
 
+pytestmark = pytest.mark.slow
+
 HOOK = """
 from zope.interface import implementer
 from walker.interfaces import IDownloadEndHook
@@ -122,7 +124,6 @@ def test_crawl_delay_holds_across_crawls(shared, serve):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
-@pytest.mark.slow
 def test_a_restart_resumes_what_was_running_and_only_that(daemon, serve, ending):
     release = threading.Event()
     running, paused, stopped = (serve({**manyPages(6), "/p3": held(release)}) for _ in range(3))
@@ -150,7 +151,6 @@ def test_a_restart_resumes_what_was_running_and_only_that(daemon, serve, ending)
     assert second.ended(ids[1])["stats"]["downloaded"] == 7
 
 
-@pytest.mark.slow
 def test_a_schedule_refreshes_checks_and_notifies_with_retries(daemon, serve):
     elsewhere = serve({})
     site = serve({"/": anchors("/a", "/b", "/c", elsewhere.url + "gone"), "/a": "first", "/b": "fine"})
@@ -170,7 +170,6 @@ def test_a_schedule_refreshes_checks_and_notifies_with_retries(daemon, serve):
     waitFor(lambda: site.counts["/"] > runs)
 
 
-@pytest.mark.slow
 def test_the_config_file_gives_each_crawl_its_own_options_and_hooks(daemon, serve):
     one, two, three = (serve(manyPages(2)) for _ in range(3))
     Path("hook.py").write_text(HOOK)
@@ -198,7 +197,6 @@ def test_the_config_file_gives_each_crawl_its_own_options_and_hooks(daemon, serv
     assert not [file for file in running.state.rglob("*") if file.is_file() and b"hunter2" in file.read_bytes()]
 
 
-@pytest.mark.slow
 def test_in_the_background_sighup_reopens_the_log(serve):
     said = run(TWISTD, "walker", "--listen", "0", env={"WALKER_TOKEN": ""}).stderr
     pid = int(Path("twistd.pid").read_text())
@@ -236,7 +234,6 @@ def test_a_crawl_can_log_in(shared, serve):
     assert shared.ended(id)["stats"]["outcomes"] == {"200": 1}
 
 
-@pytest.mark.slow
 def test_a_unix_socket_can_be_listened_on_again_after_any_end():
     for ending in (signal.SIGKILL, signal.SIGTERM, signal.SIGTERM):
         assert run(TWISTD, "--pidfile", "pid", "walker", "--listen", "unix:socket").returncode == 0

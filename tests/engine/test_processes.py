@@ -14,6 +14,8 @@ from walker import CrawlFile, LinkParser, Page
 from walker.engine.parsing import linkparser, pool, process
 from walker.store.rows import contentOf
 
+pytestmark = pytest.mark.slow
+
 ODDITIES = "<meta name=robots content=noindex><a\nhref='http://[#x' rel=Next>é</a><img src=i.png>"
 
 
@@ -108,7 +110,7 @@ def test_noneStartsWhereHooksMayWantEachTree(spy, crawlAndCompare):
     assert spy.started == []
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, pytest.param(signal.SIGSTOP, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
 def test_aProcessThatDiesOrIsStuckIsReplaced(spy, crawlAndCompare, monkeypatch, number):
     monkeypatch.setattr(pool, "PATIENCE", 4)
     monkeypatch.setattr(pool, "OVERWORKED", 10**9)

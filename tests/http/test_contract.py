@@ -19,6 +19,8 @@ from walker import HTTPCollector, Settings, WARCOutput
 from walker._util.waiting import sleep
 from walker.model.visit import Request, Visit
 
+pytestmark = pytest.mark.slow
+
 LARGE = bytes(20_000_000)  # more than the connection's window
 LOCATIONS = """
     http2_max_concurrent_streams 8; default_type text/html; client_max_body_size 0; add_header X-Peer $remote_port;

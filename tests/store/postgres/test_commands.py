@@ -28,7 +28,6 @@ def ask(capsys):
     return run
 
 
-@pytest.mark.slow
 def test_aCrawlFromItsStartToItsReports(url, serve, ask):
     site = serve(dict(PAGES))
     store = ["crawl", "--store", url, "--output", "pages.jsonl"]
@@ -67,7 +66,6 @@ def test_aCrawlFromItsStartToItsReports(url, serve, ask):
     assert PASSWORD not in str(query(url, "SELECT c::text, w::text FROM walker.crawls AS c, walker.workers AS w"))
 
 
-@pytest.mark.slow
 def test_workersThatStartTogetherMakeTheTablesOnceAndAllEndWell(url, serve, startWorker, ask):
     site = serve({"/": "the only page"})
     workers = [startWorker(site.url, "--store", url, "--crawl", "one") for _ in range(3)]
@@ -80,7 +78,6 @@ def test_workersThatStartTogetherMakeTheTablesOnceAndAllEndWell(url, serve, star
     assert not os.path.exists("site.db")
 
 
-@pytest.mark.slow
 def test_aWorkerThatDisagreesIsToldAndOneThatIsInterruptedGivesBack(url, serve, startWorker, ask):
     site = serve({"/": anchors("/slow"), "/slow": silence})
     worker = startWorker(site.url, "--store", url, "--per-host", 2)
@@ -95,7 +92,6 @@ def test_aWorkerThatDisagreesIsToldAndOneThatIsInterruptedGivesBack(url, serve, 
     assert "1 downloaded, 0 failed, 1 queued, 0 leased" in ask("status", url)[1]
 
 
-@pytest.mark.slow
 def test_aWorkerWaitsOutALongOutageAndLosesNothing(server, serve, startWorker, ask):
     with postgresql() as own:
         url = own.newDatabase()
@@ -157,7 +153,6 @@ def test_tablesOfAnotherVersionAndOtherFilesAreLeftAlone(url, serve, ask):
     assert (status, "tables of format 99, and this reads" in printed) == (3, True)
 
 
-@pytest.mark.slow
 def test_aWorkerWithNoURLRendersAsTheCrawlDoes(url, serve):
     requireBrowser()
     site = serve({"/": running("link('/a')"), "/a": running("link('/b')"), "/b": "end"})

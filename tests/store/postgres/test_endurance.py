@@ -12,7 +12,6 @@ from tests.support.servers import anchors
 PAGES, HOSTS, PER_HOST = 20_000, 10, 4
 
 
-@pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_threeWorkersThroughAKillASuspensionAndARestart(server, serve, startWorker):
     def page(hit):

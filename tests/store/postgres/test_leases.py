@@ -191,7 +191,6 @@ def test_aCrawlIsReplacedOnlyWhenItHasNoWorker(url):
         away.lease(1)
 
 
-@pytest.mark.slow
 def test_aWorkerSuspendedAsItJoinsKeepsNoOtherOut(url):
     from walker.store.postgres.database import Database
 

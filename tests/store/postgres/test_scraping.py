@@ -2,15 +2,12 @@ import json
 import time
 from pathlib import Path
 
-import pytest
-
 from benchmarks.support.shop import shopPages
 from tests.store.postgres.support import snapshotOf
 from tests.support.processes import ROOT, recordsIn, waitFor
 from tests.support.servers import reply
 
 
-@pytest.mark.slow
 def test_theStoreAndTheFilesHaveEachItemOnceAfterAWorkerIsKilled(url, serve, startWorker):
     def answer(hit):
         time.sleep(0.01)
