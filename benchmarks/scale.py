@@ -23,8 +23,8 @@ def pages(few=20_000, many=200_000):
     """The small site is crawled before and after the large one, since a machine's speed drifts."""
     rows = []
     for name, options in (("walker", ()), ("walker --store", ("--store", "crawl.db"))):
-        measures = [crawlMadeSite(total, options) for total in (few, few, few, many, few, few, few)]
-        large = measures.pop(3)
+        measures = [crawlMadeSite(total, options) for total in (few, many, few)]
+        large = measures.pop(1)
         for total, (seconds, megabytes) in ((few, median(measures)), (many, large)):
             rows.append((name, f"{total:,}", f"{seconds:.1f}", f"{seconds / total * 1e6:.0f}", f"{megabytes:.0f}"))
     printTable(("Made site", "Pages", "Seconds", "µs a page", "Peak MB"), rows)
