@@ -12,7 +12,8 @@ import trafilatura
 
 from benchmarks.search.crawling import crawlInto
 from benchmarks.support.labelled import MANUALS, labelledPages, markedText
-from benchmarks.support.measuring import printTable
+from benchmarks.support.measuring import WALKER, crawlAll, measure, printTable
+from benchmarks.support.nginx import nginx
 from walker import Page, StoredCrawl
 from walker.site.model import Site
 
@@ -59,6 +60,22 @@ def compared(sources):
     return (ours, theirs), [*(f"{each:.1f}" for each in (speed, markdownSpeed, theirSpeed, markdownSpeed / theirSpeed))]
 
 
+def timeCommands(sources):
+    """Time each tool's command as it writes Markdown. walker downloads the pages, and trafilatura reads their files."""
+    with tempfile.TemporaryDirectory() as pages, tempfile.TemporaryDirectory() as written, nginx(pages) as origin:
+        for number, source in enumerate(sources):
+            Path(pages, f"{number}.html").write_bytes(source)
+        targets = [f"{origin}/{number}.html" for number in range(len(sources))]
+        theirs = [Path(WALKER).with_name("trafilatura"), "--markdown", "--input-dir", pages, "--output-dir", written]
+        measures = {
+            "walker --fields markdown": crawlAll(targets, len(targets), "--no-links", "--fields", "markdown"),
+            "trafilatura --parallel 1": measure([*theirs, "--parallel", 1]),
+            "trafilatura --parallel 2": measure([*theirs, "--parallel", 2]),
+        }
+    rows = [(name, f"{seconds:.1f}", f"{megabytes:.0f}") for name, (seconds, megabytes) in measures.items()]
+    printTable([f"{len(sources)} pages", "Seconds", "Peak MB"], rows)
+
+
 def main(arguments):
     parser = argparse.ArgumentParser(prog="content", description=__doc__)
     parser.add_argument("names", nargs="*", help="the start of some sites' names; by default, all that are installed")
@@ -76,7 +93,7 @@ def main(arguments):
                 score, speed = measured(crawlInto(Path(folder, name), root, start), path, given.pages)
                 scores.append([name, *score])
                 speeds.append([name, *speed])
-    if given.set:
-        speeds.append([Path(given.set).name, *compared([source for _, _, source, _ in labelledPages(given.set)])[1]])
     printTable(["Word F1", "Pages", "One page", "With the site", "trafilatura", "page.text"], scores)
     printTable(["Pages a second", "Content", "Markdown", "trafilatura", "Markdown / trafilatura"], speeds)
+    if given.set:
+        timeCommands([source for _, _, source, _ in labelledPages(given.set)])

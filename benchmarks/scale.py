@@ -2,13 +2,15 @@
 
 import argparse
 import sys
+import tempfile
 import tracemalloc
+from pathlib import Path
 
 from benchmarks.support.hosts import manyHosts
 from benchmarks.support.measuring import WALKER, crawlAll, measure, median, printTable
 from benchmarks.support.nginx import nginx
 from benchmarks.support.sites import madeSite, pathOf
-from walker import DictFrontier, Page, Result, Visit
+from walker import DictFrontier, Page, Result, StoredCrawl, Visit
 from walker.testing import MemoryWeb
 
 CONNECTIONS = ("--concurrency", 16, "--per-host", 16)
@@ -28,6 +30,24 @@ def pages(few=20_000, many=200_000):
         for total, (seconds, megabytes) in ((few, median(measures)), (many, large)):
             rows.append((name, f"{total:,}", f"{seconds:.1f}", f"{seconds / total * 1e6:.0f}", f"{megabytes:.0f}"))
     printTable(("Made site", "Pages", "Seconds", "µs a page", "Peak MB"), rows)
+
+
+def trap(few=50, many=500):
+    """Each view of a list offers so many filters more, and none has anything new. The crawl leaves them."""
+    rows = []
+    for filters in (few, many):
+        with tempfile.TemporaryDirectory() as folder:
+            links = "".join(f'<a href="/?filter=ID-{number}">Filter</a>' for number in range(filters))
+            Path(folder, "index.html").write_text(f"<title>Shop</title><p>Nothing is in stock.</p>{links}")
+            with nginx(folder, directives="sub_filter ID $request_id; sub_filter_once off;") as origin:
+                for name, options in (("walker", ()), ("walker --store", ("--store", "crawl.db"))):
+                    seconds, megabytes = measure([WALKER, "crawl", origin, *options], folder)
+                    rows.append([name, f"{seconds:.1f}", f"{megabytes:.0f}"])
+            with StoredCrawl(Path(folder, "crawl.db")) as stored:
+                left = sum(skip.reason == "loop" for skip in stored.skips())
+        for row in rows[-2:]:
+            row.insert(1, f"{left:,}")
+    printTable(("A trap", "URLs left", "Seconds", "Peak MB"), rows)
 
 
 def hosts(total=100_000):
@@ -68,7 +88,7 @@ def start():
 
 
 def main(arguments):
-    parts = {part.__name__: part for part in (start, frontier, hosts, pages)}
+    parts = {part.__name__: part for part in (start, frontier, hosts, pages, trap)}
     parser = argparse.ArgumentParser("scale", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts)}; by default, all")
     chosen = parser.parse_args(arguments).parts

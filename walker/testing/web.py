@@ -62,7 +62,7 @@ class MemoryWeb:
 
     @property
     def requested(self) -> list[str]:
-        """The URLs asked for, in order, without robots.txt and the URLs that walker makes up to test for a trap."""
+        """The URLs asked for, in order, without robots.txt and the probes for noise, soft 404s or a lost session."""
         return [visit.url for _, visit in self.log if visit.kind not in ("robots", "probe")]
 
     def sender(self, targets: Iterable[str], **arguments: Any) -> WalkerSender:
