@@ -1,16 +1,19 @@
+import json
 import signal
 import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from lxml import html
 
 from benchmarks.support.sites import madePage, pathOf
 from tests.support.crawling import crawl
 from tests.support.servers import anchors, reply
-from walker import CrawlFile, LinkParser, Page
+from walker import CrawlFile, JSONLinesOutput, LinkParser, Page
 from walker.engine.parsing import linkparser, pool, process
 from walker.store.rows import contentOf
 
@@ -54,13 +57,14 @@ def spy(monkeypatch):
 def crawlAndCompare(serve, spy):
     """Crawl `pages`, each of which must come out as if it had been parsed here."""
 
-    def crawlAndCompare(pages=PAGES, **options):
+    def crawlAndCompare(pages=PAGES, starts=("/index.html",), **options):
         def answer(hit):
             time.sleep(0.1 if spy.started and not spy.answered else 0)  # gives the process time to start
             return reply(pages[hit.path].encode("cp1252"), Refresh="9; url=/index.html")
 
         site = serve(dict.fromkeys(pages, answer))
-        results = crawl(site.origin + "/index.html", **{"keepBodies": False, "perHost": 2, **options}).results
+        targets = [site.origin + path for path in starts]
+        results = crawl(*targets, **{"keepBodies": False, "perHost": 2, **options}).results
 
         assert results.keys() == pages.keys()
         assert all(process.returncode is not None for process in spy.started)
@@ -84,6 +88,31 @@ def crawlAndCompare(serve, spy):
 def test_aPageIsTheSameWhicheverProcessParsedIt(spy, crawlAndCompare, store):
     crawlAndCompare(frontier=None if store is None else CrawlFile("crawl.db", **store))
     assert spy.answered
+
+
+def test_aProcessWorksOutTheFieldsOfAListOfTargets(spy, crawlAndCompare, monkeypatch):
+    fields, parsedHere = ["links", "text", "markdown", "meta"], set()
+
+    class Output(JSONLinesOutput):
+        def encode(self, result):
+            line = super().encode(result)
+            parsedHere.update([result.page.url] if result.page.parsed.has("tree") else [])
+            return line
+
+    crawlAndCompare(starts=PAGES, plugins=[Output("out.jsonl", fields)])
+
+    assert spy.answered and parsedHere.isdisjoint(page.url for page in spy.answered)
+    records = {record["url"]: record for record in map(json.loads, Path("out.jsonl").read_text().splitlines())}
+    for page in spy.answered:
+        alone = Page(page.url, headers=page.headers, body=page.body)
+        assert [records[page.url][name] for name in fields[1:]] == [alone.text, alone.markdown, alone.meta]
+
+
+def test_whatAProcessWorkedOutFollowsANewTree(spy, crawlAndCompare):
+    crawlAndCompare(frontier=CrawlFile("crawl.db"))
+    page = spy.answered[0]
+    page.document = html.fromstring("<html><body><p id=new>Other words")
+    assert (page.text, page.markdown.strip(), page.anchors) == ("Other words", "Other words", {"new"})
 
 
 def test_aPageLargerThanOneReadOfTheSocket(spy, crawlAndCompare):

@@ -34,7 +34,7 @@ class Document:
     What a response says: its title, links, anchors, metadata and blocks. It is immutable.
 
     Each part is worked out when it is first asked for, so a crawl that needs only links pays only for links. Parts that
-    are known already, from a parser process or a store, are given as keywords.
+    are known already, as from a store, are given as keywords.
     """
 
     url: str
@@ -56,6 +56,12 @@ class Document:
         parsed = {name: vars(self)[name] for name in ("tree", "pdf") if name in vars(self)}
         copy = Document(**(parsed | self._given | parts))
         copy._limits.extend(self._limits)
+        return copy
+
+    def knowing(self, **parts: object) -> Document:
+        """A copy that has these parts, which were worked out from the same source elsewhere. `replace` forgets them."""
+        copy = self.replace()
+        vars(copy).update(parts | self._given)
         return copy
 
     def withText(self, text: str) -> Document:
@@ -221,7 +227,7 @@ class Document:
 
     @lazy
     def outline(self) -> Outline:
-        if packed := self._given.get("packedOutline"):
+        if packed := vars(self).get("packedOutline"):
             return Outline.unpacked(packed, self.text)
         if self.layout and self.extraction:
             return self._outlineOf(self.layout, self.extraction)

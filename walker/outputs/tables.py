@@ -5,6 +5,8 @@ from __future__ import annotations
 import codecs
 from collections.abc import Iterable, Sequence
 
+from zope.interface import implementer
+
 from walker._util.files import FileName
 from walker._util.jsontext import JSON
 from walker.errors import UsageError
@@ -12,10 +14,14 @@ from walker.interfaces import ISender
 from walker.model.result import COLUMNS, Result, recordOf
 from walker.outputs.appending import AppendingOutput
 from walker.outputs.text import csvLine, jsonLine
+from walker.policy.markers import IReadsParts
 
 FIELDS = ("links", "headers", "text", "markdown", "meta", "body", "method", "responses", "screenshot")
+#: The parts of a `Document` behind each field. Markdown leaves the blocks at hand, and trap detection reads those.
+_PARTS = {"links": ["links"], "text": ["text"], "meta": ["meta"], "markdown": ["markdown", "text", "packedOutline"]}
 
 
+@implementer(IReadsParts)
 class _Table(AppendingOutput):
     def __init__(self, path: FileName, fields: Sequence[str] = ()) -> None:
         super().__init__(path)
@@ -24,6 +30,7 @@ class _Table(AppendingOutput):
         self.fields = [field for field in dict.fromkeys(fields) if field in FIELDS]
         self.name = " ".join([self.path, *self.fields])
         self.needsBodies = "body" in fields or "responses" in fields
+        self.parts = [part for field in self.fields for part in _PARTS.get(field, ())]
 
 
 class JSONLinesOutput(_Table):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Mapping, Sequence
 
 from zope.interface import Attribute
 
 from walker._util.jsontext import JSON
-from walker.interfaces import ICollector, ILinkFilter, ILinkSkippedHook
+from walker.interfaces import ICollector, ILinkFilter, ILinkSkippedHook, IOutput
 from walker.model.page import Page
 from walker.model.visit import Visit
 
@@ -18,6 +18,12 @@ class IURLFilter(ILinkFilter):
 
 class IFirstSkipHook(ILinkSkippedHook):
     """A hook that need not be told again of a URL that is skipped for the same reason."""
+
+
+class IReadsParts(IOutput):
+    """An output that says what it reads of every page, so that a parser process can work that out."""
+
+    parts: Sequence[str] = Attribute("The names of some parts of a `Document`.")
 
 
 class IBrowser(ICollector):

@@ -19,10 +19,10 @@ from walker.document import media
 from walker.document.links import asLinks, withinLimit
 from walker.document.sitemaps import mayBeSitemap, sitemapLinks
 from walker.engine.parsing.pool import ParsingProcesses
-from walker.engine.parsing.process import Detail
 from walker.interfaces import Eventually, ILifecycle, ILinkParser, ISender, IStore
 from walker.model.link import Link, Links
 from walker.model.page import Page
+from walker.policy.markers import IReadsParts
 
 _WORTH_A_THREAD = 32 * 1024
 #: The time that one page's parse may take: so many seconds, and so many more for each MiB.
@@ -96,18 +96,13 @@ class ScheduledParser:
         return self._threads.run(self._parser.parse, page).addTimeout(seconds, self._reactor)
 
     def open(self, sender: ISender) -> None:
-        store = sender.frontier
-        # With credentials, the words on every link are read.
-        detail = Detail.LINKS_AND_ANCHORS if sender.hasCredentials else Detail.URLS
-        if IStore.providedBy(store):
-            detail = Detail.TEXT if IStore(store).keepText else Detail.LINKS_AND_ANCHORS
         # A hook that may want a page's body may want its tree, and would then parse it a second time.
-        isWorthIt = IStore.providedBy(store) or not sender.settings.keepBodies
+        isWorthIt = IStore.providedBy(sender.frontier) or not sender.settings.keepBodies
         # On Windows the reactor has this method, but no socket can be a process's standard input.
         isPossible = hasattr(self._reactor, "adoptStreamConnection") and hasattr(socket, "AF_UNIX")
         isPossible &= type(self._parser) is LinkParser
         if isWorthIt and isPossible and usableCores() > 1:
-            self._processes = ParsingProcesses(self._reactor, detail, self._parseHere)
+            self._processes = ParsingProcesses(self._reactor, _partsReadBy(sender), self._parseHere)
 
     async def close(self) -> None:
         self._timer.set(None)
@@ -159,7 +154,20 @@ def _giveUp(failure: Failure, page: Page) -> Links:
     return Links.of(())
 
 
+def _partsReadBy(sender: ISender) -> list[str]:
+    """The parts of a `Document` that a crawl is known to read from every page."""
+    parts = ["title", "robotsTags"]
+    if sender.hasCredentials:  # the words on every link are then read
+        parts += ["links"]
+    if IStore.providedBy(sender.frontier):
+        parts += ["links", "anchors", "profile"]
+        parts += ["text", "packedOutline", "compressed"] if IStore(sender.frontier).keepText else []
+    if not sender.settings.keepBodies:  # or a hook may edit the tree before an output reads it
+        parts += [part for plugin in sender.plugins if IReadsParts.providedBy(plugin) for part in plugin.parts]
+    return list(dict.fromkeys(parts))
+
+
 def _canBeSent(page: Page) -> bool:
-    """Whether a process may parse the page: it cannot be a sitemap, and has not been parsed already."""
-    isOrdinary = page.isHTML and page.visit.purpose not in ("target", "sitemap") and not page.parsed.has("tree")
+    """Whether a process may parse the page: it is HTML and no sitemap, and has not been parsed already."""
+    isOrdinary = page.isHTML and not page.parsed.has("tree") and not isSitemap(page)
     return isOrdinary and 0 < len(page.body) < _LARGEST_SENT

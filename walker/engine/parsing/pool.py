@@ -32,18 +32,17 @@ _SOCKET_BUFFER = 2**22
 
 class ParsingProcesses:
     """
-    A pool of parser processes. One starts when the crawl is short of CPU and the running ones are never idle.
+    A pool of processes that find each page's links and its `parts`.
 
-    One that dies or is stuck is replaced in the same way, and its pages go to `fallback`.
+    One starts when the crawl is short of CPU and the running ones are never idle. One that dies or is stuck is
+    replaced in the same way, and its pages go to `fallback`.
     """
 
-    def __init__(
-        self, reactor: IReactor, detail: parserprocess.Detail, fallback: Callable[[Page], Deferred[Links]]
-    ) -> None:
+    def __init__(self, reactor: IReactor, parts: list[str], fallback: Callable[[Page], Deferred[Links]]) -> None:
         self._fallback = fallback
         self._losses = 0
         self._reactor = reactor
-        self._detail = detail
+        self._parts = parts
         self._processes: list[_ParserProcess] = []
         self._most = min(usableCores(), _MOST_PROCESSES)
         self._second, self._bytesThisSecond = 0, 0
@@ -70,7 +69,7 @@ class ParsingProcesses:
 
     def _start(self) -> None:
         try:
-            self._processes.append(_ParserProcess(self._reactor, self._detail, self._lost))
+            self._processes.append(_ParserProcess(self._reactor, self._parts, self._lost))
         except OSError:
             self._most = 0
 
@@ -92,14 +91,14 @@ class _ParserProcess(Protocol):
     def __init__(
         self,
         reactor: IReactor,
-        detail: parserprocess.Detail,
+        parts: list[str],
         onLost: Callable[[_ParserProcess, deque[tuple[Page, Deferred[Links]]]], None],
     ) -> None:
         self._onLost = onLost
         self._reactor = reactor
         self._watchdog = Timer(reactor, self._checkProgress)
         self._lastHeard = reactor.seconds()
-        self._detail = detail
+        self._parts = parts
         self._asked: deque[tuple[Page, Deferred[Links]]] = deque()
         self._received = bytearray()
         self._whenClosed: Waiters[None] = Waiters()
@@ -126,7 +125,7 @@ class _ParserProcess(Protocol):
         self._asked.append((page, links))
         self.backlog += len(page.body)
         self.sinceIdle += len(page.body)
-        self.transport.write(parserprocess.framed(parserprocess.request(page, self._detail)))
+        self.transport.write(parserprocess.framed(parserprocess.request(page, self._parts)))
         return links
 
     def dataReceived(self, data: bytes) -> None:

@@ -2,13 +2,12 @@
 Parsing in another process, which is this module run as a program.
 
 Finding a page's links and blocks holds the GIL, so only a process can take it to another core. The process reads a
-copy of the `Document`, and sends back the parts that the engine and a store will ask for. It ends when its input
-does, so it never outlives the crawl.
+copy of the `Document`, and sends back the parts that the engine, a store and the outputs will ask for. Any other part
+is worked out in the crawl's process. It ends when its input does, so it never outlives the crawl.
 """
 
 from __future__ import annotations
 
-import enum
 import gc
 import marshal
 import os
@@ -29,18 +28,6 @@ HEADER = 4  # the bytes that give a message's length
 _READ_AT_ONCE = 2**16
 
 
-class Detail(enum.IntEnum):
-    """How much a parser process sends back. Whatever else is asked for is worked out in the crawl's process."""
-
-    URLS = 0
-    LINKS_AND_ANCHORS = 1
-    TEXT = 2
-
-
-#: The parts of a `Document` that each level of detail adds, beside its links.
-_PARTS = [("title", "robotsTags"), ("anchors", "profile"), ("text", "packedOutline", "compressed")]
-
-
 def framed(message: bytes) -> bytes:
     return len(message).to_bytes(HEADER) + message
 
@@ -54,28 +41,29 @@ def takeMessages(received: bytearray) -> list[bytearray]:
     return messages
 
 
-def request(page: Page, detail: Detail) -> bytes:
+def request(page: Page, parts: list[str]) -> bytes:
+    """Ask for some `parts` of a page's `Document`. Unless ``links`` is one, they come without their texts and lines."""
     document = page.parsed
-    known = {part: getattr(document, part) for part in ("size", "encoding") if document.has(part)}
-    return marshal.dumps((document.url, document.headers.fields, document.mediaType, document.body, known, int(detail)))
+    known = {part: getattr(document, part) for part in ("size", "encoding", "isShell") if document.has(part)}
+    return marshal.dumps((document.url, document.headers.fields, document.mediaType, document.body, known, parts))
 
 
 def answers(requests: list[bytearray]) -> list[bytes]:
     """Read one part of every page at a time, which keeps that part's code in the processor's caches."""
     asked = list(map(marshal.loads, requests))
     documents = [Document(url, Headers(fields), type, body, **known) for url, fields, type, body, known, _ in asked]
-    detail = asked[0][-1]  # a crawl asks for the same of every page
-    parts = [part for level in _PARTS[: detail + 1] for part in level]
+    parts = asked[0][-1]  # a crawl asks for the same of every page
     for part in ("tree", "links", *parts):
         for document in documents:
             getattr(document, part)
-    return [_answerFor(document, parts, withRows=detail > Detail.URLS) for document in documents]
+    return [_answerFor(document, parts) for document in documents]
 
 
-def _answerFor(document: Document, parts: list[str], *, withRows: bool) -> bytes:
-    values = {part: getattr(document, part) for part in parts}
+def _answerFor(document: Document, parts: list[str]) -> bytes:
+    values = {part: getattr(document, part) for part in parts if part != "links"}
     anchors = list(values.pop("anchors")) if "anchors" in values else None  # marshal would sort a set
-    return marshal.dumps((values, anchors, _FoundElsewhere.describe(document.links, inFull=withRows), document.limit))
+    links = _FoundElsewhere.describe(document.links, inFull="links" in parts)
+    return marshal.dumps((values, anchors, links, document.limit))
 
 
 def applyAnswer(answered: bytearray, page: Page) -> Links:
@@ -86,7 +74,7 @@ def applyAnswer(answered: bytearray, page: Page) -> Links:
     if limit:
         page.missingLinks = limit
     links = _FoundElsewhere(found, page.parsed)
-    page.parsed = page.parsed.replace(links=links, **parts)
+    page.parsed = page.parsed.knowing(links=links, **parts)
     return links
 
 
