@@ -49,6 +49,7 @@ def call(tool, *, stores=("site.db", "other.db"), fails=False, **arguments):
     return result.content[0].text
 
 
+@pytest.mark.slow
 def test_overStandardInputAndOutputItSeesARefresh(tmp_path):
     async def converse():
         async with Client(StdioServerParameters(command=WALKER, args=["mcp", "site.db"], cwd=tmp_path)) as client:

@@ -73,6 +73,7 @@ EXTRAS = ["render", "pdf", "postgres", "semantic", "mcp"]
 
 
 @pytest.mark.parametrize(("folder", "extras"), [("walker", EXTRAS), ("tests", [*EXTRAS, "dev"])])
+@pytest.mark.slow
 def test_whatIsImportedIsDeclared(folder, extras):
     """A package that only happens to be installed here would be missing from a clean install."""
     setup = ConfigParser()
@@ -91,6 +92,7 @@ def loadedBy(code):
     return set(run(sys.executable, "-c", f"import sys\n{code}\nprint(*sys.modules)").stdout.split())
 
 
+@pytest.mark.slow
 def test_noModuleInstallsAReactor():
     """Klein does, so the daemon is left out."""
     modules = [file.relative_to(ROOT).with_suffix("").parts for file in ROOT.glob("walker/**/[a-z]*.py")]

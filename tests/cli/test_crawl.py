@@ -36,6 +36,7 @@ def test_aCrawlWithNoPageExitsWith3AndSaysWhy(serve, routes, words):
     assert (done.returncode, words in done.stderr) == (3, True)
 
 
+@pytest.mark.slow
 def test_aPipeThatClosesEndsItQuietly(serve):
     site = serve({"/": anchors(*range(20_000)), "*": ""})
     done = run("bash", "-o", "pipefail", "-c", f"{WALKER} crawl {site.url} | head -n 2")
@@ -43,6 +44,7 @@ def test_aPipeThatClosesEndsItQuietly(serve):
     assert len(site.hits) < 20_000
 
 
+@pytest.mark.slow
 def test_aSlowReaderSetsThePaceAndLosesNothing(serve):
     site = serve({"/": anchors(*range(200)), "*": "x" * 20_000})
     with subprocess.Popen(

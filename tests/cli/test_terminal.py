@@ -62,6 +62,7 @@ def test_everyExampleIsAccepted(example, monkeypatch):
         assert main(shlex.split(command)[1:]) == 130
 
 
+@pytest.mark.slow
 def test_verboseShowsRequestsLogsAndTracebacks(serve):
     Path("mine.py").write_text(CHATTY)
     site = serve({"/": anchors("a", "b", "mailto:a@site.test"), "*": ""})

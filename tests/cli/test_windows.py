@@ -3,6 +3,8 @@
 import json
 import sys
 
+import pytest
+
 from tests.support.processes import run
 from tests.support.servers import anchors
 
@@ -18,6 +20,7 @@ sys.modules.update(dict.fromkeys(["fcntl", "resource", "termios", "pwd", "grp"])
 """
 
 
+@pytest.mark.slow
 def test_theCommandsNeedNothingFromPOSIX(serve):
     site = serve({"/": "<p>word " + anchors("a", "gone"), "/a": "<p>Text"})
     crawl = ["crawl", "--store", "s.db", "--refresh", "--warc", "a.warc", site.url]

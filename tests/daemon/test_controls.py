@@ -178,6 +178,7 @@ STEPS = ["pause", "resume", "stop", "refresh", "target", "edit", "exclude", "res
 
 @settings(max_examples=20)
 @given(st.lists(st.sampled_from(STEPS), max_size=10), st.sampled_from([{}, {"every": 20}, {"max-time": 2}]))
+@pytest.mark.slow
 def test_any_order_of_controls_keeps_their_promises(tmp_path_factory, steps, options):
     bench = Bench({**manyPages(3), "*": "added"}, tmp_path_factory.mktemp("state"))
     job = bench.create(delay=1, **options)

@@ -18,6 +18,7 @@ from walker.daemon.alerts import withCheck
 from walker.errors import WalkerError
 
 
+@pytest.mark.slow
 def test_it_outlives_sighup_and_notifies_before_it_exits(serve):
     release = threading.Event()
     site = serve({"/": lambda hit: release.wait(60) and anchors("/gone")})

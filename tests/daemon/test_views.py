@@ -125,6 +125,7 @@ def test_an_allowed_action_stays_allowed_with_another_token(get, site):
     assert [bool(re.search(pattern, site.url + link)) for link in links] == [True, False]
 
 
+@pytest.mark.slow
 def test_the_crawl_carries_on_with_one_group_of_suspect_urls_and_no_other(bench):
     def calendar(visit):
         path, _, day = visit.url.removeprefix(HOME).partition("?day=")

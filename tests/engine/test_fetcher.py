@@ -174,6 +174,7 @@ def test_aPausedCheckOutlastsItsIdleTimeout():
     assert (report.complete, verdicts(report)) == (True, {"/gone.png": "broken"})
 
 
+@pytest.mark.slow
 def test_aTrapBehindAPageThatCameBackEnds():
     def endless(visit):
         return anchors(f"/list/{int(visit.url.rpartition('/')[2]) + 1}")

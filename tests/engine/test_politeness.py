@@ -100,6 +100,7 @@ def test_inACrowdNoHostKeepsItsTurnForLong(latency, inARow):
 
 
 @pytest.mark.parametrize("pace", [{"rate": 2}, {"rate": 10}, {"rate": 2, "delay": 1}], ids=str)
+@pytest.mark.slow
 def test_inACrowdAHostThatWaitsForTheRateGetsNoSecondSpell(pace):
     targets = [f"http://h{host}.test/" for host in range(40)]
     pages = dict.fromkeys(targets, anchors(*range(300))) | {"*": ""}

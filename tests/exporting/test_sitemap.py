@@ -102,6 +102,7 @@ def test_oneSitemapListsOneHost():
 
 
 @pytest.mark.parametrize(("count", "padding", "files"), [(50_000, 0, 1), (50_001, 0, 3), (26_000, 1950, 3)])
+@pytest.mark.slow
 def test_itIsSplitUnderAnIndexPastTheLimits(count, padding, files):
     pages = [(f"{HOME}{number}{'x' * padding}", None) for number in range(count)]
     written = xmlSitemap(pages, HOME[:-1], "https://example.org/").write("map.xml")

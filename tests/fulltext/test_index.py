@@ -141,6 +141,7 @@ def test_anotherCrawlUnderTheSameNameIsNotAnsweredFromTheOldIndex():
     assert (found("word5"), found("drow5")) == ([], ["/5"])
 
 
+@pytest.mark.slow
 def test_aCrawlThatIsWritingDoesNotHoldItUp():
     with closing(sqlite3.connect(stored(SITE))) as writer:
         writer.execute("DELETE FROM results")

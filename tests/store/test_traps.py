@@ -18,6 +18,7 @@ def _lessPatience(monkeypatch):
     monkeypatch.setattr(ledger, "PATIENCE", 20)
 
 
+@pytest.mark.slow
 def test_aCrawlThatIsStoppedAgainAndAgainFetchesWhatOneInMemoryDoes(store):
     runs = [SITE.walk(most, frontier=store.frontier(), maxPages=most) for most in (30, 110, 160, 1000)]
     whole = SITE.walk(0)

@@ -36,6 +36,7 @@ def twoRuns(tmp_path_factory):
 
 @pytest.mark.parametrize("value", ["'[}'", "'7x' || COLUMN", "'7'"], ids=["no JSON", "junk before", "wrong type"])
 @pytest.mark.parametrize(("table", "column"), [(table, each) for table in COLUMNS for each in COLUMNS[table]])
+@pytest.mark.slow
 def test_aDamagedValue(twoRuns, table, column, value):
     shutil.copy(twoRuns, "site.db")
     with closing(sqlite3.connect("site.db")) as database, database:

@@ -45,6 +45,7 @@ PAGES = st.tuples(
 
 @settings(max_examples=60)
 @given(st.lists(PAGES, min_size=20, max_size=20), st.sampled_from([None, 3]), st.integers(1, 3))
+@pytest.mark.slow
 def test_theFrontiersAgreeOnAnySite(site, maxDepth, perHost):
     def url(number):
         return f"http://host{number % 3}.test/{number}"

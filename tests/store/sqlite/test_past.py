@@ -65,6 +65,7 @@ def test_eachRunReadsAsItDidWhenItWasTheLatest(seed, keepRuns):
         )
 
 
+@pytest.mark.slow
 def test_thirtyRunsOfAnUnchangedDynamicSiteAddLessThanHalfOfTheFirst():
     chance = random.Random(1)
     words = ["".join(chance.choices("abcdefghijklmnop", k=6)) for _ in range(500)]

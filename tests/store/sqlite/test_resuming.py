@@ -90,6 +90,7 @@ def test_aFullDiskStopsTheCrawlAndLosesNothing(serve, room):
     assertEachOnce(expected)
 
 
+@pytest.mark.slow
 def test_readersWorkAndASecondWriterIsRefusedDuringACrawl(serve):
     site = serve({"/": anchors(*range(1000)), "*": ""})
     command = [WALKER, "crawl", site.url, "--store", "crawl.db", "--rate", "5"]
