@@ -78,6 +78,22 @@ def test_anEditIsShown(markup, what, old, new):
     assert between(markup.format(old), markup.format(new)) == [(what, old, new)]
 
 
+def test_anEditIsNotShownWithAWordOfAnotherEdit():
+    chance, words = random.Random(1), "tea coffee costs small large and a pot of 10 20 35 euros".split()
+    old = [chance.choices(words, k=chance.randint(2, 30)) for _ in NAMES * 4]
+    new = [[chance.choice([word] * 8 + ["", "99", f"{word} more"]) for word in line] for line in old]
+    old, new = ({f"/{n}": " ".join(" ".join(line).split()) for n, line in enumerate(lines)} for lines in (old, new))
+    runs(*({"/": anchors(*old), **{path: f"<p>{text}" for path, text in texts.items()}} for texts in (old, new)))
+
+    details = diff("crawl.db").details
+
+    assert sum(len(edits) > 1 for edits in details.values()) > 10
+    for url, edits in details.items():
+        for edit in edits:
+            for shown, texts in ((edit.before, old), (edit.after, new)):
+                assert " ".join(shown.strip("…").split()) in texts[url.removeprefix(HOME[:-1])]
+
+
 def test_aHeaderCountsThoughTheBodyIsTheSame():
     headers = {"X-Robots-Tag": "noindex", "Link": "<//far.test/>; rel=canonical"}
     edits = between("same", Answer("same", headers=headers))

@@ -196,7 +196,10 @@ class Comparison:
         if runs and what == "text":
             self.removed += self._linesNotIn(oldLines, newLines)
             self.added += self._linesNotIn(newLines, oldLines)
-        return [_editOf(what, old[gone.start : gone.stop], new[come.start : come.stop]) for gone, come in runs]
+        return [
+            _editOf(what, old[gone.start : gone.stop], new[come.start : come.stop], *_boundsOf(at, runs, (old, new)))
+            for at, (gone, come) in enumerate(runs)
+        ]
 
     def _split(self, what: str, line: Part) -> list[Part]:
         mark = self._marks.get(line) or Mark()
@@ -344,16 +347,30 @@ def _textOf(parts: list[Part]) -> str:
     return "\n".join(some[0].line.text[some[0].start : some[-1].end] for some in _byLine(parts))
 
 
-def _editOf(what: str, old: list[Part], new: list[Part]) -> Edit:
-    """An edit with the words around it, which for a title or a description are all of them."""
+def _boundsOf(at: int, runs: list[tuple[range, range]], sides: _Both) -> tuple[int, int | None]:
+    """The part of its lines that may be shown with one run. The runs next to it are true of only one version."""
+    side = bool(runs[at][1])
+    words, run = sides[side], runs[at][side]
+    after = words[runs[at - 1][side].stop] if at else None
+    before = words[runs[at + 1][side].start - 1] if at + 1 < len(runs) else None
+    start = after.start if after and after.number == words[run.start].number else 0
+    return start, before.end if before and before.number == words[run.stop - 1].number else None
+
+
+def _editOf(what: str, old: list[Part], new: list[Part], start: int = 0, end: int | None = None) -> Edit:
+    """An edit with the words around it, from `start` to `end`. For a title or a description, that is all of them."""
     first, last = (new or old)[0], (new or old)[-1]
     shown = 1000 if what in ("title", "description") else _CONTEXT
-    lead = first.line.text[max(0, first.start - shown - 1) : first.start]
-    trail = last.line.text[last.end : last.end + shown + 1].removesuffix("\r")
+    lead = first.line.text[max(start, first.start - shown - 1) : first.start]
+    trail = last.line.text[last.end : min(end or len(last.line.text), last.end + shown + 1)].removesuffix("\r")
     if len(lead) > shown:
         lead = "…" + re.sub(r"^\S{,20} ", " ", lead[1:])
+    elif start:
+        lead = "… " + lead
     if len(trail) > shown:
         trail = re.sub(r" \S{,20}$", " ", trail[:-1]) + "…"
+    elif end and end < len(last.line.text):
+        trail += " …"
     isMain = any(part.line.isMain for part in (*old, *new))
     return Edit(what, _textOf(old), _textOf(new), lead, trail, first.line.place, isMain)
 
