@@ -79,7 +79,7 @@ def test_anEditIsShown(markup, what, old, new):
 
 
 def test_anEditIsNotShownWithAWordOfAnotherEdit():
-    chance, words = random.Random(1), "tea coffee costs small large and a pot of 10 20 35 euros".split()
+    chance, words = random.Random(1), ["tea", "coffee", "costs", "small", "large", "and", "a", "pot", "of", "10", "20", "35", "euros"]
     old = [chance.choices(words, k=chance.randint(2, 30)) for _ in NAMES * 4]
     new = [[chance.choice([word] * 8 + ["", "99", f"{word} more"]) for word in line] for line in old]
     old, new = ({f"/{n}": " ".join(" ".join(line).split()) for n, line in enumerate(lines)} for lines in (old, new))
@@ -242,6 +242,10 @@ def aDayApart(old, new):
         ("<td>50 seconds<td>", "<td>25.0 hours<td>", True),
         ("<td>3.4 days<td>", "<td>4.9 days<td>", False),
         ("<td>3 days<td>", "<td>4 days<td>", False),
+        ("<td><a title='2023-11-11 09:30'>3 days</a><td>", "<td><a title='2023-11-11 09:30'>4 days</a><td>", True),
+        ("<td><time datetime=2023-11-14>9 min.</time><td>", "<td><time datetime=2023-11-14>25 hours</time><td>", True),
+        ("<td title='2023-11-11 09:30'>3 days<td>", "<td title='2023-11-11 09:30'>9 days<td>", False),
+        ("<td title=Delivery>3 days<td>", "<td title=Delivery>4 days<td>", False),
         ("3.4 days", "4.4 days", False),
         ("generated in about 0.004s", "generated in about 0.003s", True),
         ("generated in 2019", "generated in 2020", False),

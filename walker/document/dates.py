@@ -27,7 +27,7 @@ _MOMENT = re.compile(
     rf"""(?<![^\W_])(?:
         (?P<age>(?P<exact>^(?=\d+\.\d\ |\d+\ sec))?  # which needs no "ago" if it is all of the text
             (?:about\ |over\ |almost\ )?(?P<count>\d{{1,3}}(?:\.\d)?|an?|one|a\ few|less\ than\ a)
-            \ (?P<unit>{"|".join(_UNITS)})[a-z]{{0,5}}(?:\ ago|(?(exact)$|(?!))) | just\ now)
+            \ (?P<unit>{"|".join(_UNITS)})[a-z]{{0,5}}(?:\.?\ ago|(?(exact)$|(?!))) | just\ now)
       | (?P<stamp>20\d{{12}} | [12]\d{{9}}(?:\d{{3}})?)
       | (?:(?P<early>{_CLOCK}),?\ (?:on\ )?)? (?:(?:{_WEEKDAY}),?\ )?
         (?P<date>\d{{4}}[-/.]\d\d?[-/.]\d\d? | \d\d?[-/.]\d\d?[-/.]\d{{4}} | \d{{4}}年\d\d?月\d\d?日

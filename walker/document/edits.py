@@ -313,7 +313,8 @@ def _momentsAt(run: list[Part]) -> list[tuple[Moment, list[Part]]]:
     found = []
     for words in _byLine(run):
         starts, ends = [word.start for word in words], [word.end for word in words]
-        for moment in momentsIn(words[0].line.text, max(0, starts[0] - _LONGEST_MOMENT), ends[-1] + _LONGEST_MOMENT):
+        text = words[0].line.text + " ago" * words[0].line.isDated
+        for moment in momentsIn(text, max(0, starts[0] - _LONGEST_MOMENT), ends[-1] + _LONGEST_MOMENT):
             if touched := words[bisect_right(ends, moment.start) : bisect_left(starts, moment.end)]:
                 found.append((moment, touched))
     return found

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 from urllib.parse import unquote_plus
 
@@ -14,6 +14,7 @@ from lxml import etree
 from walker._util.jsontext import JSON, JSONObject
 from walker.document import charset, media
 from walker.document.blocks import UNSPACED, Block
+from walker.document.dates import momentsIn
 from walker.document.document import Document
 from walker.document.meta import metaOf
 from walker.document.reading import collapse
@@ -32,6 +33,7 @@ _ROBOT = re.compile("bot|spider|crawler|slurp|google|yandex|walker")
 _CACHE_BUSTER = re.compile(r"(?i)(?<=\.)(?:a?png|avif|gif|jpe?g|svg|webp)(\?(?:(?:v|ver|version|t|ts|_)=[^&]*|\d+))$")
 #: The names of meta tags that describe a page, beside those that `metaOf` reads. Others may hold anything, as a token.
 _DESCRIPTIVE = re.compile(r"author$|keywords$|(?:article|product|twitter):|dc(?:terms)?\.|citation_")
+_TITLES_AND_DATES = etree.XPath("/descendant::*/@*[name() = 'title' or name() = 'datetime']")
 _DIGEST_OF_NOTHING = hashlib.sha256().hexdigest()
 _OTHER_METADATA = ("description", "canonical", "robots", "h1", "json_ld_errors")
 
@@ -49,6 +51,8 @@ class Line(NamedTuple):
     #: Where it leads, and the words on it.
     url: str = ""
     label: str = ""
+    #: Whether its element gives a date in an attribute. A text such as "3 days" is then an age.
+    isDated: bool = False
 
     @property
     def style(self) -> tuple[str, bool]:
@@ -127,7 +131,7 @@ def versionOf(page: Fetched, *, withMarkup: bool = True) -> Version:
     if page.digest and not isHTML:
         version["bytes"] = [Line(page.digest)]
     if document.text or page.digest == _DIGEST_OF_NOTHING or (isHTML and document.hasSource):
-        version["text"] = list(_linesOfBlocks(document.lines, links))
+        version["text"] = list(_linesOfBlocks(document.lines, links, _datedTexts(document.tree)))
     elif media.isData(document.mediaType) and document.hasSource:
         version["text"] = _values(_linesOfData(document))
     return version
@@ -186,7 +190,7 @@ def _isCanonical(link: Link) -> bool:
     return "canonical" in link.rel.split() and not link.text
 
 
-def _linesOfBlocks(blocks: Sequence[Block], links: Iterable[Link]) -> Iterator[Line]:
+def _linesOfBlocks(blocks: Sequence[Block], links: Iterable[Link], dated: Container[str]) -> Iterator[Line]:
     """A section ends at the next heading, or with the main content. A heading that is a link is an item of a list."""
     urls = {link.text: link.url for link in links}
     lastMain = max((number for number, block in enumerate(blocks) if block.isMain), default=0)
@@ -199,7 +203,12 @@ def _linesOfBlocks(blocks: Sequence[Block], links: Iterable[Link]) -> Iterator[L
         places.add(block.place)
         url = urls.get(block.text, "") if block.isLink else ""
         if block.text.strip():
-            yield Line(block.text, block.place, block.isMain, block.isLink, section, url)
+            yield Line(block.text, block.place, block.isMain, block.isLink, section, url, "", block.text in dated)
+
+
+def _datedTexts(root: Element | None) -> set[str]:
+    dates = () if root is None else _TITLES_AND_DATES(root)
+    return {collapse(date.getparent().text or "") for date in dates if momentsIn(date)}
 
 
 def _namedMetadata(root: Element | None) -> Iterator[Line]:

@@ -41,7 +41,7 @@ _SKIPPED = {
     "action": "that may change something",
     "variant": "meant for programs",
     "robots": "forbidden by robots.txt",
-    "nofollow": "from pages that say nofollow",
+    "nofollow": "from pages that say nofollow (see --ignore-nofollow)",
     "limit": "past a limit",
     "invalid": "with no valid URL",
 }
