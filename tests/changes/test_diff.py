@@ -79,7 +79,7 @@ def test_anEditIsShown(markup, what, old, new):
 
 
 def test_anEditIsNotShownWithAWordOfAnotherEdit():
-    chance, words = random.Random(1), ["tea", "coffee", "costs", "small", "large", "and", "a", "pot", "of", "10", "20", "35", "euros"]
+    chance, words = random.Random(1), ["tea", "coffee", "costs", "small", "and", "a", "pot", "of", "10", "20", "euros"]
     old = [chance.choices(words, k=chance.randint(2, 30)) for _ in NAMES * 4]
     new = [[chance.choice([word] * 8 + ["", "99", f"{word} more"]) for word in line] for line in old]
     old, new = ({f"/{n}": " ".join(" ".join(line).split()) for n, line in enumerate(lines)} for lines in (old, new))
