@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
-from operator import eq
+from itertools import groupby, takewhile
+from operator import attrgetter, eq
 
 from rapidfuzz.distance import Indel, Levenshtein
 
@@ -35,6 +35,11 @@ class Part:
     @property
     def end(self) -> int:
         return self.start + len(self.text)
+
+
+def byLine(parts: Iterable[Part]) -> list[list[Part]]:
+    """The runs of parts that are in one line."""
+    return [list(group) for _, group in groupby(parts, attrgetter("number"))]
 
 
 def hunksBetween(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[range, range]]:

@@ -2,13 +2,12 @@
 The edits between two versions of a page.
 
 A difference is noise only if rechecks have shown that part to differ with no edit (see `walker.document.noise`), or if
-it states the time of the request or of the build.
+it states the time of the request or of the build (see `walker.document.clock`).
 """
 
 from __future__ import annotations
 
 import re
-from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -16,8 +15,8 @@ from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple, TypeAlias
 
-from walker.document.alignment import Part, differences
-from walker.document.dates import Moment, Period, momentsIn
+from walker.document.alignment import Part, byLine, differences
+from walker.document.clock import Clock
 from walker.document.noise import LARGEST_CARD, Evidence, Mark, Pattern, keysOf, regionsOf, slotOf
 from walker.document.versions import ADDRESSES, ANCHOR, Version, wordsIn
 
@@ -31,16 +30,9 @@ PROSE = ("title", "description", "text", "label", "metadata")
 
 _CONTEXT = 40  # characters shown on each side of an edit
 _NEAR = 16  # edits with no more characters than this between them are shown as one
-_LONGEST_MOMENT = 60  # characters
 _MOST_SEARCHED, _LONGEST_SHOWN = 50_000, 600  # characters
-#: The seconds by which a server's clock may be behind the start of a request, and ahead of it.
-_BEHIND, _AHEAD = 5, 10
 _LETTERS = re.compile(r"\w+")
-_BEFORE_A_BUILD = re.compile(
-    r"(?i)(?:buil[dt]|generated|rendered|updated|modified|lastmod|as of|aktualis|actualiz|mise? à jour|更新)\D{,20}$"
-)
 
-_TIMING = re.compile(r"(?i)(?:generated|rendered|served) in (?:about )?(?=[\d.,]+ ?(?:m?s|(?:milli)?seconds?)\b)")
 #: Some lines or words of the old version, and those of the new.
 _Both: TypeAlias = tuple[list[Part], list[Part]]
 
@@ -98,7 +90,7 @@ class Comparison:
         # What was once noise may have given way to something steady, so the later evidence overrules the earlier.
         self._sides = (old._replace(evidence=None) if new.evidence else old), new
         self._patterns = patterns, (new.evidence or old.evidence or Evidence()).patterns
-        self._periods = [Period(side.fetchedAt - _BEHIND, side.fetchedAt + _AHEAD) for side in self._sides]
+        self._clock = Clock(old.fetchedAt, new.fetchedAt)
         self._marks: dict[Part, Mark] = {}
         # The words of each line that differs, and each side's text that is noise and that is not.
         self._words: dict[Part, list[Part]] = {}
@@ -214,28 +206,9 @@ class Comparison:
         old, new = words[0][gone.start : gone.stop], words[1][come.start : come.stop]
         if not (old and new):
             return
-        was, now = _momentsAt(old), _momentsAt(new)
-        explained = []
-        for (earlier, ours), (later, theirs) in zip(was, now, strict=True) if len(was) == len(now) else ():
-            if _around(earlier, ours) == _around(later, theirs) and self._isClock(earlier, later, theirs[0].line.text):
-                explained += ours + theirs
         isKnown = self._knows(*_slotAt(what, words[0], gone)) and self._knows(*_slotAt(what, words[1], come))
-        if isKnown or (_isTiming(old) and _isTiming(new)):
-            explained = old + new
-        for word in explained:
+        for word in old + new if isKnown else self._clock.explainedIn(old, new):
             word.isNoise = True
-
-    def _isClock(self, was: Moment, now: Moment, line: str) -> bool:
-        """Whether both give the age of one event, or the time of their request in one zone, or the time of a build."""
-        earlier, later = self._periods
-        if (event := was.event(earlier)) and (other := now.event(later)):
-            return event.meets(other)
-        if was.text == now.text:
-            return False
-        isBuild = _BEFORE_A_BUILD.search(line, max(0, now.start - _LONGEST_MOMENT), now.start)
-        if isBuild and now.zonesWithin(Period(earlier.start, later.end)):
-            return True
-        return not was.zonesWithin(earlier).isdisjoint(now.zonesWithin(later))
 
     def _noiseIn(self, line: Part) -> list[Part]:
         return [line] if line.isNoise else [word for word in self._words.get(line, ()) if word.isNoise]
@@ -301,31 +274,6 @@ def _slotAt(what: str, words: list[Part], run: range) -> Pattern:
     return pattern if isShared and words[run.stop - 1].number == first.number else ()
 
 
-def _isTiming(run: list[Part]) -> bool:
-    """Whether a run is the one word that says how long the request took."""
-    text, start = run[0].line.text, run[0].start
-    timings = _TIMING.finditer(text, max(0, start - _LONGEST_MOMENT), start + _LONGEST_MOMENT)
-    return len(run) == 1 and any(timing.end() == start for timing in timings)
-
-
-def _momentsAt(run: list[Part]) -> list[tuple[Moment, list[Part]]]:
-    """The moments that a run of words touches, each with those words."""
-    found = []
-    for words in _byLine(run):
-        starts, ends = [word.start for word in words], [word.end for word in words]
-        text = words[0].line.text + " ago" * words[0].line.isDated
-        for moment in momentsIn(text, max(0, starts[0] - _LONGEST_MOMENT), ends[-1] + _LONGEST_MOMENT):
-            if touched := words[bisect_right(ends, moment.start) : bisect_left(starts, moment.end)]:
-                found.append((moment, touched))
-    return found
-
-
-def _around(moment: Moment, words: list[Part]) -> tuple[str, str]:
-    """What some words have before and after a moment, such as brackets."""
-    text = words[0].line.text
-    return text[words[0].start : moment.start], text[moment.end : words[-1].end]
-
-
 def _trimmed(words: list[Part], run: range) -> range:
     """A run without the noise at its ends."""
     real = [at for at in run if not words[at].isNoise]
@@ -337,15 +285,11 @@ def _isShort(words: list[Part], gap: range) -> bool:
     if len(gap) > _NEAR or sum(len(words[at].text) + 1 for at in gap) >= _NEAR:
         return False
     around = words[max(0, gap.start - 1) : gap.stop + 1]
-    return len(_byLine(around)) == 1 and not any(word.isNoise for word in around)
-
-
-def _byLine(parts: Iterable[Part]) -> list[list[Part]]:
-    return [list(group) for _, group in groupby(parts, attrgetter("number"))]
+    return len(byLine(around)) == 1 and not any(word.isNoise for word in around)
 
 
 def _textOf(parts: list[Part]) -> str:
-    return "\n".join(some[0].line.text[some[0].start : some[-1].end] for some in _byLine(parts))
+    return "\n".join(some[0].line.text[some[0].start : some[-1].end] for some in byLine(parts))
 
 
 def _boundsOf(at: int, runs: list[tuple[range, range]], sides: _Both) -> tuple[int, int | None]:
@@ -378,7 +322,7 @@ def _editOf(what: str, old: list[Part], new: list[Part], start: int = 0, end: in
 
 def _addressEdit(what: str, old: list[Part], new: list[Part]) -> Edit:
     line = (new or old)[0].line
-    urls = ("\n".join(some[0].line.url for some in _byLine(side)) for side in (old, new))
+    urls = ("\n".join(some[0].line.url for some in byLine(side)) for side in (old, new))
     return Edit(what, next(urls), next(urls), place=line.place, isMain=line.isMain)
 
 
