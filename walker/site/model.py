@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -93,8 +92,7 @@ class Site:
     @lazy
     def facts(self) -> JSONObject:
         """What the crawl has learnt, less its many observations of traps, which no report needs."""
-        rows = self.stored.query("SELECT key, value FROM facts WHERE key NOT GLOB ?", [TRAP_FACT + "*"])
-        return {key: json.loads(value) for key, value in rows}
+        return self.stored.facts(without=TRAP_FACT)
 
     @lazy
     def folder(self) -> str | None:

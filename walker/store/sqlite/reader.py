@@ -159,9 +159,11 @@ class StoredCrawl:
     def queuedURLs(self) -> Iterator[str]:
         return (url for (url,) in self.query("SELECT url FROM frontier WHERE state < 2"))
 
-    def facts(self) -> JSONObject:
+    def facts(self, *, without: str | None = None) -> JSONObject:
+        """What the crawl has learnt, less the facts whose keys begin with `without`."""
+        sql = "SELECT key, value FROM facts WHERE instr(key, ?) IS NOT 1"
         with explained(self.path):
-            return {key: json.loads(value) for key, value in self.query("SELECT key, value FROM facts")}
+            return {key: json.loads(value) for key, value in self.query(sql, [without])}
 
     def fact(self, key: str) -> JSON:
         with explained(self.path):
