@@ -14,6 +14,7 @@ from walker import DictFrontier, Page, Result, StoredCrawl, Visit
 from walker.testing import MemoryWeb
 
 CONNECTIONS = ("--concurrency", 16, "--per-host", 16)
+WAYS = (("walker", ()), ("walker --store", ("--store", "crawl.db")))
 
 
 def crawlMadeSite(total, options):
@@ -24,7 +25,7 @@ def crawlMadeSite(total, options):
 def pages(few=20_000, many=200_000):
     """The small site is crawled before and after the large one, since a machine's speed drifts."""
     rows = []
-    for name, options in (("walker", ()), ("walker --store", ("--store", "crawl.db"))):
+    for name, options in WAYS:
         measures = [crawlMadeSite(total, options) for total in (few, many, few)]
         large = measures.pop(1)
         for total, (seconds, megabytes) in ((few, median(measures)), (many, large)):
@@ -40,13 +41,10 @@ def trap(few=50, many=500):
             links = "".join(f'<a href="/?filter=ID-{number}">Filter</a>' for number in range(filters))
             Path(folder, "index.html").write_text(f"<title>Shop</title><p>Nothing is in stock.</p>{links}")
             with nginx(folder, directives="sub_filter ID $request_id; sub_filter_once off;") as origin:
-                for name, options in (("walker", ()), ("walker --store", ("--store", "crawl.db"))):
-                    seconds, megabytes = measure([WALKER, "crawl", origin, *options], folder)
-                    rows.append([name, f"{seconds:.1f}", f"{megabytes:.0f}"])
+                measures = {name: measure([WALKER, "crawl", origin, *options], folder) for name, options in WAYS}
             with StoredCrawl(Path(folder, "crawl.db")) as stored:
                 left = sum(skip.reason == "loop" for skip in stored.skips())
-        for row in rows[-2:]:
-            row.insert(1, f"{left:,}")
+        rows += [(name, f"{left:,}", f"{each.seconds:.1f}", f"{each.megabytes:.0f}") for name, each in measures.items()]
     printTable(("A trap", "URLs left", "Seconds", "Peak MB"), rows)
 
 
