@@ -184,6 +184,7 @@ def browse(page, site):
     expect(detail.get_by_role("group", name="Inlinks")).to_contain_text("/docs/a#part")
     expect(detail.get_by_role("group", name="Findings about this URL")).to_contain_text("dead-anchor")
     detail = visit(page, "Look up")
+    expect(detail).to_contain_text("See what a URL answered")  # the view that it replaces has the same name and form
     page.get_by_label("URL or path").fill("/docs/b")
     press(page, "Look up")
     past = detail.get_by_role("group", name="History")
